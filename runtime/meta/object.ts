@@ -1,0 +1,146 @@
+/** Any JSON value. */
+export type JsonValue = string | number | boolean | null | JsonValue[] | JsonObject;
+
+/** A JSON object. */
+export interface JsonObject {
+  [key: string]: JsonValue;
+}
+
+/** A field that takes an integer or a string, such as a port's number or name. */
+export type IntOrString = number | string;
+
+/** The metadata that every stored object has. */
+export interface ObjectMeta {
+  /** Unique within the kind and namespace. It cannot change. */
+  name?: string;
+  /** A prefix from which the server makes a unique name when `name` is absent. */
+  generateName?: string;
+  /** Absent on cluster-scoped objects. */
+  namespace?: string;
+  /** Set by the server. It tells an object from an earlier one of the same name. */
+  uid?: string;
+  /** Set by the server on every change. A write that carries a stale one fails with `Conflict`. */
+  resourceVersion?: string;
+  /** Raised by the server whenever the desired state changes. */
+  generation?: number;
+  /** When the server created the object, in RFC 3339. */
+  creationTimestamp?: string;
+  /** Set once deletion was asked for; the object stays until `finalizers` is empty. */
+  deletionTimestamp?: string;
+  /** How long the object has to end gracefully, once `deletionTimestamp` is set. */
+  deletionGracePeriodSeconds?: number;
+  /** Short identifying values that selectors match. */
+  labels?: { [key: string]: string };
+  /** Free-form values that selectors cannot match. */
+  annotations?: { [key: string]: string };
+  /** The objects that this one depends on. It is collected once all of them are gone. */
+  ownerReferences?: OwnerReference[];
+  /** Clean-ups that must finish before the object can disappear. */
+  finalizers?: string[];
+  /** Which field manager owns which fields. Kept by the server. */
+  managedFields?: ManagedFieldsEntry[];
+  /** @deprecated Servers no longer set it. */
+  selfLink?: string;
+}
+
+/** Points at an owner, which is in the same namespace or cluster-scoped. */
+export interface OwnerReference {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  uid: string;
+  /** True on the one owner that manages the object. */
+  controller?: boolean;
+  /** Holds up a foreground deletion of the owner until this object is gone. */
+  blockOwnerDeletion?: boolean;
+}
+
+/** The fields that one manager owns through one kind of operation. */
+export interface ManagedFieldsEntry {
+  manager?: string;
+  /** `Apply` or `Update`. */
+  operation?: string;
+  apiVersion?: string;
+  time?: string;
+  fieldsType?: string;
+  fieldsV1?: { [key: string]: unknown };
+  subresource?: string;
+}
+
+/** What all kinds have in common. */
+export interface KubernetesObject {
+  apiVersion: string;
+  kind: string;
+  metadata?: ObjectMeta;
+}
+
+/** An object of a kind that is unknown at build time. */
+export interface UnknownObject extends KubernetesObject {
+  metadata: ObjectMeta;
+  [field: string]: unknown;
+}
+
+/** An object reduced to its metadata. It keeps its real `apiVersion` and `kind`. */
+export interface MetadataOnly<T extends KubernetesObject> {
+  apiVersion: T["apiVersion"];
+  kind: T["kind"];
+  metadata: ObjectMeta;
+}
+
+/** The metadata of a list. */
+export interface ListMeta {
+  /** The version of the snapshot, from which a watch can start. */
+  resourceVersion?: string;
+  /** The token of the next page. */
+  continue?: string;
+  remainingItemCount?: number;
+  /** @deprecated Servers no longer set it. */
+  selfLink?: string;
+}
+
+/** A list of objects of one kind. */
+export interface List<T> {
+  apiVersion: string;
+  kind: string;
+  metadata: ListMeta;
+  items: T[];
+}
+
+/** One aspect of an object's state, as `status.conditions` reports it. */
+export interface Condition {
+  /** What the condition is about, such as `Ready`. */
+  type: string;
+  status: "True" | "False" | "Unknown";
+  /** The `metadata.generation` that the condition describes. */
+  observedGeneration?: number;
+  /** When `status` last changed, in RFC 3339. */
+  lastTransitionTime: string;
+  /** Why, as one CamelCase word for programs. */
+  reason: string;
+  /** Why, for people. It may be empty. */
+  message: string;
+}
+
+/** A label selector as objects hold it. All of its parts must match; an empty one matches everything. */
+export interface LabelSelector {
+  matchLabels?: { [key: string]: string };
+  matchExpressions?: LabelSelectorRequirement[];
+}
+
+/** One test of a label. */
+export interface LabelSelectorRequirement {
+  key: string;
+  /** `In`, `NotIn`, `Exists` or `DoesNotExist`. */
+  operator: string;
+  values?: string[];
+}
+
+/** The `scale` subresource, which has this shape for every kind. */
+export interface Scale {
+  apiVersion: "autoscaling/v1";
+  kind: "Scale";
+  metadata: ObjectMeta;
+  /** The server leaves `replicas` out when it is zero. */
+  spec?: { replicas?: number };
+  status?: { replicas: number; selector?: string };
+}

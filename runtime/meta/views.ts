@@ -1,0 +1,79 @@
+import type { KubernetesObject, ObjectMeta } from "./object.js";
+import type { Scope } from "./resource.js";
+
+/** Values that the deep views below do not descend into. */
+// Functions occur where a field is named like a member of Object.prototype.
+export type Leaf = string | number | boolean | bigint | null | undefined | Function;
+
+/** `T` with every level readonly. */
+export type DeepReadonly<T> = T extends Leaf
+  ? T
+  : T extends readonly (infer Item)[]
+    ? readonly DeepReadonly<Item>[]
+    : T extends object
+      ? { readonly [K in keyof T]: DeepReadonly<T[K]> }
+      : T;
+
+/** `T` with every level mutable. */
+export type DeepMutable<T> = T extends Leaf
+  ? T
+  : T extends readonly (infer Item)[]
+    ? DeepMutable<Item>[]
+    : T extends object
+      ? { -readonly [K in keyof T]: DeepMutable<T[K]> }
+      : T;
+
+/** The metadata of an object that was read from the server. */
+export interface StoredMeta extends ObjectMeta {
+  name: string;
+  uid: string;
+  resourceVersion: string;
+  creationTimestamp: string;
+}
+
+/** The metadata of a namespaced object that was read from the server. */
+export interface NamespacedMeta extends StoredMeta {
+  namespace: string;
+}
+
+/** An object as the server returns it: name, uid and resourceVersion are there. */
+export type Stored<T extends KubernetesObject = KubernetesObject, S extends Scope = Scope> = T & {
+  metadata: [S] extends ["Namespaced"] ? NamespacedMeta : StoredMeta;
+};
+
+/** An object from a cache: deeply frozen. `clone` gives a copy to edit. */
+export type Cached<
+  T extends KubernetesObject = KubernetesObject,
+  S extends Scope = Scope,
+> = DeepReadonly<Stored<T, S>>;
+
+/** `T` without the named fields. Unlike `Omit`, it keeps the declared fields of an open object. */
+export type Without<T, Field> = { [K in keyof T as K extends Field ? never : K]: T[K] };
+
+/** The `apiVersion` and `kind` of `T`, made optional because the client fills them in. */
+export type OptionalTypeMeta<T> = {
+  readonly [K in keyof T as K extends "apiVersion" | "kind" ? K : never]?: T[K];
+};
+
+/** What `create` and `update` take: readonly input is fine, and `apiVersion` and `kind` are optional. */
+export type Input<T> = DeepReadonly<Without<T, "apiVersion" | "kind">> & OptionalTypeMeta<T>;
+
+/** `T` with every field at every level optional. */
+export type DeepPartial<T> = T extends Leaf
+  ? T
+  : T extends readonly (infer Item)[]
+    ? readonly DeepPartial<Item>[]
+    : T extends object
+      ? { readonly [K in keyof T]?: DeepPartial<T[K]> | undefined }
+      : T;
+
+/** The metadata of an applied object. */
+export interface ApplyMeta extends DeepPartial<ObjectMeta> {
+  readonly name: string;
+  /** Apply only the fields you mean to own, never a whole object that was read. */
+  readonly creationTimestamp?: never;
+  readonly managedFields?: never;
+}
+
+/** What `apply` takes: only the fields to own. An object that was read or cached does not compile. */
+export type Apply<T> = DeepPartial<Without<T, "metadata">> & { readonly metadata: ApplyMeta };
