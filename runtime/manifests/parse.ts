@@ -1,0 +1,104 @@
+import { YAMLException } from "js-yaml";
+import { type Fields, isObject } from "../meta/json.js";
+import { InputError } from "./error.js";
+import { limits } from "./limits.js";
+import { lineAt, lineOf, type Path, readYaml } from "./yaml.js";
+
+/** One object of a file. */
+export interface Manifest {
+  readonly object: Fields;
+  /** `file:line` of the object, or of the field at `path` within it. Slow: call it for errors only. */
+  placeOf(path?: Path): string;
+}
+
+/**
+ * Reads YAML or JSON as kubectl does, in UTF-8 or UTF-16. Empty documents are left out and lists
+ * are unwrapped. Throws `InputError`, with the file and line.
+ */
+export function parseManifests(input: Uint8Array | string, sourceName: string): Manifest[] {
+  if (input.length > limits.bytes) {
+    throw new InputError(`${sourceName}: larger than the limit of ${limits.bytes / 2 ** 20} MiB`);
+  }
+  // Files joined with `cat` have byte order marks in their midst.
+  const text = (typeof input === "string" ? input : decode(input, sourceName)).replace(
+    /^\uFEFF/gm,
+    "",
+  );
+  const manifests: Manifest[] = [];
+
+  function collect(value: unknown, locate: (path: Path) => number, implied?: Fields): void {
+    const placeOf = (path: Path = []): string => `${sourceName}:${locate(path)}`;
+    if (value === null || value === undefined) return;
+    if (Array.isArray(value)) {
+      value.forEach((item, index) => collect(item, (path) => locate([index, ...path]), implied));
+    } else if (!isObject(value)) {
+      throw new InputError(`${placeOf()}: expected an object with fields, not a ${typeof value}`);
+    } else if (typeof value.kind === "string" && value.kind.endsWith("List") && "items" in value) {
+      // The server leaves the type out of the items of a list of one kind.
+      const kind = value.kind.slice(0, -"List".length);
+      const type = kind === "" ? undefined : { apiVersion: value.apiVersion, kind };
+      collect(value.items, (path) => locate(["items", ...path]), type);
+    } else {
+      manifests.push({ object: implied ? { ...implied, ...value } : value, placeOf });
+    }
+  }
+
+  try {
+    const json = readJson(text);
+    for (const { value, start, end } of json ?? []) {
+      collect(
+        value,
+        (path) => lineAt(text, start) - 1 + lineOf(text.slice(start, end), [0, ...path]),
+      );
+    }
+    if (!json) collect(readYaml(text), (path) => lineOf(text, path));
+  } catch (error) {
+    if (!(error instanceof YAMLException)) throw error;
+    // The parser's own message quotes the text, which may be a Secret.
+    const template = /^(?![ \t]*#)(?:[ \t-]*|[^\n"']*: +)\{\{/m.exec(text);
+    throw new InputError(
+      template
+        ? `${sourceName}:${lineAt(text, template.index)}: this is an unrendered Helm template; render it with \`helm template\` first`
+        : `${sourceName}:${(error.mark?.line ?? 0) + 1}: not valid YAML or JSON: ${error.reason}`,
+    );
+  }
+  return manifests;
+}
+
+function decode(bytes: Uint8Array, sourceName: string): string {
+  const encoding = bytes[0] === 0xff ? "utf-16le" : bytes[0] === 0xfe ? "utf-16be" : "utf-8";
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+  } catch {
+    throw new InputError(`${sourceName}: not valid ${encoding} text; save the file as UTF-8`);
+  }
+}
+
+/** The values of a stream of JSON objects, as `jq` prints one, or nothing when the text is not that. */
+function readJson(text: string): { value: unknown; start: number; end: number }[] | undefined {
+  if (!/^\s*[{[]/.test(text)) return undefined;
+  const values = [];
+  let depth = 0;
+  let start = 0;
+  try {
+    for (let at = 0; at < text.length; at++) {
+      const char = text[at];
+      if (char === '"') {
+        for (at++; at < text.length && text[at] !== '"'; at++) if (text[at] === "\\") at++;
+      } else if (char === "{" || char === "[") {
+        if (++depth > limits.depth) return undefined;
+      } else if ((char === "}" || char === "]") && --depth === 0) {
+        values.push({
+          value: JSON.parse(text.slice(start, at + 1)) as unknown,
+          start,
+          end: at + 1,
+        });
+        start = at + 1;
+      }
+    }
+  } catch {
+    // Flow-style YAML starts like JSON, and the YAML parser gives faults a line.
+    return undefined;
+  }
+  return text.slice(start).trim() === "" ? values : undefined;
+}
