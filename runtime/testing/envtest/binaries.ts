@@ -1,0 +1,116 @@
+import { existsSync } from "node:fs";
+import { mkdir, rename } from "node:fs/promises";
+import { homedir } from "node:os";
+import { delimiter, join, resolve } from "node:path";
+import { Sandbox } from "./sandbox.js";
+
+/** The paths of a control plane's programs. */
+export interface Binaries {
+  readonly etcd: string;
+  readonly apiServer: string;
+  readonly kubectl: string;
+  /** Absent from the envtest releases. */
+  readonly controllerManager: string | undefined;
+  /** Absent from the envtest releases. */
+  readonly scheduler: string | undefined;
+}
+
+const CONDA_VERSION = "1.34.3";
+const ENVTEST_VERSION = "1.34.1";
+const ENVTEST_INDEX =
+  "https://raw.githubusercontent.com/kubernetes-sigs/controller-tools/HEAD/envtest-releases.yaml";
+
+const ADVICE =
+  "Set KUBEBUILDER_ASSETS to a folder that holds etcd, kube-apiserver and kubectl, or put " +
+  "micromamba on PATH so that they can be installed from conda-forge.";
+
+function programIn(folder: string, name: string): string | undefined {
+  const path = resolve(folder, process.platform === "win32" ? `${name}.exe` : name);
+  return existsSync(path) ? path : undefined;
+}
+
+function binariesIn(folder: string, source: string): Binaries {
+  const required = (name: string): string => {
+    const path = programIn(folder, name);
+    if (path === undefined) throw new Error(`${source} (${folder}) has no ${name}. ${ADVICE}`);
+    return path;
+  };
+  return {
+    etcd: required("etcd"),
+    apiServer: required("kube-apiserver"),
+    // The plane itself runs without it, and a bare name is looked up on PATH.
+    kubectl: programIn(folder, "kubectl") ?? "kubectl",
+    controllerManager: programIn(folder, "kube-controller-manager"),
+    scheduler: programIn(folder, "kube-scheduler"),
+  };
+}
+
+/** Puts the programs somewhere in the sandbox, and returns the folder that holds them. */
+type Install = (sandbox: Sandbox) => Promise<string>;
+
+async function installFromConda(micromamba: string, sandbox: Sandbox): Promise<string> {
+  const prefix = join(sandbox.folder, "env");
+  const program = sandbox.run(micromamba, [
+    ..."create --yes --quiet --override-channels --channel conda-forge".split(" "),
+    // The downloaded archives then go with the sandbox, and no two installs share a lock.
+    `--root-prefix=${join(sandbox.folder, "root")}`,
+    `--prefix=${prefix}`,
+    `kubernetes-server=${CONDA_VERSION}`,
+    `kubernetes-client=${CONDA_VERSION}`,
+    "etcd",
+  ]);
+  await program.ended;
+  if (!program.succeeded) throw program.failure(program.outcome ?? "failed");
+  return join(prefix, "bin");
+}
+
+/** Fills `target` all at once, so that an interrupted or concurrent install leaves no half of one. */
+async function fill(cache: string, target: string, install: Install): Promise<void> {
+  await mkdir(cache, { recursive: true });
+  const sandbox = new Sandbox(cache);
+  try {
+    const folder = await install(sandbox);
+    binariesIn(folder, "The download");
+    await rename(folder, target);
+  } catch (error) {
+    if (!existsSync(target)) throw error;
+  } finally {
+    await sandbox.close();
+  }
+}
+
+/**
+ * Finds a control plane's programs: in `KUBEBUILDER_ASSETS`, else in kubeloom's cache. An empty
+ * cache is filled from conda-forge if micromamba is on PATH, else from the envtest releases.
+ */
+export async function findBinaries(env: NodeJS.ProcessEnv = process.env): Promise<Binaries> {
+  if (env.KUBEBUILDER_ASSETS) return binariesIn(env.KUBEBUILDER_ASSETS, "KUBEBUILDER_ASSETS");
+
+  const cache = resolve(env.XDG_CACHE_HOME || join(homedir(), ".cache"), "kubeloom");
+  const platform = `${process.platform}-${process.arch}`;
+  const conda = join(cache, `conda-${CONDA_VERSION}-${platform}`);
+  const envtest = join(cache, `envtest-${ENVTEST_VERSION}-${platform}`);
+  const cached = [conda, envtest].find((folder) => existsSync(folder));
+  if (cached) return binariesIn(cached, "The cache");
+
+  const micromamba = (env.PATH ?? "")
+    .split(delimiter)
+    .map((folder) => folder && programIn(folder, "micromamba"))
+    .find(Boolean);
+  const target = micromamba ? conda : envtest;
+  try {
+    await fill(cache, target, async (sandbox) => {
+      if (micromamba) return installFromConda(micromamba, sandbox);
+      const { downloadEnvtest } = await import("./download.js");
+      const index = env.KUBELOOM_ENVTEST_INDEX || ENVTEST_INDEX;
+      return downloadEnvtest(index, ENVTEST_VERSION, sandbox.folder);
+    });
+  } catch (cause) {
+    const source = micromamba ? "conda-forge" : "the envtest releases";
+    const reason = (cause as Error).message;
+    throw new Error(`Could not get a control plane from ${source}: ${reason}\n${ADVICE}`, {
+      cause,
+    });
+  }
+  return binariesIn(target, "The cache");
+}

@@ -1,0 +1,61 @@
+import { createHash } from "node:crypto";
+import { createWriteStream } from "node:fs";
+import { mkdir } from "node:fs/promises";
+import { join } from "node:path";
+import { pipeline } from "node:stream/promises";
+import { load } from "js-yaml";
+import { extract } from "tar";
+
+/** controller-tools' `envtest-releases.yaml`: archives by version and file name. */
+interface ReleaseIndex {
+  releases?: Record<string, Record<string, { hash: string; selfLink: string }>>;
+}
+
+const GO_NAMES: Record<string, string> = { win32: "windows", x64: "amd64", ppc64: "ppc64le" };
+const INDEX_TIMEOUT_MS = 30_000;
+const ARCHIVE_TIMEOUT_MS = 600_000;
+
+async function get(url: string, timeoutMs: number): Promise<Response> {
+  // A mirror's address may hold credentials.
+  const { origin, pathname } = new URL(url);
+  const response = await fetch(url, { signal: AbortSignal.timeout(timeoutMs) }).catch(
+    (error: Error) => {
+      const reason = error.cause instanceof Error ? error.cause.message : error.name;
+      throw new Error(`GET ${origin}${pathname}: ${reason}`);
+    },
+  );
+  if (!response.ok) throw new Error(`GET ${origin}${pathname}: HTTP ${response.status}`);
+  return response;
+}
+
+/** Downloads this platform's envtest release into `folder`, and returns the folder of its programs. */
+export async function downloadEnvtest(
+  indexUrl: string,
+  version: string,
+  folder: string,
+): Promise<string> {
+  const platform = [process.platform, process.arch].map((name) => GO_NAMES[name] ?? name);
+  const name = `envtest-v${version}-${platform.join("-")}.tar.gz`;
+  const index = load(await (await get(indexUrl, INDEX_TIMEOUT_MS)).text()) as ReleaseIndex | null;
+  const release = index?.releases?.[`v${version}`]?.[name];
+  if (!release) throw new Error(`the index does not list ${name}`);
+
+  const file = join(folder, name);
+  const hash = createHash("sha512");
+  const { body } = await get(release.selfLink, ARCHIVE_TIMEOUT_MS);
+  await pipeline(async function* () {
+    for await (const chunk of body ?? []) {
+      hash.update(chunk);
+      yield chunk;
+    }
+  }, createWriteStream(file));
+  if (hash.digest("hex") !== release.hash) {
+    throw new Error(`${name} does not have the SHA-512 checksum that the index gives`);
+  }
+
+  // The programs are in controller-tools/envtest/.
+  const cwd = join(folder, "bin");
+  await mkdir(cwd);
+  await extract({ file, cwd, strip: 2, preserveOwner: false, strict: true });
+  return cwd;
+}

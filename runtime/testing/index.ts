@@ -1,0 +1,13 @@
+export type { Binaries } from "./envtest/binaries.js";
+export {
+  type CertificateAuthority,
+  createCertificateAuthority,
+  type KeyPair,
+} from "./envtest/certificates.js";
+export {
+  type ControlPlane,
+  type ControlPlaneOptions,
+  type Identity,
+  startControlPlane,
+} from "./envtest/control-plane.js";
+export type { ManifestSource } from "./envtest/sources.js";
