@@ -1,4 +1,4 @@
-import type { DeepPartial, DeepReadonly, Leaf } from "../meta/views.js";
+import type { DeepReadonly, Leaf } from "../meta/views.js";
 import type { FieldSelector, Selector } from "../meta/selectors.js";
 
 /** What every request takes. */
@@ -35,6 +35,13 @@ export interface WatchOptions<Path extends string = string> extends Selection<Pa
   signal?: AbortSignal | undefined;
   /** Report only changes after this version. Without it, existing objects come first, as `ADDED`. */
   resourceVersion?: string | undefined;
+}
+
+/** Options of `waitFor` and `waitForDeletion`. */
+export interface WaitOptions {
+  signal?: AbortSignal | undefined;
+  /** When to give up with a `TimeoutError`. Five minutes by default; `Infinity` for never. */
+  timeoutMs?: number | undefined;
 }
 
 /** One change that a watch reports. */
@@ -95,7 +102,7 @@ export type StrategicPatch<T> = T extends Leaf
   : T extends readonly (infer Item)[]
     ? readonly StrategicPatch<Item>[]
     : string extends keyof T
-      ? MergePatch<T> | DeepPartial<T>
+      ? MergePatch<T>
       : { readonly [K in keyof T]?: StrategicPatch<T[K]> | null | undefined } & Directives;
 
 /** One step of a JSON Patch. Paths are JSON Pointers. */

@@ -85,6 +85,8 @@ export interface MetadataOnly<T extends KubernetesObject> {
   apiVersion: T["apiVersion"];
   kind: T["kind"];
   metadata: ObjectMeta;
+  /** Never present. It keeps this from compiling as the input of `update`, which would erase the rest. */
+  readonly "~metadataOnly"?: true;
 }
 
 /** The metadata of a list. */

@@ -54,13 +54,14 @@ export function timeoutError(message: string): Error {
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** `setTimeout` for any delay, infinite ones too. Returns the function that cancels it. */
-export function startTimer(ms: number, fire: () => void): () => void {
+export function startTimer(ms: number, fire: () => void, { keepAlive = true } = {}): () => void {
   let timer: NodeJS.Timeout;
   const arm = (left: number): void => {
     timer =
       left > LONGEST_TIMER_MS
         ? setTimeout(arm, LONGEST_TIMER_MS, left - LONGEST_TIMER_MS)
         : setTimeout(fire, left);
+    if (!keepAlive) timer.unref();
   };
   arm(Math.max(ms, 0));
   return () => clearTimeout(timer);

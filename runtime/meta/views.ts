@@ -56,7 +56,8 @@ export type OptionalTypeMeta<T> = {
 };
 
 /** What `create` and `update` take: readonly input is fine, and `apiVersion` and `kind` are optional. */
-export type Input<T> = DeepReadonly<Without<T, "apiVersion" | "kind">> & OptionalTypeMeta<T>;
+export type Input<T> = DeepReadonly<Without<T, "apiVersion" | "kind">> &
+  OptionalTypeMeta<T> & { readonly "~metadataOnly"?: never };
 
 /** `T` with every field at every level optional. */
 export type DeepPartial<T> = T extends Leaf

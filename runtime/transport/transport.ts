@@ -1,10 +1,14 @@
+import type { Agent } from "node:http";
+
+/** HTTP headers, with names in lower case. */
+export type HttpHeaders = Readonly<Record<string, string | string[] | undefined>>;
+
 /** One HTTP request to an apiserver. */
 export interface HttpRequest {
   readonly method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   /** The encoded path and query, such as `/api/v1/pods?limit=500`. */
   readonly path: string;
-  /** Names are in lower case. */
-  readonly headers: Readonly<Record<string, string>>;
+  readonly headers: HttpHeaders;
   readonly body?: string | undefined;
   /** Aborting it fails the request, or the reading of its body, with the signal's reason. */
   readonly signal?: AbortSignal | undefined;
@@ -17,8 +21,7 @@ export interface HttpRequest {
 /** An apiserver's answer, available once its headers are. */
 export interface HttpResponse {
   readonly status: number;
-  /** Names are in lower case. */
-  readonly headers: Readonly<Record<string, string | string[] | undefined>>;
+  readonly headers: HttpHeaders;
   /** Chunk borders mean nothing. Read it to the end or leave the loop, which cancels the rest. */
   readonly body: AsyncIterable<Uint8Array>;
 }
@@ -29,8 +32,20 @@ export interface Transport {
   readonly host: string;
   /** Resolves for every HTTP status, and rejects when no answer came. */
   send(request: HttpRequest): Promise<HttpResponse>;
+  /** Runs `open`, which upgrades a request to a WebSocket. Only network transports have it. */
+  upgrade?<T>(open: (route: UpgradeRoute) => Promise<T>): Promise<T>;
+  /** Tells a fake server of work that its tests should wait for. Returns the function that ends it. */
+  track?(work: string): () => void;
   /** Fails the requests in flight and refuses later ones. */
   close(): Promise<void>;
+}
+
+/** How a WebSocket library reaches the server. */
+export interface UpgradeRoute {
+  /** Always `http:`, because the agent adds TLS and any proxy. */
+  readonly server: string;
+  readonly agent: Agent;
+  readonly headers: HttpHeaders;
 }
 
 /** Passes a request on towards the server. */

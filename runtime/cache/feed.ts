@@ -1,0 +1,84 @@
+import { isExpired } from "../client/api-error.js";
+import type { Collection } from "../client/collection.js";
+import type { Mirror, Snapshot } from "../client/mirror.js";
+import type { WatchEvent } from "../client/options.js";
+import { Reflector, type ReflectorSink } from "../client/reflector.js";
+import type { Logger } from "../meta/logger.js";
+import type { Stored } from "../meta/views.js";
+import { ConnectionError } from "../transport/connection-error.js";
+import { explainFailure } from "./advice.js";
+
+/** What a feed tells its informer. */
+export interface FeedListener {
+  onListBegun(): void;
+  /** The feed has listed, or moved on to a later resourceVersion. */
+  onProgress(): void;
+}
+
+/** The same failure is logged again only after this long. */
+const REPEAT_LOG_MS = 60_000;
+
+/** One watch of an informer, which has one for each of its namespaces, and how that watch is faring. */
+export class Feed implements ReflectorSink {
+  readonly namespace: string | undefined;
+  readonly reflector: Reflector;
+  lists = 0;
+  errors = 0;
+  connected = false;
+  lastContact = 0;
+  error: Error | undefined;
+  readonly #collection: Collection;
+  readonly #mirror: Mirror;
+  readonly #listener: FeedListener;
+  readonly #logger: Logger;
+  #logged = { message: "", at: 0 };
+
+  constructor(collection: Collection, mirror: Mirror, listener: FeedListener, logger: Logger) {
+    const { namespace } = collection.paths;
+    this.namespace = typeof namespace === "string" ? namespace : undefined;
+    this.reflector = new Reflector(collection, this);
+    this.#collection = collection;
+    this.#mirror = mirror;
+    this.#listener = listener;
+    this.#logger = logger;
+  }
+
+  beginSnapshot(): Snapshot {
+    this.#listener.onListBegun();
+    return this.#mirror.beginSnapshot();
+  }
+
+  onListed(): void {
+    this.lists++;
+    this.#listener.onProgress();
+  }
+
+  apply(event: WatchEvent<Stored>): void {
+    this.#mirror.apply(event);
+  }
+
+  onContact(): undefined {
+    this.connected = true;
+    this.lastContact = Date.now();
+    this.error = undefined;
+    this.#listener.onProgress();
+  }
+
+  onError(cause: unknown): void {
+    const wasConnected = this.connected;
+    this.connected = false;
+    const fields = { namespace: this.namespace };
+    // Expiry is routine: the list that follows mends it.
+    if (isExpired(cause))
+      return this.#logger.debug(fields, "The watch has expired, so the informer lists again");
+    const message = explainFailure(cause, this.#collection.paths.resource, this.namespace);
+    this.error = new Error(message, { cause });
+    this.errors++;
+    // So is one dropped connection, if the next attempt succeeds.
+    if (wasConnected && cause instanceof ConnectionError)
+      return this.#logger.debug(fields, `The watch broke: ${message}`);
+    if (message === this.#logged.message && Date.now() - this.#logged.at < REPEAT_LOG_MS) return;
+    this.#logged = { message, at: Date.now() };
+    this.#logger.error(fields, `The informer cannot watch, and keeps trying: ${message}`);
+  }
+}

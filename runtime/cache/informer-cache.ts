@@ -1,0 +1,178 @@
+import type { Connection } from "../client/connection.js";
+import { selectionQuery } from "../client/paths.js";
+import { messageOf } from "../meta/errors.js";
+import type { MetadataOnly } from "../meta/object.js";
+import {
+  ALL_NAMESPACES,
+  apiVersionOf,
+  type ObjectOf,
+  qualifiedName,
+  type Resource,
+} from "../meta/resource.js";
+import { aborted, type LinkedAbort, timeoutError } from "../meta/signals.js";
+import type { Cached } from "../meta/views.js";
+import type { Informer, InformerOptions, SyncOptions } from "./informer.js";
+import type { Transform } from "./intake.js";
+import type { Lister } from "./lister.js";
+import { type InformerScope, SharedInformer } from "./shared-informer.js";
+
+/** A resource's informer, and the lister over its cache. */
+export interface InformerFor<R extends Resource> {
+  readonly informer: Informer<Cached<ObjectOf<R>, R["scope"]>>;
+  readonly lister: Lister<Cached<ObjectOf<R>, R["scope"]>, R["scope"]>;
+}
+
+/** A resource whose objects are reduced to their metadata. */
+export type MetadataResource<R extends Resource> = Resource<MetadataOnly<ObjectOf<R>>, R["scope"]>;
+
+/** The defaults of a cache's informers. An informer's own options replace them one by one. */
+export interface CacheOptions extends InformerOptions {
+  /** How often handlers get `onUpdate` for every cached object. Never by default. */
+  resyncMs?: number | undefined;
+}
+
+/** What the caches of one family have in common. */
+interface Registry {
+  readonly informers: Map<string, SharedInformer[]>;
+  readonly running: Promise<void>[];
+  lifetime?: LinkedAbort;
+  stopped?: Promise<void>;
+}
+
+/** Holds one informer for each resource and scope, and runs them all. Factories and managers share one. */
+export class InformerCache {
+  readonly connection: Connection;
+  readonly #defaults: CacheOptions;
+  readonly #registry: Registry;
+  readonly #views: Map<SharedInformer, unknown>;
+
+  /** Made from another cache, it has that one's informers and lifetime, and `defaults` over its defaults. */
+  constructor(source: Connection | InformerCache, defaults: CacheOptions = {}) {
+    const parent = source instanceof InformerCache ? source : undefined;
+    this.connection = parent ? parent.connection : (source as Connection);
+    this.#defaults = parent ? overlay(parent.#defaults, defaults) : defaults;
+    this.#registry = parent ? parent.#registry : { informers: new Map(), running: [] };
+    this.#views =
+      parent && parent.#defaults.resyncMs === this.#defaults.resyncMs ? parent.#views : new Map();
+  }
+
+  /** Every informer that was asked for, to observe their health. */
+  get informers(): Informer<Cached>[] {
+    return [...this.#registry.informers.values()].flat();
+  }
+
+  /** The informer and lister of a resource. If the cache is running, a new informer starts itself. */
+  informer<R extends Resource>(
+    resource: R,
+    options?: InformerOptions<ObjectOf<R>>,
+  ): InformerFor<R> {
+    return this.#view(this.shared(resource, options as InformerOptions));
+  }
+
+  /** Like `informer`, fetching and keeping only metadata. */
+  metadataInformer<R extends Resource>(
+    resource: R,
+    options?: InformerOptions<MetadataOnly<ObjectOf<R>>>,
+  ): InformerFor<MetadataResource<R>> {
+    return this.#view(this.shared(resource, options as InformerOptions, true));
+  }
+
+  /** @internal */
+  shared(resource: Resource, options: InformerOptions = {}, metadataOnly = false): SharedInformer {
+    const scope = scopeOf(resource, overlay(this.#defaults, options), metadataOnly);
+    const id = JSON.stringify([apiVersionOf(resource), resource.plural, scope]);
+    const { informers, lifetime, running } = this.#registry;
+    const alike = informers.get(id) ?? [];
+    let informer = alike.find((each) => each.scope.transform === scope.transform);
+    if (!informer) {
+      informer = new SharedInformer(this.connection, resource, scope);
+      informers.set(id, [...alike, informer]);
+      if (lifetime) running.push(informer.run(lifetime.signal));
+    }
+    return informer;
+  }
+
+  /**
+   * Runs the informers until `signal` aborts or the connection closes, and resolves when they have
+   * stopped. It never rejects. A cache runs once: a later call only returns the same promise.
+   */
+  start(signal?: AbortSignal): Promise<void> {
+    return (this.#registry.stopped ??= this.#run(signal));
+  }
+
+  /** Resolves once every informer has its first list. The error of a timeout names each one that has not, and why. */
+  async waitForCacheSync(options?: SyncOptions | AbortSignal): Promise<void> {
+    const settings = options instanceof AbortSignal ? { signal: options } : options;
+    for (let waiting; (waiting = this.informers.filter((each) => !each.hasSynced)).length > 0;) {
+      const outcomes = await Promise.allSettled(waiting.map((each) => each.waitForSync(settings)));
+      const failures = outcomes.flatMap((each): unknown[] =>
+        each.status === "rejected" ? [each.reason] : [],
+      );
+      if (failures.length === 0) continue;
+      const timedOut = failures.every(
+        (each) => (each as Error | undefined)?.name === "TimeoutError",
+      );
+      throw timedOut ? timeoutError(failures.map(messageOf).join("\n")) : failures[0];
+    }
+  }
+
+  async #run(signal: AbortSignal | undefined): Promise<void> {
+    const { informers, running } = this.#registry;
+    const lifetime = (this.#registry.lifetime = this.connection.lifetime(signal));
+    for (const informer of [...informers.values()].flat())
+      running.push(informer.run(lifetime.signal));
+    await aborted(lifetime.signal);
+    lifetime.unlink();
+    await Promise.all(running);
+  }
+
+  /** The informer as this cache's users see it: typed, and with this cache's resync period. */
+  #view<R extends Resource>(shared: SharedInformer): InformerFor<R> {
+    const { resyncMs } = this.#defaults;
+    let view = this.#views.get(shared);
+    if (!view) {
+      const informer: Informer<Cached> = {
+        resource: shared.resource,
+        get hasSynced() {
+          return shared.hasSynced;
+        },
+        get health() {
+          return shared.health;
+        },
+        addEventHandler: (handler, options) =>
+          shared.addEventHandler(handler, { resyncMs: options?.resyncMs ?? resyncMs }),
+        addIndex: (valuesOf) => shared.addIndex(valuesOf),
+        waitForSync: (options) => shared.waitForSync(options),
+      };
+      this.#views.set(shared, (view = { informer, lister: shared.lister }));
+    }
+    return view as InformerFor<R>;
+  }
+}
+
+function overlay(base: CacheOptions, over: CacheOptions): CacheOptions {
+  return {
+    ...base,
+    ...Object.fromEntries(Object.entries(over).filter(([, value]) => value !== undefined)),
+  };
+}
+
+function scopeOf(
+  resource: Resource,
+  options: InformerOptions,
+  metadataOnly: boolean,
+): InformerScope {
+  const { namespace = ALL_NAMESPACES, transform } = options;
+  const everywhere = namespace === ALL_NAMESPACES || resource.scope === "Cluster";
+  const namespaces = everywhere ? undefined : [...new Set([namespace].flat())].sort();
+  if (namespaces?.length === 0)
+    throw new TypeError(
+      `The informer of ${qualifiedName(resource)} has an empty list of namespaces`,
+    );
+  return {
+    namespaces,
+    ...selectionQuery(options),
+    metadataOnly,
+    transform: transform as Transform | undefined,
+  };
+}

@@ -1,0 +1,78 @@
+import { clone } from "../meta/json.js";
+import { keyOf } from "../meta/keys.js";
+import type { Logger } from "../meta/logger.js";
+import type { KubernetesObject } from "../meta/object.js";
+import type { Stored } from "../meta/views.js";
+import { freezeSharing } from "./share.js";
+
+/** Edits an object before it is cached, usually to save memory. It cannot change its identity or version. */
+export type Transform<T extends KubernetesObject = KubernetesObject> = (
+  object: Stored<T>,
+) => Stored<T> | void;
+
+/** A transform that drops `managedFields`, often half of an object. Updating such an object leaves them as they are. */
+export function dropManagedFields<T extends KubernetesObject>(object: Stored<T>): Stored<T> {
+  // A copy, because `delete` turns an object into a larger and slower kind.
+  const { managedFields: _dropped, ...metadata } = object.metadata;
+  return { ...object, metadata };
+}
+
+/** Turns parsed objects into cached ones: transformed, frozen, and sharing what they can. */
+export class Intake {
+  readonly #transform: Transform | undefined;
+  readonly #logger: Logger;
+  /** Objects of one owner are the most alike, and outside a list they do not arrive together. */
+  readonly #latestByOwner = new Map<string, Stored>();
+  #latest: Stored | undefined;
+
+  constructor(transform: Transform | undefined, logger: Logger) {
+    this.#transform = transform;
+    this.#logger = logger;
+  }
+
+  prepare(parsed: Stored, previous: Stored | undefined): Stored {
+    const object = this.#transform ? this.#transformed(parsed, this.#transform) : parsed;
+    const owner = ownerOf(object);
+    const sibling = owner === undefined ? undefined : this.#latestByOwner.get(owner);
+    const cached = freezeSharing(object, previous, sibling ?? this.#latest);
+    const formerOwner = previous && ownerOf(previous);
+    if (formerOwner !== undefined && formerOwner !== owner) this.#latestByOwner.delete(formerOwner);
+    if (owner !== undefined) this.#latestByOwner.set(owner, cached);
+    return (this.#latest = cached);
+  }
+
+  /** Lets go of an object that left the cache. */
+  forget(object: Stored): void {
+    const owner = ownerOf(object);
+    if (owner !== undefined) this.#latestByOwner.delete(owner);
+  }
+
+  /** Lets go of everything, as the objects of an abandoned list are never forgotten one by one. */
+  reset(): void {
+    this.#latestByOwner.clear();
+  }
+
+  #transformed(object: Stored, transform: Transform): Stored {
+    const { name, namespace, uid, resourceVersion } = object.metadata;
+    let result = object;
+    try {
+      result = transform(object) ?? object;
+      // What the transform returns may hold parts that are frozen, or that it uses again.
+      if (transform !== dropManagedFields) result = clone(result);
+    } catch (err) {
+      this.#logger.error(
+        { key: keyOf({ metadata: { name, namespace } }), err },
+        "A transform failed; the object is cached as it left it",
+      );
+    }
+    const identity =
+      namespace === undefined
+        ? { name, uid, resourceVersion }
+        : { name, namespace, uid, resourceVersion };
+    return { ...result, metadata: { ...result.metadata, ...identity } };
+  }
+}
+
+function ownerOf(object: Stored): string | undefined {
+  return object.metadata.ownerReferences?.[0]?.uid;
+}

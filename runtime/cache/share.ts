@@ -1,0 +1,99 @@
+import { type Fields, getField } from "../meta/json.js";
+
+/** Deeper parts are frozen without sharing, so that no object can overflow the stack. */
+const MAX_DEPTH = 200;
+
+const { freeze, keys } = Object;
+const { isArray } = Array;
+
+/**
+ * Freezes freshly parsed JSON deeply, first replacing each part that equals the part at the same
+ * path of `previous` or `neighbour` with that frozen copy. The replaced parts die young.
+ */
+export function freezeSharing<T extends object>(
+  value: T,
+  previous: object | undefined,
+  neighbour: object | undefined,
+): T {
+  return share(value, previous, neighbour, 0) as T;
+}
+
+function share(value: object, a: unknown, b: unknown, depth: number): unknown {
+  if (depth > MAX_DEPTH) return freezeDeep(value);
+  if (b === a) b = undefined;
+  if (isArray(value))
+    return shareArray(value, isArray(a) ? a : undefined, isArray(b) ? b : undefined, depth + 1);
+  return shareObject(value as Fields, asFields(a), asFields(b), depth + 1);
+}
+
+function asFields(value: unknown): Fields | undefined {
+  return typeof value === "object" && value !== null && !isArray(value)
+    ? (value as Fields)
+    : undefined;
+}
+
+function shareObject(
+  value: Fields,
+  a: Fields | undefined,
+  b: Fields | undefined,
+  depth: number,
+): unknown {
+  let equalsA = a !== undefined;
+  let equalsB = b !== undefined;
+  let count = 0;
+  for (const key in value) {
+    count++;
+    // Anything else that objects inherit is a function, which equals no JSON.
+    const inherited = key === "__proto__";
+    const inA = inherited ? getField(a, key) : a?.[key];
+    const inB = inherited ? getField(b, key) : b?.[key];
+    const field = value[key];
+    if (typeof field === "object" && field !== null) {
+      const shared = share(field, inA, inB, depth);
+      if (shared !== field) value[key] = shared;
+      equalsA &&= shared === inA;
+      equalsB &&= shared === inB;
+    } else {
+      const sameA = field === inA;
+      const sameB = field === inB;
+      // Equal strings are still separate copies.
+      if (typeof field === "string" && (sameA || sameB)) value[key] = sameA ? inA : inB;
+      equalsA &&= sameA;
+      equalsB &&= sameB;
+    }
+  }
+  if (equalsA && keys(a as Fields).length === count) return a;
+  if (equalsB && keys(b as Fields).length === count) return b;
+  return freeze(value);
+}
+
+function shareArray(
+  value: unknown[],
+  a: unknown[] | undefined,
+  b: unknown[] | undefined,
+  depth: number,
+): unknown {
+  let equalsA = a?.length === value.length;
+  let equalsB = b?.length === value.length;
+  for (let index = 0; index < value.length; index++) {
+    const inA = a !== undefined && index < a.length ? a[index] : undefined;
+    const inB = b !== undefined && index < b.length ? b[index] : undefined;
+    let item = value[index];
+    if (typeof item === "object" && item !== null)
+      value[index] = item = share(item, inA, inB, depth);
+    else if (typeof item === "string")
+      value[index] = item === inA ? inA : item === inB ? inB : item;
+    equalsA &&= item === inA;
+    equalsB &&= item === inB;
+  }
+  return equalsA ? a : equalsB ? b : freeze(value);
+}
+
+function freezeDeep(root: object): object {
+  for (const pending: unknown[] = [root]; pending.length > 0;) {
+    const part = pending.pop();
+    if (typeof part === "object" && part !== null)
+      for (const field of Object.values(freeze(part))) pending.push(field);
+  }
+  return root;
+}

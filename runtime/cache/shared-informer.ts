@@ -1,0 +1,305 @@
+import { Collection } from "../client/collection.js";
+import type { Connection } from "../client/connection.js";
+import { Mirror, type MirrorListener } from "../client/mirror.js";
+import { Paths } from "../client/paths.js";
+import { keyOf } from "../meta/keys.js";
+import { type Logger, withFields } from "../meta/logger.js";
+import { ALL_NAMESPACES, qualifiedName, type Resource } from "../meta/resource.js";
+import { LinkedAbort, onAbort, startTimer, timeoutError } from "../meta/signals.js";
+import type { Stored } from "../meta/views.js";
+import { Feed } from "./feed.js";
+import type {
+  HandlerOptions,
+  Index,
+  Informer,
+  InformerHealth,
+  Registration,
+  SyncOptions,
+} from "./informer.js";
+import { Intake, type Transform } from "./intake.js";
+import { createLister, type Lister } from "./lister.js";
+import { type IndexValues, Store } from "./store.js";
+import {
+  type EventHandler,
+  type Notice,
+  Subscription,
+  type SubscriptionHost,
+} from "./subscription.js";
+
+/** An informer's options in one spelling, so that equal ones compare equal. */
+export interface InformerScope {
+  readonly namespaces: readonly string[] | undefined;
+  readonly labelSelector: string | undefined;
+  readonly fieldSelector: string | undefined;
+  readonly metadataOnly: boolean;
+  readonly transform: Transform | undefined;
+}
+
+const DEFAULT_SYNC_TIMEOUT_MS = 2 * 60_000;
+const MIN_RESYNC_MS = 1000;
+
+/** The one `Informer` of a resource and scope in a cache. */
+export class SharedInformer implements Informer<Stored> {
+  readonly resource: Resource;
+  readonly scope: InformerScope;
+  readonly lister: Lister<Stored>;
+  readonly #logger: Logger;
+  readonly #host: SubscriptionHost;
+  readonly #store = new Store();
+  readonly #feeds: readonly Feed[];
+  /** Each with the function that stops its resync. */
+  readonly #subscriptions = new Map<Subscription, () => void>();
+  readonly #waiters = new Set<() => void>();
+  #synced = false;
+  #state: "new" | "running" | "stopped" = "new";
+
+  constructor(connection: Connection, resource: Resource, scope: InformerScope) {
+    this.resource = resource;
+    this.scope = scope;
+    this.lister = createLister(resource, scope.namespaces, () => this.#syncedStore());
+    this.#logger = withFields(connection.logger, { resource: qualifiedName(resource) });
+    const work = `an event handler of ${qualifiedName(resource)}`;
+    this.#host = {
+      logger: this.#logger,
+      onSynced: () => this.#wakeWaiters(),
+      track: () => connection.track(work),
+    };
+    const intake = new Intake(scope.transform, this.#logger);
+    const listener: MirrorListener = {
+      prepare: (object, previous) => intake.prepare(object, previous),
+      onPut: (key, previous, object) => {
+        this.#store.reindex(key, previous, object);
+        this.#broadcast(
+          previous
+            ? { type: "update", object, previous }
+            : { type: "add", object, initial: !this.#synced },
+        );
+      },
+      onDelete: (key, kept, object) => {
+        this.#store.reindex(key, kept, undefined);
+        intake.forget(object);
+        this.#broadcast({ type: "delete", object });
+      },
+    };
+    const progress = { onListBegun: () => intake.reset(), onProgress: () => this.#onProgress() };
+    this.#feeds = (scope.namespaces ?? [undefined]).map((namespace) => {
+      const collection = new Collection(
+        connection,
+        new Paths(resource, namespace ?? ALL_NAMESPACES),
+        scope,
+        scope.metadataOnly,
+      );
+      return new Feed(
+        collection,
+        new Mirror(this.#store.objects, listener, namespace),
+        progress,
+        this.#logger,
+      );
+    });
+  }
+
+  get hasSynced(): boolean {
+    return this.#synced;
+  }
+
+  get health(): InformerHealth {
+    const feeds = this.#feeds;
+    const lastContact = Math.min(...feeds.map((feed) => feed.lastContact));
+    return {
+      hasSynced: this.#synced,
+      connected: this.#state === "running" && feeds.every((feed) => feed.connected),
+      lastContact: lastContact > 0 ? new Date(lastContact) : undefined,
+      error: feeds.find((feed) => feed.error)?.error,
+      errors: feeds.reduce((sum, feed) => sum + feed.errors, 0),
+      relists: feeds.reduce((sum, feed) => sum + Math.max(0, feed.lists - 1), 0),
+      size: this.#store.objects.size,
+    };
+  }
+
+  /** The version up to which the cache has every change in a namespace that it watches. */
+  resourceVersionIn(namespace: string | undefined): string | undefined {
+    return this.#feeds.find((feed) => feed.namespace === undefined || feed.namespace === namespace)
+      ?.reflector.resourceVersion;
+  }
+
+  addEventHandler(
+    handler: EventHandler<Stored>,
+    { resyncMs = 0 }: HandlerOptions = {},
+  ): Registration {
+    const subscription = new Subscription(handler, this.#host);
+    const { objects } = this.#store;
+    const remove = (): void => {
+      this.#subscriptions.get(subscription)?.();
+      this.#subscriptions.delete(subscription);
+      void subscription.stop();
+      this.#wakeWaiters();
+    };
+    if (this.#state !== "stopped") {
+      this.#subscriptions.set(
+        subscription,
+        resyncMs > 0 ? this.#resync(subscription, Math.max(resyncMs, MIN_RESYNC_MS)) : () => {},
+      );
+      for (const object of objects.values())
+        subscription.push({ type: "add", object, initial: true }, objects.size);
+      if (this.#synced) subscription.push({ type: "synced" }, objects.size);
+    }
+    return {
+      get hasSynced() {
+        return subscription.synced;
+      },
+      waitForSync: (options) =>
+        this.#waitForSync(options, () => {
+          if (
+            subscription.synced ||
+            this.#state === "stopped" ||
+            this.#subscriptions.has(subscription)
+          )
+            return subscription.synced;
+          throw new Error(
+            `The handler of ${qualifiedName(this.resource)} was removed before it synced`,
+          );
+        }),
+      remove,
+    };
+  }
+
+  addIndex(valuesOf: (object: Stored) => IndexValues): Index<Stored> {
+    const index = this.#store.addIndex((object) => {
+      try {
+        const values = valuesOf(object) ?? undefined;
+        if (values === undefined || typeof values === "string" || Array.isArray(values))
+          return values;
+        throw new TypeError(
+          `An index takes a string, a list of them or undefined, not a ${typeof values}`,
+        );
+      } catch (err) {
+        this.#logger.error(
+          { key: keyOf(object), err },
+          "An index function failed, so the object is left out of that index",
+        );
+        return undefined;
+      }
+    });
+    return {
+      get: (value) => this.#syncedStore().lookUp(index.keys(value)),
+      values: () => (this.#syncedStore(), index.values()),
+    };
+  }
+
+  waitForSync(options?: SyncOptions): Promise<void> {
+    return this.#waitForSync(options, () => this.#synced);
+  }
+
+  /** Resolves once `condition` holds, which is tested whenever the cache moves on. Rejects if the informer stops first. */
+  until(condition: () => boolean, signal: AbortSignal | undefined): Promise<void> {
+    let unlink = (): void => {};
+    let check = (): void => {};
+    return new Promise<void>((resolve, reject) => {
+      check = () => {
+        try {
+          if (condition()) resolve();
+          else if (this.#state === "stopped")
+            throw new Error(`The informer of ${qualifiedName(this.resource)} has stopped`);
+        } catch (error) {
+          reject(error);
+        }
+      };
+      this.#waiters.add(check);
+      unlink = onAbort(signal, () => reject(signal?.reason));
+      check();
+    }).finally(() => {
+      unlink();
+      this.#waiters.delete(check);
+    });
+  }
+
+  /** Resolves once `signal` has aborted, the watches have closed, and no handler is running. */
+  async run(signal: AbortSignal): Promise<void> {
+    this.#state = "running";
+    await Promise.all(this.#feeds.map((feed) => feed.reflector.run(signal)));
+    this.#state = "stopped";
+    this.#wakeWaiters();
+    const stopping = [...this.#subscriptions].map(([subscription, stopResync]) => {
+      stopResync();
+      return subscription.stop();
+    });
+    this.#subscriptions.clear();
+    await Promise.all(stopping);
+  }
+
+  async #waitForSync(
+    { signal, timeoutMs = DEFAULT_SYNC_TIMEOUT_MS }: SyncOptions = {},
+    synced: () => boolean,
+  ): Promise<void> {
+    if (synced()) return;
+    const deadline = new LinkedAbort(signal);
+    const stopTimer = startTimer(timeoutMs, () =>
+      deadline.abort(timeoutError(`${this.#obstacle()} (gave up after ${timeoutMs} ms)`)),
+    );
+    try {
+      await this.until(synced, deadline.signal);
+    } catch (error) {
+      // A caller's own deadline deserves the explanation too.
+      const expired =
+        error === signal?.reason && (error as Error | undefined)?.name === "TimeoutError";
+      throw expired ? timeoutError(this.#obstacle()) : error;
+    } finally {
+      stopTimer();
+      deadline.unlink();
+    }
+  }
+
+  #obstacle(): string {
+    const idle =
+      this.#state === "new"
+        ? "it was not started; call start() on its factory"
+        : "its first list has not arrived";
+    const reason = this.#synced
+      ? "a handler is still busy with the initial list"
+      : (this.health.error?.message ?? idle);
+    return `The informer of ${qualifiedName(this.resource)} has not synced: ${reason}`;
+  }
+
+  #syncedStore(): Store {
+    if (!this.#synced)
+      throw new Error(`${this.#obstacle()}. Await waitForCacheSync() before reading`);
+    return this.#store;
+  }
+
+  #onProgress(): void {
+    if (!this.#synced && this.#feeds.every((feed) => feed.lists > 0)) {
+      this.#synced = true;
+      this.#broadcast({ type: "synced" });
+    }
+    this.#wakeWaiters();
+  }
+
+  #wakeWaiters(): void {
+    for (const check of this.#waiters) check();
+  }
+
+  #broadcast(notice: Notice): void {
+    for (const subscription of this.#subscriptions.keys())
+      subscription.push(notice, this.#store.objects.size);
+  }
+
+  /** Returns the function that stops it. */
+  #resync(subscription: Subscription, periodMs: number): () => void {
+    const { objects } = this.#store;
+    let stop: () => void;
+    const schedule = (): void => {
+      stop = startTimer(
+        periodMs,
+        () => {
+          schedule();
+          if (!this.#synced) return;
+          for (const object of objects.values())
+            subscription.push({ type: "update", object, previous: object }, objects.size);
+        },
+        { keepAlive: false },
+      );
+    };
+    schedule();
+    return () => stop();
+  }
+}

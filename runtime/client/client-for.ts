@@ -1,0 +1,67 @@
+import type {
+  NamespaceScope,
+  ObjectOf,
+  Resource,
+  Traits,
+  TraitsOf,
+  Verb,
+} from "../meta/resource.js";
+import type { ResourceClient } from "./resource-client.js";
+
+interface MethodsByVerb {
+  get: "get" | "find" | "getMetadata";
+  list: "list" | "iterate" | "listMetadata";
+  watch: "watch" | "waitFor" | "waitForDeletion";
+  create: "create";
+  update: "update";
+  patch: "patch" | "apply";
+  delete: "delete";
+  deletecollection: "deleteCollection";
+}
+
+interface MethodsBySubresource {
+  log: "logs";
+  exec: "exec";
+  attach: "attach";
+  portforward: "portForward";
+  eviction: "evict";
+}
+
+type VerbsOf<X extends Traits> = X extends { verbs: infer V extends Verb } ? V : Verb;
+
+type Methods<X extends Traits> =
+  | MethodsByVerb[VerbsOf<X>]
+  | (X extends { status: true } ? "updateStatus" | "patchStatus" | "applyStatus" : never)
+  | (X extends { scale: true } ? "getScale" | "updateScale" | "patchScale" : never)
+  | (X extends { subresources: infer All }
+      ? "subresource" | MethodsBySubresource[keyof All & keyof MethodsBySubresource]
+      : never);
+
+type MethodsIn<X extends Traits, N> = [N] extends [string]
+  ? Methods<X>
+  : Extract<Methods<X>, "list" | "iterate" | "listMetadata" | "watch">;
+
+/** The client of a resource, with only the verbs that it has. Across `ALL_NAMESPACES` it lists and watches. */
+export type ClientFor<R extends Resource, N extends NamespaceScope = string> = Pick<
+  ResourceClient<ObjectOf<R>, R["scope"], TraitsOf<R>>,
+  MethodsIn<TraitsOf<R>, N>
+>;
+
+/** A namespace where the resource has them, nothing where it has not, and either where that is unknown. */
+export type NamespaceArgument<R extends Resource, N extends NamespaceScope> = [R["scope"]] extends [
+  "Namespaced",
+]
+  ? [namespace: N]
+  : [R["scope"]] extends ["Cluster"]
+    ? []
+    : [namespace?: N | undefined];
+
+/** The paths that a resource's field selectors take. */
+export type FieldPath<X extends Traits> =
+  | "metadata.name"
+  | "metadata.namespace"
+  | (X extends { fields: infer F extends string } ? F : never);
+
+/** The kinds of patch that a resource takes. */
+export type PatchTypeOf<X extends Traits> =
+  "merge" | "json" | (X extends { strategicMerge: true } ? "strategic" : never);

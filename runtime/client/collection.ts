@@ -1,0 +1,158 @@
+import { parseJson } from "../meta/errors.js";
+import type { KubernetesObject, List } from "../meta/object.js";
+import { apiVersionOf } from "../meta/resource.js";
+import type { Status } from "../meta/status.js";
+import type { Stored } from "../meta/views.js";
+import { LineSplitter } from "../transport/body.js";
+import { ApiError, isExpired } from "./api-error.js";
+import type { Connection } from "./connection.js";
+import type { ListOptions, Selection, WatchEvent } from "./options.js";
+import { type Paths, type Query, selectionQuery } from "./paths.js";
+
+const DEFAULT_PAGE_SIZE = 500;
+
+/** A server that cannot reduce objects to their metadata sends them whole. */
+export const acceptMetadata = (
+  as: "PartialObjectMetadata" | "PartialObjectMetadataList",
+): { accept: string } => ({
+  accept: `application/json;as=${as};g=meta.k8s.io;v=v1, application/json`,
+});
+
+/** A line of a watch, other than an error. A bookmark's object has little more than a resourceVersion. */
+export type StreamEvent = WatchEvent<Stored> | { type: "BOOKMARK"; object: Stored };
+
+/** Takes the events of one watch request. */
+export interface StreamReader {
+  onOpen(): void;
+  onEvent(event: StreamEvent): void;
+  /** Called after each chunk. Reading waits for a promise that it returns. */
+  onChunk(): Promise<void> | undefined;
+}
+
+/** The selected objects of a resource, read by pages or by a watch, always in one shape. */
+export class Collection {
+  readonly connection: Connection;
+  readonly paths: Paths;
+  readonly #selection: Query;
+  readonly #metadataOnly: boolean;
+  readonly #apiVersion: string;
+
+  constructor(connection: Connection, paths: Paths, selection: Selection, metadataOnly = false) {
+    this.connection = connection;
+    this.paths = paths;
+    this.#selection = selectionQuery(selection);
+    this.#metadataOnly = metadataOnly;
+    this.#apiVersion = apiVersionOf(paths.resource);
+    paths.readable();
+  }
+
+  /**
+   * Reads one snapshot, giving its objects to the function that `begin` returns, and resolves with
+   * its resourceVersion. If the snapshot expires between pages, it begins again without paging.
+   */
+  async snapshot(options: ListOptions, begin: () => (object: Stored) => void): Promise<string> {
+    let add = begin();
+    let page = await this.#page(options, undefined);
+    for (;;) {
+      const { items, metadata } = page;
+      for (const item of items) add(item);
+      if (!metadata.continue) return metadata.resourceVersion ?? "";
+      page = await this.#page(options, metadata.continue).catch((error: unknown) => {
+        if (!isExpired(error)) throw error;
+        add = begin();
+        return this.#page({ ...options, pageSize: 0 }, undefined);
+      });
+    }
+  }
+
+  /** Yields objects page by page. If the snapshot expires, it goes on from the same place in a newer one. */
+  async *iterate(options: ListOptions): AsyncGenerator<Stored, void, undefined> {
+    let token: string | undefined;
+    do {
+      const { items, metadata }: List<Stored> = await this.#page(options, token).catch(
+        (error: unknown) => {
+          const fresh = isExpired(error) && error.status.metadata?.continue;
+          if (!fresh) throw error;
+          return this.#page(options, fresh);
+        },
+      );
+      yield* items;
+      token = metadata.continue;
+    } while (token);
+  }
+
+  /** The resourceVersion that the server is at now. */
+  async currentVersion(signal: AbortSignal): Promise<string> {
+    const page = await this.connection.request<List<unknown>>({
+      path: this.paths.readable(),
+      // RBAC can hinge on the field selector. A label selector could make the server scan everything.
+      query: { fieldSelector: this.#selection.fieldSelector, limit: 1 },
+      headers: acceptMetadata("PartialObjectMetadataList"),
+      signal,
+    });
+    return page.metadata.resourceVersion ?? "";
+  }
+
+  /** Makes one watch request and reads it to its end. An unfinished last line is dropped. */
+  async watchOnce(query: Query, signal: AbortSignal, reader: StreamReader): Promise<void> {
+    const path = this.paths.readable();
+    const request = {
+      path,
+      query: { ...this.#selection, watch: true, allowWatchBookmarks: true, ...query },
+      headers: this.#metadataOnly ? acceptMetadata("PartialObjectMetadata") : undefined,
+      signal,
+    };
+    const what = `An event of ${path}`;
+    const onLine = (line: string): void => {
+      const event = parseJson(line, what) as StreamEvent | { type: "ERROR"; object: Status };
+      if (event.type === "ERROR") throw new ApiError(`Watch ${path}`, event.object);
+      if (!event.object?.metadata) throw new SyntaxError(`${what} has no object`);
+      if (this.#metadataOnly) event.object = this.shape(event.object);
+      reader.onEvent(event);
+    };
+    const lines = new LineSplitter();
+    const body = await this.connection.stream(request);
+    reader.onOpen();
+    for await (const chunk of body) {
+      lines.feed(chunk, onLine);
+      const pause = reader.onChunk();
+      if (pause) await pause;
+    }
+  }
+
+  /** Gives an object its real `apiVersion` and `kind`, which built-in list items and metadata lack. */
+  shape(object: Stored): Stored {
+    const apiVersion = this.#apiVersion;
+    const { kind } = this.paths.resource;
+    if (this.#metadataOnly) return { kind, apiVersion, metadata: object.metadata };
+    return (object as Partial<KubernetesObject>).kind
+      ? object
+      : { kind, apiVersion, ...(object as Pick<Stored, "metadata">) };
+  }
+
+  async #page(options: ListOptions, token: string | undefined): Promise<List<Stored>> {
+    const {
+      resourceVersion,
+      resourceVersionMatch,
+      pageSize = DEFAULT_PAGE_SIZE,
+      signal,
+      timeoutMs,
+    } = options;
+    const from = token ? { continue: token } : { resourceVersion, resourceVersionMatch };
+    const page = await this.connection.request<List<Stored>>({
+      path: this.paths.readable(),
+      query: { ...this.#selection, limit: pageSize || undefined, ...from },
+      headers: this.#metadataOnly ? acceptMetadata("PartialObjectMetadataList") : undefined,
+      signal,
+      timeoutMs,
+    });
+    // Taking anything else for an empty list would look like the deletion of every object.
+    if (page?.items === undefined)
+      throw new SyntaxError(`The answer to GET ${this.paths.readable()} is not a list`);
+    return {
+      ...page,
+      metadata: page.metadata ?? {},
+      items: (page.items ?? []).map((item) => this.shape(item)),
+    };
+  }
+}

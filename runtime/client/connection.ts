@@ -1,0 +1,284 @@
+import type { Rate } from "../meta/backoff.js";
+import { parseJson } from "../meta/errors.js";
+import { createLogger, type Logger } from "../meta/logger.js";
+import type { NamespaceScope, Resource } from "../meta/resource.js";
+import { LinkedAbort } from "../meta/signals.js";
+import { readText, releasing } from "../transport/body.js";
+import { describeRequest } from "../transport/connection-error.js";
+import {
+  headerValue,
+  type Impersonation,
+  impersonationHeaders,
+} from "../transport/impersonation.js";
+import { chain, rateLimit, warningLogger } from "../transport/middleware.js";
+import { sendWithRetries } from "../transport/retry.js";
+import type {
+  HttpHeaders,
+  HttpRequest,
+  HttpResponse,
+  Middleware,
+  Send,
+  Transport,
+  UpgradeRoute,
+} from "../transport/transport.js";
+import { errorOf } from "./api-error.js";
+import type { ClientFor, NamespaceArgument } from "./client-for.js";
+import { Discovery } from "./discovery.js";
+import { encodeJson } from "./encode.js";
+import type { ConnectionObserver, ObservedWrite, WriteTarget } from "./observer.js";
+import type { RequestOptions } from "./options.js";
+import { type Query, withQuery } from "./paths.js";
+import { ResourceClient } from "./resource-client.js";
+
+/** What a connection derived by `with` can change. */
+export interface DerivedOptions {
+  /** Wraps every attempt at a request, the first outermost. */
+  middleware?: readonly Middleware[] | undefined;
+  /** Acts as another user. */
+  impersonate?: Impersonation | undefined;
+  /** Who owns the fields that writes set. By default the server takes it from `userAgent`. */
+  fieldManager?: string | undefined;
+  /** How long a request may take, retries included. 60,000 by default. */
+  timeoutMs?: number | undefined;
+  /** Cancels every request, those in flight and later ones. */
+  signal?: AbortSignal | undefined;
+}
+
+/** How a connection behaves, whatever its transport. */
+export interface ConnectionOptions extends DerivedOptions {
+  /** By default, warnings and errors go to standard error as JSON lines. */
+  logger?: Logger | undefined;
+  /** What `connection.namespace` gives, in place of the context's or the pod's. */
+  namespace?: string | undefined;
+  /** Limits requests on this side. Off by default, because the server does so more fairly. */
+  rateLimit?: Rate | undefined;
+  /** `kubeloom` by default. */
+  userAgent?: string | undefined;
+}
+
+/** A request to any path of the apiserver. */
+export interface ApiRequest extends RequestOptions {
+  /** `GET` by default. */
+  method?: HttpRequest["method"] | undefined;
+  /** Already encoded. Put anything that comes from users in `query`, or encode it. */
+  path: string;
+  query?: Query | undefined;
+  headers?: HttpHeaders | undefined;
+  /** A string is sent as it is, anything else as JSON. */
+  body?: unknown;
+}
+
+/** What a connection shares with those derived from it. */
+interface Shared {
+  readonly observers: Set<ConnectionObserver>;
+  readonly closed: AbortController;
+  readonly send: Send;
+  /** The signals of the connections that it was derived from. */
+  readonly signals: readonly (AbortSignal | undefined)[];
+}
+
+const DEFAULT_TIMEOUT_MS = 60_000;
+
+/** Keyed by the options of a derived connection, which keeps this out of the public constructor. */
+const inherited = new WeakMap<ConnectionOptions, Shared>();
+
+/** A way to one apiserver, shared by clientsets, informers and controllers. `connect` makes one. */
+export class Connection implements AsyncDisposable {
+  readonly logger: Logger;
+  /** The namespace of the kubeconfig's context or of the pod, else `default`. */
+  readonly namespace: string;
+  /** The default of writes. */
+  readonly fieldManager: string | undefined;
+  readonly #transport: Transport;
+  readonly #options: ConnectionOptions;
+  readonly #shared: Shared;
+  readonly #send: Send;
+  readonly #headers: HttpHeaders;
+  readonly #signals: readonly AbortSignal[];
+  #discovery: Discovery | undefined;
+
+  constructor(transport: Transport, options: ConnectionOptions = {}) {
+    this.logger = options.logger ?? createLogger();
+    this.namespace = options.namespace || "default";
+    this.fieldManager = options.fieldManager;
+    this.#transport = transport;
+    this.#options = options;
+    this.#shared = inherited.get(options) ?? share(transport, options, this.logger);
+    this.#send = chain(options.middleware ?? [], this.#shared.send);
+    this.#signals = [...this.#shared.signals, options.signal].filter((each) => each !== undefined);
+    this.#headers = {
+      accept: "application/json",
+      "user-agent": headerValue(options.userAgent ?? "kubeloom"),
+      ...impersonationHeaders(options.impersonate),
+    };
+  }
+
+  /** What the server serves, and the way from a kind or a name to its resource. */
+  get discovery(): Discovery {
+    return (this.#discovery ??= new Discovery(this));
+  }
+
+  /** A typed client for one resource: in a namespace, in `ALL_NAMESPACES`, or cluster-scoped. */
+  client<R extends Resource, N extends NamespaceScope = string>(
+    resource: R,
+    ...namespace: NamespaceArgument<R, N>
+  ): ClientFor<R, N>;
+  client(resource: Resource, namespace?: NamespaceScope): unknown {
+    return new ResourceClient(this, resource, namespace);
+  }
+
+  /** A connection over the same sockets that behaves differently. Closing either closes both. */
+  with(changes: DerivedOptions): Connection {
+    const own = this.#options;
+    const options: ConnectionOptions = {
+      ...own,
+      logger: this.logger,
+      middleware: [...(changes.middleware ?? []), ...(own.middleware ?? [])],
+      impersonate: changes.impersonate ?? own.impersonate,
+      fieldManager: changes.fieldManager ?? own.fieldManager,
+      timeoutMs: changes.timeoutMs ?? own.timeoutMs,
+      signal: changes.signal,
+    };
+    inherited.set(options, { ...this.#shared, signals: this.#signals });
+    return new Connection(this.#transport, options);
+  }
+
+  /** Tells `observer` what this connection and its relatives do. Returns the function that stops it. */
+  observe(observer: ConnectionObserver): () => void {
+    this.#shared.observers.add(observer);
+    return () => void this.#shared.observers.delete(observer);
+  }
+
+  /** Sends a request and parses its JSON answer. A failure is an `ApiError`. */
+  request<T = unknown>(request: ApiRequest): Promise<T> {
+    return this.exchange(request, async ({ body }, sent) => {
+      const text = await readText(body);
+      return (
+        text === "" ? undefined : parseJson(text, `The answer to ${describeRequest(sent)}`)
+      ) as T;
+    });
+  }
+
+  /** Sends a request and gives a successful answer to `read`, again from the start if a read breaks off. */
+  async exchange<T>(
+    request: ApiRequest,
+    read: (response: HttpResponse, sent: HttpRequest) => Promise<T>,
+  ): Promise<T> {
+    const link = this.#link(request.signal);
+    try {
+      const sent = this.#prepare(request, link?.signal, false);
+      return await sendWithRetries(sent, this.#send, async (response) => {
+        if (!succeeded(response)) throw await errorOf(sent, response);
+        return read(response, sent);
+      });
+    } finally {
+      link?.unlink();
+    }
+  }
+
+  /** Sends a request once, for an answer that may never end. Read the bytes to their end, or leave the loop. */
+  async stream(request: ApiRequest): Promise<AsyncIterable<Uint8Array>> {
+    const lifetime = this.lifetime(request.signal);
+    try {
+      const sent = this.#prepare(request, lifetime.signal, true);
+      const response = await this.#send(sent);
+      if (!succeeded(response)) throw await errorOf(sent, response);
+      return releasing(response.body, lifetime);
+    } catch (error) {
+      lifetime.unlink();
+      throw error;
+    }
+  }
+
+  /** @internal Aborts with `signal`, with the connection's own signals, and when it closes. */
+  lifetime(signal: AbortSignal | undefined): LinkedAbort {
+    return new LinkedAbort(signal, this.#shared.closed.signal, ...this.#signals);
+  }
+
+  /** @internal */
+  upgrade<T>(open: (route: UpgradeRoute) => Promise<T>): Promise<T> {
+    if (!this.#transport.upgrade)
+      throw new Error("exec, attach and port-forward need a real server");
+    return this.#transport.upgrade((route) =>
+      open({ ...route, headers: { ...this.#headers, ...route.headers } }),
+    );
+  }
+
+  /** @internal Tells a fake server of work that `quiet()` should wait for, until the result is called. */
+  track(work: string): (() => void) | undefined {
+    return this.#transport.track?.(work);
+  }
+
+  /** @internal */
+  reportWrite(target: WriteTarget, result: ObservedWrite["result"]): void {
+    for (const observer of this.#shared.observers) observer.onWrite?.({ ...target, result });
+  }
+
+  /** Ends informers and watches, fails requests in flight, and refuses later ones. */
+  close(): Promise<void> {
+    this.#shared.closed.abort(new Error("The connection is closed"));
+    return this.#transport.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  #link(signal: AbortSignal | undefined): LinkedAbort | undefined {
+    // Most requests have one signal at most, and are spared the cost of a controller.
+    return this.#signals.length > (signal ? 0 : 1)
+      ? new LinkedAbort(signal, ...this.#signals)
+      : undefined;
+  }
+
+  #prepare(request: ApiRequest, linked: AbortSignal | undefined, stream: boolean): HttpRequest {
+    const { method = "GET", headers, body } = request;
+    const signal = linked ?? request.signal ?? this.#signals[0];
+    signal?.throwIfAborted();
+    return {
+      method,
+      path: withQuery(request.path, request.query),
+      headers:
+        body === undefined
+          ? { ...this.#headers, ...headers }
+          : { ...this.#headers, "content-type": "application/json", ...headers },
+      body: body === undefined || typeof body === "string" ? body : encodeJson(body),
+      signal,
+      timeoutMs: request.timeoutMs ?? this.#options.timeoutMs ?? DEFAULT_TIMEOUT_MS,
+      stream,
+    };
+  }
+}
+
+function succeeded({ status }: HttpResponse): boolean {
+  return status < 300 || status === 304;
+}
+
+function share(transport: Transport, options: ConnectionOptions, logger: Logger): Shared {
+  const observers = new Set<ConnectionObserver>();
+  const logWarnings = warningLogger(logger);
+  const observed: Send = async (request) => {
+    const start = performance.now();
+    let response: HttpResponse | undefined;
+    try {
+      logWarnings((response = await transport.send(request)));
+      return response;
+    } finally {
+      for (const observer of observers) {
+        const durationMs = performance.now() - start;
+        observer.onRequest?.({
+          method: request.method,
+          host: transport.host,
+          status: response?.status,
+          durationMs,
+        });
+      }
+    }
+  };
+  return {
+    observers,
+    signals: [],
+    closed: new AbortController(),
+    send: chain(options.rateLimit ? [rateLimit(options.rateLimit)] : [], observed),
+  };
+}

@@ -1,0 +1,155 @@
+import { parseJson } from "../meta/errors.js";
+import type { UnknownObject } from "../meta/object.js";
+import {
+  apiVersionOf,
+  qualifiedName,
+  type Resource,
+  type Scope,
+  type Subresource,
+  type Verb,
+} from "../meta/resource.js";
+import { abortable } from "../meta/signals.js";
+import { header, readText } from "../transport/body.js";
+import type { Connection } from "./connection.js";
+import { type DiscoveryDocument, readDocument } from "./discovery-documents.js";
+
+/** The traits of a resource that is unknown at build time: everything compiles, and the server decides. */
+interface AnyTraits {
+  status: true;
+  scale: true;
+  strategicMerge: true;
+  fields: string;
+  subresources: { [name: string]: Subresource<UnknownObject> };
+}
+
+/** A resource that the server serves. Clients, informers and controllers take it like a generated one. */
+export interface DiscoveredResource extends Resource<UnknownObject, Scope, AnyTraits> {
+  readonly verbs: readonly Verb[];
+  readonly subresources: readonly string[];
+  readonly singular: string;
+  readonly shortNames: readonly string[];
+  readonly categories: readonly string[];
+}
+
+/** Everything that the server serves. */
+export interface DiscoveryResult {
+  /** In the server's order of preference, for groups and within a group for versions. */
+  readonly resources: readonly DiscoveredResource[];
+  /** The `apiVersion`s that are registered but do not answer, so that their resources may be missing. */
+  readonly unavailable: readonly string[];
+}
+
+/** The server's build. */
+export interface ServerVersion {
+  major: string;
+  minor: string;
+  gitVersion: string;
+  platform: string;
+}
+
+interface Cancellable {
+  signal?: AbortSignal | undefined;
+}
+
+const ACCEPT =
+  "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList, application/json";
+
+/** Asks what the server serves, and maps kinds and names to resources. */
+export class Discovery {
+  readonly #connection: Connection;
+  readonly #documents = new Map<
+    string,
+    { etag: string | undefined; document: DiscoveryDocument }
+  >();
+  #known: DiscoveryResult | undefined;
+  #fetching: Promise<DiscoveryResult> | undefined;
+
+  constructor(connection: Connection) {
+    this.#connection = connection;
+  }
+
+  /** The server's version. */
+  version({ signal }: Cancellable = {}): Promise<ServerVersion> {
+    return this.#connection.request({ path: "/version", signal });
+  }
+
+  /** Asks the server for all its resources. An unchanged answer is not sent again. */
+  resources({ signal }: Cancellable = {}): Promise<DiscoveryResult> {
+    this.#fetching ??= this.#fetch().finally(() => (this.#fetching = undefined));
+    return abortable(this.#fetching, signal);
+  }
+
+  /**
+   * The resource of an object or owner reference, or of a name as kubectl takes it (`deploy`,
+   * `Deployment`, `deployments.apps`, `deployments.v1.apps`). The server is asked only on a miss.
+   */
+  async resourceFor(
+    what: string | { apiVersion: string; kind: string },
+    options?: Cancellable,
+  ): Promise<DiscoveredResource> {
+    const cached = this.#known && match(this.#known, what);
+    if (cached) return cached;
+    const known = await this.resources(options);
+    const found = match(known, what);
+    if (found) return found;
+    const wanted = typeof what === "string" ? `"${what}"` : `${what.kind} in ${what.apiVersion}`;
+    const hint =
+      known.unavailable.length > 0
+        ? `These are unavailable: ${known.unavailable.join(", ")}`
+        : "Is its CRD installed?";
+    throw new Error(`The server has no resource for ${wanted}. ${hint}`);
+  }
+
+  async #fetch(): Promise<DiscoveryResult> {
+    const parts = await Promise.all(
+      ["/api", "/apis"].map(async (path) =>
+        readDocument(await this.#document(path), this.#connection),
+      ),
+    );
+    return (this.#known = {
+      resources: parts.flatMap(({ resources }) => resources),
+      unavailable: parts.flatMap(({ unavailable }) => unavailable),
+    });
+  }
+
+  #document(path: string): Promise<DiscoveryDocument> {
+    const old = this.#documents.get(path);
+    const headers = { accept: ACCEPT, ...(old?.etag && { "if-none-match": old.etag }) };
+    return this.#connection.exchange({ path, headers }, async (response) => {
+      const text = await readText(response.body);
+      if (old && response.status === 304) return old.document;
+      const document = parseJson(text, `The answer to GET ${path}`) as DiscoveryDocument;
+      this.#documents.set(path, { etag: header(response.headers, "etag"), document });
+      return document;
+    });
+  }
+}
+
+function match(
+  { resources }: DiscoveryResult,
+  what: string | { apiVersion: string; kind: string },
+): DiscoveredResource | undefined {
+  if (typeof what !== "string") {
+    return resources.find(
+      (each) => each.kind === what.kind && apiVersionOf(each) === what.apiVersion,
+    );
+  }
+  const [name = "", ...rest] = what.toLowerCase().split(".");
+  const qualifier = rest.join(".");
+  const inGroup = resources.filter(({ group, version }) =>
+    ["", group, group ? `${version}.${group}` : version].includes(qualifier),
+  );
+  const named = inGroup.filter(({ plural, singular, kind }) =>
+    [plural, singular, kind.toLowerCase()].includes(name),
+  );
+  const matches =
+    named.length > 0 ? named : inGroup.filter(({ shortNames }) => shortNames.includes(name));
+  // A built-in keeps its name. Between extensions, a guess could send a write to the wrong one.
+  const candidates = new Set(matches.map(qualifiedName));
+  const builtIn = /^$|^[^.]+$|^(events|networking|storage|rbac\.authorization)\.k8s\.io$/.test(
+    matches[0]?.group ?? "",
+  );
+  if (candidates.size > 1 && !builtIn)
+    throw new Error(`"${what}" is ambiguous: name one of ${[...candidates].join(", ")}`);
+  return matches[0];
+}

@@ -1,0 +1,104 @@
+import { Fifo } from "../meta/fifo.js";
+import { clone } from "../meta/json.js";
+import { qualifiedName } from "../meta/resource.js";
+import { onAbort } from "../meta/signals.js";
+import type { Stored } from "../meta/views.js";
+import { isApiError, isExpired } from "./api-error.js";
+import type { Collection } from "./collection.js";
+import { Mirror } from "./mirror.js";
+import type { WatchEvent, WatchOptions } from "./options.js";
+import { Reflector, type ReflectorSink } from "./reflector.js";
+
+/** Marks the end of a list among the events. */
+const LISTED = Symbol("listed");
+
+type Change = WatchEvent<Stored> | typeof LISTED;
+
+/** Runs a reflector for as long as its changes are being taken, and no faster. */
+async function* changes(
+  collection: Collection,
+  { signal, resourceVersion }: WatchOptions,
+): AsyncGenerator<Change, void, undefined> {
+  const waiting = new Fifo<Change>();
+  let wakeConsumer = (): void => {};
+  let wakeReflector = (): void => {};
+  let outcome: { error?: unknown } | undefined;
+  const push = (change: Change): void => {
+    waiting.push(change);
+    wakeConsumer();
+  };
+  // With a starting version the earlier state is unknown, so a list could not tell what was missed.
+  const mirror = resourceVersion
+    ? undefined
+    : new Mirror(new Map(), {
+        prepare: (object) => object,
+        onPut: (_key, previous, object) =>
+          push({ type: previous ? "MODIFIED" : "ADDED", object: clone(object) }),
+        onDelete: (_key, _kept, object) => push({ type: "DELETED", object }),
+      });
+  const sink: ReflectorSink = {
+    beginSnapshot: () => (mirror as Mirror).beginSnapshot(),
+    onListed: () => push(LISTED),
+    apply: (event) => (mirror ? mirror.apply(event) : push(event)),
+    onContact: () =>
+      waiting.length === 0 || lifetime.signal.aborted
+        ? undefined
+        : new Promise((resolve) => (wakeReflector = resolve)),
+    onError: (error, relist) => {
+      const refused =
+        isApiError(error) && error.code < 500 && error.code !== 429 && !isExpired(error);
+      if (refused || (relist && !mirror)) throw error;
+      if (isExpired(error)) return;
+      collection.connection.logger.warn(
+        { resource: qualifiedName(collection.paths.resource), err: error },
+        "A watch failed, and will be resumed",
+      );
+    },
+  };
+  const lifetime = collection.connection.lifetime(signal);
+  onAbort(lifetime.signal, () => wakeReflector());
+  const running = new Reflector(collection, sink, resourceVersion || undefined)
+    .run(lifetime.signal)
+    .then(
+      // Only the caller's own signal is a quiet end. A closed connection must not pass for one.
+      () => (outcome = signal?.aborted ? {} : { error: lifetime.signal.reason }),
+      (error: unknown) => (outcome = { error }),
+    )
+    .then(() => wakeConsumer());
+  try {
+    while (!signal?.aborted) {
+      const change = waiting.shift();
+      if (change) yield change;
+      else if (outcome) throw outcome.error;
+      else {
+        wakeReflector();
+        await new Promise<void>((resolve) => (wakeConsumer = resolve));
+      }
+    }
+  } finally {
+    lifetime.abort();
+    lifetime.unlink();
+    await running;
+  }
+}
+
+/** Yields a collection's changes across reconnections, until the signal aborts or the loop is left. */
+export async function* watch(
+  collection: Collection,
+  options: WatchOptions,
+): AsyncGenerator<WatchEvent<Stored>, void, undefined> {
+  for await (const change of changes(collection, options)) if (change !== LISTED) yield change;
+}
+
+/** Yields the state of a collection of one object, at first and after each change. */
+export async function* states(
+  collection: Collection,
+  signal: AbortSignal,
+): AsyncGenerator<Stored | undefined, void, undefined> {
+  let known = false;
+  for await (const change of changes(collection, { signal })) {
+    if (change !== LISTED) yield change.type === "DELETED" ? undefined : change.object;
+    else if (!known) yield undefined;
+    known = true;
+  }
+}

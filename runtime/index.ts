@@ -1,0 +1,91 @@
+/// <reference types="node" preserve="true" />
+
+export type {
+  HandlerOptions,
+  Index,
+  Informer,
+  InformerHealth,
+  InformerOptions,
+  Registration,
+  SyncOptions,
+} from "./cache/informer.js";
+export { type CacheOptions, InformerCache, type InformerFor } from "./cache/informer-cache.js";
+export { InformerFactory } from "./cache/informer-factory.js";
+export { dropManagedFields, type Transform } from "./cache/intake.js";
+export type { ClusterLister, Lister, NameLister, NamespacedLister } from "./cache/lister.js";
+export type { EventHandler } from "./cache/subscription.js";
+
+export { ApiError, isApiError } from "./client/api-error.js";
+export type { ClientFor } from "./client/client-for.js";
+export { connect, type ConnectOptions } from "./client/connect.js";
+export {
+  type ApiRequest,
+  Connection,
+  type ConnectionOptions,
+  type DerivedOptions,
+} from "./client/connection.js";
+export type {
+  DiscoveredResource,
+  Discovery,
+  DiscoveryResult,
+  ServerVersion,
+} from "./client/discovery.js";
+export type { ConnectionObserver, ObservedRequest, ObservedWrite } from "./client/observer.js";
+export type * from "./client/options.js";
+export type {
+  ExecOptions,
+  ExecResult,
+  LogOptions,
+  PortForwardOptions,
+} from "./client/pod-streams.js";
+export type { ResourceClient } from "./client/resource-client.js";
+export { retryOnConflict, type RetryOptions } from "./client/retry-on-conflict.js";
+export type { SubresourceClient } from "./client/subresource-client.js";
+
+export type { Backoff, Rate } from "./meta/backoff.js";
+export { clone, deepEqual } from "./meta/json.js";
+export { joinKey, keyOf, splitKey } from "./meta/keys.js";
+export { createLogger, type Logger } from "./meta/logger.js";
+export type * from "./meta/object.js";
+export { ALL_NAMESPACES, apiVersionOf } from "./meta/resource.js";
+export type {
+  NamespaceScope,
+  ObjectOf,
+  Resource,
+  Scope,
+  Subresource,
+  Traits,
+  Verb,
+} from "./meta/resource.js";
+export type { JsonSchema, ResourceSchema, Schemas } from "./meta/schema.js";
+export {
+  type FieldSelector,
+  formatSelector,
+  matchesSelector,
+  type Selector,
+} from "./meta/selectors.js";
+export type * from "./meta/status.js";
+export { microTime, timestamp } from "./meta/time.js";
+export type {
+  Apply,
+  Cached,
+  DeepMutable,
+  DeepPartial,
+  DeepReadonly,
+  Input,
+  NamespacedMeta,
+  Stored,
+  StoredMeta,
+} from "./meta/views.js";
+
+export { ConnectionError } from "./transport/connection-error.js";
+export type { Impersonation } from "./transport/impersonation.js";
+export type {
+  HttpHeaders,
+  HttpRequest,
+  HttpResponse,
+  Middleware,
+  Transport,
+} from "./transport/transport.js";
+
+export { type QueueMetrics, WorkQueue, type WorkQueueOptions } from "./workqueue/work-queue.js";

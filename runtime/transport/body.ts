@@ -1,0 +1,104 @@
+import type { LinkedAbort } from "../meta/signals.js";
+import type { HttpHeaders, HttpResponse } from "./transport.js";
+
+/** Just under the longest string that V8 can hold. */
+const MAX_BODY_BYTES = 500 * 2 ** 20;
+
+/** etcd stores objects of up to 1.5 MiB by default. */
+const MAX_LINE_BYTES = 64 * 2 ** 20;
+
+const NEWLINE = 0x0a;
+
+/** The same memory, as a `Buffer`. */
+export function asBuffer(bytes: Uint8Array): Buffer {
+  return Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+}
+
+/** A whole body, as text. */
+export async function readText(
+  body: HttpResponse["body"],
+  maxBytes = MAX_BODY_BYTES,
+): Promise<string> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of body) {
+    size += chunk.length;
+    if (size > maxBytes) throw new RangeError(`The answer is larger than ${maxBytes} bytes`);
+    chunks.push(chunk);
+  }
+  const [first] = chunks;
+  return (first?.length === size ? asBuffer(first) : Buffer.concat(chunks, size)).toString();
+}
+
+/** Cancels a body that will not be read. */
+export async function discard({ body }: HttpResponse): Promise<void> {
+  await body[Symbol.asyncIterator]().return?.();
+}
+
+/** A body that unlinks its request's signal when it ends, and cancels the request when it is left. */
+export function releasing(
+  body: HttpResponse["body"],
+  lifetime: LinkedAbort,
+): AsyncIterableIterator<Uint8Array> {
+  const chunks = body[Symbol.asyncIterator]();
+  const passOn = (result: IteratorResult<Uint8Array>): IteratorResult<Uint8Array> => {
+    if (result.done) lifetime.unlink();
+    return result;
+  };
+  const rethrow = (error: unknown): never => {
+    lifetime.unlink();
+    throw error;
+  };
+  // Unlike a generator's, this `return` works before the first read and during one.
+  return {
+    next: () => chunks.next().then(passOn, rethrow),
+    return: async () => {
+      lifetime.unlink();
+      await chunks.return?.();
+      return { done: true, value: undefined };
+    },
+    [Symbol.asyncIterator]() {
+      return this;
+    },
+  };
+}
+
+/** A header's value, with repeats joined by commas. */
+export function header(headers: HttpHeaders, name: string): string | undefined {
+  const value = headers[name];
+  return Array.isArray(value) ? value.join(", ") : value;
+}
+
+/** The wait that a `Retry-After` header asks for, if it gives whole seconds. */
+export function retryAfterSeconds(headers: HttpHeaders): number | undefined {
+  const value = header(headers, "retry-after") ?? "";
+  return /^\d+$/.test(value) ? Number(value) : undefined;
+}
+
+/** Cuts chunks into lines. It decodes whole lines only, so a character may span chunks. */
+export class LineSplitter {
+  #unfinished: Uint8Array[] = [];
+  #unfinishedBytes = 0;
+
+  /** Hands over each line that this chunk completes, except empty ones. */
+  feed(bytes: Uint8Array, onLine: (line: string) => void): void {
+    const chunk = asBuffer(bytes);
+    let start = 0;
+    for (let end; (end = chunk.indexOf(NEWLINE, start)) >= 0; start = end + 1) {
+      if (this.#unfinishedBytes > 0) {
+        const line = Buffer.concat([...this.#unfinished, chunk.subarray(0, end)]).toString();
+        this.#unfinished = [];
+        this.#unfinishedBytes = 0;
+        onLine(line);
+      } else if (end > start) {
+        onLine(chunk.toString("utf8", start, end));
+      }
+    }
+    if (start === chunk.length) return;
+    this.#unfinished.push(chunk.subarray(start));
+    this.#unfinishedBytes += chunk.length - start;
+    if (this.#unfinishedBytes > MAX_LINE_BYTES) {
+      throw new RangeError(`A watch event is larger than ${MAX_LINE_BYTES} bytes`);
+    }
+  }
+}

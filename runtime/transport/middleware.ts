@@ -1,0 +1,44 @@
+import { type Rate, TokenBucket } from "../meta/backoff.js";
+import type { Logger } from "../meta/logger.js";
+import { sleep } from "../meta/signals.js";
+import { header } from "./body.js";
+import type { HttpResponse, Middleware, Send } from "./transport.js";
+
+/** Sends through each middleware in turn, the first outermost. */
+export function chain(middleware: readonly Middleware[], send: Send): Send {
+  return middleware.reduceRight<Send>((next, each) => (request) => each(request, next), send);
+}
+
+/** Delays requests that exceed a rate. Opening a stream is exempt. */
+export function rateLimit(rate: Rate): Middleware {
+  const bucket = new TokenBucket(rate);
+  return async (request, next) => {
+    const waitMs = request.stream ? 0 : bucket.reserve();
+    if (waitMs > 0) {
+      await sleep(waitMs, request.signal).catch((reason: unknown) => {
+        bucket.refund();
+        throw reason;
+      });
+    }
+    return next(request);
+  };
+}
+
+const REMEMBERED_WARNINGS = 1000;
+
+/** Returns a function that logs a response's `Warning` headers, each text once. */
+export function warningLogger(logger: Logger): (response: HttpResponse) => void {
+  const seen = new Set<string>();
+  return ({ headers }) => {
+    const warnings = header(headers, "warning");
+    if (warnings === undefined) return;
+    for (const [, quoted = ""] of warnings.matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g)) {
+      if (seen.has(quoted)) continue;
+      if (seen.size === REMEMBERED_WARNINGS) seen.clear();
+      seen.add(quoted);
+      // Node decodes headers as Latin-1, and the server writes UTF-8.
+      const text = Buffer.from(quoted.replace(/\\(.)/g, "$1"), "latin1").toString();
+      logger.warn({}, `The apiserver warns: ${text}`);
+    }
+  };
+}

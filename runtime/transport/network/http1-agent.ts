@@ -1,0 +1,71 @@
+import {
+  Agent,
+  type ClientRequestArgs,
+  type OutgoingHttpHeaders,
+  request as httpRequest,
+} from "node:http";
+import type { Duplex } from "node:stream";
+import type { TlsMaterial } from "../config/credentials.js";
+import type { HttpRequest, HttpResponse } from "../transport.js";
+import type { Dialer } from "./dialer.js";
+import { Exchange } from "./exchange.js";
+
+/** Under the 5 s after which many servers drop an idle socket, perhaps just as a write is sent on it. */
+const IDLE_MS = 4000;
+
+/** HTTP/1.1 connections, for servers and proxies that lack HTTP/2 and for WebSockets. */
+export class Http1Agent extends Agent {
+  readonly #dialer: Dialer;
+  readonly #open = new Set<Duplex>();
+  #tls: TlsMaterial = {};
+  #rotations = 0;
+
+  constructor(dialer: Dialer) {
+    super({ keepAlive: true, keepAliveMsecs: IDLE_MS, timeout: IDLE_MS, maxFreeSockets: 64 });
+    this.#dialer = dialer;
+  }
+
+  /** Makes later requests use connections made with `tls`. */
+  use(tls: TlsMaterial): void {
+    this.#tls = tls;
+    this.#rotations++;
+  }
+
+  /** An `Agent` reuses the sockets that have the same name. */
+  override getName(): string {
+    return String(this.#rotations);
+  }
+
+  override createConnection(
+    _options: ClientRequestArgs,
+    done?: (error: Error | null, socket: Duplex) => void,
+  ): undefined {
+    this.#dialer.dial(this.#tls, ["http/1.1"]).then(
+      (socket) => {
+        this.#open.add(socket.once("close", () => this.#open.delete(socket)));
+        done?.(null, socket);
+      },
+      (error: Error) => (done as (error: Error) => void)(error),
+    );
+  }
+
+  send(request: HttpRequest, headers: OutgoingHttpHeaders): Promise<HttpResponse> {
+    const { method, path, body } = request;
+    headers.host = this.#dialer.url.host;
+    const outgoing = httpRequest({ ...this.#dialer.address, agent: this, method, path, headers });
+    const exchange = new Exchange(request, () => outgoing.destroy());
+    outgoing.on("error", (error) => exchange.break(error, Boolean(outgoing.socket)));
+    outgoing.on("response", (incoming) => {
+      incoming.on("end", () => exchange.end()).on("error", (error) => exchange.break(error, true));
+      exchange.respond(incoming.statusCode ?? 0, incoming.headers, incoming);
+    });
+    // As bytes, or Node would write the headers in the body's encoding.
+    outgoing.end(body === undefined ? undefined : Buffer.from(body));
+    return exchange.response;
+  }
+
+  /** Closes every socket, upgraded ones too, which an `Agent` forgets. */
+  override destroy(): void {
+    for (const socket of this.#open) socket.destroy();
+  }
+}
