@@ -1,0 +1,28 @@
+import { InputError } from "../../runtime/manifests/error.js";
+import { codeOf, messageOf } from "../../runtime/meta/errors.js";
+
+/** Prints a failure. Only a fault of the program's own comes with a stack. */
+export function reportError(error: unknown): void {
+  const isExpected = error instanceof InputError || /^E[A-Z]+$/.test(String(codeOf(error)));
+  console.error(isExpected ? `error: ${messageOf(error)}` : error);
+}
+
+const quietForMs = 500;
+
+/** One line on a terminal that says what a long run is doing. Short runs and pipes see nothing. */
+export function progressLine(): { show(activity: string): void; clear(): void } {
+  const { stderr } = process;
+  const start = performance.now();
+  const erase = "\r\u001b[K";
+  let isShown = false;
+  return {
+    show(activity) {
+      if (!stderr.isTTY || performance.now() - start < quietForMs) return;
+      isShown = true;
+      stderr.write(erase + activity.slice(0, (stderr.columns || 80) - 1));
+    },
+    clear() {
+      if (isShown) stderr.write(erase);
+    },
+  };
+}

@@ -1,0 +1,71 @@
+import type { Module } from "../model.js";
+import { inheritedNames, NameScope, reservedWords } from "../names/scope.js";
+import type { TypeLayout } from "../types/layout.js";
+import { type Member, type Shape, unionOf, unknownType } from "../types/shape.js";
+import { ModuleImports } from "./references.js";
+import { docComment, type ImportExtension, Imports, propertyName } from "./text.js";
+import { typePrinter } from "./type-printer.js";
+
+/** The source of a module's `types.ts`. */
+export function emitTypes(module: Module, layout: TypeLayout, extension: ImportExtension): string {
+  const exports = layout.exports.get(module)!;
+  const scope = new NameScope([...reservedWords, ...exports.map(({ name }) => name)]);
+  const shipped = new Imports(scope);
+  const others = new ModuleImports(module, scope);
+  const ownNames = new Map(exports.toReversed().map(({ shape, name }) => [shape, name]));
+
+  function declaredName(shape: Shape): string {
+    const { module: home, name } = layout.declarations.get(shape)!;
+    return home === module ? name : others.use(home, name);
+  }
+  const print = typePrinter(({ shape, shipped: name }) => {
+    if (!shape) return shipped.use(name!);
+    const isForeign = layout.declarations.get(shape)!.module !== module;
+    return (isForeign && ownNames.get(shape)) || declaredName(shape);
+  });
+
+  function memberType({ name, type, optional }: Member): string {
+    // Where such a field is left out, the compiler sees the one that every object inherits.
+    const inherits = optional && type !== unknownType && inheritedNames.includes(name);
+    return inherits ? `${print(type)} | globalThis.Object["${name}"]` : print(type);
+  }
+
+  function declare(name: string, shape: Shape): string {
+    const { members, rest, base } = shape;
+    let text = `${docComment(shape)}export interface ${name} ${base ? `extends ${shipped.use(base)} ` : ""}{\n`;
+    for (const member of members) {
+      const key = propertyName(member.name) + (member.optional ? "?" : "");
+      text += `${docComment(member, "  ")}  ${key}: ${memberType(member)};\n`;
+    }
+    if (rest) {
+      // An index signature has to cover the declared fields too.
+      const values = unionOf([rest, ...members.map(({ type }) => type)]);
+      const optional = members.filter((member) => member.optional);
+      const isAny =
+        values === unknownType || optional.some(({ name }) => inheritedNames.includes(name));
+      const type = isAny ? "unknown" : print(values) + (optional.length ? " | undefined" : "");
+      text += `  [key: string]: ${type};\n`;
+    }
+    return `${text}}`;
+  }
+
+  const blocks: string[] = [];
+  const aliases: string[] = [];
+  for (const { name, shape } of exports) {
+    const declared = declaredName(shape);
+    if (declared !== name) aliases.push(`export type ${name} = ${declared};`);
+    else blocks.push(declare(name, shape));
+    // A kind need not be an identifier.
+    if (shape.owner?.isKind && shape.owner.name !== name) {
+      blocks.push(`export type { ${name} as ${propertyName(shape.owner.name)} };`);
+    }
+  }
+  if (aliases.length > 0)
+    blocks.push(`// The same shapes under their other names.\n${aliases.join("\n")}`);
+  const names = shipped.specifiers;
+  const imports = [
+    ...(names.length ? [`import type { ${names.join(", ")} } from "kubeloom";`] : []),
+    ...others.statements(extension),
+  ];
+  return `${[imports.join("\n"), ...blocks].join("\n\n")}\n`;
+}

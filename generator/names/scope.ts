@@ -1,0 +1,39 @@
+/** What every object inherits, so that a field of the name is never simply absent. */
+export const inheritedNames: readonly string[] = [
+  "constructor",
+  "hasOwnProperty",
+  "isPrototypeOf",
+  "propertyIsEnumerable",
+  "toLocaleString",
+  "toString",
+  "valueOf",
+];
+
+/** What a module may not declare. */
+export const reservedWords: readonly string[] = `arguments await break case catch class const
+  continue debugger default delete do else enum eval export exports extends false finally for
+  function globalThis if implements import in instanceof interface let new null package private
+  protected public require return static super switch this throw true try typeof undefined var void
+  while with yield`.split(/\s+/);
+
+/** The names in use in one module or class. */
+export class NameScope {
+  readonly #taken: Set<string>;
+
+  constructor(taken: Iterable<string> = []) {
+    this.#taken = new Set(taken);
+  }
+
+  has(name: string): boolean {
+    return this.#taken.has(name);
+  }
+
+  /** Takes the name or, if it is in use, the first free one of `name_`, `name_2` and so on. */
+  claim(wanted: string): string {
+    let name = wanted;
+    for (let count = 1; this.#taken.has(name); count++)
+      name = `${wanted}_${count > 1 ? count : ""}`;
+    this.#taken.add(name);
+    return name;
+  }
+}

@@ -1,0 +1,40 @@
+import type { Crd } from "../../runtime/manifests/index.js";
+import { allVerbs, type ApiResource, type ApiSubresource } from "../model.js";
+
+/** What the server allows on a custom resource's `status` and `scale`. */
+const subresource = (name: string): ApiSubresource => ({ name, verbs: ["get", "update", "patch"] });
+
+/** The resources that a CRD serves, one for each version. */
+export function resourcesOfCrd({ spec }: Crd, origin: () => string): ApiResource[] {
+  const { group, scope, names } = spec;
+  const { kind, plural, shortNames, categories } = names;
+  return spec.versions
+    .filter(({ served }) => served)
+    .map((version) => {
+      const { status, scale } = version.subresources ?? {};
+      const fields = version.selectableFields?.map(({ jsonPath }) => jsonPath.replace(/^\./, ""));
+      const deprecationWarning =
+        version.deprecationWarning ?? `${group}/${version.name} ${kind} is deprecated`;
+      return {
+        group,
+        version: version.name,
+        kind,
+        plural,
+        scope,
+        verbs: allVerbs,
+        subresources: [...(scale ? ["scale"] : []), ...(status ? ["status"] : [])].map(subresource),
+        custom: true,
+        // The server fills these in, and an export of a CRD must equal the CRD.
+        singular: names.singular || kind.toLowerCase(),
+        listKind: names.listKind || `${kind}List`,
+        ...(shortNames?.length && { shortNames }),
+        ...(categories?.length && { categories }),
+        ...(version.storage && { storage: true }),
+        ...(version.deprecated && { deprecationWarning }),
+        ...(scale && { scale }),
+        ...(fields?.length && { selectableFields: fields }),
+        schema: version.schema.openAPIV3Schema,
+        origin,
+      };
+    });
+}

@@ -1,0 +1,90 @@
+import {
+  type Crd,
+  InputError,
+  type Manifest,
+  parseManifests,
+  readCrd,
+} from "../../runtime/manifests/index.js";
+import { type Fields, isObject } from "../../runtime/meta/json.js";
+import type { Api, ApiResource } from "../model.js";
+import { resourcesOfCrd } from "./crd.js";
+import type { Input } from "./inputs.js";
+import { addOpenApi } from "./openapi.js";
+
+/** Says what a run is doing. */
+export type Progress = (activity: string) => void;
+
+const downloadsAtOnce = 8;
+
+/** The manifests of each input in turn. Later inputs are fetched while an earlier one is parsed. */
+async function* manifestsOf(inputs: readonly Input[], progress: Progress): AsyncIterable<Manifest> {
+  for (let start = 0; start < inputs.length; start += downloadsAtOnce) {
+    const batch = inputs.slice(start, start + downloadsAtOnce);
+    progress(`Reading ${batch[0]!.name} (${start + 1} of ${inputs.length})`);
+    const contents = await Promise.all(batch.map(({ read }) => read()));
+    for (const [index, { name }] of batch.entries()) yield* parseManifests(contents[index]!, name);
+  }
+}
+
+/** Whether a manifest is only part of a CRD, as Kustomize's patches are. */
+function isPatch({ object }: Manifest): boolean {
+  const { group, names }: Fields = isObject(object.spec) ? object.spec : {};
+  return object.kind === "CustomResourceDefinition" && !group && !names;
+}
+
+/** The resources of the CRDs in some inputs. Throws `InputError` if there is no CRD at all. */
+export async function readCrdInputs(
+  inputs: readonly Input[],
+  where: string,
+  progress: Progress,
+): Promise<ApiResource[]> {
+  const crds: [Crd, Manifest][] = [];
+  const patches: Manifest[] = [];
+  const otherKinds = new Set<string>();
+  for await (const manifest of manifestsOf(inputs, progress)) {
+    const { kind, openapi } = manifest.object;
+    if (isPatch(manifest)) patches.push(manifest);
+    else if (kind === "CustomResourceDefinition") crds.push([readCrd(manifest)!, manifest]);
+    else if (typeof kind === "string") otherKinds.add(kind);
+    else if (openapi) otherKinds.add("an OpenAPI document (use --openapi)");
+  }
+  const names = new Set<unknown>(crds.map(([crd]) => crd.metadata.name));
+  for (const patch of patches) {
+    // With no whole CRD to patch, it is a broken one, and reading it says what is missing.
+    if (!names.has((patch.object.metadata as Fields | undefined)?.name)) readCrd(patch);
+  }
+  if (crds.length === 0) {
+    const found = [...otherKinds].slice(0, 5).join(", ");
+    throw new InputError(
+      `no CRD found in ${where}${found && `, only ${found}`}; give YAML or JSON that holds a ` +
+        "CustomResourceDefinition (for a Helm chart, `helm template --include-crds`)",
+    );
+  }
+  return crds.flatMap(([crd, manifest]) => resourcesOfCrd(crd, () => manifest.placeOf()));
+}
+
+/** Adds what saved OpenAPI documents describe. Throws `InputError` if there is none among the inputs. */
+export async function addOpenApiInputs(
+  api: Api,
+  inputs: readonly Input[],
+  where: string,
+  progress: Progress,
+): Promise<void> {
+  const fix = "save one with `kubectl get --raw /openapi/v3/apis/GROUP/VERSION`";
+  const documents: Manifest[] = [];
+  for await (const manifest of manifestsOf(inputs, progress)) {
+    if (manifest.object.swagger) {
+      throw new InputError(
+        `${manifest.placeOf()}: this is OpenAPI v2, which leaves out much of each schema; for v3, ${fix}`,
+      );
+    }
+    if (manifest.object.openapi) documents.push(manifest);
+  }
+  const before = api.resources.length;
+  addOpenApi(api, documents);
+  if (api.resources.length === before) {
+    throw new InputError(
+      `no OpenAPI v3 document with a Kubernetes resource found in ${where}; ${fix}`,
+    );
+  }
+}

@@ -1,0 +1,82 @@
+import { resolve } from "node:path";
+import type { Connection } from "../../runtime/index.js";
+import { InputError } from "../../runtime/manifests/index.js";
+import { messageOf } from "../../runtime/meta/errors.js";
+import { type Config, listOf } from "../config.js";
+import { type Api, groupName } from "../model.js";
+import { previousCrds } from "../output/previous.js";
+import { ClusterReader } from "./cluster.js";
+import { addOpenApiInputs, type Progress, readCrdInputs } from "./files.js";
+import { displayPath, displaySource, findInputs } from "./inputs.js";
+import { groupFilter, withoutRepeats } from "./merge.js";
+
+/** Runs something on the cluster that a config names, closing the connection if it was opened for that. */
+export async function withCluster<T>(
+  config: Config,
+  cwd: string,
+  use: (reader: ClusterReader) => Promise<T>,
+): Promise<T> {
+  const wants = groupFilter(listOf(config.groups));
+  if (typeof config.cluster === "object") return use(new ClusterReader(config.cluster, wants));
+  const { connect } = await import("../../runtime/index.js");
+  const { kubeconfig, context } = config;
+  const connection: Connection = await connect({
+    ...(kubeconfig && { kubeconfig: resolve(cwd, kubeconfig) }),
+    ...(context && { context }),
+  }).catch((error: unknown) => {
+    throw new InputError(`cannot connect to the cluster: ${messageOf(error)}`, { cause: error });
+  });
+  try {
+    return await use(new ClusterReader(connection, wants));
+  } finally {
+    await connection.close();
+  }
+}
+
+/** Reads all of a config's sources into one model. `crdFiles` are the CRDs that marked types define. */
+export async function readSources(
+  config: Config,
+  cwd: string,
+  progress: Progress,
+): Promise<{ api: Api; crdFiles: Map<string, string> }> {
+  const api: Api = { resources: [], definitions: new Map(), unavailable: [] };
+  const crdFiles = new Map<string, string>();
+  const [crds, openapi, groups] = [
+    listOf(config.crds),
+    listOf(config.openapi),
+    listOf(config.groups),
+  ];
+  const named = (sources: readonly string[]): string => sources.map(displaySource).join(", ");
+
+  if (config.types || crds.length > 0) {
+    // What an earlier run made of the marked types is output, even where it lies among the inputs.
+    const crdsOut = config.crdsOut && resolve(cwd, config.crdsOut);
+    const own = crdsOut ? previousCrds(crdsOut).map((file) => resolve(crdsOut, file)) : [];
+    const inputs = (await findInputs(crds, cwd)).filter(({ path }) => !path || !own.includes(path));
+    if (config.types) {
+      progress(`Reading the types in ${config.types}`);
+      const { crdsFromTypes } = await import("../markers/index.js");
+      for (const { fileName, yaml, sources } of await crdsFromTypes(resolve(cwd, config.types))) {
+        crdFiles.set(fileName, yaml);
+        const name = `the CRD of ${sources.map(displayPath).join(", ")}`;
+        inputs.push({ name, read: async () => Buffer.from(yaml) });
+      }
+    }
+    api.resources.push(...(await readCrdInputs(inputs, named(crds), progress)));
+  }
+  if (openapi.length > 0)
+    await addOpenApiInputs(api, await findInputs(openapi, cwd), named(openapi), progress);
+  if (config.cluster) await withCluster(config, cwd, (reader) => reader.addTo(api, progress));
+
+  const wants = groupFilter(groups);
+  const resources = withoutRepeats(api.resources.filter(({ group }) => wants(group)));
+  if (resources.length === 0 && api.unavailable.length === 0) {
+    const found = [...new Set(api.resources.map(({ group }) => groupName(group)))].sort();
+    throw new InputError(
+      groups.length > 0
+        ? `no group matches ${groups.join(", ")}${found.length ? `; there are ${found.join(", ")}` : ""}`
+        : "the sources serve no version of any kind; set `served: true` on a version",
+    );
+  }
+  return { api: { ...api, resources }, crdFiles };
+}

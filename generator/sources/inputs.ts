@@ -1,0 +1,92 @@
+import { createReadStream } from "node:fs";
+import { relative } from "node:path";
+import { findManifestFiles, InputError, limits } from "../../runtime/manifests/index.js";
+
+/** One file, download or standard input. */
+export interface Input {
+  /** What messages call it. */
+  readonly name: string;
+  /** Its absolute path, if it is a file. */
+  readonly path?: string;
+  readonly read: () => Promise<Uint8Array>;
+}
+
+const downloadTimeoutMs = 120_000;
+
+/** Whether a source is to be downloaded. */
+export const isUrl = (source: string): boolean => /^https?:\/\//i.test(source);
+
+/** A path as messages give it: short where it is below the working folder. */
+export function displayPath(path: string): string {
+  const short = relative(process.cwd(), path);
+  return short.startsWith("..") ? path : short || ".";
+}
+
+/** A source as messages give it, without the parts of a URL that may hold credentials. */
+export function displaySource(source: string): string {
+  if (source === "-") return "standard input";
+  return isUrl(source) ? source.replace(/\/\/[^/]*@/, "//").replace(/[?#].*/, "") : source;
+}
+
+/** The inputs that files, folders, globs, URLs and `-` stand for, each once. */
+export async function findInputs(sources: readonly string[], cwd: string): Promise<Input[]> {
+  const inputs = new Map<string, Input>();
+  for (const source of sources) {
+    if (source === "-") {
+      inputs.set(
+        source,
+        input(displaySource(source), async () => process.stdin),
+      );
+    } else if (isUrl(source)) {
+      inputs.set(
+        source,
+        input(displaySource(source), () => download(source)),
+      );
+    } else {
+      for (const path of await findManifestFiles(source, cwd)) {
+        const open = async () => createReadStream(path, { highWaterMark: 2 ** 20 });
+        inputs.set(path, { ...input(displayPath(path), open), path });
+      }
+    }
+  }
+  return [...inputs.values()];
+}
+
+function input(name: string, open: () => Promise<AsyncIterable<Uint8Array>>): Input {
+  async function read(): Promise<Uint8Array> {
+    const chunks: Uint8Array[] = [];
+    let size = 0;
+    try {
+      for await (const chunk of await open()) {
+        chunks.push(chunk);
+        // The parser refuses what is over the limit, so the rest need not be read.
+        if ((size += chunk.length) > limits.bytes) break;
+      }
+    } catch (error) {
+      const { message } = ((error as Error).cause ?? error) as Error;
+      throw new InputError(`${name}: cannot be read: ${message}`);
+    }
+    return Buffer.concat(chunks);
+  }
+  return { name, read };
+}
+
+async function download(source: string): Promise<AsyncIterable<Uint8Array>> {
+  if (!URL.canParse(source)) throw new Error("not a valid URL");
+  const url = new URL(source);
+  const login = decodeURIComponent(`${url.username}:${url.password}`);
+  url.username = url.password = "";
+  const response = await fetch(url, {
+    headers:
+      login === ":" ? {} : { authorization: `Basic ${Buffer.from(login).toString("base64")}` },
+    signal: AbortSignal.timeout(downloadTimeoutMs),
+  });
+  const isPage = response.headers.get("content-type")?.startsWith("text/html");
+  if (response.ok && response.body && !isPage) return response.body;
+  await response.body?.cancel();
+  throw new Error(
+    response.ok
+      ? "it is a web page; give the address of the raw file"
+      : `the server answered ${response.status} ${response.statusText}`,
+  );
+}

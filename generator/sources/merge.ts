@@ -1,0 +1,60 @@
+import { InputError } from "../../runtime/manifests/index.js";
+import { deepEqual, type Fields, getField } from "../../runtime/meta/json.js";
+import { apiVersionOf, qualifiedName } from "../../runtime/meta/resource.js";
+import { type ApiResource, groupName } from "../model.js";
+
+/** Each resource once. Throws `InputError` where two sources disagree, naming both. */
+export function withoutRepeats(resources: readonly ApiResource[]): ApiResource[] {
+  const byPlural = new Map<string, ApiResource>();
+  const byKind = new Map<string, ApiResource>();
+  for (const resource of resources) {
+    const apiVersion = apiVersionOf(resource);
+    const earlier = byPlural.get(`${apiVersion}/${resource.plural}`);
+    const difference =
+      earlier && firstDifference({ ...earlier, origin: 0 }, { ...resource, origin: 0 });
+    if (difference) {
+      throw new InputError(
+        `${qualifiedName(resource)} ${resource.version} is defined twice, differently, in ` +
+          `${earlier.origin()} and ${resource.origin()} (first at ${difference.join(".")}); leave one out`,
+      );
+    }
+    if (earlier) continue;
+    byPlural.set(`${apiVersion}/${resource.plural}`, resource);
+    // Resources of an extension server may share a kind; two CRDs may not.
+    const rival = byKind.get(`${apiVersion}/${resource.kind}`);
+    if (rival && (rival.custom || rival.schema.$ref !== resource.schema.$ref)) {
+      throw new InputError(
+        `the kind ${resource.kind} of ${apiVersion} is claimed by both ${rival.plural} in ` +
+          `${rival.origin()} and ${resource.plural} in ${resource.origin()}; leave one out`,
+      );
+    }
+    byKind.set(`${apiVersion}/${resource.kind}`, resource);
+  }
+  return [...byPlural.values()];
+}
+
+function firstDifference(a: unknown, b: unknown): string[] | undefined {
+  if (deepEqual(a, b)) return undefined;
+  if (typeof a !== "object" || typeof b !== "object" || !a || !b) return [];
+  for (const key of Object.keys({ ...a, ...b })) {
+    const below = firstDifference(getField(a as Fields, key), getField(b as Fields, key));
+    if (below) return [key, ...below];
+  }
+  return [];
+}
+
+/** Tests a group against globs, in which `*` is any text, `?` one character and a leading `!` excludes. */
+export function groupFilter(globs: readonly string[]): (group: string) => boolean {
+  const toPattern = (glob: string): RegExp => {
+    const source = (glob || "core").replace(/[^\w*?]/g, "\\$&").replace(/\*+/g, ".*");
+    return new RegExp(`^${source.replaceAll("?", ".")}$`, "i");
+  };
+  const wanted = globs.filter((glob) => !glob.startsWith("!")).map(toPattern);
+  const unwanted = globs
+    .filter((glob) => glob.startsWith("!"))
+    .map((glob) => toPattern(glob.slice(1)));
+  return (group) => {
+    const matches = (pattern: RegExp): boolean => pattern.test(groupName(group));
+    return (wanted.length === 0 || wanted.some(matches)) && !unwanted.some(matches);
+  };
+}

@@ -1,0 +1,321 @@
+import { getField, isObject } from "../../runtime/meta/json.js";
+import { apiVersionOf } from "../../runtime/meta/resource.js";
+import type { JsonSchema } from "../../runtime/meta/schema.js";
+import { homeFinder, shippedTypes, shortName } from "../definitions.js";
+import type { ApiResource, Definition, Module } from "../model.js";
+import { withCombinators } from "./combinators.js";
+import {
+  arrayOf,
+  enumOf,
+  mapOf,
+  type Member,
+  orNull,
+  scalarTypes,
+  type Shape,
+  shapeType,
+  shippedType,
+  type Type,
+  unionOf,
+  unknownType,
+} from "./shape.js";
+import { tagsOf } from "./tags.js";
+
+/** Where a schema stands. */
+interface Context {
+  readonly module: Module;
+  /** Within a CRD, where the schema is the whole truth. Other schemas only describe Go types. */
+  readonly custom: boolean;
+}
+
+type Body = Pick<Shape, "members" | "rest" | "base">;
+
+const objectMeta = shippedType("ObjectMeta");
+const typeFields = ["apiVersion", "kind", "metadata"];
+
+/** What the CRD API's untyped definitions take besides a schema. Only their Go code says so. */
+const schemaOr: Record<string, (schema: Type) => Type> = {
+  JSONSchemaPropsOrArray: arrayOf,
+  JSONSchemaPropsOrBool: () => scalarTypes.boolean,
+  JSONSchemaPropsOrStringArray: () => arrayOf(scalarTypes.string),
+};
+
+/** Turns schemas into types, giving equal objects within a group one shape. */
+export class TypeBuilder {
+  /** The shapes of kinds and definitions, from which all others are reached. */
+  readonly owners: Shape[] = [];
+  readonly #definitions: ReadonlyMap<string, Definition>;
+  readonly #homeOf: (definition: string) => Module | undefined;
+  readonly #types = new Map<string, Type>();
+  /** The kinds that cannot be read back, and so need no name. */
+  readonly #unstored = new Set<string | undefined>();
+  /** Owners whose members are still to be read. Putting that off is what allows recursion. */
+  readonly #unfinished: (() => void)[] = [];
+  #shapeCount = 0;
+
+  constructor(modules: readonly Module[], definitions: ReadonlyMap<string, Definition>) {
+    this.#definitions = definitions;
+    this.#homeOf = homeFinder(modules);
+    for (const { schema, verbs } of modules.flatMap(({ resources }) => resources)) {
+      if (!verbs.includes("get") && !verbs.includes("list")) this.#unstored.add(schema.$ref);
+    }
+  }
+
+  /** The type of a resource's objects. */
+  kind(resource: ApiResource, module: Module): Type {
+    const { kind, custom, deprecationWarning, schema } = resource;
+    const root = schema.$ref === undefined ? schema : this.#definitions.get(schema.$ref)!;
+    const apiVersion = apiVersionOf(resource);
+    return this.#once(`${apiVersion} kind ${kind}`, () =>
+      this.#own(
+        { name: kind, module, isKind: true },
+        root,
+        { module, custom },
+        deprecationWarning,
+        {
+          apiVersion,
+          kind,
+          isStored: custom || !this.#unstored.has(schema.$ref),
+        },
+      ),
+    );
+  }
+
+  /** The type of what a subresource takes. */
+  body(name: string, module: Module): Type {
+    const definition = this.#definitions.get(name)!;
+    const [type, ...others] = [definition["x-kubernetes-group-version-kind"] ?? []].flat();
+    if (typeof type?.kind !== "string" || others.length > 0 || shippedTypes.has(name)) {
+      return this.#reference(name, { module, custom: false });
+    }
+    const home = this.#homeOf(name) ?? module;
+    const resource = home.resources.find(({ schema }) => schema.$ref === name);
+    if (resource) return this.kind(resource, home);
+    const owner = { name: shortName(name), module: home, isKind: false };
+    const identity = { apiVersion: apiVersionOf(type), kind: type.kind, isStored: false };
+    return this.#once(`${home.group} body ${name}`, () =>
+      this.#own(owner, definition, { module: home, custom: false }, undefined, identity),
+    );
+  }
+
+  /** Completes every shape that was asked for. */
+  finish(): void {
+    for (const complete of this.#unfinished) complete();
+    this.#unfinished.length = 0;
+  }
+
+  #once(key: string, create: () => Type): Type {
+    let type = this.#types.get(key);
+    if (!type) {
+      // What a definition that is not an object sees of itself.
+      this.#types.set(key, unknownType);
+      this.#types.set(key, (type = create()));
+    }
+    return type;
+  }
+
+  #own(
+    owner: NonNullable<Shape["owner"]>,
+    given: JsonSchema,
+    context: Context,
+    deprecation?: string,
+    identity?: { apiVersion: string; kind: string; isStored: boolean },
+  ): Type {
+    const schema = this.#fold(given);
+    const deprecated =
+      deprecation === undefined ? "" : `@deprecated ${deprecation.replace(/\s+/g, " ")}\n`;
+    const tags = tagsOf(schema, context.custom) + deprecated;
+    const { description = "" } = schema;
+    const shape: Shape = { id: this.#shapeCount++, owner, members: [], description, tags };
+    this.owners.push(shape);
+    this.#unfinished.push(() => {
+      if (!identity) return void Object.assign(shape, this.#body(schema, context));
+      const head = [
+        bare("apiVersion", enumOf([identity.apiVersion]), false),
+        bare("kind", enumOf([identity.kind]), false),
+        this.#metadata(schema, context, !identity.isStored),
+      ];
+      Object.assign(shape, this.#body(schema, context, head));
+    });
+    return shapeType(shape);
+  }
+
+  #fold(schema: JsonSchema): JsonSchema {
+    return withCombinators(schema, (name) => this.#definitions.get(name));
+  }
+
+  #reference(name: string, context: Context): Type {
+    const shipped = shippedTypes.get(name);
+    if (shipped) return shippedType(shipped);
+    const or = getField(schemaOr, shortName(name));
+    const props = name.replace(/Or\w+$/, "");
+    if (or && this.#definitions.has(props)) {
+      const schema = this.#reference(props, context);
+      return unionOf([schema, or(schema)]);
+    }
+    const definition = this.#fold(this.#definitions.get(name)!);
+    const home = this.#homeOf(name);
+    // A kind within another object leaves out its type, so it is not the kind's own interface.
+    const isEmbedded = home?.resources.some(({ schema }) => schema.$ref === name);
+    const module = home && !isEmbedded ? home : context.module;
+    return this.#once(`${module.group} definition ${name}`, () => {
+      if (!definition.properties) return this.#type(definition, { module, custom: false });
+      const owner = {
+        name: (isEmbedded ? "Embedded" : "") + shortName(name),
+        module,
+        isKind: false,
+      };
+      return this.#own(owner, definition, { module, custom: false });
+    });
+  }
+
+  /** `keepsUnknown` is passed on by a list that preserves unknown fields. */
+  #type(given: JsonSchema, context: Context, keepsUnknown = false): Type {
+    const schema = this.#fold(given);
+    // The server checks an enum even against null, and null matches no entry, not even null.
+    if (schema.enum?.length) {
+      const values = schema.enum.filter((value) => fits(value, schema));
+      return enumOf([...new Map(values.map((value) => [JSON.stringify(value), value])).values()]);
+    }
+    const type = this.#nonNullType(schema, context, keepsUnknown);
+    return schema.nullable ? orNull(type) : type;
+  }
+
+  #nonNullType(schema: JsonSchema, context: Context, keepsUnknown: boolean): Type {
+    if (schema.$ref !== undefined) return this.#reference(schema.$ref, context);
+    if (schema["x-kubernetes-int-or-string"]) return shippedType("IntOrString");
+    // To a CRD's validator this format means nothing, and `type: string` stands.
+    if (schema.format === "int-or-string" && !(context.custom && schema.type)) {
+      return shippedType("IntOrString");
+    }
+    const { properties, additionalProperties, items } = schema;
+    const isOpen = keepsUnknown || schema["x-kubernetes-preserve-unknown-fields"] === true;
+    const type = schema.type ?? (properties || additionalProperties ? "object" : items && "array");
+    if (type === "array") return arrayOf(items ? this.#type(items, context, isOpen) : unknownType);
+    if (type === "object") return this.#object(schema, context, isOpen);
+    if (type !== undefined) return scalarTypes[type];
+    const branches = schema.oneOf ?? schema.anyOf;
+    if (!branches?.length) return unknownType;
+    return unionOf(branches.map((branch) => this.#type(branch, context, isOpen)));
+  }
+
+  #object(schema: JsonSchema, context: Context, isOpen: boolean): Type {
+    const head = schema["x-kubernetes-embedded-resource"]
+      ? this.#embeddedHead(schema, context)
+      : [];
+    const body = this.#body(schema, context, head, isOpen);
+    if (body.members.length === 0) return mapOf(body.rest ?? enumOf([]));
+    return this.#shape(body, schema.description ?? "", context);
+  }
+
+  #shape(body: Body, description: string, { module }: Context): Type {
+    let key = `${module.group} shape ${body.base} ${body.rest?.key}`;
+    for (const member of body.members) {
+      key += `\0${member.name}\0${member.optional}${member.type.key}\0${member.description}\0${member.tags}`;
+    }
+    const type = this.#once(key, () =>
+      shapeType({ ...body, id: this.#shapeCount++, description, tags: "" }),
+    );
+    // A description that not all of its uses share is about one of the fields, and stays there.
+    if (type.shape!.description !== description) type.shape!.description = "";
+    return type;
+  }
+
+  /** An object's fields. `head` stands in for its `apiVersion`, `kind` and `metadata`. */
+  #body(schema: JsonSchema, context: Context, head: Member[] = [], isOpen = false): Body {
+    const { properties, additionalProperties: values, required = [] } = schema;
+    const keepsUnknown =
+      isOpen ||
+      values === true ||
+      schema["x-kubernetes-preserve-unknown-fields"] ||
+      // Go types that write their own JSON are published as bare objects.
+      (!context.custom && !properties && values === undefined);
+    const rest =
+      typeof values === "object"
+        ? this.#type(values, context)
+        : keepsUnknown
+          ? unknownType
+          : undefined;
+
+    const declared = Object.keys(properties ?? {});
+    const needed = new Set(required);
+    const names = rest && needed.size > 0 ? [...new Set([...declared, ...needed])] : declared;
+    const members = [...head];
+    for (const name of names.sort()) {
+      if (head.length > 0 && typeFields.includes(name)) continue;
+      const field = getField(properties, name);
+      members.push(
+        field ? this.#member(name, field, needed.has(name), context) : bare(name, rest!, false),
+      );
+    }
+    return rest ? { members, rest } : { members };
+  }
+
+  #member(name: string, given: JsonSchema, required: boolean, context: Context): Member {
+    const schema = this.#fold(given);
+    const type = this.#type(schema, context);
+    const target =
+      schema.$ref === undefined || type.shape ? undefined : this.#definitions.get(schema.$ref);
+    const inner = schema.items ?? (schema.additionalProperties as JsonSchema | undefined);
+    return {
+      name,
+      type,
+      optional: !required || (context.custom && schema.default !== undefined),
+      description: schema.description ?? inner?.description ?? "",
+      tags: tagsOf(
+        target?.type === "string" && !type.shipped ? { ...target, ...schema } : schema,
+        context.custom,
+      ),
+    };
+  }
+
+  /** The fields that the server gives an embedded resource, whether or not it declares them. */
+  #embeddedHead(schema: JsonSchema, context: Context): Member[] {
+    const head = ["apiVersion", "kind"].map((name) => {
+      const declared = { ...getField(schema.properties, name), description: "" };
+      return this.#member(name, { ...declared, type: "string" }, true, context);
+    });
+    const isRequired =
+      schema.required?.includes("metadata") && !schema.properties?.metadata?.default;
+    return [...head, this.#metadata(schema, context, !isRequired)];
+  }
+
+  /** `metadata` is always an `ObjectMeta`, but a schema may narrow the names in it. */
+  #metadata(parent: JsonSchema, context: Context, optional: boolean): Member {
+    const { properties, required = [] } = this.#fold(parent.properties?.metadata ?? {});
+    const members = ["generateName", "name", "namespace"].flatMap((name) => {
+      const schema: JsonSchema = { ...getField(properties, name), type: "string", nullable: false };
+      const member = this.#member(name, schema, required.includes(name), context);
+      return member.tags || member.type.enum || !member.optional ? [member] : [];
+    });
+    const type = members.length
+      ? this.#shape({ members, base: "ObjectMeta" }, "", context)
+      : objectMeta;
+    return bare("metadata", type, optional);
+  }
+}
+
+const bare = (name: string, type: Type, optional: boolean): Member => ({
+  name,
+  type,
+  optional,
+  description: "",
+  tags: "",
+});
+
+/** Whether an enum's entry is of the schema's type, as it must be for the server to accept it. */
+function fits(value: unknown, schema: JsonSchema): boolean {
+  if (schema["x-kubernetes-int-or-string"])
+    return typeof value === "string" || Number.isInteger(value);
+  switch (schema.type) {
+    case undefined:
+      return value !== null;
+    case "integer":
+      return Number.isInteger(value);
+    case "array":
+      return Array.isArray(value);
+    case "object":
+      return isObject(value);
+    default:
+      return typeof value === schema.type;
+  }
+}

@@ -1,0 +1,52 @@
+import {
+  type ApiResource,
+  type ApiSubresource,
+  compareText,
+  type Definition,
+  groupBy,
+  type Module,
+} from "../model.js";
+import { TypeBuilder } from "./builder.js";
+import { type NamedShape, nameShapes } from "./naming.js";
+import type { Shape, Type } from "./shape.js";
+
+/** Every type of the output, and where it is declared. */
+export interface TypeLayout {
+  /** The type of each resource's objects, and of each subresource's body. */
+  readonly types: ReadonlyMap<ApiResource | ApiSubresource, Type>;
+  /** The names that each module exports, in reading order. */
+  readonly exports: ReadonlyMap<Module, readonly NamedShape[]>;
+  /** Where each shape's one interface is. Its other names are aliases. */
+  readonly declarations: ReadonlyMap<Shape, { readonly module: Module; readonly name: string }>;
+}
+
+/** Builds and names the types of some modules. A group's preferred version declares what its versions share. */
+export function layOutTypes(
+  modules: readonly Module[],
+  definitions: ReadonlyMap<string, Definition>,
+): TypeLayout {
+  const builder = new TypeBuilder(modules, definitions);
+  const types = new Map<ApiResource | ApiSubresource, Type>();
+  for (const module of modules) {
+    for (const resource of module.resources) {
+      types.set(resource, builder.kind(resource, module));
+      for (const subresource of resource.subresources) {
+        if (subresource.body) types.set(subresource, builder.body(subresource.body, module));
+      }
+    }
+    builder.finish();
+  }
+
+  const sorted = builder.owners.toSorted((a, b) => compareText(a.owner!.name, b.owner!.name));
+  const owners = groupBy(sorted, ({ owner }) => owner!.module);
+  const exports = new Map(modules.map((module) => [module, nameShapes(owners.get(module)!)]));
+  const declarations = new Map<Shape, { module: Module; name: string }>();
+  for (const [module, named] of exports) {
+    // The name that most fields use is the least likely to be about only one of them.
+    const byMerit = named.toSorted((a, b) => b.uses - a.uses || a.name.length - b.name.length);
+    for (const { shape, name } of byMerit) {
+      if (!declarations.has(shape)) declarations.set(shape, { module, name });
+    }
+  }
+  return { types, exports, declarations };
+}

@@ -1,0 +1,54 @@
+import type { JsonSchema } from "../../runtime/meta/schema.js";
+
+const limits = [
+  "multipleOf",
+  "minLength",
+  "maxLength",
+  "pattern",
+  "minItems",
+  "maxItems",
+  "minProperties",
+  "maxProperties",
+] as const;
+
+const oneLine = (text: string): string => text.replace(/\s+/g, " ").trim();
+
+/** Whether a default is only the zero value of a Go field, which built-in schemas list as defaults. */
+const isZeroValue = (value: unknown): boolean => !value || JSON.stringify(value) === "{}";
+
+/** What a schema demands that its type cannot say, as doc tags, one a line. */
+export function tagsOf(schema: JsonSchema, custom: boolean, tag = "@"): string {
+  let tags = "";
+  const add = (name: string, value: string | number): void => {
+    tags += `${tag}${name} ${value}\n`;
+  };
+  if (schema.default !== undefined && (custom || !isZeroValue(schema.default))) {
+    add("default", JSON.stringify(schema.default));
+  }
+  if (schema.format) add("format", oneLine(schema.format));
+  else if (schema.type === "integer" && !schema.enum) add("format", "integer");
+  const { minimum, maximum } = schema;
+  if (minimum !== undefined) add(schema.exclusiveMinimum ? "exclusiveMinimum" : "minimum", minimum);
+  if (maximum !== undefined) add(schema.exclusiveMaximum ? "exclusiveMaximum" : "maximum", maximum);
+  for (const name of limits) {
+    const value = schema[name];
+    if (value !== undefined) add(name, String(value).replaceAll("\n", "\\n"));
+  }
+  for (const [branches, count] of [
+    [schema.oneOf, "exactly"],
+    [schema.anyOf, "at least"],
+  ] as const) {
+    if (branches?.length && branches.every(({ required }) => required?.length)) {
+      const choices = branches.map(({ required }) => required!.join(" and "));
+      add("rule", oneLine(`Set ${count} one of: ${choices.join(", ")}.`));
+    }
+  }
+  for (const { message, rule } of schema["x-kubernetes-validations"] ?? []) {
+    add("rule", oneLine(String(message ?? rule)));
+  }
+  // Scalars have no comment of their own in which to give their limits.
+  const inner = schema.items ?? schema.additionalProperties;
+  if (typeof inner === "object")
+    tags += tagsOf(inner, custom, `${tag}${schema.items ? "items" : "values"}.`);
+  return tags;
+}
