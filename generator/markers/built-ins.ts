@@ -1,0 +1,86 @@
+import { isObject } from "../../runtime/meta/json.js";
+import type { JsonSchema, Schemas } from "../../runtime/meta/schema.js";
+import { metaSchemas } from "./meta-schemas.js";
+import { type Field, type Lazy, lazy, OPEN_OBJECT, type Shape, unionOf } from "./shape.js";
+
+/** A type that kubeloom ships. */
+export type BuiltIn = (...typeArguments: Lazy[]) => Shape;
+
+type Definitions = Schemas["definitions"];
+
+/** The types that one of kubeloom's entry points offers to CRDs, by name. */
+export async function builtInsOf(entryPoint: string): Promise<Map<string, BuiltIn>> {
+  const types = new Map<string, BuiltIn>();
+  const [, label, version] = /^kubeloom\/kubernetes\/([^./]+)[^/]*\/(\w+)$/.exec(entryPoint) ?? [];
+  if (entryPoint !== "kubeloom" && !label) return types;
+
+  for (const [name, schema] of metaSchemas) types.set(name, () => shapeOf(schema, {}));
+  if (!label) return types.set("DeepReadonly", (type) => type?.() ?? { form: "unknown" });
+
+  const { schemas } = await import("kubeloom/kubernetes/fake");
+  const { definitions } = schemas;
+  for (const [id, schema] of Object.entries(definitions)) {
+    const name = lastPart(id);
+    if (id.endsWith(`.${label}.${version}.${name}`))
+      types.set(name, () => shapeOf(schema, definitions));
+  }
+  return types;
+}
+
+const lastPart = (id: string): string => id.slice(id.lastIndexOf(".") + 1);
+
+function resolve(schema: JsonSchema, definitions: Definitions): JsonSchema {
+  const { $ref: id, ...own } = schema;
+  if (id === undefined) return schema;
+  const meta = id.startsWith("io.k8s.apimachinery.") ? metaSchemas.get(lastPart(id)) : undefined;
+  return { ...resolve(meta ?? definitions[id]!, definitions), ...own };
+}
+
+/** `keys` are the fields by which the list around this schema tells its items apart. */
+function shapeOf(given: JsonSchema, definitions: Definitions, keys: string[] = []): Shape {
+  const {
+    type,
+    properties,
+    required = [],
+    additionalProperties: values,
+    items,
+    enum: allowed,
+    "x-kubernetes-int-or-string": isIntOrString,
+    // A CRD may not have these.
+    "x-kubernetes-patch-strategy": _strategy,
+    "x-kubernetes-patch-merge-key": _key,
+    ...keywords
+  } = resolve(given, definitions);
+
+  if (isIntOrString) return unionOf([{ form: "number" }, { form: "string", keywords }]);
+  if (allowed) {
+    return unionOf(allowed.map((value) => ({ form: "literal", value: value as string, keywords })));
+  }
+  if (type === undefined) return { form: "unknown" };
+  if (type === "integer") return { form: "number", keywords: { type, ...keywords } };
+  if (type === "array") {
+    const itemKeys = keywords["x-kubernetes-list-map-keys"];
+    return { form: type, items: lazy(() => shapeOf(items ?? {}, definitions, itemKeys)), keywords };
+  }
+  if (type !== "object") return { form: type, keywords };
+  if (!properties && !values) return OPEN_OBJECT;
+
+  const fields = Object.entries(properties ?? {}).map(([name, property]): [string, Field] => {
+    const optional = !required.includes(name);
+    // A list's key has to be there, so it keeps even an empty default.
+    const schema = optional && keys.includes(name) ? property : withoutEmptyDefault(property);
+    return [name, { shape: lazy(() => shapeOf(schema, definitions)), optional }];
+  });
+  const rest = isObject(values)
+    ? lazy(() => shapeOf(withoutEmptyDefault(values), definitions))
+    : undefined;
+  return { form: type, fields: new Map(fields), values: rest, keywords };
+}
+
+/** Go's zero values are published as defaults. In a CRD they would be stored, or fail validation. */
+function withoutEmptyDefault(schema: JsonSchema): JsonSchema {
+  const { default: value, ...rest } = schema;
+  const isEmpty = !value || (isObject(value) && Object.keys(value).length === 0);
+  const kept = isEmpty ? rest : schema;
+  return kept.items ? { ...kept, items: withoutEmptyDefault(kept.items) } : kept;
+}

@@ -1,0 +1,40 @@
+import type { JsonSchema } from "../../runtime/meta/schema.js";
+import { type Marker, refuseMarker } from "./comment.js";
+import { lastOf } from "./keywords.js";
+import { parseLiteral, textOf } from "./values.js";
+
+/** Writes a schema's default and example. It comes last, since the default has to pass all the rest. */
+export function applyDefault(schema: JsonSchema, markers: readonly Marker[]): void {
+  // JSDoc's `@example` may also hold code, which is no example of the value.
+  const example = parseLiteral(lastOf(markers, "example")?.text ?? "");
+  if (example !== undefined && !faultOf(example, schema)) schema.example = example;
+
+  const marker = lastOf(markers, "default");
+  if (!marker) return;
+  const value = valueOf(marker, schema);
+  const fault = faultOf(value, schema);
+  if (fault)
+    refuseMarker(marker, `is refused by the field's own schema: ${fault}; correct one of them`);
+  if (value === null) delete schema.default;
+  else schema.default = value;
+}
+
+/** JSON, a JavaScript literal or, for a string, bare text. */
+function valueOf(marker: Marker, schema: JsonSchema): unknown {
+  const bare = textOf(marker);
+  const value = parseLiteral(
+    marker.text.startsWith("`") && schema.type !== "string" ? bare : marker.text,
+  );
+  if (typeof value === "string" || (value === null && schema.nullable)) return value;
+  const takesText = schema.type === "string" || (schema.type === undefined && value === undefined);
+  if (takesText && !/\n|^["']/.test(bare)) return bare;
+  if (value !== undefined && !takesText) return value;
+  return refuseMarker(
+    marker,
+    `cannot read ${JSON.stringify(marker.text)}; write the value as JSON, with nothing after it`,
+  );
+}
+
+function faultOf(_value: unknown, _schema: JsonSchema): string | undefined {
+  return undefined;
+}

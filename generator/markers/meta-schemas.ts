@@ -1,0 +1,138 @@
+import type { JsonSchema } from "../../runtime/meta/schema.js";
+
+// `/openapi/v3` lacks the constraints that these types have in a CRD, such as a condition's patterns.
+
+const string: JsonSchema = { type: "string" };
+const boolean: JsonSchema = { type: "boolean" };
+const int64: JsonSchema = { type: "integer", format: "int64" };
+const time: JsonSchema = { type: "string", format: "date-time" };
+const stringMap: JsonSchema = { type: "object", additionalProperties: string };
+const openObject: JsonSchema = { type: "object", "x-kubernetes-preserve-unknown-fields": true };
+
+const atomicList = (items: JsonSchema): JsonSchema => ({
+  type: "array",
+  items,
+  "x-kubernetes-list-type": "atomic",
+});
+
+const object = (properties: Record<string, JsonSchema>, ...required: string[]): JsonSchema => ({
+  type: "object",
+  properties,
+  required,
+});
+
+const OwnerReference: JsonSchema = {
+  ...object(
+    {
+      apiVersion: string,
+      kind: string,
+      name: string,
+      uid: string,
+      controller: boolean,
+      blockOwnerDeletion: boolean,
+    },
+    "apiVersion",
+    "kind",
+    "name",
+    "uid",
+  ),
+  "x-kubernetes-map-type": "atomic",
+};
+
+const ManagedFieldsEntry = object({
+  manager: string,
+  operation: string,
+  apiVersion: string,
+  time,
+  fieldsType: string,
+  fieldsV1: openObject,
+  subresource: string,
+});
+
+const ObjectMeta = object({
+  name: string,
+  generateName: string,
+  namespace: string,
+  labels: stringMap,
+  annotations: stringMap,
+  finalizers: { type: "array", items: string },
+  ownerReferences: { type: "array", items: OwnerReference },
+  uid: string,
+  resourceVersion: string,
+  generation: int64,
+  creationTimestamp: time,
+  deletionTimestamp: time,
+  deletionGracePeriodSeconds: int64,
+  managedFields: { type: "array", items: ManagedFieldsEntry },
+  selfLink: string,
+});
+
+const LabelSelectorRequirement = object(
+  { key: string, operator: string, values: atomicList(string) },
+  "key",
+  "operator",
+);
+
+const Condition = object(
+  {
+    type: {
+      type: "string",
+      maxLength: 316,
+      pattern: String.raw`^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$`,
+    },
+    status: { type: "string", enum: ["True", "False", "Unknown"] },
+    observedGeneration: { ...int64, minimum: 0 },
+    lastTransitionTime: time,
+    reason: {
+      type: "string",
+      minLength: 1,
+      maxLength: 1024,
+      pattern: "^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$",
+    },
+    message: { type: "string", maxLength: 32768 },
+  },
+  "type",
+  "status",
+  "lastTransitionTime",
+  "reason",
+  "message",
+);
+
+const KubernetesObject: JsonSchema = {
+  ...object({ apiVersion: string, kind: string, metadata: ObjectMeta }, "apiVersion", "kind"),
+  "x-kubernetes-embedded-resource": true,
+  "x-kubernetes-preserve-unknown-fields": true,
+};
+
+/** The schemas of the types that `kubeloom` exports, by name. */
+export const metaSchemas: ReadonlyMap<string, JsonSchema> = new Map(
+  Object.entries<JsonSchema>({
+    Condition,
+    IntOrString: { "x-kubernetes-int-or-string": true },
+    JsonObject: openObject,
+    JsonValue: {},
+    KubernetesObject,
+    LabelSelector: {
+      ...object({ matchLabels: stringMap, matchExpressions: atomicList(LabelSelectorRequirement) }),
+      "x-kubernetes-map-type": "atomic",
+    },
+    LabelSelectorRequirement,
+    ListMeta: object({
+      resourceVersion: string,
+      continue: string,
+      remainingItemCount: int64,
+      selfLink: string,
+    }),
+    ManagedFieldsEntry,
+    MicroTime: time,
+    ObjectMeta,
+    OwnerReference,
+    Quantity: {
+      "x-kubernetes-int-or-string": true,
+      pattern: String.raw`^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$`,
+    },
+    RawExtension: openObject,
+    Time: time,
+    UnknownObject: { ...KubernetesObject, additionalProperties: {} },
+  }),
+);

@@ -1,0 +1,198 @@
+import { limits } from "../../runtime/manifests/limits.js";
+import { setField } from "../../runtime/meta/json.js";
+import type { JsonSchema } from "../../runtime/meta/schema.js";
+import { type Marker, refuseMarker } from "./comment.js";
+import { applyDefault } from "./defaults.js";
+import { type Place, refuse } from "./errors.js";
+import { applyKeywords, isOn, lastOf } from "./keywords.js";
+import { applyListType } from "./lists.js";
+import { mergeNotes } from "./notes.js";
+import { applyRules } from "./rules.js";
+import {
+  annotate,
+  type Field,
+  isNullish,
+  membersOf,
+  type ObjectShape,
+  type Shape,
+} from "./shape.js";
+import { scalarSchema, sharedNotes } from "./unions.js";
+import { choiceOf, flagOf, textOf } from "./values.js";
+import { isKindMarker } from "./vocabulary.js";
+
+/** A position in a kind's schema. */
+export interface Site {
+  /** Such as `CronTab.spec.ports[]`. */
+  readonly path: string;
+  /** The line of the nearest field. */
+  readonly place: Place;
+  readonly parent?: Site;
+  readonly depth: number;
+  /** Whether the server can pair the value with its previous one, which it cannot in a list without keys. */
+  readonly hasOldValue: boolean;
+  /** How many more schemas the kind may have. */
+  readonly budget: { schemas: number };
+}
+
+/** More than fit in the 3 MiB that the server takes. Shared types multiply, so a small file can get there. */
+const MOST_SCHEMAS = 150_000;
+
+/** Each level of fields takes two levels of YAML, and the CRD's frame takes a few. */
+const MOST_LEVELS = limits.depth / 2 - 8;
+
+const OPEN: JsonSchema = { "x-kubernetes-preserve-unknown-fields": true };
+
+/** The structural schema of a kind. */
+export function schemaOfKind(kind: ObjectShape, name: string, place: Place): JsonSchema {
+  const budget = { schemas: MOST_SCHEMAS };
+  return schemaOf(kind, { path: name, place, depth: 0, hasOldValue: true, budget });
+}
+
+function schemaOf(shape: Shape, site: Site): JsonSchema {
+  checkSize(site);
+  const members = membersOf({ ...shape, notes: undefined });
+  const present = members.filter((member) => !isNullish(member));
+  const notes = mergeNotes(sharedNotes(present, site), shape.notes);
+  const all = notes.markers.filter(({ name }) => !isKindMarker(name));
+  const markers = all.filter(({ within }) => within.length === 0);
+  const inner = all.filter(({ within }) => within.length > 0);
+
+  const description = describe(notes.description, markers);
+  const schema: JsonSchema = {
+    ...(description && { description }),
+    ...(isOn(markers, "schemaless") ? OPEN : structureOf(present, markers, inner, site)),
+    ...(members.some(({ form }) => form === "null") && { nullable: true }),
+  };
+  for (const marker of inner) {
+    if (marker.within[0] === "items" ? schema.items : schema.additionalProperties) continue;
+    const wanted = marker.within[0] === "items" ? "an array" : "a Record with typed values";
+    refuseMarker(marker, `is for the ${marker.within[0]} of ${wanted}, which ${site.path} is not`);
+  }
+  applyKeywords(schema, markers, site);
+  applyListType(schema, markers, site);
+  applyRules(schema, markers, site);
+  applyDefault(schema, markers);
+  return schema;
+}
+
+function structureOf(members: Shape[], markers: Marker[], inner: Marker[], site: Site): JsonSchema {
+  const [first] = members;
+  if (!first) refuse(site.place, `${site.path} can hold no value; give it a type or remove it`);
+  const forms = new Set<string>(members.map(({ form }) => form));
+  const isJson = ["string", "number", "boolean", "array", "object"].every((form) =>
+    forms.has(form),
+  );
+  if (forms.has("unknown") || isJson) return OPEN;
+  if (!members.every((member) => isSame(member, first))) return scalarSchema(members, site);
+
+  const below = (shape: Shape, step: string): Shape =>
+    annotate(shape, {
+      markers: inner
+        .filter(({ within }) => within[0] === step)
+        .map((marker) => ({ ...marker, within: marker.within.slice(1) })),
+    });
+  if (first.form === "array") {
+    const listType = lastOf(markers, "listType");
+    const isKeyed = listType
+      ? choiceOf(listType, ["atomic", "set", "map"]) === "map"
+      : lastOf(markers, "listMapKey") !== undefined ||
+        first.keywords?.["x-kubernetes-list-type"] === "map";
+    const at = { ...enter(site, "[]"), hasOldValue: site.hasOldValue && isKeyed };
+    return { type: "array", items: schemaOf(below(first.items(), "items"), at), ...first.keywords };
+  }
+  if (first.form !== "object") return scalarSchema(members, site);
+  const values = first.values && below(first.values(), "values");
+  return {
+    type: "object",
+    ...fieldsOf(first, site),
+    ...restOf(first, values, site),
+    ...first.keywords,
+  };
+}
+
+/** Whether two members of a union are the same list or object type. */
+function isSame(a: Shape, b: Shape): boolean {
+  if (a.form === "array" && b.form === "array") return a.items === b.items;
+  return a.form === "object" && b.form === "object" && a.fields === b.fields;
+}
+
+function fieldsOf({ fields }: ObjectShape, site: Site): JsonSchema {
+  const properties: Record<string, JsonSchema> = {};
+  const required: string[] = [];
+  for (const [name, field] of fields) {
+    const shape = shapeOfField(field);
+    const members = membersOf(shape);
+    if (field.optional && members.every(({ form }) => form === "undefined")) continue;
+    const at = enter(site, `.${name}`, field.place);
+    const schema = schemaOf(shape, at);
+    setField(properties, name, schema);
+
+    const marker = shape.notes?.markers.findLast(
+      ({ name, within }) => (name === "optional" || name === "required") && within.length === 0,
+    );
+    const isOptional = marker
+      ? flagOf(marker) === (marker.name === "optional")
+      : field.optional || members.some(({ form }) => form === "undefined");
+    // The server checks a parent's default before it fills in this one, so `required` would refuse `{}`.
+    if (!isOptional && schema.default === undefined) required.push(name);
+  }
+  return {
+    ...(required.length > 0 && { required }),
+    ...(Object.keys(properties).length > 0 && { properties }),
+  };
+}
+
+function shapeOfField({ shape, notes }: Field): Shape {
+  // The type of a schemaless field is never read, so it may be anything.
+  return annotate(isOn(notes?.markers ?? [], "schemaless") ? { form: "unknown" } : shape(), notes);
+}
+
+function restOf({ fields }: ObjectShape, values: Shape | undefined, site: Site): JsonSchema {
+  if (!values || membersOf(values).length === 0) return {};
+  const schema = schemaOf(values, enter(site, "[*]"));
+  const { description: _, nullable: __, ...demands } = schema;
+  if (Object.keys(demands).every((keyword) => keyword in OPEN)) return OPEN;
+  if (fields.size > 0 || site.depth === 0) {
+    refuse(
+      site.place,
+      `${site.path} has both named fields and typed values under any key, which a CRD cannot express; move the index signature to a field of its own, or make its values unknown`,
+    );
+  }
+  return { additionalProperties: schema };
+}
+
+function describe(prose: string | undefined, markers: readonly Marker[]): string {
+  const [description, deprecated] = [lastOf(markers, "description"), lastOf(markers, "deprecated")];
+  const notice = deprecated && (deprecated.text ? `Deprecated: ${deprecated.text}` : "Deprecated.");
+  return [description ? textOf(description) : prose, notice].filter(Boolean).join("\n\n");
+}
+
+function enter(parent: Site, step: string, place = parent.place): Site {
+  return { ...parent, parent, path: parent.path + step, place, depth: parent.depth + 1 };
+}
+
+function checkSize(site: Site): void {
+  if (--site.budget.schemas < 0) {
+    refuse(
+      site.place,
+      `the kind has over ${MOST_SCHEMAS} fields, too many for a CRD; mark a large part @schemaless`,
+    );
+  }
+  if (site.depth <= MOST_LEVELS) return;
+  const trail: Site[] = [];
+  for (let at: Site | undefined = site; at; at = at.parent) trail.unshift(at);
+  // The field that closes a cycle is the last new one before the trail repeats.
+  const closing = trail.findLast(
+    (at, index) => trail.findIndex(({ place }) => isSameLine(place, at.place)) === index,
+  )!;
+  const problem =
+    closing === site
+      ? `fields are nested over ${MOST_LEVELS} levels deep`
+      : `${closing.path} is recursive, which a CRD cannot express`;
+  refuse(
+    closing.place,
+    `${problem}; mark the field @schemaless, or use a flat list whose items refer to each other by name`,
+  );
+}
+
+const isSameLine = (a: Place, b: Place): boolean => a.file === b.file && a.line === b.line;
