@@ -1,4 +1,4 @@
-export type { Binaries } from "./envtest/binaries.js";
+export { type Binaries, findBinaries } from "./envtest/binaries.js";
 export {
   type CertificateAuthority,
   createCertificateAuthority,

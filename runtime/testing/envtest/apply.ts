@@ -1,19 +1,15 @@
 import type { Connection } from "../../client/connection.js";
-import { isApiError } from "../../client/errors.js";
 import { ResourceClient } from "../../client/resource-client.js";
 import { InputError } from "../../manifests/index.js";
+import { messageOf } from "../../meta/errors.js";
 import type { Condition, UnknownObject } from "../../meta/object.js";
-import { apiVersionOf, type Resource } from "../../meta/resource.js";
+import type { Resource } from "../../meta/resource.js";
 import { CRD_KIND, type Sourced } from "./sources.js";
 import { waitUntil } from "./wait.js";
 
 interface Crd extends UnknownObject {
   spec: { group: string; names: { kind: string }; versions: { name: string; served: boolean }[] };
   status?: { conditions?: Condition[] | null };
-}
-
-interface ResourceList {
-  resources: { name: string; kind: string; namespaced: boolean }[];
 }
 
 const crds: Resource = {
@@ -26,28 +22,6 @@ const crds: Resource = {
 
 const WRITE = { fieldManager: "kubeloom-control-plane", fieldValidation: "Strict" } as const;
 const CRDS_AT_ONCE = 8;
-
-/** What the server serves now for a kind. It asks every time, because CRDs come and go. */
-async function findResource(
-  connection: Connection,
-  apiVersion: string,
-  kind: string,
-): Promise<Resource | undefined> {
-  const [version = "", group = ""] = apiVersion.split("/").reverse();
-  const path = group ? `/apis/${encodeURIComponent(group)}` : "/api";
-  try {
-    const { resources } = await connection.request<ResourceList>({
-      method: "GET",
-      path: `${path}/${encodeURIComponent(version)}`,
-    });
-    const found = resources.find((each) => each.kind === kind && !each.name.includes("/"));
-    const scope = found?.namespaced ? "Namespaced" : "Cluster";
-    return found && { group, version, kind, plural: found.name, scope };
-  } catch (error) {
-    if (isApiError(error) && error.code === 404) return undefined;
-    throw error;
-  }
-}
 
 async function waitUntilServed(connection: Connection, crd: Crd, timeoutMs: number): Promise<void> {
   const client = new ResourceClient<Crd>(connection, crds);
@@ -73,11 +47,47 @@ async function waitUntilServed(connection: Connection, crd: Crd, timeoutMs: numb
   );
 
   const { group, names, versions } = crd.spec;
-  for (const { name: version } of versions.filter(({ served }) => served)) {
-    const apiVersion = apiVersionOf({ group, version });
-    const served = async () =>
-      (await findResource(connection, apiVersion, names.kind)) !== undefined;
-    await waitUntil(served, timeoutMs, late);
+  const discovered = async (): Promise<boolean> => {
+    const { resources } = await connection.discovery.resources();
+    const own = resources.filter((each) => each.group === group && each.kind === names.kind);
+    return versions.every(
+      ({ name, served }) => served === own.some((each) => each.version === name),
+    );
+  };
+  await waitUntil(discovered, timeoutMs, late);
+}
+
+/** Waits until `/openapi/v3`, which kubectl and the generator read, describes the CRDs. It lags by up to a second. */
+async function waitUntilDescribed(
+  connection: Connection,
+  installed: readonly Crd[],
+  timeoutMs: number,
+): Promise<void> {
+  const kindsByPath = new Map<string, string[]>();
+  for (const { spec } of installed) {
+    for (const { name } of spec.versions.filter(({ served }) => served)) {
+      const path = `apis/${spec.group}/${name}`;
+      kindsByPath.set(path, [...(kindsByPath.get(path) ?? []), spec.names.kind]);
+    }
+  }
+  for (const [path, kinds] of kindsByPath) {
+    const described = async (): Promise<boolean> => {
+      const { paths } = await connection.request<{ paths: object }>({ path: "/openapi/v3" });
+      if (!(path in paths)) return false;
+      const { components } = await connection.request<{ components: { schemas: object } }>({
+        path: `/openapi/v3/${path}`,
+      });
+      const names = Object.keys(components.schemas);
+      return kinds.every((kind) => names.some((name) => name.endsWith(`.${kind}`)));
+    };
+    await waitUntil(
+      described,
+      timeoutMs,
+      () =>
+        new Error(
+          `/openapi/v3/${path} did not describe ${kinds.join(", ")} within ${timeoutMs} ms`,
+        ),
+    );
   }
 }
 
@@ -87,9 +97,7 @@ async function applyOne(
   timeoutMs: number,
 ): Promise<UnknownObject> {
   try {
-    const { apiVersion, kind } = object;
-    const resource = await findResource(connection, apiVersion, kind);
-    if (!resource) throw new Error(`the server has no kind ${kind} in ${apiVersion}`);
+    const resource = await connection.discovery.resourceFor(object);
     // What `kubectl get` saved from another cluster applies too.
     const {
       uid: _uid,
@@ -103,10 +111,11 @@ async function applyOne(
     const stored = metadata.name
       ? await client.apply(wanted as never, { ...WRITE, force: true })
       : await client.create(wanted, WRITE);
-    if (kind === CRD_KIND) await waitUntilServed(connection, stored as unknown as Crd, timeoutMs);
+    if (object.kind === CRD_KIND)
+      await waitUntilServed(connection, stored as unknown as Crd, timeoutMs);
     return stored;
   } catch (cause) {
-    throw new InputError(`${place()}: ${(cause as Error).message}`, { cause });
+    throw new InputError(`${place()}: ${messageOf(cause)}`, { cause });
   }
 }
 
@@ -129,5 +138,7 @@ export async function applyAll(
     };
     await Promise.all(Array.from({ length: stage === CRD_KIND ? CRDS_AT_ONCE : 1 }, work));
   }
+  const installed = stored.filter((object): object is Crd => object.kind === CRD_KIND);
+  await waitUntilDescribed(connection, installed, timeoutMs);
   return stored;
 }

@@ -1,8 +1,7 @@
 import { existsSync } from "node:fs";
-import { mkdir, rename } from "node:fs/promises";
 import { homedir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
-import { Sandbox } from "./sandbox.js";
+import { messageOf } from "../../meta/errors.js";
 
 /** The paths of a control plane's programs. */
 export interface Binaries {
@@ -45,40 +44,6 @@ function binariesIn(folder: string, source: string): Binaries {
   };
 }
 
-/** Puts the programs somewhere in the sandbox, and returns the folder that holds them. */
-type Install = (sandbox: Sandbox) => Promise<string>;
-
-async function installFromConda(micromamba: string, sandbox: Sandbox): Promise<string> {
-  const prefix = join(sandbox.folder, "env");
-  const program = sandbox.run(micromamba, [
-    ..."create --yes --quiet --override-channels --channel conda-forge".split(" "),
-    // The downloaded archives then go with the sandbox, and no two installs share a lock.
-    `--root-prefix=${join(sandbox.folder, "root")}`,
-    `--prefix=${prefix}`,
-    `kubernetes-server=${CONDA_VERSION}`,
-    `kubernetes-client=${CONDA_VERSION}`,
-    "etcd",
-  ]);
-  await program.ended;
-  if (!program.succeeded) throw program.failure(program.outcome ?? "failed");
-  return join(prefix, "bin");
-}
-
-/** Fills `target` all at once, so that an interrupted or concurrent install leaves no half of one. */
-async function fill(cache: string, target: string, install: Install): Promise<void> {
-  await mkdir(cache, { recursive: true });
-  const sandbox = new Sandbox(cache);
-  try {
-    const folder = await install(sandbox);
-    binariesIn(folder, "The download");
-    await rename(folder, target);
-  } catch (error) {
-    if (!existsSync(target)) throw error;
-  } finally {
-    await sandbox.close();
-  }
-}
-
 /**
  * Finds a control plane's programs: in `KUBEBUILDER_ASSETS`, else in kubeloom's cache. An empty
  * cache is filled from conda-forge if micromamba is on PATH, else from the envtest releases.
@@ -99,15 +64,22 @@ export async function findBinaries(env: NodeJS.ProcessEnv = process.env): Promis
     .find(Boolean);
   const target = micromamba ? conda : envtest;
   try {
-    await fill(cache, target, async (sandbox) => {
-      if (micromamba) return installFromConda(micromamba, sandbox);
-      const { downloadEnvtest } = await import("./download.js");
-      const index = env.KUBELOOM_ENVTEST_INDEX || ENVTEST_INDEX;
-      return downloadEnvtest(index, ENVTEST_VERSION, sandbox.folder);
+    // Loaded here, so that importing this module stays cheap.
+    const { fill, installFromConda, installFromReleases } = await import("./install.js");
+    await fill(target, async (sandbox) => {
+      const folder = micromamba
+        ? await installFromConda(sandbox, CONDA_VERSION, micromamba)
+        : await installFromReleases(
+            sandbox,
+            ENVTEST_VERSION,
+            env.KUBELOOM_ENVTEST_INDEX || ENVTEST_INDEX,
+          );
+      binariesIn(folder, "The download");
+      return folder;
     });
   } catch (cause) {
     const source = micromamba ? "conda-forge" : "the envtest releases";
-    const reason = (cause as Error).message;
+    const reason = messageOf(cause);
     throw new Error(`Could not get a control plane from ${source}: ${reason}\n${ADVICE}`, {
       cause,
     });

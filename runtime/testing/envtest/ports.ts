@@ -1,6 +1,7 @@
 import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:net";
+import { codeOf } from "../../meta/errors.js";
 
 /**
  * A loopback port that is free now. It lies below the range from which systems number outgoing
@@ -15,7 +16,7 @@ export async function freePort(): Promise<number> {
       await once(server.close(), "close");
       return port;
     } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== "EADDRINUSE") throw error;
+      if (codeOf(error) !== "EADDRINUSE") throw error;
     }
   }
 }

@@ -2,6 +2,7 @@ import { get as getHttp, type IncomingMessage } from "node:http";
 import { get as getHttps } from "node:https";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
+import { messageOf } from "../../meta/errors.js";
 import type { Binaries } from "./binaries.js";
 import { kubeconfigText, type Credentials } from "./credentials.js";
 import {
@@ -111,7 +112,7 @@ export class Servers {
         answer = await text(response);
         return response.statusCode === 200;
       } catch (error) {
-        answer = (error as Error).message;
+        answer = messageOf(error);
         return false;
       }
     };

@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { findManifestFiles, InputError, parseManifests } from "../../manifests/index.js";
+import { findManifestFiles, InputError, parseManifests, readCrd } from "../../manifests/index.js";
 import type { UnknownObject } from "../../meta/object.js";
 
 /** A YAML or JSON file, a folder or glob of them, or an object. */
@@ -30,7 +30,11 @@ async function readFiles(source: string, kind: string | undefined): Promise<Sour
   for (const file of await findManifestFiles(source)) {
     const bytes = await readFile(file);
     try {
-      for (const { object, placeOf } of parseManifests(bytes, file)) {
+      for (const manifest of parseManifests(bytes, file)) {
+        const { placeOf } = manifest;
+        // Servers no longer take this version. Any other goes as written, for the server to judge.
+        const legacy = manifest.object.apiVersion === "apiextensions.k8s.io/v1beta1";
+        const object = { ...((legacy && readCrd(manifest)) || manifest.object) };
         if (kind ? object.kind === kind : isManifest(object)) {
           found.push({ object: object as UnknownObject, place: placeOf });
         } else if (!kind && "metadata" in object && !(object.apiVersion && object.kind)) {

@@ -1,5 +1,6 @@
 import { connect } from "../../client/connect.js";
 import type { Connection } from "../../client/connection.js";
+import { messageOf } from "../../meta/errors.js";
 import { applyAll } from "./apply.js";
 import { findBinaries, type Binaries } from "./binaries.js";
 import type { ControlPlane, ControlPlaneOptions } from "./control-plane.js";
@@ -104,7 +105,7 @@ export async function start(options: ControlPlaneOptions): Promise<ControlPlane>
     } catch (error) {
       await (plane?.stop() ?? sandbox.close());
       // Another process can take a port between its choice and its use.
-      const raced = (error as Error).message.includes("address already in use");
+      const raced = messageOf(error).includes("address already in use");
       if (!raced || attempt === ATTEMPTS) throw error;
     }
   }

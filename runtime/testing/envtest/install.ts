@@ -1,10 +1,12 @@
 import { createHash } from "node:crypto";
-import { createWriteStream } from "node:fs";
-import { mkdir } from "node:fs/promises";
-import { join } from "node:path";
+import { createWriteStream, existsSync } from "node:fs";
+import { mkdir, rename } from "node:fs/promises";
+import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { load } from "js-yaml";
 import { extract } from "tar";
+import { messageOf } from "../../meta/errors.js";
+import { Sandbox } from "./sandbox.js";
 
 /** controller-tools' `envtest-releases.yaml`: archives by version and file name. */
 interface ReleaseIndex {
@@ -20,7 +22,7 @@ async function get(url: string, timeoutMs: number): Promise<Response> {
   const { origin, pathname } = new URL(url);
   const response = await fetch(url, { signal: AbortSignal.timeout(timeoutMs) }).catch(
     (error: Error) => {
-      const reason = error.cause instanceof Error ? error.cause.message : error.name;
+      const reason = messageOf(error.cause ?? error.name);
       throw new Error(`GET ${origin}${pathname}: ${reason}`);
     },
   );
@@ -28,11 +30,11 @@ async function get(url: string, timeoutMs: number): Promise<Response> {
   return response;
 }
 
-/** Downloads this platform's envtest release into `folder`, and returns the folder of its programs. */
-export async function downloadEnvtest(
-  indexUrl: string,
+/** Downloads this platform's envtest release, and returns the folder of its programs. */
+export async function installFromReleases(
+  { folder }: Sandbox,
   version: string,
-  folder: string,
+  indexUrl: string,
 ): Promise<string> {
   const platform = [process.platform, process.arch].map((name) => GO_NAMES[name] ?? name);
   const name = `envtest-v${version}-${platform.join("-")}.tar.gz`;
@@ -58,4 +60,42 @@ export async function downloadEnvtest(
   await mkdir(cwd);
   await extract({ file, cwd, strip: 2, preserveOwner: false, strict: true });
   return cwd;
+}
+
+/** Installs conda-forge's builds, and returns the folder of their programs. */
+export async function installFromConda(
+  sandbox: Sandbox,
+  version: string,
+  micromamba: string,
+): Promise<string> {
+  const prefix = join(sandbox.folder, "env");
+  const program = sandbox.run(micromamba, [
+    ..."create --yes --quiet --override-channels --channel conda-forge".split(" "),
+    // The downloaded archives then go with the sandbox, and no two installs share a lock.
+    `--root-prefix=${join(sandbox.folder, "root")}`,
+    `--prefix=${prefix}`,
+    `kubernetes-server=${version}`,
+    `kubernetes-client=${version}`,
+    "etcd",
+  ]);
+  await program.ended;
+  if (!program.succeeded) throw program.failure(program.outcome ?? "failed");
+  return join(prefix, "bin");
+}
+
+/** Makes the folder that `install` returns into `target` at once, so that nobody sees half of it. */
+export async function fill(
+  target: string,
+  install: (sandbox: Sandbox) => Promise<string>,
+): Promise<void> {
+  await mkdir(dirname(target), { recursive: true });
+  const sandbox = new Sandbox(dirname(target));
+  try {
+    await rename(await install(sandbox), target);
+  } catch (error) {
+    // Another process may have got there first.
+    if (!existsSync(target)) throw error;
+  } finally {
+    await sandbox.close();
+  }
 }
