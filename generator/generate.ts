@@ -97,7 +97,7 @@ export async function generate(options: GenerateOptions): Promise<GenerateResult
     written: paths.filter((path) => changed.has(path)),
     removed: changes.filter(({ text }) => text === undefined).map(({ path }) => path),
     unchanged: paths.filter((path) => !changed.has(path)),
-    notes: [...notes, ...emitted.notes],
+    notes: [...api.notes, ...notes, ...emitted.notes],
   };
 }
 

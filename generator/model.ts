@@ -41,6 +41,8 @@ export interface Api {
   readonly definitions: Map<string, Definition>;
   /** What a cluster lists but could not describe, and why. */
   readonly unavailable: (GroupVersion & { readonly reason: string })[];
+  /** What the user should know of how the sources were read. */
+  readonly notes: string[];
 }
 
 /** The resources of one group-version, which become one folder. */

@@ -4,6 +4,8 @@ import type { Schemas } from "kubeloom";
 import { type FakeOptions, FakeServer, type Seed } from "kubeloom/testing";
 import * as firewalldV1 from "./firewalld.fedoraproject.org/v1/schemas.js";
 import * as nodeV1alpha1 from "./node.chrishein.com/v1alpha1/schemas.js";
+import * as stableV2 from "./stable.example.com/v2/schemas.js";
+import * as stableV1 from "./stable.example.com/v1/schemas.js";
 import { Clientset } from "./index.js";
 
 const metadata: Schemas["definitions"] = JSON.parse(`{
@@ -47,16 +49,25 @@ const metadata: Schemas["definitions"] = JSON.parse(`{
 
 /** What a `FakeServer` needs to serve these groups. */
 export const schemas: Schemas = {
-  resources: [...firewalldV1.schemas.resources, ...nodeV1alpha1.schemas.resources],
+  resources: [
+    ...firewalldV1.schemas.resources,
+    ...nodeV1alpha1.schemas.resources,
+    ...stableV2.schemas.resources,
+    ...stableV1.schemas.resources,
+  ],
   definitions: {
     ...metadata,
     ...firewalldV1.schemas.definitions,
     ...nodeV1alpha1.schemas.definitions,
+    ...stableV2.schemas.definitions,
+    ...stableV1.schemas.definitions,
   },
 };
 
 /** An object that a `FakeClientset` can start with. */
-export type FakeObject = Seed<firewalldV1.Kinds | nodeV1alpha1.Kinds>;
+export type FakeObject = Seed<
+  firewalldV1.Kinds | nodeV1alpha1.Kinds | stableV2.Kinds | stableV1.Kinds
+>;
 
 /** A clientset on an in-memory server of its own. */
 export class FakeClientset extends Clientset {

@@ -3,6 +3,8 @@
 import { type Connection, InformerFactory } from "kubeloom";
 import { FirewalldV1Client, FirewalldV1Informers } from "./firewalld.fedoraproject.org/v1/index.js";
 import { NodeV1alpha1Client, NodeV1alpha1Informers } from "./node.chrishein.com/v1alpha1/index.js";
+import { StableV2Client, StableV2Informers } from "./stable.example.com/v2/index.js";
+import { StableV1Client, StableV1Informers } from "./stable.example.com/v1/index.js";
 
 /** A typed client for each group and version, all on one connection. */
 export class Clientset {
@@ -10,10 +12,16 @@ export class Clientset {
   readonly firewalldV1: FirewalldV1Client;
   /** The clients of `node.chrishein.com/v1alpha1`. */
   readonly nodeV1alpha1: NodeV1alpha1Client;
+  /** The clients of `stable.example.com/v2`. */
+  readonly stableV2: StableV2Client;
+  /** The clients of `stable.example.com/v1`. */
+  readonly stableV1: StableV1Client;
 
   constructor(connection: Connection) {
     this.firewalldV1 = new FirewalldV1Client(connection);
     this.nodeV1alpha1 = new NodeV1alpha1Client(connection);
+    this.stableV2 = new StableV2Client(connection);
+    this.stableV1 = new StableV1Client(connection);
   }
 }
 
@@ -26,5 +34,10 @@ export class SharedInformerFactory extends InformerFactory {
   /** The informers of the `node.chrishein.com` group, by version. */
   readonly node: { readonly v1alpha1: NodeV1alpha1Informers } = {
     v1alpha1: new NodeV1alpha1Informers(this.cache),
+  };
+  /** The informers of the `stable.example.com` group, by version. */
+  readonly stable: { readonly v2: StableV2Informers; readonly v1: StableV1Informers } = {
+    v2: new StableV2Informers(this.cache),
+    v1: new StableV1Informers(this.cache),
   };
 }

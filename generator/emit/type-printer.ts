@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import type { GlobalContext, SchemaObject, transformSchemaObject } from "openapi-typescript";
 import type TypeScript from "typescript";
-import type { Type } from "../types/shape.js";
+import { type Type, visitReferences } from "../types/shape.js";
 import { escapeInvisible } from "./text.js";
 
 // `import` would first scan all of the compiler for its exports, and the package's main module
@@ -21,36 +21,39 @@ const printer = ts.createPrinter(undefined, {
       : node,
 });
 
-/** Makes a function that writes types as TypeScript, given what to call shapes and shipped types. */
-export function typePrinter(nameOf: (reference: Type) => string): (type: Type) => string {
-  const context: Partial<GlobalContext> = {
-    defaultNonNullable: false,
-    discriminators: { objects: {}, refsHandled: [] },
-    transform(schema) {
-      const type = schema as unknown as Type;
-      return type.shape || type.shipped ? factory.createTypeReferenceNode(nameOf(type)) : undefined;
-    },
-    // Otherwise a list of some constant list is taken for the constant itself.
-    postTransform: (node) =>
-      ts.isTupleTypeNode(node) ||
-      (ts.isArrayTypeNode(node) && node.elementType.kind === ts.SyntaxKind.NeverKeyword)
-        ? factory.createParenthesizedType(node)
-        : undefined,
-  };
-  const printed = new Map<string, string>();
-  return (type) => {
-    if ((type.shape || type.shipped) && !type.nullable) return nameOf(type);
-    let text = printed.get(type.key);
+const context: Partial<GlobalContext> = {
+  defaultNonNullable: false,
+  discriminators: { objects: {}, refsHandled: [] },
+  // Otherwise a list of some constant list is taken for the constant itself.
+  postTransform: (node) =>
+    ts.isTupleTypeNode(node) ||
+    (ts.isArrayTypeNode(node) && node.elementType.kind === ts.SyntaxKind.NeverKeyword)
+      ? factory.createParenthesizedType(node)
+      : undefined,
+};
+
+/** Writes types as TypeScript, each on one line, so that prettier breaks only what is too long. */
+export class TypePrinter {
+  readonly #printed = new Map<string, string>();
+
+  /** `nameOf` says what to call the shapes and shipped types in it. */
+  print(type: Type, nameOf: (reference: Type, contained: boolean) => string): string {
+    if ((type.shape || type.shipped) && !type.nullable) return nameOf(type, false);
+    const names = new Map<unknown, string>();
+    visitReferences(type, (reference, contained) =>
+      names.set(reference, nameOf(reference, contained)),
+    );
+    const key = [type.key, ...names.values()].join(" ");
+    let text = this.#printed.get(key);
     if (text === undefined) {
-      const node = transform(type as unknown as SchemaObject, {
-        path: "#",
-        ctx: context as GlobalContext,
-      });
+      const refer = (schema: unknown): TypeScript.TypeNode | undefined =>
+        names.has(schema) ? factory.createTypeReferenceNode(names.get(schema)!) : undefined;
+      const ctx = { ...context, transform: refer } as GlobalContext;
+      const node = transform(type as unknown as SchemaObject, { path: "#", ctx });
       text = printer.printNode(ts.EmitHint.Unspecified, node, file);
-      // On one line, so that prettier breaks only what is too long.
       text = escapeInvisible(text.replace(/;\r?\n *\}/g, " }").replace(/\r?\n */g, " "));
-      printed.set(type.key, text);
+      this.#printed.set(key, text);
     }
     return text;
-  };
+  }
 }

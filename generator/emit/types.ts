@@ -1,10 +1,11 @@
 import type { Module } from "../model.js";
 import { inheritedNames, NameScope, reservedWords } from "../names/scope.js";
 import type { TypeLayout } from "../types/layout.js";
-import { type Member, type Shape, unionOf, unknownType } from "../types/shape.js";
+import { type NamedShape, wordFor } from "../types/naming.js";
+import { type Member, type Shape, type Type, unionOf, unknownType } from "../types/shape.js";
 import { ModuleImports } from "./references.js";
 import { docComment, type ImportExtension, Imports, propertyName } from "./text.js";
-import { typePrinter } from "./type-printer.js";
+import { TypePrinter } from "./type-printer.js";
 
 /** The source of a module's `types.ts`. */
 export function emitTypes(module: Module, layout: TypeLayout, extension: ImportExtension): string {
@@ -12,30 +13,38 @@ export function emitTypes(module: Module, layout: TypeLayout, extension: ImportE
   const scope = new NameScope([...reservedWords, ...exports.map(({ name }) => name)]);
   const shipped = new Imports(scope);
   const others = new ModuleImports(module, scope);
-  const ownNames = new Map(exports.toReversed().map(({ shape, name }) => [shape, name]));
+  const printer = new TypePrinter();
+  const nested = new Map(
+    exports.map(({ owner, shape, word, name }) => [`${owner.id} ${shape.id} ${word}`, name]),
+  );
 
   function declaredName(shape: Shape): string {
     const { module: home, name } = layout.declarations.get(shape)!;
     return home === module ? name : others.use(home, name);
   }
-  const print = typePrinter(({ shape, shipped: name }) => {
-    if (!shape) return shipped.use(name!);
-    const isForeign = layout.declarations.get(shape)!.module !== module;
-    return (isForeign && ownNames.get(shape)) || declaredName(shape);
-  });
 
-  function memberType({ name, type, optional }: Member): string {
-    // Where such a field is left out, the compiler sees the one that every object inherits.
-    const inherits = optional && type !== unknownType && inheritedNames.includes(name);
-    return inherits ? `${print(type)} | globalThis.Object["${name}"]` : print(type);
+  /** A field's type, in which a shared shape goes by the name that it has in this place. */
+  function print(type: Type, owner: Shape, field: string): string {
+    return printer.print(type, ({ shape, shipped: name }, contained) => {
+      if (!shape) return shipped.use(name!);
+      return (
+        nested.get(`${owner.id} ${shape.id} ${wordFor(field, contained)}`) ?? declaredName(shape)
+      );
+    });
   }
 
-  function declare(name: string, shape: Shape): string {
+  function memberType({ name, type, optional }: Member, owner: Shape): string {
+    // Where such a field is left out, the compiler sees the one that every object inherits.
+    const inherits = optional && type !== unknownType && inheritedNames.includes(name);
+    return print(type, owner, name) + (inherits ? ` | globalThis.Object["${name}"]` : "");
+  }
+
+  function declare({ name, shape, owner }: NamedShape): string {
     const { members, rest, base } = shape;
     let text = `${docComment(shape)}export interface ${name} ${base ? `extends ${shipped.use(base)} ` : ""}{\n`;
     for (const member of members) {
       const key = propertyName(member.name) + (member.optional ? "?" : "");
-      text += `${docComment(member, "  ")}  ${key}: ${memberType(member)};\n`;
+      text += `${docComment(member, "  ")}  ${key}: ${memberType(member, owner)};\n`;
     }
     if (rest) {
       // An index signature has to cover the declared fields too.
@@ -43,7 +52,9 @@ export function emitTypes(module: Module, layout: TypeLayout, extension: ImportE
       const optional = members.filter((member) => member.optional);
       const isAny =
         values === unknownType || optional.some(({ name }) => inheritedNames.includes(name));
-      const type = isAny ? "unknown" : print(values) + (optional.length ? " | undefined" : "");
+      const type = isAny
+        ? "unknown"
+        : print(values, owner, "value") + (optional.length ? " | undefined" : "");
       text += `  [key: string]: ${type};\n`;
     }
     return `${text}}`;
@@ -51,10 +62,11 @@ export function emitTypes(module: Module, layout: TypeLayout, extension: ImportE
 
   const blocks: string[] = [];
   const aliases: string[] = [];
-  for (const { name, shape } of exports) {
+  for (const named of exports) {
+    const { name, shape } = named;
     const declared = declaredName(shape);
     if (declared !== name) aliases.push(`export type ${name} = ${declared};`);
-    else blocks.push(declare(name, shape));
+    else blocks.push(declare(named));
     // A kind need not be an identifier.
     if (shape.owner?.isKind && shape.owner.name !== name) {
       blocks.push(`export type { ${name} as ${propertyName(shape.owner.name)} };`);
@@ -67,5 +79,5 @@ export function emitTypes(module: Module, layout: TypeLayout, extension: ImportE
     ...(names.length ? [`import type { ${names.join(", ")} } from "kubeloom";`] : []),
     ...others.statements(extension),
   ];
-  return `${[imports.join("\n"), ...blocks].join("\n\n")}\n`;
+  return `${[imports.join("\n"), ...blocks].filter(Boolean).join("\n\n")}\n`;
 }

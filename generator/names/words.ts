@@ -41,6 +41,6 @@ export function singular(word: string): string {
     )
   )
     return word;
-  if (/[^aeiou]ies$/.test(word) && !/ookies$/.test(word)) return `${word.slice(0, -3)}y`;
+  if (/[^aeiou]ies$/.test(word) && !word.endsWith("ookies")) return `${word.slice(0, -3)}y`;
   return word.replace(/(?<=ss|tus|lias|x|tch|sh)es$|s$/, "");
 }

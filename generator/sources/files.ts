@@ -6,9 +6,10 @@ import {
   readCrd,
 } from "../../runtime/manifests/index.js";
 import { type Fields, isObject } from "../../runtime/meta/json.js";
-import type { Api, ApiResource } from "../model.js";
+import { type Api, compareGroupVersions, groupBy } from "../model.js";
 import { resourcesOfCrd } from "./crd.js";
 import type { Input } from "./inputs.js";
+import { requireAgreement } from "./merge.js";
 import { addOpenApi } from "./openapi.js";
 
 /** Says what a run is doing. */
@@ -32,12 +33,13 @@ function isPatch({ object }: Manifest): boolean {
   return object.kind === "CustomResourceDefinition" && !group && !names;
 }
 
-/** The resources of the CRDs in some inputs. Throws `InputError` if there is no CRD at all. */
-export async function readCrdInputs(
+/** Adds the resources of the CRDs in some inputs. Throws `InputError` if there is no CRD at all. */
+export async function addCrdInputs(
+  api: Api,
   inputs: readonly Input[],
   where: string,
   progress: Progress,
-): Promise<ApiResource[]> {
+): Promise<void> {
   const crds: [Crd, Manifest][] = [];
   const patches: Manifest[] = [];
   const otherKinds = new Set<string>();
@@ -60,7 +62,25 @@ export async function readCrdInputs(
         "CustomResourceDefinition (for a Helm chart, `helm template --include-crds`)",
     );
   }
-  return crds.flatMap(([crd, manifest]) => resourcesOfCrd(crd, () => manifest.placeOf()));
+  for (const [name, copies] of groupBy(crds, ([crd]) => crd.metadata.name)) {
+    // Projects ship a v1beta1 copy for old clusters, which cannot say all that the v1 one does.
+    const current = copies.filter(
+      ([, { object }]) => object.apiVersion === "apiextensions.k8s.io/v1",
+    );
+    const [first, ...others] = (current.length > 0 ? current : copies).map(([crd, manifest]) => {
+      const origin = (): string => manifest.placeOf();
+      return { origin, value: resourcesOfCrd(crd, origin).sort(compareGroupVersions) };
+    });
+    for (const other of others) requireAgreement(`the CRD ${name}`, first!, other);
+    for (const [, manifest] of current.length > 0
+      ? copies.filter((copy) => !current.includes(copy))
+      : []) {
+      api.notes.push(
+        `the v1 CRD ${name} in ${first!.origin()} replaces the v1beta1 one in ${manifest.placeOf()}`,
+      );
+    }
+    api.resources.push(...first!.value);
+  }
 }
 
 /** Adds what saved OpenAPI documents describe. Throws `InputError` if there is none among the inputs. */

@@ -6,7 +6,7 @@ import { type Config, listOf } from "../config.js";
 import { type Api, groupName } from "../model.js";
 import { previousCrds } from "../output/previous.js";
 import { ClusterReader } from "./cluster.js";
-import { addOpenApiInputs, type Progress, readCrdInputs } from "./files.js";
+import { addCrdInputs, addOpenApiInputs, type Progress } from "./files.js";
 import { displayPath, displaySource, findInputs } from "./inputs.js";
 import { groupFilter, withoutRepeats } from "./merge.js";
 
@@ -39,7 +39,7 @@ export async function readSources(
   cwd: string,
   progress: Progress,
 ): Promise<{ api: Api; crdFiles: Map<string, string> }> {
-  const api: Api = { resources: [], definitions: new Map(), unavailable: [] };
+  const api: Api = { resources: [], definitions: new Map(), unavailable: [], notes: [] };
   const crdFiles = new Map<string, string>();
   const [crds, openapi, groups] = [
     listOf(config.crds),
@@ -62,7 +62,7 @@ export async function readSources(
         inputs.push({ name, read: async () => Buffer.from(yaml) });
       }
     }
-    api.resources.push(...(await readCrdInputs(inputs, named(crds), progress)));
+    await addCrdInputs(api, inputs, named(crds), progress);
   }
   if (openapi.length > 0)
     await addOpenApiInputs(api, await findInputs(openapi, cwd), named(openapi), progress);

@@ -10,15 +10,11 @@ export function withoutRepeats(resources: readonly ApiResource[]): ApiResource[]
   for (const resource of resources) {
     const apiVersion = apiVersionOf(resource);
     const earlier = byPlural.get(`${apiVersion}/${resource.plural}`);
-    const difference =
-      earlier && firstDifference({ ...earlier, origin: 0 }, { ...resource, origin: 0 });
-    if (difference) {
-      throw new InputError(
-        `${qualifiedName(resource)} ${resource.version} is defined twice, differently, in ` +
-          `${earlier.origin()} and ${resource.origin()} (first at ${difference.join(".")}); leave one out`,
-      );
+    if (earlier) {
+      const [a, b] = [earlier, resource].map((each) => ({ origin: each.origin, value: [each] }));
+      requireAgreement(qualifiedName(resource), a!, b!);
+      continue;
     }
-    if (earlier) continue;
     byPlural.set(`${apiVersion}/${resource.plural}`, resource);
     // Resources of an extension server may share a kind; two CRDs may not.
     const rival = byKind.get(`${apiVersion}/${resource.kind}`);
@@ -31,6 +27,26 @@ export function withoutRepeats(resources: readonly ApiResource[]): ApiResource[]
     byKind.set(`${apiVersion}/${resource.kind}`, resource);
   }
   return [...byPlural.values()];
+}
+
+/** What one source says, and where. */
+interface Account {
+  readonly origin: () => string;
+  readonly value: readonly ApiResource[];
+}
+
+/** Throws an `InputError` that names both sources unless they describe the same resources. */
+export function requireAgreement(what: string, a: Account, b: Account): void {
+  const byVersion = ({ value }: Account): Fields =>
+    Object.fromEntries(
+      value.map((resource) => [resource.version, { ...resource, origin: undefined }]),
+    );
+  const difference = firstDifference(byVersion(a), byVersion(b));
+  if (!difference) return;
+  throw new InputError(
+    `${what} is defined differently in ${a.origin()} and in ${b.origin()}, first at ` +
+      `${difference.join(".")}; leave one out`,
+  );
 }
 
 function firstDifference(a: unknown, b: unknown): string[] | undefined {

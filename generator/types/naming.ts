@@ -7,6 +7,10 @@ import { type Shape, visitReferences } from "./shape.js";
 export interface NamedShape {
   readonly name: string;
   readonly shape: Shape;
+  /** The kind or definition within which it has this name. */
+  readonly owner: Shape;
+  /** What the fields that have it are called, as `wordFor` gives it. */
+  readonly word: string;
   /** How many fields have this name and shape. */
   readonly uses: number;
 }
@@ -44,9 +48,17 @@ export function nameShapes(owners: readonly Shape[]): NamedShape[] {
     for (const { name, levels } of trees) nameLevel(name, levels[level] ?? [], scope);
   }
   return trees.flatMap(({ shape, name, levels }) => [
-    { name, shape, uses: 1 },
-    ...levels.flat().map(({ name, shape, uses }) => ({ name: name!, shape, uses })),
+    { name, shape, owner: shape, word: "", uses: 1 },
+    ...levels
+      .flat()
+      .map((each) => ({ ...each, name: each.name!, owner: shape, word: each.path.at(-1)! })),
   ]);
+}
+
+/** What a field's value is called or, if it is `contained` in a list or map, one of its items. */
+export function wordFor(field: string, contained: boolean): string {
+  const word = pascalCase(field) || "Field";
+  return contained ? singular(word) : word;
 }
 
 function levelsBelow(owner: Shape): Occurrence[][] {
@@ -62,8 +74,7 @@ function levelsBelow(owner: Shape): Occurrence[][] {
       for (const { name, type } of [...parent.members, ...rest]) {
         visitReferences(type, ({ shape }, contained) => {
           if (!shape || shape.owner) return;
-          const field = pascalCase(name) || "Field";
-          const word = contained ? singular(field) : field;
+          const word = wordFor(name, contained);
           const key = `${shape.id} ${word}`;
           const earlier = seen.get(key);
           if (earlier) return void earlier.uses++;

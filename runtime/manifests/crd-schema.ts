@@ -26,7 +26,17 @@ export function mismatch(expected: string, value: unknown): string {
   return `must be a ${expected}, not ${found}${fix}`;
 }
 
-/** A copy of a schema whose keywords hold what they must. Null keywords are absent, as to the server. */
+/** Whether the server would drop a keyword, so that a CRD and its export read the same. */
+function isAbsent(keyword: string, value: unknown): boolean {
+  if (value === null) return true;
+  if (keyword === "default" || keyword === "example" || keyword === "additionalProperties")
+    return false;
+  if (keyword === "properties") return isObject(value) && Object.keys(value).length === 0;
+  if (value === false) return scalars.get(keyword) === "boolean";
+  return value === "" || (Array.isArray(value) && value.length === 0);
+}
+
+/** A copy of a schema whose keywords hold what they must. */
 export function readSchema(value: unknown, start: Path, refuse: Refuse): JsonSchema {
   const path = [...start];
 
@@ -78,8 +88,7 @@ export function readSchema(value: unknown, start: Path, refuse: Refuse): JsonSch
   function schema(value: unknown): JsonSchema {
     const [given, result] = [mapping(value ?? {}), {}];
     for (const name in given) {
-      const isAbsent = given[name] === null || (name === "type" && given[name] === "");
-      if (!isAbsent) setField(result, name, at(name, keyword, given[name]));
+      if (!isAbsent(name, given[name])) setField(result, name, at(name, keyword, given[name]));
     }
     return result;
   }
