@@ -18,7 +18,7 @@ export interface Credentials {
 
 const REREAD_FILES_MS = 10_000;
 
-/** However its credentials fare, a plugin that gave useless ones is not run more often than this. */
+/** A plugin that fails, or whose credentials keep being refused or expired, is not run more often than this. */
 const PLUGIN_PAUSE_MS = 1000;
 
 /** Keeps a profile's credentials current, loading once for all the requests that wait. */
@@ -51,8 +51,7 @@ export class CredentialSource {
 
   /** Notes that the server accepted the current credentials. */
   accepted(): void {
-    this.#pluginPausedUntil =
-      this.#issuedExpiresAt > this.#pluginPausedUntil ? 0 : this.#pluginPausedUntil;
+    if (this.#issuedExpiresAt > this.#pluginPausedUntil) this.#pluginPausedUntil = 0;
   }
 
   /** Returns different credentials to try after a 401, if any can be had. */
@@ -106,7 +105,8 @@ export class CredentialSource {
       this.#issuedExpiresAt = issued.expiresAt ?? Infinity;
       return issued;
     } finally {
-      this.#pluginPausedUntil = Date.now() + PLUGIN_PAUSE_MS;
+      const soon = Date.now() + PLUGIN_PAUSE_MS;
+      if (rejected || this.#issuedExpiresAt < soon) this.#pluginPausedUntil = soon;
     }
   }
 }

@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
-import { load, YAMLException } from "js-yaml";
+import { loadAll, YAMLException } from "js-yaml";
 import { messageOf } from "../../meta/errors.js";
 import { type Fields, isObject } from "../../meta/json.js";
 import { type ClusterEntry, type Located, profileOf, type UserEntry } from "./entries.js";
@@ -53,7 +53,7 @@ export async function readKubeconfig(
 async function readConfigFile(path: string): Promise<ConfigFile> {
   const file = resolve(path);
   try {
-    const content: unknown = load(await readFile(file, "utf8")) ?? {};
+    const content: unknown = loadAll(await readFile(file, "utf8"))[0] ?? {};
     if (!isObject(content)) throw new Error("it is not a YAML mapping");
     return { file, content };
   } catch (error) {
