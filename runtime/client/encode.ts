@@ -1,7 +1,6 @@
-const INT64_LIMIT = 2 ** 63;
+import { fieldPath, MAX_DEPTH } from "../meta/json.js";
 
-/** The server's own limit is 10,000, which is more than `JSON.stringify` can recurse. */
-const MAX_DEPTH = 1000;
+const INT64_LIMIT = 2 ** 63;
 
 /**
  * JSON text that means exactly what `value` does. It throws, naming the field, on a number that
@@ -66,6 +65,5 @@ function checkLarge(value: number, path: (string | number)[]): void {
 }
 
 function refuse(path: (string | number)[], fault: string): never {
-  const field = path.map((step) => (typeof step === "number" ? `[${step}]` : `.${step}`)).join("");
-  throw new TypeError(`Nothing was written: ${field.replace(/^\./, "") || "the body"} ${fault}`);
+  throw new TypeError(`Nothing was written: ${fieldPath(path) || "the body"} ${fault}`);
 }

@@ -56,3 +56,13 @@ export function deepEqual(a: unknown, b: unknown): boolean {
   for (const key in b) if (b[key] !== undefined && !Object.hasOwn(a, key)) return false;
   return true;
 }
+
+/** The deepest nesting that is written. The server allows 10,000, more than `JSON.stringify` can recurse. */
+export const MAX_DEPTH = 1000;
+
+/** A field's path as the server writes it, such as `spec.ports[0].name`. */
+export function fieldPath(steps: readonly (string | number)[]): string {
+  return steps
+    .map((step, at) => (typeof step === "number" ? `[${step}]` : at === 0 ? step : `.${step}`))
+    .join("");
+}

@@ -25,6 +25,8 @@ export interface Traits {
   readonly strategicMerge?: true;
   /** The paths that field selectors take besides name and namespace, as a union. */
   readonly fields?: string;
+  /** The types of a custom resource's other versions, by name. */
+  readonly versions?: { readonly [version: string]: KubernetesObject };
   /** Its subresources other than `status` and `scale`. */
   readonly subresources?: { readonly [name: string]: Subresource };
 }
