@@ -1,0 +1,136 @@
+import { deepEqual } from "../../../meta/json.js";
+import { joinKey } from "../../../meta/keys.js";
+import type { OwnerReference, UnknownObject } from "../../../meta/object.js";
+import { deleteObject, FOREGROUND, ORPHAN } from "../registry/delete.js";
+import { type Cluster, type Target, targetOf } from "../registry/target.js";
+import { editObject } from "../registry/update.js";
+import type { Change } from "../storage/store.js";
+
+const OWNERS = ["metadata", "ownerReferences"];
+
+const ownersOf = (object: UnknownObject | undefined): OwnerReference[] =>
+  object?.metadata.ownerReferences ?? [];
+
+const awaits = ({ metadata }: UnknownObject, finalizer: string): boolean =>
+  metadata.deletionTimestamp !== undefined && metadata.finalizers?.includes(finalizer) === true;
+
+/** Deletes objects whose owners are gone, and carries out orphaning and foreground deletion. */
+export class GarbageCollector {
+  readonly #cluster: Cluster;
+  readonly #objects = new Map<string, UnknownObject>();
+  /** The uids of each owner's dependents. */
+  readonly #dependents = new Map<string, Set<string>>();
+  readonly #pending = new Set<string>();
+
+  constructor(cluster: Cluster) {
+    this.#cluster = cluster;
+    cluster.store.subscribe((change) => this.#observe(change));
+  }
+
+  /** Does what the changes so far call for. Returns whether there was anything to look at. */
+  run(): boolean {
+    const busy = this.#pending.size > 0;
+    for (const uid of this.#pending) {
+      this.#pending.delete(uid);
+      const object = this.#objects.get(uid);
+      if (object) this.#examine(object);
+    }
+    return busy;
+  }
+
+  /** Takes the objects as they are, however dangling their references. */
+  forgetPending(): void {
+    this.#pending.clear();
+  }
+
+  #observe({ before, after, table }: Change): void {
+    if (table === "events") return;
+    const uid = (after ?? before)?.metadata.uid ?? "";
+    if (after) this.#objects.set(uid, after);
+    else this.#objects.delete(uid);
+
+    if (!deepEqual(ownersOf(before), ownersOf(after))) {
+      for (const owner of ownersOf(before)) {
+        const dependents = this.#dependents.get(owner.uid);
+        if (dependents?.delete(uid) && dependents.size === 0) this.#dependents.delete(owner.uid);
+        if (this.#objects.get(owner.uid)?.metadata.deletionTimestamp) this.#pending.add(owner.uid);
+      }
+      for (const owner of ownersOf(after)) {
+        this.#dependents.set(
+          owner.uid,
+          (this.#dependents.get(owner.uid) ?? new Set<string>()).add(uid),
+        );
+      }
+      this.#pending.add(uid);
+    }
+    if (!after || awaits(after, FOREGROUND)) {
+      for (const dependent of this.#dependents.get(uid) ?? []) this.#pending.add(dependent);
+    }
+    if (after?.metadata.deletionTimestamp) this.#pending.add(uid);
+  }
+
+  *#dependentsOf({ metadata }: UnknownObject): Iterable<UnknownObject> {
+    for (const uid of this.#dependents.get(metadata.uid ?? "") ?? []) {
+      const dependent = this.#objects.get(uid);
+      if (dependent) yield dependent;
+    }
+  }
+
+  #target(object: UnknownObject): Target {
+    return targetOf(this.#cluster, this.#cluster.catalog.ofStored(object), object);
+  }
+
+  #examine(object: UnknownObject): void {
+    const { uid, deletionTimestamp } = object.metadata;
+    if (awaits(object, ORPHAN)) {
+      for (const dependent of Array.from(this.#dependentsOf(object))) {
+        const rest = ownersOf(dependent).filter((owner) => owner.uid !== uid);
+        editObject(this.#target(dependent), dependent, OWNERS, rest);
+      }
+      this.#release(this.#objects.get(uid ?? "") ?? object, ORPHAN);
+    } else if (awaits(object, FOREGROUND)) {
+      for (const dependent of this.#dependentsOf(object)) {
+        if (ownersOf(dependent).some((owner) => owner.uid === uid && owner.blockOwnerDeletion))
+          return;
+      }
+      this.#release(object, FOREGROUND);
+    } else if (!deletionTimestamp) this.#collect(object);
+  }
+
+  #release(object: UnknownObject, finalizer: string): void {
+    const rest = object.metadata.finalizers?.filter((name) => name !== finalizer);
+    editObject(this.#target(object), object, ["metadata", "finalizers"], rest);
+  }
+
+  #collect(object: UnknownObject): void {
+    const target = this.#target(object);
+    const owners = ownersOf(object);
+    const states = owners.map((owner) => this.#stateOf(owner, target));
+    const solid = owners.filter((_, i) => states[i] === "solid");
+    if (solid.length === owners.length || states.includes("unknown")) return;
+    if (solid.length > 0) return editObject(target, object, OWNERS, solid);
+
+    const dependents = [...this.#dependentsOf(object)];
+    if (!states.includes("waiting") || dependents.length === 0) {
+      const ownPolicy = object.metadata.finalizers?.some(
+        (name) => name === ORPHAN || name === FOREGROUND,
+      );
+      return void deleteObject(target, { propagationPolicy: ownPolicy ? undefined : "Background" });
+    }
+    if (dependents.some((dependent) => awaits(dependent, FOREGROUND))) {
+      // This may be a cycle, in which everything would wait for everything else.
+      const unblocking = owners.map((owner) => ({ ...owner, blockOwnerDeletion: false }));
+      editObject(target, object, OWNERS, unblocking);
+    }
+    deleteObject(target, { propagationPolicy: "Foreground" });
+  }
+
+  #stateOf(reference: OwnerReference, dependent: Target): "solid" | "waiting" | "gone" | "unknown" {
+    const kind = this.#cluster.catalog.of(reference);
+    if (!kind || (kind.namespaced && !dependent.kind.namespaced)) return "unknown";
+    const namespace = kind.namespaced ? dependent.namespace : "";
+    const owner = this.#cluster.store.get(kind.table, joinKey(namespace, reference.name));
+    if (owner?.metadata.uid !== reference.uid) return "gone";
+    return awaits(owner, FOREGROUND) ? "waiting" : "solid";
+  }
+}

@@ -1,0 +1,49 @@
+import { NAMESPACE_FINALIZERS, namespaceFinalizers } from "../kinds/built-ins.js";
+import { deleteObject } from "../registry/delete.js";
+import { type Cluster, targetOf } from "../registry/target.js";
+import { editObject } from "../registry/update.js";
+
+/** Empties namespaces that are being deleted, and then lets them go. */
+export class NamespaceCleaner {
+  readonly #cluster: Cluster;
+  readonly #pending = new Set<string>();
+
+  constructor(cluster: Cluster) {
+    this.#cluster = cluster;
+    cluster.store.subscribe(({ table, key, before, after }) => {
+      const name = table === "namespaces" ? key : after ? undefined : before?.metadata.namespace;
+      if (name && cluster.store.get("namespaces", name)?.metadata.deletionTimestamp) {
+        this.#pending.add(name);
+      }
+    });
+  }
+
+  /** Does what the changes so far call for. Returns whether there was anything to look at. */
+  run(): boolean {
+    const names = [...this.#pending];
+    this.#pending.clear();
+    for (const name of names) this.#clean(name);
+    return names.length > 0;
+  }
+
+  /** Takes the namespaces as they are. */
+  forgetPending(): void {
+    this.#pending.clear();
+  }
+
+  #clean(name: string): void {
+    const cluster = this.#cluster;
+    const { store, catalog } = cluster;
+    const content = [...store.everything()].filter(({ metadata }) => metadata.namespace === name);
+    for (const object of content) {
+      deleteObject(targetOf(cluster, catalog.ofStored(object), object), {
+        propagationPolicy: "Background",
+      });
+    }
+    const namespace = store.get("namespaces", name);
+    if (!namespace || content.length > 0) return;
+    const target = targetOf(cluster, catalog.ofStored(namespace), namespace);
+    const rest = namespaceFinalizers(namespace).filter((finalizer) => finalizer !== "kubernetes");
+    editObject({ ...target, subresource: "finalize" }, namespace, NAMESPACE_FINALIZERS, rest);
+  }
+}

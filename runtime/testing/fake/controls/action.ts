@@ -1,0 +1,80 @@
+import { getField } from "../../../meta/json.js";
+import type { Resource, Verb } from "../../../meta/resource.js";
+import { valueAt } from "../json.js";
+import { ALL_VERBS } from "../kinds/kind.js";
+import { type ApiRequest, PATCH_TYPES, type Route } from "../handlers/request.js";
+
+/** One request for a resource, as the server received it. What does not apply is absent. */
+export interface Action {
+  /** As RBAC spells it, so a server-side apply is a `patch`. */
+  readonly verb: Verb;
+  /** Empty for the core group. */
+  readonly group: string;
+  readonly version: string;
+  /** The plural, such as `deployments`. */
+  readonly resource: string;
+  readonly subresource?: string;
+  readonly namespace?: string;
+  /** From the path or, for a create, from the object. */
+  readonly name?: string;
+  readonly patchType?: "merge" | "json" | "strategic" | "apply";
+  /** The object, the patch or the options of a delete. */
+  readonly body?: unknown;
+  /** The parameters, such as `labelSelector` and `fieldManager`. */
+  readonly query: Readonly<Record<string, string>>;
+  /** The answer's HTTP status, once there is one. */
+  code?: number;
+}
+
+/** Chooses requests: a function, or the values that they must have. `subresource: ""` means none. */
+export type ActionMatch =
+  | ((action: Action) => boolean)
+  | {
+      readonly verb?: Verb;
+      /** A descriptor, which matches all of its versions, or a plural. */
+      readonly resource?: Resource | string;
+      readonly subresource?: string;
+      readonly namespace?: string;
+      readonly name?: string;
+      readonly patchType?: Action["patchType"];
+    };
+
+const PLAIN_KEYS = ["verb", "subresource", "namespace", "name", "patchType"] as const;
+
+/** The record of a request. */
+export function actionOf({ body, query, mediaType }: ApiRequest, route: Route): Action {
+  const { verb, group, version, plural, subresource, namespace } = route;
+  const name = route.name || valueAt(body, ["metadata", "name"]);
+  const patchType = getField(PATCH_TYPES, mediaType);
+  return {
+    verb,
+    group,
+    version,
+    resource: plural,
+    ...(subresource && { subresource }),
+    ...(namespace && { namespace }),
+    ...(typeof name === "string" && { name }),
+    ...(patchType && { patchType }),
+    ...(body !== undefined && { body }),
+    query: Object.fromEntries(query),
+  };
+}
+
+/** The test that a match stands for. Throws on one that could never match. */
+export function matcher(match: ActionMatch): (action: Action) => boolean {
+  if (typeof match === "function") return match;
+  const { resource, ...plain } = match;
+  const stray = Object.keys(plain).find((key) => !PLAIN_KEYS.some((each) => each === key));
+  if (stray)
+    throw new TypeError(`A match has no "${stray}": use resource, ${PLAIN_KEYS.join(", ")}`);
+  if (plain.verb && !ALL_VERBS.includes(plain.verb)) {
+    throw new TypeError(
+      `A match's verb must be one of ${ALL_VERBS.join(", ")}, not "${plain.verb}"`,
+    );
+  }
+  return (action) =>
+    PLAIN_KEYS.every((key) => plain[key] === undefined || plain[key] === (action[key] ?? "")) &&
+    (typeof resource === "object"
+      ? resource.plural === action.resource && resource.group === action.group
+      : resource === undefined || resource === action.resource);
+}

@@ -1,0 +1,135 @@
+import { getField } from "../../../meta/json.js";
+import { abortable, sleep } from "../../../meta/signals.js";
+import type { Status, StatusReason } from "../../../meta/status.js";
+import type { HttpResponse } from "../../../transport/transport.js";
+import { detailsOf, StatusError } from "../errors/status.js";
+import { respond, respondWithFailure } from "../handlers/dispatch.js";
+import { type Action, type ActionMatch, matcher } from "./action.js";
+import type { Activity } from "./activity.js";
+
+const CODES: Readonly<Record<string, number>> = {
+  BadRequest: 400,
+  Unauthorized: 401,
+  Forbidden: 403,
+  NotFound: 404,
+  MethodNotAllowed: 405,
+  NotAcceptable: 406,
+  AlreadyExists: 409,
+  Conflict: 409,
+  Expired: 410,
+  Gone: 410,
+  RequestEntityTooLarge: 413,
+  UnsupportedMediaType: 415,
+  Invalid: 422,
+  TooManyRequests: 429,
+  InternalError: 500,
+  ServerTimeout: 500,
+  ServiceUnavailable: 503,
+  Timeout: 504,
+};
+
+/** What a reactor answers with: JSON, or text such as a pod's log. */
+export type Answer = object | string;
+
+/** Chooses what happens to the requests that `once` or `always` matched. */
+export interface Reaction {
+  /** Fails them with a reason such as `"Conflict"`, with a `Status`, or as the network would with an `Error`. */
+  fail(failure: StatusReason | Status | Error): Reactor;
+  /** Holds them for some milliseconds, or until a promise resolves, and then serves them. */
+  delay(wait: number | PromiseLike<unknown>): Reactor;
+  /** Answers in the server's place. A function may return nothing, to let the server answer after all. */
+  reply(answer: Answer | ((action: Action) => Answer | void | Promise<Answer | void>)): Reactor;
+}
+
+/** A reaction that is in place. */
+export interface Reactor {
+  /** How many requests it has met. */
+  readonly calls: number;
+  /** Lets later requests through untouched. */
+  remove(): void;
+}
+
+type React = (action: Action, signal: AbortSignal) => Promise<HttpResponse | undefined>;
+
+interface Entry extends Reactor {
+  calls: number;
+  readonly once: boolean;
+  readonly matches: (action: Action) => boolean;
+  readonly react: React;
+}
+
+/** A server's reactors. The newest sees a request first. */
+export class Reactors {
+  readonly #entries = new Set<Entry>();
+  readonly #activity: Activity;
+
+  constructor(activity: Activity) {
+    this.#activity = activity;
+  }
+
+  get isEmpty(): boolean {
+    return this.#entries.size === 0;
+  }
+
+  on(match: ActionMatch, once: boolean): Reaction {
+    const matches = matcher(match);
+    const add = (react: React): Reactor => {
+      const entry: Entry = {
+        calls: 0,
+        once,
+        matches,
+        react,
+        remove: () => void this.#entries.delete(entry),
+      };
+      this.#entries.add(entry);
+      return entry;
+    };
+    return {
+      fail: (failure) => add(failWith(failure)),
+      delay: (wait) =>
+        add(async (_, signal) => {
+          if (typeof wait === "number") await sleep(wait, signal);
+          else await this.#activity.heldByTest(abortable(Promise.resolve(wait), signal));
+          return undefined;
+        }),
+      reply: (answer) =>
+        add(async (action, signal) => {
+          const given =
+            typeof answer === "function" ? (answer(action) as Answer | undefined) : answer;
+          const body = await abortable(Promise.resolve(given), signal);
+          return body === undefined
+            ? undefined
+            : respond(action.verb === "create" ? 201 : 200, body);
+        }),
+    };
+  }
+
+  /** Runs the reactors that match, until one answers. */
+  async run(action: Action, signal: AbortSignal): Promise<HttpResponse | undefined> {
+    for (const entry of [...this.#entries].reverse()) {
+      if (!this.#entries.has(entry) || !entry.matches(action)) continue;
+      if (entry.once) entry.remove();
+      entry.calls++;
+      const response = await entry.react(action, signal);
+      if (response) return response;
+    }
+    return undefined;
+  }
+}
+
+function failWith(failure: StatusReason | Status | Error): React {
+  if (failure instanceof Error) return () => Promise.reject(failure);
+  const status: Status = typeof failure === "string" ? { reason: failure } : failure;
+  const code = status.code ?? getField(CODES, status.reason ?? "");
+  if (code === undefined) {
+    throw new TypeError(
+      `fail() needs a code, or one of these reasons: ${Object.keys(CODES).join(", ")}`,
+    );
+  }
+  const { reason = Object.keys(CODES).find((each) => CODES[each] === code) ?? "" } = status;
+  const { message = `a reactor failed this request with ${reason || code}` } = status;
+  return async ({ group, resource, name = "" }) => {
+    const details = { ...detailsOf({ group, plural: resource }, name), ...status.details };
+    return respondWithFailure(new StatusError(code, reason, message, details));
+  };
+}

@@ -1,0 +1,67 @@
+import { deepEqual, getField } from "../../../meta/json.js";
+import { isEmpty } from "../json.js";
+import type { Shape } from "../schema/shape.js";
+import { type FieldSet, SELF, SetBuilder, union } from "./field-set.js";
+import { isGranularMap, isKeyedList, itemsByStep, shapeOfField } from "./parts.js";
+
+/** The paths at which two values differ. */
+export interface Changes {
+  /** Added or modified. */
+  readonly written: FieldSet;
+  readonly removed: FieldSet;
+}
+
+const NONE: Changes = { written: undefined, removed: undefined };
+
+/** What changed between two values, either of which may be absent. */
+export function compare(before: unknown, after: unknown, shape: Shape): Changes {
+  if (before === after) return NONE;
+  const written = new SetBuilder();
+  const removed = new SetBuilder();
+  const record = (step: string, changes: Changes): void => {
+    written.add(step, changes.written);
+    removed.add(step, changes.removed);
+  };
+
+  const [oldMap, newMap] = [before, after].map((each) =>
+    isGranularMap(each, shape) && !isEmpty(each) ? each : undefined,
+  );
+  const [oldList, newList] = [before, after].map((each) =>
+    isKeyedList(each, shape) && each.length > 0 ? each : undefined,
+  );
+  if (oldMap ?? newMap) {
+    for (const name in { ...oldMap, ...newMap }) {
+      const field = shapeOfField(shape, name);
+      record(`f:${name}`, compare(getField(oldMap, name), getField(newMap, name), field));
+    }
+  } else if (oldList ?? newList) {
+    const olds = itemsByStep(oldList ?? [], shape);
+    const news = itemsByStep(newList ?? [], shape);
+    for (const step of new Set([...olds.keys(), ...news.keys()])) {
+      record(step, compareItems(olds.get(step) ?? [], news.get(step) ?? [], shape.items));
+    }
+  }
+
+  const hasParts = (oldMap ?? newMap ?? oldList ?? newList) !== undefined;
+  // Where the schema gives no type, an object that replaces a plain value changes the field itself.
+  const changesType =
+    !shape.schema.type && !(isGranularMap(before, shape) && isGranularMap(after, shape));
+  const modified = after !== undefined && (!hasParts || changesType) && !deepEqual(before, after);
+  return {
+    written: written.build(before === undefined || modified),
+    removed: removed.build(after === undefined),
+  };
+}
+
+/** Items that share a key are owned together, as one value without parts. */
+function compareItems(before: unknown[], after: unknown[], shape: Shape): Changes {
+  if (before.length > 1 && after.length > 1) {
+    return deepEqual(before, after) ? NONE : { written: SELF, removed: undefined };
+  }
+  const only = (items: unknown[]): unknown => (items.length === 1 ? items[0] : undefined);
+  const { written, removed } = compare(only(before), only(after), shape);
+  return {
+    written: after.length > 1 ? union(written, SELF) : written,
+    removed: before.length > 1 ? union(removed, SELF) : removed,
+  };
+}

@@ -1,0 +1,162 @@
+import { apiVersionOf, qualifiedName, type Verb } from "../../../meta/resource.js";
+import type { HttpHeaders, HttpResponse } from "../../../transport/transport.js";
+import { noSuchPath, notFound, notSimulated, StatusError } from "../errors/status.js";
+import { stringify } from "../json.js";
+import type { Kind } from "../kinds/kind.js";
+import type { Cluster } from "../registry/target.js";
+import { rendererFor } from "./accept.js";
+import { deleteCollection, deleteOne } from "./delete.js";
+import { AGGREGATED, describeSubresource, discover } from "./discovery.js";
+import { patch } from "./patch.js";
+import { bind, evict } from "./pods.js";
+import { get, list } from "./read.js";
+import type { ApiRequest, Call, Reply, Route } from "./request.js";
+import { Watch } from "./watch.js";
+import { create, update } from "./write.js";
+
+const MAX_BODY_BYTES = 3 * 2 ** 20;
+
+type Handler = (call: Call) => Reply;
+
+const HANDLERS: Readonly<Record<Exclude<Verb, "watch">, Handler>> = {
+  get,
+  list,
+  create,
+  update,
+  patch,
+  delete: deleteOne,
+  deletecollection: deleteCollection,
+};
+
+/** An answer with a whole body: JSON, unless it is text already. */
+export function respond(
+  code: number,
+  body: object | string,
+  headers: HttpHeaders = {},
+): HttpResponse {
+  const isText = typeof body === "string";
+  const bytes = Buffer.from(isText ? body : stringify(body));
+  return {
+    status: code,
+    headers: { "content-type": isText ? "text/plain" : "application/json", ...headers },
+    body: (async function* () {
+      yield bytes;
+    })(),
+  };
+}
+
+/** The answer for a failure. */
+export function respondWithFailure(
+  { status }: StatusError,
+  headers: HttpHeaders = {},
+): HttpResponse {
+  const seconds = status.details?.retryAfterSeconds;
+  return respond(
+    status.code,
+    status,
+    seconds === undefined ? headers : { ...headers, "retry-after": `${seconds}` },
+  );
+}
+
+/** Answers a request as an apiserver would. `onWatch` gets the watch that it opens, if it does. */
+export function dispatch(
+  cluster: Cluster,
+  request: ApiRequest,
+  onWatch: (watch: Watch) => void,
+): HttpResponse {
+  const { route, http, query } = request;
+  const warnings: string[] = [];
+  try {
+    if (!route) return respondToDiscovery(cluster, request);
+    const kind = resolve(cluster, route);
+    if (kind.source.deprecationWarning) warnings.push(kind.source.deprecationWarning);
+    if (Buffer.byteLength(http.body ?? "") > MAX_BODY_BYTES) {
+      throw new StatusError(
+        413,
+        "RequestEntityTooLarge",
+        `Request entity too large: limit is ${MAX_BODY_BYTES}`,
+      );
+    }
+    const call: Call = {
+      ...request,
+      ...route,
+      cluster,
+      kind,
+      warnings,
+      dryRun: query.has("dryRun"),
+    };
+    if (route.verb === "watch") {
+      const watch = new Watch(call, rendererFor(http));
+      onWatch(watch);
+      const headers = { "content-type": "application/json", ...warningHeaders(warnings) };
+      return { status: 200, headers, body: watch.stream };
+    }
+    const handler = subresourceHandler(call) ?? HANDLERS[route.verb];
+    const render = rendererFor(http);
+    const { code, body } = handler(call);
+    return respond(code, render(body), warningHeaders(warnings));
+  } catch (error) {
+    if (error instanceof StatusError) return respondWithFailure(error, warningHeaders(warnings));
+    throw error;
+  }
+}
+
+function warningHeaders(warnings: string[]): HttpHeaders {
+  if (warnings.length === 0) return {};
+  return {
+    warning: [...new Set(warnings)].map((text) => `299 - "${text.replace(/["\\]/g, "\\$&")}"`),
+  };
+}
+
+/** A 404 whose reason is not `NotFound`, so that no controller takes it for a missing object. */
+function notServed(what: string): StatusError {
+  const message = `FakeServer does not serve ${what}. Add the schemas of its generated fake.ts, or those of "kubeloom/kubernetes/fake", to the server's \`schemas\`.`;
+  return new StatusError(404, "NotServed", message);
+}
+
+function respondToDiscovery({ catalog }: Cluster, request: ApiRequest): HttpResponse {
+  const path = `/${request.segments.join("/")}`;
+  if (/^\/(healthz|livez|readyz)$/.test(path)) return respond(200, "ok");
+  const body = request.http.method === "GET" ? discover(catalog, request) : undefined;
+  if (!body)
+    throw /^\/apis?\//.test(path)
+      ? notServed(path)
+      : notSimulated(`${request.http.method} ${path}`);
+  return respond(
+    200,
+    body,
+    body.kind === "APIGroupDiscoveryList" ? { "content-type": AGGREGATED } : {},
+  );
+}
+
+/** The kind that a route names, if it has such an endpoint. */
+function resolve({ catalog }: Cluster, route: Route): Kind {
+  const { verb, namespace, name, subresource } = route;
+  const kind = catalog.byPlural(apiVersionOf(route), route.plural);
+  if (!kind) throw notServed(`${qualifiedName(route)} at version ${route.version}`);
+  if (kind.namespaced ? name && !namespace : namespace) throw noSuchPath();
+
+  const [first = ""] = subresource.split("/");
+  if (subresource && !kind.has(first))
+    throw kind.source.custom ? notFound(route, name) : noSuchPath();
+  const allowed = subresource
+    ? describeSubresource(kind, first).verbs.includes(verb)
+    : kind.verbs.includes(verb) &&
+      (name ? verb !== "create" : verb !== "update" && verb !== "patch") &&
+      (namespace || !kind.namespaced || verb === "list" || verb === "watch");
+  if (!allowed) {
+    const message = "the server does not allow this method on the requested resource";
+    throw new StatusError(405, "MethodNotAllowed", message, {});
+  }
+  // Reviews and the like are computed, never stored.
+  if (verb === "create" && !kind.verbs.includes("get")) throw notSimulated(kind.table);
+  return kind;
+}
+
+function subresourceHandler({ kind, subresource }: Call): Handler | undefined {
+  if (/^(|status|scale)$/.test(subresource) || kind.strategy.fieldSubresources?.[subresource])
+    return undefined;
+  if (kind.table === "pods" && subresource === "eviction") return evict;
+  if (kind.table === "pods" && subresource === "binding") return bind;
+  throw notSimulated(`${kind.table}/${subresource}`);
+}

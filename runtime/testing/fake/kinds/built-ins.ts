@@ -1,0 +1,198 @@
+import { deepEqual, type Fields, setField } from "../../../meta/json.js";
+import type { UnknownObject } from "../../../meta/object.js";
+import { type FieldError, forbiddenValue, invalidValue } from "../errors/field.js";
+import { isEmpty, valueAt, withValueAt } from "../json.js";
+import { dns1035Label, dnsLabel, pathSegment } from "../schema/names.js";
+import { contentOf, type Strategy } from "./strategy.js";
+
+const ofSpec: Strategy = { desiredState: ({ spec }) => spec };
+const ofContent: Strategy = { desiredState: contentOf };
+const versioned: Strategy = { needsVersion: true };
+const upserted: Strategy = { createsOnUpdate: true };
+const returned: Strategy = { returnsDeleted: true };
+const rbac: Strategy = { ...upserted, nameRule: pathSegment };
+const statusOnly: Strategy = {
+  metadataFixedInStatus: ["labels", "annotations", "finalizers", "ownerReferences"],
+};
+
+const replicated: Strategy = {
+  ...ofSpec,
+  scale: {
+    specReplicasPath: ".spec.replicas",
+    statusReplicasPath: ".status.replicas",
+    labelSelectorPath: ".spec.selector",
+  },
+  setDefaults(object) {
+    object.spec = { replicas: 1, ...(object.spec as Fields) };
+  },
+};
+
+function inPhase(object: UnknownObject, phase: string): UnknownObject {
+  return withValueAt(object, ["status", "phase"], phase);
+}
+
+const startsPending: Strategy = {
+  prepare: (object, old) => (old ? object : inPhase(object, "Pending")),
+};
+
+function checkImmutable(object: UnknownObject, old: UnknownObject): FieldError[] {
+  if (old.immutable !== true) return [];
+  return ["immutable", "data", "binaryData"]
+    .filter((field) => !deepEqual(object[field], old[field]))
+    .map((field) => forbiddenValue(field, "field is immutable when `immutable` is set"));
+}
+
+const secrets: Strategy = {
+  setDefaults(secret) {
+    const data = { ...(secret.data as Fields) };
+    for (const [key, text] of Object.entries((secret.stringData ?? {}) as Record<string, string>)) {
+      setField(data, key, Buffer.from(text).toString("base64"));
+    }
+    if (!isEmpty(data)) secret.data = data;
+    delete secret.stringData;
+    secret.type ||= "Opaque";
+  },
+  validateUpdate: (secret, old) => [
+    ...(secret.type === old.type ? [] : [invalidValue("type", secret.type, "field is immutable")]),
+    ...checkImmutable(secret, old),
+  ],
+};
+
+/** Where a Namespace lists what must be cleaned up before it goes. */
+export const NAMESPACE_FINALIZERS: readonly string[] = ["spec", "finalizers"];
+
+/** The finalizers in a Namespace's spec. */
+export function namespaceFinalizers(namespace: UnknownObject): string[] {
+  return (valueAt(namespace, NAMESPACE_FINALIZERS) ?? []) as string[];
+}
+
+function labelWithName({ metadata }: UnknownObject): void {
+  if (!metadata.name) return;
+  metadata.labels = { ...metadata.labels, "kubernetes.io/metadata.name": metadata.name };
+}
+
+const namespaces: Strategy = {
+  ...returned,
+  nameRule: dnsLabel,
+  fieldSubresources: { finalize: NAMESPACE_FINALIZERS },
+  setDefaults(namespace) {
+    labelWithName(namespace);
+    namespace.status = { phase: "Active", ...(namespace.status as Fields) };
+  },
+  prepare(namespace, old) {
+    if (old)
+      return withValueAt(namespace, NAMESPACE_FINALIZERS, valueAt(old, NAMESPACE_FINALIZERS));
+    labelWithName(namespace);
+    const finalizers = [...new Set([...namespaceFinalizers(namespace), "kubernetes"])];
+    return inPhase(withValueAt(namespace, NAMESPACE_FINALIZERS, finalizers), "Active");
+  },
+};
+
+/** Whether a pod has run to its end. */
+export function hasEnded(pod: UnknownObject): boolean {
+  const phase = valueAt(pod, ["status", "phase"]);
+  return phase === "Succeeded" || phase === "Failed";
+}
+
+const pods: Strategy = {
+  ...ofSpec,
+  ...returned,
+  ...startsPending,
+  metadataFixedInStatus: ["ownerReferences"],
+  fieldSubresources: { ephemeralcontainers: ["spec", "ephemeralContainers"] },
+  gracePeriod(pod, asked) {
+    if (!valueAt(pod, ["spec", "nodeName"]) || hasEnded(pod)) return 0;
+    const own = valueAt(pod, ["spec", "terminationGracePeriodSeconds"]) as number | undefined;
+    return asked ?? own ?? 30;
+  },
+};
+
+/** How built-in kinds differ from a plain one, by qualified name. */
+export const builtInStrategies: Readonly<Record<string, Strategy>> = {
+  configmaps: { validateUpdate: checkImmutable },
+  endpoints: upserted,
+  events: { ...upserted, nameRule: pathSegment },
+  limitranges: upserted,
+  namespaces,
+  nodes: { createsStatus: true },
+  persistentvolumeclaims: { ...returned, ...startsPending },
+  persistentvolumes: { ...returned, ...startsPending },
+  pods,
+  podtemplates: { ...ofContent, ...returned },
+  replicationcontrollers: { ...replicated, orphansByDefault: true },
+  resourcequotas: returned,
+  secrets,
+  serviceaccounts: returned,
+  services: { ...upserted, ...returned, nameRule: dns1035Label },
+
+  "daemonsets.apps": ofSpec,
+  "deployments.apps": {
+    ...replicated,
+    desiredState: ({ spec, metadata }) => [spec, metadata.annotations],
+    metadataFixedInStatus: ["labels"],
+  },
+  "replicasets.apps": replicated,
+  "statefulsets.apps": { ...replicated, nameRule: dnsLabel },
+  "cronjobs.batch": ofSpec,
+  "jobs.batch": { ...ofSpec, orphansByDefault: true },
+
+  "clusterrolebindings.rbac.authorization.k8s.io": rbac,
+  "clusterroles.rbac.authorization.k8s.io": rbac,
+  "rolebindings.rbac.authorization.k8s.io": rbac,
+  "roles.rbac.authorization.k8s.io": rbac,
+
+  "ingressclasses.networking.k8s.io": ofSpec,
+  "ingresses.networking.k8s.io": ofSpec,
+  "ipaddresses.networking.k8s.io": { nameRule: pathSegment },
+  "networkpolicies.networking.k8s.io": ofSpec,
+  "servicecidrs.networking.k8s.io": statusOnly,
+  "endpointslices.discovery.k8s.io": {
+    desiredState: (slice) => [contentOf(slice), slice.metadata.labels],
+  },
+
+  "csidrivers.storage.k8s.io": { ...versioned, ...returned },
+  "csinodes.storage.k8s.io": { ...versioned, ...returned },
+  "csistoragecapacities.storage.k8s.io": versioned,
+  "storageclasses.storage.k8s.io": returned,
+  "volumeattachments.storage.k8s.io": { ...versioned, ...returned, ...statusOnly },
+  "volumeattributesclasses.storage.k8s.io": returned,
+
+  "deviceclasses.resource.k8s.io": { ...ofSpec, ...returned },
+  "resourceclaims.resource.k8s.io": { ...returned, ...statusOnly },
+  "resourceclaimtemplates.resource.k8s.io": returned,
+  "resourceslices.resource.k8s.io": { ...ofSpec, ...returned },
+
+  "mutatingwebhookconfigurations.admissionregistration.k8s.io": { ...ofContent, ...versioned },
+  "validatingwebhookconfigurations.admissionregistration.k8s.io": { ...ofContent, ...versioned },
+  "validatingadmissionpolicies.admissionregistration.k8s.io": {
+    ...ofSpec,
+    ...versioned,
+    ...statusOnly,
+  },
+  "validatingadmissionpolicybindings.admissionregistration.k8s.io": { ...ofSpec, ...versioned },
+
+  "apiservices.apiregistration.k8s.io": { ...versioned, ...statusOnly, nameRule: pathSegment },
+  "certificatesigningrequests.certificates.k8s.io": {
+    nameRule: pathSegment,
+    fieldSubresources: { approval: ["status", "conditions"] },
+  },
+  "customresourcedefinitions.apiextensions.k8s.io": { ...ofSpec, ...versioned, ...statusOnly },
+  "events.events.k8s.io": upserted,
+  "flowschemas.flowcontrol.apiserver.k8s.io": { ...ofSpec, ...statusOnly },
+  "prioritylevelconfigurations.flowcontrol.apiserver.k8s.io": { ...ofSpec, ...statusOnly },
+  "leases.coordination.k8s.io": { ...versioned, ...upserted },
+  "poddisruptionbudgets.policy": { ...ofSpec, ...versioned, nameRule: pathSegment },
+  "priorityclasses.scheduling.k8s.io": { desiredState: () => null },
+  "runtimeclasses.node.k8s.io": { ...versioned, ...upserted },
+};
+
+/** The fields of a core Event that `events.k8s.io` calls by other names. */
+export const EVENT_RENAMES: readonly (readonly [core: string, events: string])[] = [
+  ["involvedObject", "regarding"],
+  ["message", "note"],
+  ["reportingComponent", "reportingController"],
+  ["source", "deprecatedSource"],
+  ["count", "deprecatedCount"],
+  ["firstTimestamp", "deprecatedFirstTimestamp"],
+  ["lastTimestamp", "deprecatedLastTimestamp"],
+];

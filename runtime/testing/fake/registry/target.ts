@@ -1,0 +1,89 @@
+import { deepEqual } from "../../../meta/json.js";
+import { joinKey } from "../../../meta/keys.js";
+import type { UnknownObject } from "../../../meta/object.js";
+import { notFound, unexplained } from "../errors/status.js";
+import { setOf } from "../fields/field-set.js";
+import type { Writer } from "../fields/field-manager.js";
+import { sorted, stringify } from "../json.js";
+import type { Catalog } from "../kinds/catalog.js";
+import type { Kind } from "../kinds/kind.js";
+import type { Store } from "../storage/store.js";
+
+/** One server's state. */
+export interface Cluster {
+  readonly catalog: Catalog;
+  readonly store: Store;
+  readonly requireNamespaces: boolean;
+}
+
+/** What an operation acts on. Strings are empty where they do not apply. */
+export interface Target {
+  readonly cluster: Cluster;
+  readonly kind: Kind;
+  readonly namespace: string;
+  readonly name: string;
+  readonly subresource: string;
+  readonly dryRun: boolean;
+  /** Collects the answer's `Warning` headers. */
+  readonly warnings: string[];
+}
+
+/** etcd's default limit on a request. */
+const MAX_OBJECT_BYTES = 1.5 * 2 ** 20;
+
+/** The target of the server's own writes to an object. */
+export function targetOf(
+  cluster: Cluster,
+  kind: Kind,
+  { metadata }: Pick<UnknownObject, "metadata">,
+): Target {
+  const { name = "", namespace = "" } = metadata;
+  return { cluster, kind, namespace, name, subresource: "", dryRun: false, warnings: [] };
+}
+
+/** The object, at the target's version, if it exists. */
+export function find({ cluster, kind, namespace, name }: Target): UnknownObject | undefined {
+  const stored = cluster.store.get(kind.table, joinKey(namespace, name));
+  return stored && kind.convert(stored);
+}
+
+/** The object, at the target's version. Throws a 404. */
+export function load(target: Target): UnknownObject {
+  const object = find(target);
+  if (object) return object;
+  throw notFound(target.kind.resource, target.name);
+}
+
+/** Stores an object unless nothing changed, and returns it as a read would. */
+export function save(
+  { cluster, kind, namespace, dryRun }: Target,
+  object: UnknownObject,
+): UnknownObject {
+  const key = joinKey(namespace, object.metadata.name ?? "");
+  const { type } = cluster.catalog.storageOf(kind);
+  const next = sorted(
+    type.custom ? type.decode({ ...object, apiVersion: type.apiVersion }) : object,
+  );
+  if (dryRun || deepEqual(next, cluster.store.get(kind.table, key))) return kind.convert(next);
+  if (Buffer.byteLength(stringify(next)) > MAX_OBJECT_BYTES) {
+    throw unexplained("etcdserver: request is too large");
+  }
+  return kind.convert(cluster.store.put(kind.table, key, next));
+}
+
+/** Takes an object out of storage. */
+export function erase({ cluster, kind, namespace, name, dryRun }: Target): void {
+  if (!dryRun) cluster.store.remove(kind.table, joinKey(namespace, name));
+}
+
+/** A field manager that writes through the target's endpoint. */
+export function writerFor({ kind, subresource }: Target, manager: string): Writer {
+  const { type, strategy } = kind;
+  let ignored: (readonly string[])[] = [];
+  if (subresource === "status") {
+    const metadata = (strategy.metadataFixedInStatus ?? []).map((name) => ["metadata", name]);
+    ignored = [["spec"], ...(type.custom ? [["metadata"]] : metadata)];
+  } else if (subresource === "approval") ignored = [["spec"]];
+  else if (kind.has("status")) ignored = [["status"]];
+  return { type, manager, subresource, ignored: setOf(ignored) };
+}

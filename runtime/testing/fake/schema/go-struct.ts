@@ -1,0 +1,137 @@
+import { type Fields, isObject, setField } from "../../../meta/json.js";
+import { microTime, timestamp } from "../../../meta/time.js";
+import { childPath } from "../errors/field.js";
+import { isEmpty, isNumber } from "../json.js";
+import { isBase64 } from "./formats.js";
+import { canonicalQuantity } from "./quantity.js";
+import type { Shape } from "./shape.js";
+
+/** A value that does not fit the Go type that the server reads it into. */
+export class DecodeError extends Error {}
+
+const RFC_3339 = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:\d\d)$/;
+
+/**
+ * What is left of JSON once the server has read it into a Go struct and written it out again, as
+ * it does with built-in kinds and all metadata. The paths of dropped fields go into `unknown`.
+ */
+export function throughGoStruct(
+  value: unknown,
+  shape: Shape,
+  path: string,
+  unknown: string[],
+): unknown {
+  const { type, format } = shape.schema;
+  const mismatch = (expected: string): never => {
+    const actual = Array.isArray(value) ? "array" : isNumber(value) ? "number" : typeof value;
+    const found = actual === "boolean" ? "bool" : actual;
+    throw new DecodeError(
+      `json: cannot unmarshal ${found} into Go struct field ${path} of type ${expected}`,
+    );
+  };
+
+  if (shape.goType === "Quantity") return quantity(value);
+  if (shape.goType === "IntOrString") {
+    return typeof value === "string" || fitsInteger(value, 32) ? value : mismatch("int32");
+  }
+  switch (type) {
+    case "object":
+      if (shape.fields.size === 0 && !shape.schema.additionalProperties) return value;
+      return isObject(value) ? struct(value, shape, path, unknown) : mismatch("object");
+    case "array":
+      if (!Array.isArray(value)) return mismatch("array");
+      return value.map((item, i) => element(item, shape.items, `${path}[${i}]`, unknown));
+    case "string":
+      if (typeof value !== "string") return mismatch("string");
+      if (format === "date-time") return time(value, shape.goType === "MicroTime");
+      return format === "byte" ? bytes(value, path) : value;
+    case "integer":
+      return fitsInteger(value, format === "int32" ? 32 : 64) ? value : mismatch(format ?? "int");
+    case "number":
+      return isNumber(value) ? value : mismatch("float64");
+    case "boolean":
+      return typeof value === "boolean" ? value : mismatch("bool");
+    default:
+      return value;
+  }
+}
+
+/** In a list or a map, null becomes the type's zero value. */
+function element(value: unknown, shape: Shape, path: string, unknown: string[]): unknown {
+  const given = value ?? shape.schema.default ?? (shape.goType === "Quantity" ? "0" : null);
+  return given === null ? null : throughGoStruct(given, shape, path, unknown);
+}
+
+function struct(value: Fields, shape: Shape, path: string, unknown: string[]): Fields {
+  const result: Fields = {};
+  const isMetadata = shape.goType === "ObjectMeta";
+  for (const [name, given] of Object.entries(value)) {
+    const field = shape.field(name);
+    const at = childPath(path, name);
+    if (!field) unknown.push(at);
+    else if (!shape.fields.has(name)) setField(result, name, element(given, field, at, unknown));
+    else if (given !== null && given !== undefined) {
+      const decoded = throughGoStruct(given, field, at, unknown);
+      const omitted = isMetadata
+        ? decoded === "" || isEmpty(decoded) || (name === "generation" && decoded === 0)
+        : isEmpty(decoded) && isCollection(field) && !shape.schema.required?.includes(name);
+      if (!omitted) result[name] = decoded;
+    }
+  }
+  for (const [name, field] of shape.fields) {
+    const fallback = field.schema.default;
+    if (fallback === undefined || (Object.hasOwn(result, name) && result[name] !== "")) continue;
+    // References to objects declare this default for the sake of list keys, yet never write it.
+    if (name === "name" && fallback === "" && !shape.schema.required?.includes(name)) continue;
+    result[name] = throughGoStruct(fallback, field, path, unknown);
+  }
+  return result;
+}
+
+function isCollection({ schema }: Shape): boolean {
+  return schema.type === "array" || schema.additionalProperties !== undefined;
+}
+
+/** A Go struct's zero value as JSON, which is what the field manager compares a new object with. */
+export function zeroStruct(shape: Shape): Fields {
+  const result: Fields = {};
+  for (const [name, field] of shape.fields) {
+    const fallback = field.schema.default;
+    if (isObject(fallback)) result[name] = zeroStruct(field);
+    else if (fallback !== undefined && !fallback) result[name] = fallback;
+    else if (fallback === undefined && shape.schema.required?.includes(name)) result[name] = null;
+  }
+  return result;
+}
+
+function fitsInteger(value: unknown, bits: number): boolean {
+  if (typeof value !== "bigint" && !Number.isInteger(value)) return false;
+  const integer = BigInt(value as number | bigint);
+  return BigInt.asIntN(bits, integer) === integer;
+}
+
+function quantity(value: unknown): string {
+  const canonical =
+    typeof value === "string" || isNumber(value) ? canonicalQuantity(String(value)) : undefined;
+  if (canonical !== undefined) return canonical;
+  throw new DecodeError(
+    "quantities must match the regular expression '^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$'",
+  );
+}
+
+function time(text: string, micro: boolean): string {
+  const match = RFC_3339.exec(text);
+  const date = new Date(text);
+  const fraction = match?.[1] ?? "";
+  if (!match || Number.isNaN(date.getTime()) || (micro && fraction.length !== 7)) {
+    const layout = `2006-01-02T15:04:05${micro ? ".000000" : ""}Z07:00`;
+    throw new DecodeError(`parsing time ${JSON.stringify(text)} as "${layout}": cannot parse it`);
+  }
+  return micro ? microTime(date).replace(/\.\d+/, fraction) : timestamp(date);
+}
+
+function bytes(text: string, path: string): string {
+  const joined = text.replace(/[\r\n]/g, "");
+  if (joined === "" || isBase64(joined)) return Buffer.from(joined, "base64").toString("base64");
+  throw new DecodeError(`illegal base64 data in ${path}`);
+}

@@ -1,0 +1,149 @@
+import { Ajv, type ErrorObject, type ValidateFunction } from "ajv";
+import { RE2JS } from "re2js";
+import { type Fields, getField } from "../../../meta/json.js";
+import type { JsonSchema } from "../../../meta/schema.js";
+import {
+  childPath,
+  type FieldError,
+  invalidValue,
+  requiredValue,
+  tooLong,
+  tooMany,
+  unsupportedValue,
+  wrongType,
+} from "../errors/field.js";
+import { formats } from "./formats.js";
+
+const LIMITS = [
+  "enum",
+  "required",
+  "pattern",
+  "minLength",
+  "maxLength",
+  "minItems",
+  "maxItems",
+  "minProperties",
+  "maxProperties",
+  "multipleOf",
+] as const;
+
+/** Of these, the server reports only the first that a string fails. */
+const STRING_KEYWORDS = ["maxLength", "minLength", "pattern"];
+
+function goRegExp(pattern: string): { test(text: string): boolean; toString(): string } {
+  const compiled = RE2JS.compile(pattern);
+  // Ajv tells expressions apart by their text.
+  return { test: (text) => compiled.matcher(text).find(), toString: () => pattern };
+}
+
+let ajv: Ajv | undefined;
+const byText = new Map<string, ValidateFunction>();
+const bySchema = new WeakMap<JsonSchema, ValidateFunction>();
+
+/**
+ * Each node's own keywords are compiled when a value first reaches it, and shared by all nodes and
+ * servers. Compiling a large CRD whole would take longer than most test files run.
+ */
+function validatorOf(schema: JsonSchema): ValidateFunction {
+  let validate = bySchema.get(schema);
+  if (validate) return validate;
+  const own = ownKeywords(schema);
+  const text = JSON.stringify(own);
+  ajv ??= new Ajv({
+    allErrors: true,
+    strict: false,
+    meta: false,
+    validateSchema: false,
+    messages: false,
+    ownProperties: true,
+    multipleOfPrecision: 9,
+    formats,
+    code: { optimize: false, regExp: Object.assign(goRegExp, { code: "goRegExp" }) },
+  });
+  validate = byText.get(text) ?? ajv.compile(own);
+  byText.set(text, validate);
+  bySchema.set(schema, validate);
+  return validate;
+}
+
+function typesOf(schema: JsonSchema): string[] {
+  if (schema["x-kubernetes-int-or-string"]) return ["integer", "string"];
+  return schema.type ? [schema.type] : [];
+}
+
+function ownKeywords(schema: JsonSchema): Fields {
+  const own: Fields = {};
+  for (const key of LIMITS) own[key] = schema[key];
+  if (schema.enum?.length === 0) own.enum = undefined;
+  own[schema.exclusiveMinimum ? "exclusiveMinimum" : "minimum"] = schema.minimum;
+  own[schema.exclusiveMaximum ? "exclusiveMaximum" : "maximum"] = schema.maximum;
+  const types = typesOf(schema);
+  if (types.length > 0) own.type = schema.nullable ? [...types, "null"] : types;
+  const format = schema.format?.replaceAll("-", "") ?? "";
+  if (getField(formats, format)) own.format = format;
+  return own;
+}
+
+function typeName(value: unknown): string {
+  if (value === null) return "null";
+  if (Array.isArray(value)) return "array";
+  return Number.isInteger(value) ? "integer" : typeof value;
+}
+
+/** The faults that a schema's own keywords find in a value. `name` is how messages call the field. */
+export function checkKeywords(
+  given: unknown,
+  schema: JsonSchema,
+  field: string,
+  name: string,
+): FieldError[] {
+  const validate = validatorOf(schema);
+  const value = typeof given === "bigint" ? Number(given) : given;
+  if (validate(value)) return [];
+
+  const failures = validate.errors ?? [];
+  const first = STRING_KEYWORDS.find((each) => failures.some(({ keyword }) => keyword === each));
+  const breaks = (rule: string): FieldError =>
+    invalidValue(field, given, `${name} in body ${rule}`);
+  const isNot = (type: string, found: unknown): FieldError =>
+    wrongType(field, found, `${name} in body must be of type ${type}: ${JSON.stringify(found)}`);
+  const size = (): number => Object.keys(value as object).length;
+
+  function describe({ keyword, params }: ErrorObject): FieldError {
+    const limit = params.limit as number;
+    switch (keyword) {
+      case "type":
+        return isNot(typesOf(schema).join(), typeName(value));
+      case "format":
+        return isNot(schema.format ?? "", value);
+      case "required":
+        return requiredValue(childPath(field, params.missingProperty as string));
+      case "enum":
+        return unsupportedValue(field, given, schema.enum ?? []);
+      case "maxLength":
+        return tooLong(field, limit);
+      case "maxItems":
+      case "maxProperties":
+        return tooMany(field, size(), limit);
+      case "minItems":
+      case "minProperties": {
+        const rule = `should have at least ${limit} ${keyword.slice("min".length).toLowerCase()}`;
+        return invalidValue(field, size(), `${name} in body ${rule}`);
+      }
+      case "minLength":
+        return breaks(`should be at least ${limit} chars long`);
+      case "pattern":
+        return breaks(`should match '${schema.pattern}'`);
+      case "multipleOf":
+        return breaks(`should be a multiple of ${schema.multipleOf}`);
+      default: {
+        const side = /minimum/i.test(keyword) ? "greater" : "less";
+        const equal = keyword.startsWith("exclusive") ? "" : " or equal to";
+        return breaks(`should be ${side} than${equal} ${limit}`);
+      }
+    }
+  }
+  return failures
+    .filter(({ keyword }) => keyword === first || !STRING_KEYWORDS.includes(keyword))
+    .map(describe);
+}

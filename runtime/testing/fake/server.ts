@@ -1,0 +1,146 @@
+import { Connection, type ConnectionOptions } from "../../client/connection.js";
+import { apiVersionOf, type ObjectOf, qualifiedName, type Resource } from "../../meta/resource.js";
+import type { Schemas } from "../../meta/schema.js";
+import { LinkedAbort } from "../../meta/signals.js";
+import type { Stored } from "../../meta/views.js";
+import type { HttpRequest, HttpResponse, Transport } from "../../transport/transport.js";
+import { type Action, type ActionMatch, matcher } from "./controls/action.js";
+import type { Reaction } from "./controls/reactors.js";
+import { stringify } from "./json.js";
+import { Catalog } from "./kinds/catalog.js";
+import { Pipeline } from "./pipeline.js";
+import { type Seed, seedNamespaces } from "./registry/seed.js";
+import type { Cluster } from "./registry/target.js";
+import { Store } from "./storage/store.js";
+
+/** How a fake server behaves. */
+export interface FakeOptions {
+  /**
+   * Deletes dependents with their owners, and a namespace's content with it, as a cluster's
+   * controller manager does. On by default; turn it off to match a bare apiserver.
+   */
+  garbageCollection?: boolean | undefined;
+  /** Refuses to create anything in a namespace that has no Namespace object. Off by default. */
+  requireNamespaces?: boolean | undefined;
+}
+
+/** What a `FakeServer` serves and starts with. */
+export interface FakeServerOptions extends FakeOptions {
+  /** The `schemas` of generated `fake.ts` files. */
+  schemas: readonly Schemas[];
+  /** As for `seed`. */
+  objects?: readonly Seed[] | undefined;
+}
+
+const QUIET_TIMEOUT_MS = 4000;
+
+/** An apiserver in memory. Clients, informers and controllers run on it unchanged. */
+export class FakeServer implements Transport {
+  readonly host = "fake";
+  readonly #cluster: Cluster;
+  readonly #pipeline: Pipeline;
+  readonly #closed = new AbortController();
+
+  constructor(options: FakeServerOptions) {
+    const { schemas, objects = [], garbageCollection = true, requireNamespaces = false } = options;
+    this.#cluster = { catalog: new Catalog(schemas), store: new Store(), requireNamespaces };
+    this.#pipeline = new Pipeline(this.#cluster, garbageCollection);
+    seedNamespaces(this.#cluster, objects);
+    this.seed(objects);
+  }
+
+  /** A connection of its own: closing it leaves the server and its other connections running. */
+  connect(options?: ConnectionOptions): Connection {
+    const closed = new LinkedAbort(this.#closed.signal);
+    const transport: Transport = {
+      host: this.host,
+      send: (request) => this.#pipeline.send(request, closed.signal),
+      track: (work) => this.track(work),
+      async close() {
+        closed.abort(new Error("The connection is closed"));
+        closed.unlink();
+      },
+    };
+    return new Connection(transport, options);
+  }
+
+  /**
+   * Creates objects without a request. Unlike a create, it keeps their `status`, `uid`, `generation`
+   * and timestamps. It throws on one that is invalid or has an unknown field.
+   */
+  seed(objects: readonly Seed[]): void {
+    this.#pipeline.seed(objects);
+  }
+
+  /** Copies of a resource's objects in all namespaces, read without a request. */
+  objects<R extends Resource>(resource: R): Stored<ObjectOf<R>, R["scope"]>[] {
+    const kind = this.#cluster.catalog.byPlural(apiVersionOf(resource), resource.plural);
+    if (!kind) throw new TypeError(`${qualifiedName(resource)} is not among the server's schemas`);
+    const objects = this.#cluster.store.snapshot(kind.table).map(([, each]) => kind.convert(each));
+    return JSON.parse(stringify(objects)) as Stored<ObjectOf<R>, R["scope"]>[];
+  }
+
+  /** Every request for a resource so far, oldest first. */
+  get actions(): Action[] {
+    return [...this.#pipeline.actions];
+  }
+
+  /** The `actions` other than gets, lists and watches. */
+  get writes(): Action[] {
+    return this.#pipeline.actions.filter(({ verb }) => !/^(get|list|watch)$/.test(verb));
+  }
+
+  /** Forgets the actions so far. */
+  clearActions(): void {
+    this.#pipeline.actions = [];
+  }
+
+  /** Fails, delays or answers the next request that matches. */
+  once(match: ActionMatch): Reaction {
+    return this.#pipeline.reactors.on(match, true);
+  }
+
+  /** Fails, delays or answers every request that matches, until the reactor is removed. */
+  always(match: ActionMatch): Reaction {
+    return this.#pipeline.reactors.on(match, false);
+  }
+
+  /** Ends the open watches that match, or all of them. Informers then resume theirs. */
+  dropWatches(match: ActionMatch = {}): void {
+    const matches = matcher(match);
+    for (const [watch, action] of this.#pipeline.watches) if (matches(action)) watch.stream.end();
+  }
+
+  /** Sends a bookmark on every open watch that asked for them. */
+  sendBookmarks(): void {
+    for (const watch of this.#pipeline.watches.keys()) watch.bookmark();
+  }
+
+  /** Forgets all history: resuming a watch or a paged list from before now fails with 410. */
+  compact(): void {
+    this.#cluster.store.compact();
+  }
+
+  /**
+   * Resolves once no request, event handler or reconcile is under way. It does not wait for work
+   * that is due later, such as a retry. Rejects, naming what is busy, after `timeoutMs` (4,000).
+   */
+  quiet({ timeoutMs = QUIET_TIMEOUT_MS }: { timeoutMs?: number | undefined } = {}): Promise<void> {
+    return this.#pipeline.activity.quiet(timeoutMs);
+  }
+
+  /** Makes `quiet` wait for some work of your own, until the result is called. */
+  track(work: string): () => void {
+    return this.#pipeline.activity.begin(() => work);
+  }
+
+  /** Answers one HTTP request. */
+  send(request: HttpRequest): Promise<HttpResponse> {
+    return this.#pipeline.send(request, this.#closed.signal);
+  }
+
+  /** Fails the requests and watches of every connection, and refuses later ones. */
+  async close(): Promise<void> {
+    this.#closed.abort(new Error("The fake server is closed"));
+  }
+}

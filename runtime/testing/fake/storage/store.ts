@@ -1,0 +1,109 @@
+import type { UnknownObject } from "../../../meta/object.js";
+import { compareText } from "../json.js";
+
+/** One write. `before` is absent on a creation, and `after` on a removal. */
+export interface Change {
+  readonly revision: number;
+  readonly table: string;
+  readonly key: string;
+  readonly before: UnknownObject | undefined;
+  readonly after: UnknownObject | undefined;
+}
+
+/** A table's objects at one revision, in the order of their keys. */
+export type Snapshot = readonly (readonly [key: string, object: UnknownObject])[];
+
+/** At this many changes, the older half is compacted, so that a long run's memory is bounded. */
+const MAX_HISTORY = 100_000;
+
+/** An object with a resourceVersion. */
+export function atRevision(object: UnknownObject, revision: number): UnknownObject {
+  return { ...object, metadata: { ...object.metadata, resourceVersion: String(revision) } };
+}
+
+/** The part of etcd: objects, which never change once stored, and the history of their writes. */
+export class Store {
+  readonly #tables = new Map<string, Map<string, UnknownObject>>();
+  readonly #listeners = new Set<(change: Change) => void>();
+  /** Every change after `#compacted`, with no gaps. */
+  #history: Change[] = [];
+  #compacted = 1;
+  /** Each page of a list asks for the same snapshot. */
+  #lastSnapshot: { table: string; revision: number; entries: Snapshot } | undefined;
+
+  get revision(): number {
+    return this.#compacted + this.#history.length;
+  }
+
+  /** The oldest revision that can still be read or watched from. */
+  get oldestRevision(): number {
+    return this.#compacted;
+  }
+
+  get(table: string, key: string): UnknownObject | undefined {
+    return this.#tables.get(table)?.get(key);
+  }
+
+  /** Every object of every table. */
+  *everything(): Iterable<UnknownObject> {
+    for (const table of this.#tables.values()) yield* table.values();
+  }
+
+  /** Stores an object, and returns it with its new resourceVersion. */
+  put(table: string, key: string, object: UnknownObject): UnknownObject {
+    const stored = atRevision(object, this.revision + 1);
+    this.#write(table, key, stored);
+    return stored;
+  }
+
+  remove(table: string, key: string): void {
+    this.#write(table, key, undefined);
+  }
+
+  #write(table: string, key: string, after: UnknownObject | undefined): void {
+    const objects = this.#tables.get(table) ?? new Map<string, UnknownObject>();
+    this.#tables.set(table, objects);
+    const change = { revision: this.revision + 1, table, key, before: objects.get(key), after };
+    setOrDelete(objects, key, after);
+    if (this.#history.push(change) === MAX_HISTORY) {
+      this.#history = this.#history.slice(MAX_HISTORY / 2);
+      this.#compacted += MAX_HISTORY / 2;
+    }
+    for (const listener of this.#listeners) listener(change);
+  }
+
+  /** The changes after a revision that has not been compacted. */
+  changesSince(revision: number): Change[] {
+    return this.#history.slice(revision - this.#compacted);
+  }
+
+  /** A table as it was at a revision that has not been compacted. */
+  snapshot(table: string, revision = this.revision): Snapshot {
+    const last = this.#lastSnapshot;
+    if (last?.table === table && last.revision === revision) return last.entries;
+    const objects = new Map(this.#tables.get(table));
+    for (const change of this.changesSince(revision).reverse()) {
+      if (change.table === table) setOrDelete(objects, change.key, change.before);
+    }
+    const entries = [...objects].sort(([a], [b]) => compareText(a, b));
+    this.#lastSnapshot = { table, revision, entries };
+    return entries;
+  }
+
+  /** Calls `listener` after each write. Returns the function that stops that. */
+  subscribe(listener: (change: Change) => void): () => void {
+    this.#listeners.add(listener);
+    return () => void this.#listeners.delete(listener);
+  }
+
+  /** Moves on by one revision and forgets all before it, so that every known one has expired. */
+  compact(): void {
+    this.#compacted = this.revision + 1;
+    this.#history = [];
+  }
+}
+
+function setOrDelete<T>(map: Map<string, T>, key: string, value: T | undefined): void {
+  if (value) map.set(key, value);
+  else map.delete(key);
+}
