@@ -1,0 +1,37 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { Subscription } from "../../runtime/cache/subscription.js";
+import { recordingLogger, replayer } from "../support/recorders.js";
+
+const version = (name, uid, resourceVersion) => ({ metadata: { name, uid, resourceVersion } });
+
+test("a stuck handler's backlog is bounded, and still replays to the right state", async () => {
+  const step = fc.tuple(fc.nat(7), fc.boolean());
+  const property = fc.asyncProperty(
+    fc.array(step, { minLength: 50, maxLength: 90 }),
+    async (pattern) => {
+      const [replay, logger, server] = [replayer(), recordingLogger(), new Map()];
+      let onSynced;
+      const synced = new Promise((resolve) => (onSynced = resolve));
+      const subscription = new Subscription(replay, { logger, onSynced, track() {} });
+      // Nothing is delivered until this loop ends, as if the handler were stuck.
+      for (let count = 0; count < 30_000; count++) {
+        const [index, remove] = pattern[count % pattern.length];
+        // Names keep changing, as those of generated objects do.
+        const name = index < 4 ? `lasting-${index}` : `passing-${index}-${count >> 7}`;
+        const previous = server.get(name);
+        const object = version(name, previous?.metadata.uid ?? `${count}`, count);
+        const type = !previous ? "add" : remove || index >= 4 ? "delete" : "update";
+        if (type === "delete") server.delete(name);
+        else server.set(name, object);
+        subscription.push({ type, object, previous }, server.size);
+      }
+      subscription.push({ type: "synced" }, server.size);
+      await synced;
+      expect([replay.faults, replay.state]).toEqual([[], server]);
+      expect(replay.events.length).toBeLessThan(10_000 + 3 * server.size + 20);
+      expect(logger.lines).toMatchObject([{ level: "warn" }]);
+    },
+  );
+  await fc.assert(property, { seed: 6, numRuns: 8 });
+});
