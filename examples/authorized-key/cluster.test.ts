@@ -13,6 +13,8 @@ import {
   describeWithPlane,
   noControlPlane,
 } from "../../test/support/control-plane.js";
+import { run } from "../../test/support/package.js";
+import { root } from "../../test/support/paths.js";
 import { noSshd, startSshd } from "../../test/support/sshd.js";
 import { parsePublicKey } from "./public-key.js";
 import { sampleBlock, sampleKey } from "./samples.js";
@@ -75,6 +77,17 @@ describeWithPlane(
       await eventually(() => expect(readFileSync(file, "utf8")).toBe("mine"));
       pod.kill("SIGTERM");
       expect(await once(pod, "exit")).toEqual([0, null]);
+    });
+
+    test("the demo runs on a real cluster, and leaves no object", async () => {
+      const demo = [
+        "hack/run",
+        "examples/authorized-key/demo.ts",
+        "--kubeconfig",
+        plane.kubeconfigPath,
+      ];
+      expect(await run(root, demo)).toMatch(/with the cluster[^]*Delete bob-/);
+      expect((await keys.list()).items).toEqual([]);
     });
 
     test("the ServiceAccount can read keys, and neither write them nor read Secrets", async () => {

@@ -93,6 +93,13 @@ test.for([
   await fileBecomes(block("bob"));
 });
 
+test("restores a new file that was removed before the first check for drift", async () => {
+  logger.info.mockImplementationOnce(() => fs.rmSync(file));
+  start([authorizedKey("bob")], { driftCheckMs: 200 });
+  await eventually(() => expect(logger.info).toHaveBeenCalledTimes(2));
+  expect(read()).toBe(block("bob"));
+});
+
 test("does not rewrite an unchanged file", async () => {
   fs.writeFileSync(file, block("bob"));
   const { ino, ctimeMs } = fs.statSync(file);

@@ -1,12 +1,11 @@
 import { once } from "node:events";
-import { unwatchFile, watchFile } from "node:fs";
 import { type Cached, type InformerFor, type Logger, WorkQueue } from "kubeloom";
 import type {
   AuthorizedKey,
   authorizedKeys,
 } from "../../generated/examples/node.chrishein.com/v1alpha1/index.js";
 import { type Keys, setBlocks } from "./blocks.js";
-import { editFile } from "./edit-file.js";
+import { editFile, fileVersion } from "./edit-file.js";
 import { parsePublicKey } from "./public-key.js";
 
 type AuthorizedKeys = InformerFor<typeof authorizedKeys>;
@@ -33,6 +32,8 @@ export class Controller {
   readonly #options: Required<ControllerOptions>;
   readonly #queue: WorkQueue;
   #written: Keys = new Map();
+  /** The version of the file that the last sync read, unless that sync replaced it. */
+  #checked: string | undefined;
   /** The line of each cached object, or undefined for one that was refused. */
   readonly #lines = new WeakMap<object, string | undefined>();
 
@@ -54,7 +55,7 @@ export class Controller {
   /** Works until `signal` aborts, then writes what is pending and resolves. */
   async run(workers: number, signal: AbortSignal): Promise<void> {
     const { file, driftCheckMs } = this.#options;
-    watchFile(file, { interval: driftCheckMs }, this.#enqueue);
+    const driftCheck = setInterval(() => void this.#checkForDrift(), driftCheckMs);
     try {
       // An empty cache would look like the deletion of every key.
       if (!(await this.#waitForCacheSync(signal))) return;
@@ -67,7 +68,7 @@ export class Controller {
       this.#queue.add(file);
       await Promise.all([this.#queue.shutDown(), ...working]);
     } finally {
-      unwatchFile(file, this.#enqueue);
+      clearInterval(driftCheck);
       await this.#queue.shutDown();
     }
   }
@@ -75,6 +76,10 @@ export class Controller {
   readonly #enqueue = (): void => {
     this.#queue.addAfter(this.#options.file, this.#options.batchMs);
   };
+
+  async #checkForDrift(): Promise<void> {
+    if ((await fileVersion(this.#options.file)) !== this.#checked) this.#enqueue();
+  }
 
   async #waitForCacheSync(signal: AbortSignal): Promise<boolean> {
     try {
@@ -109,6 +114,7 @@ export class Controller {
       if (line !== undefined) keys.set(object.metadata.name, line);
     }
 
+    this.#checked = await fileVersion(file);
     const changed = await editFile(file, (before) => {
       const { content, damaged } = setBlocks(before, keys, this.#written);
       if (damaged.length > 0) {
@@ -120,7 +126,9 @@ export class Controller {
       return content;
     });
     this.#written = keys;
-    if (changed) logger.info({ file, keys: keys.size }, "Wrote the file");
+    if (!changed) return;
+    this.#checked = undefined;
+    logger.info({ file, keys: keys.size }, "Wrote the file");
   }
 
   /** Checks each version of an object once, so that a bad one is reported once. */

@@ -72,7 +72,12 @@ console.log(`Keeping ${file} in step with ${real ? "the cluster" : "a fake apise
 const stopping = new AbortController();
 const factory = new SharedInformerFactory(connection);
 const { logger } = connection;
-const controller = new Controller(factory.node.v1alpha1.authorizedKeys(), { file, logger });
+const controller = new Controller(factory.node.v1alpha1.authorizedKeys(), {
+  file,
+  logger,
+  batchMs: 50,
+  driftCheckMs: 100,
+});
 const running = [factory.start(stopping.signal), controller.run(1, stopping.signal)];
 try {
   await play(connection, file);

@@ -57,6 +57,11 @@ function newOwnership({ uid, gid }: Stats): Ownership {
 const versionOf = (stats: Stats | undefined): string =>
   `${stats?.ino} ${stats?.size} ${stats?.ctimeMs}`;
 
+/** A value that changes whenever the file does, or comes or goes. */
+export function fileVersion(path: string): Promise<string> {
+  return lstat(path).then(versionOf, () => versionOf(undefined));
+}
+
 /**
  * Replaces a file with `edit` of its content, atomically and durably, and says whether that was a
  * change. A missing file reads as empty. After a failure the old file is as it was.
@@ -72,7 +77,7 @@ export async function editFile(path: string, edit: (content: Buffer) => Buffer):
     const temporary = `${path}.${randomUUID()}.tmp`;
     try {
       await create(temporary, after, stats ?? newOwnership(await folder.stat()));
-      if (versionOf(await inspect(path)) !== versionOf(stats)) {
+      if ((await fileVersion(path)) !== versionOf(stats)) {
         throw new Error(`${path} was changed by someone else while it was being edited`);
       }
       await rename(temporary, path);

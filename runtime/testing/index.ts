@@ -11,3 +11,4 @@ export {
   startControlPlane,
 } from "./envtest/control-plane.js";
 export type { ManifestSource } from "./envtest/sources.js";
+export * from "./fake/index.js";
