@@ -11,7 +11,7 @@ import type { CronTabStatus, Workload } from "./common.js";
  * @printcolumn name=Image jsonPath=.spec.image
  * @printcolumn name=Ready jsonPath=.status.conditions[?(@.type=="Ready")].status
  * @printcolumn name=Age jsonPath=.metadata.creationTimestamp
- * @selectablefield .spec.image
+ * @selectablefield .spec.image .spec.suspend
  */
 export interface CronTab {
   spec: CronTabSpec;

@@ -27,6 +27,10 @@ export async function builtInsOf(entryPoint: string): Promise<Map<string, BuiltI
   return types;
 }
 
+/** The keywords that carry over. A CRD may not have the others, such as patch strategies. */
+const KEPT =
+  /^(default|format|pattern|m(in|ax)\w+|x-kubernetes-(list-[\w-]+|map-type|embedded-resource|preserve-unknown-fields))$/;
+
 const lastPart = (id: string): string => id.slice(id.lastIndexOf(".") + 1);
 
 function resolve(schema: JsonSchema, definitions: Definitions): JsonSchema {
@@ -38,6 +42,7 @@ function resolve(schema: JsonSchema, definitions: Definitions): JsonSchema {
 
 /** `keys` are the fields by which the list around this schema tells its items apart. */
 function shapeOf(given: JsonSchema, definitions: Definitions, keys: string[] = []): Shape {
+  const schema = resolve(given, definitions);
   const {
     type,
     properties,
@@ -45,14 +50,16 @@ function shapeOf(given: JsonSchema, definitions: Definitions, keys: string[] = [
     additionalProperties: values,
     items,
     enum: allowed,
-    "x-kubernetes-int-or-string": isIntOrString,
-    // A CRD may not have these.
-    "x-kubernetes-patch-strategy": _strategy,
-    "x-kubernetes-patch-merge-key": _key,
-    ...keywords
-  } = resolve(given, definitions);
+  } = schema;
+  const keywords: JsonSchema = Object.fromEntries(
+    Object.entries(schema).filter(([name]) => KEPT.test(name)),
+  );
 
-  if (isIntOrString) return unionOf([{ form: "number" }, { form: "string", keywords }]);
+  // Go's byte slices are published as strings with a list type.
+  if (type !== "array") delete keywords["x-kubernetes-list-type"];
+
+  if (schema["x-kubernetes-int-or-string"])
+    return unionOf([{ form: "number" }, { form: "string", keywords }]);
   if (allowed) {
     return unionOf(allowed.map((value) => ({ form: "literal", value: value as string, keywords })));
   }
@@ -67,9 +74,12 @@ function shapeOf(given: JsonSchema, definitions: Definitions, keys: string[] = [
 
   const fields = Object.entries(properties ?? {}).map(([name, property]): [string, Field] => {
     const optional = !required.includes(name);
-    // A list's key has to be there, so it keeps even an empty default.
-    const schema = optional && keys.includes(name) ? property : withoutEmptyDefault(property);
-    return [name, { shape: lazy(() => shapeOf(schema, definitions)), optional }];
+    // A list's key has to be there, so it gets an empty default where it has none.
+    const kept =
+      optional && keys.includes(name)
+        ? { default: "", ...property }
+        : withoutEmptyDefault(property);
+    return [name, { shape: lazy(() => shapeOf(kept, definitions)), optional }];
   });
   const rest = isObject(values)
     ? lazy(() => shapeOf(withoutEmptyDefault(values), definitions))

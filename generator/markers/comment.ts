@@ -75,7 +75,14 @@ export function parseComment(comment: string, start: Place, strict: boolean): No
     }
     markers.push(marker);
   }
-  return { description: prose!.text.trim() || undefined, markers };
+  const description = [prose!, ...markers.filter(({ name }) => name === "description")]
+    .map(({ text }) => text.trim())
+    .filter(Boolean)
+    .join("\n\n");
+  return {
+    description: description || undefined,
+    markers: markers.filter(({ name }) => name !== "description"),
+  };
 }
 
 /** The marker that opens a line of a comment which is no doc comment, if there is one. */

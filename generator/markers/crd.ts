@@ -1,6 +1,6 @@
 import { nameRules } from "../../runtime/manifests/crd.js";
 import type { Crd, CrdVersion } from "../../runtime/manifests/index.js";
-import { setField } from "../../runtime/meta/json.js";
+import { deepEqual, setField } from "../../runtime/meta/json.js";
 import type { ObjectMeta } from "../../runtime/meta/object.js";
 import { type Marker, refuseMarker } from "./comment.js";
 import { formatPlace, refuse } from "./errors.js";
@@ -72,7 +72,7 @@ export function crdOf(versions: readonly KindVersion[]): Crd {
         ...(shortNames.length > 0 && { shortNames }),
         ...(categories.length > 0 && { categories }),
       },
-      versions: withStorage(versions),
+      versions: keepSelectableFieldsUsable(withStorage(versions), markers),
     },
   };
   if (Buffer.byteLength(JSON.stringify(crd)) > MOST_BYTES) {
@@ -147,4 +147,31 @@ function withStorage(versions: readonly KindVersion[]): CrdVersion[] {
   return versions
     .map((each) => ({ ...each.version, storage: each === stored }))
     .sort((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
+}
+
+/**
+ * The server moves what all versions have in common to the top of the CRD, and then refuses
+ * selectable fields that are not on the same level as their schema. So both must differ, or neither.
+ */
+function keepSelectableFieldsUsable(
+  versions: CrdVersion[],
+  markers: readonly Marker[],
+): CrdVersion[] {
+  const [first, ...others] = versions as [CrdVersion, ...CrdVersion[]];
+  const isShared = (key: keyof CrdVersion): boolean =>
+    others.every((other) => deepEqual(other[key], first[key]));
+  const marker = lastOf(markers, "selectablefield");
+  if (!marker || isShared("schema") === isShared("selectableFields")) return versions;
+  if (isShared("schema")) {
+    const schema = first.schema.openAPIV3Schema;
+    const description = `${schema.description ?? ""}\n\nVersion ${first.name}.`.trim();
+    return [{ ...first, schema: { openAPIV3Schema: { ...schema, description } } }, ...others];
+  }
+  if (first.selectableFields!.length === 1) {
+    refuseMarker(
+      marker,
+      "is the same single field in versions whose schemas differ, which the server refuses; add a second selectable field, or remove this one from one version",
+    );
+  }
+  return [{ ...first, selectableFields: first.selectableFields!.toReversed() }, ...others];
 }

@@ -1,4 +1,10 @@
 import type { JsonSchema } from "../../runtime/meta/schema.js";
+import { prune } from "../../runtime/testing/fake/schema/structural.js";
+import {
+  validateEmbedded,
+  validateListTypes,
+} from "../../runtime/testing/fake/schema/validate-extensions.js";
+import { validateValues } from "../../runtime/testing/fake/schema/validate-values.js";
 import { type Marker, refuseMarker } from "./comment.js";
 import { lastOf } from "./keywords.js";
 import { parseLiteral, textOf } from "./values.js";
@@ -35,6 +41,16 @@ function valueOf(marker: Marker, schema: JsonSchema): unknown {
   );
 }
 
-function faultOf(_value: unknown, _schema: JsonSchema): string | undefined {
-  return undefined;
+/** Why the server would refuse a value as a default, by the checks of the fake server. Rules are not run. */
+function faultOf(value: unknown, schema: JsonSchema): string | undefined {
+  const [object, wrapper] = [{ value }, { properties: { value: schema } }];
+  const [fault] = [
+    ...validateValues(object, wrapper, undefined),
+    ...validateListTypes(object, wrapper),
+    ...validateEmbedded(object, wrapper),
+  ];
+  if (fault) return `${fault.field}: ${fault.message}`;
+  const unknown: string[] = [];
+  prune(object, wrapper, unknown);
+  return unknown[0] && `${unknown[0]}: no such field`;
 }

@@ -1,5 +1,6 @@
 import { ts } from "ts-morph";
 import { limits } from "../../runtime/manifests/limits.js";
+import type { Marker } from "./comment.js";
 import { placeOf, refuse } from "./errors.js";
 import { shapeOfTemplate, shapeOfValue } from "./literals.js";
 import { isTypeDeclaration, notesOf, type TypeDeclaration } from "./notes.js";
@@ -28,6 +29,7 @@ import {
   unionOf,
 } from "./shape.js";
 import { refuseName, refuseType } from "./unsupported.js";
+import { isAnnotation } from "./vocabulary.js";
 
 /** What the type parameters in reach stand for, by name. */
 type Scope = ReadonlyMap<string, Lazy>;
@@ -75,7 +77,8 @@ export class TypeReader {
     if (ts.isArrayTypeNode(node))
       return { form: "array", items: lazy(() => read(node.elementType)) };
     if (ts.isTypeLiteralNode(node)) return this.#members(node.members, scope);
-    if (ts.isUnionTypeNode(node)) return unionOf(node.types.map(read));
+    if (ts.isUnionTypeNode(node))
+      return { form: "union", members: node.types.map(read), place: placeOf(node) };
     if (ts.isIntersectionTypeNode(node)) return node.types.map(read).reduce(intersect);
     if (ts.isTupleTypeNode(node)) return this.#tuple(node, scope);
     if (ts.isMappedTypeNode(node)) return this.#mapped(node, scope);
@@ -113,8 +116,9 @@ export class TypeReader {
       }
       return utility(placeOf(node), ...given);
     }
-    const known = this.#program.builtIn(symbol, given) ?? this.#plainTypes.get(symbol);
-    if (known && (given.length === 0 || !this.#plainTypes.has(symbol))) return known;
+    const cached = given.length === 0 ? this.#plainTypes.get(symbol) : undefined;
+    const known = cached ?? this.#program.builtIn(symbol, given);
+    if (known) return known;
     if (++this.#depth > limits.depth) {
       refuse(placeOf(node), `${name.getText()} is defined by itself; write out what it stands for`);
     }
@@ -152,9 +156,11 @@ export class TypeReader {
       notes: notesOf(part),
     }));
     const whole = [...bases, ...own].reduce(extend);
-    // A base's description is about the base.
+    // A base's description and the like are about the base, whereas its constraints carry on.
+    const isKept = (marker: Marker): boolean =>
+      !isAnnotation(marker.name) || own.some(({ notes }) => notes.markers.includes(marker));
     const description = own.find(({ notes }) => notes.description)?.notes.description;
-    return { ...whole, notes: { description, markers: whole.notes!.markers } };
+    return { ...whole, notes: { description, markers: whole.notes!.markers.filter(isKept) } };
   }
 
   #members(members: readonly ts.TypeElement[], scope: Scope): ObjectShape {

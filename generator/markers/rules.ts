@@ -59,13 +59,6 @@ export function applyRules(schema: JsonSchema, markers: readonly Marker[], site:
     if (!rules.some((other) => other.rule === rule.rule)) rules.push(rule);
   });
   if (rules.length > 0) schema["x-kubernetes-validations"] = rules;
-  allowNullBesideEnum(schema);
-}
-
-/** The server's `enum` refuses null even where it is listed, whereas rules pass over null. */
-function allowNullBesideEnum(schema: JsonSchema): void {
-  if (schema.nullable && schema.enum && !schema.enum.includes(null))
-    schema.enum = [...schema.enum, null];
 }
 
 function ruleOf(marker: Marker, schema: JsonSchema, messageMarker?: Marker): ValidationRule {

@@ -17,7 +17,7 @@ import {
   type Shape,
 } from "./shape.js";
 import { scalarSchema, sharedNotes } from "./unions.js";
-import { choiceOf, flagOf, textOf } from "./values.js";
+import { choiceOf, flagOf } from "./values.js";
 import { isKindMarker } from "./vocabulary.js";
 
 /** A position in a kind's schema. */
@@ -52,7 +52,12 @@ function schemaOf(shape: Shape, site: Site): JsonSchema {
   checkSize(site);
   const members = membersOf({ ...shape, notes: undefined });
   const present = members.filter((member) => !isNullish(member));
-  const notes = mergeNotes(sharedNotes(present, site), shape.notes);
+  // A fault in a union lies where the union is written, which may be an alias.
+  const written = {
+    ...site,
+    place: (shape.form === "union" && present.length > 1 && shape.place) || site.place,
+  };
+  const notes = mergeNotes(sharedNotes(present, written), shape.notes);
   const all = notes.markers.filter(({ name }) => !isKindMarker(name));
   const markers = all.filter(({ within }) => within.length === 0);
   const inner = all.filter(({ within }) => within.length > 0);
@@ -60,7 +65,7 @@ function schemaOf(shape: Shape, site: Site): JsonSchema {
   const description = describe(notes.description, markers);
   const schema: JsonSchema = {
     ...(description && { description }),
-    ...(isOn(markers, "schemaless") ? OPEN : structureOf(present, markers, inner, site)),
+    ...(isOn(markers, "schemaless") ? OPEN : structureOf(present, markers, inner, written)),
     ...(members.some(({ form }) => form === "null") && { nullable: true }),
   };
   for (const marker of inner) {
@@ -69,6 +74,11 @@ function schemaOf(shape: Shape, site: Site): JsonSchema {
     refuseMarker(marker, `is for the ${marker.within[0]} of ${wanted}, which ${site.path} is not`);
   }
   applyKeywords(schema, markers, site);
+  if (schema.nullable && schema.enum) {
+    // The server's `enum` refuses null even where it lists null, but `allOf` is not applied to null.
+    schema.allOf = [{ enum: schema.enum }];
+    delete schema.enum;
+  }
   applyListType(schema, markers, site);
   applyRules(schema, markers, site);
   applyDefault(schema, markers);
@@ -162,9 +172,9 @@ function restOf({ fields }: ObjectShape, values: Shape | undefined, site: Site):
 }
 
 function describe(prose: string | undefined, markers: readonly Marker[]): string {
-  const [description, deprecated] = [lastOf(markers, "description"), lastOf(markers, "deprecated")];
+  const deprecated = lastOf(markers, "deprecated");
   const notice = deprecated && (deprecated.text ? `Deprecated: ${deprecated.text}` : "Deprecated.");
-  return [description ? textOf(description) : prose, notice].filter(Boolean).join("\n\n");
+  return [prose, notice].filter(Boolean).join("\n\n");
 }
 
 function enter(parent: Site, step: string, place = parent.place): Site {

@@ -11,7 +11,7 @@ export type Shape = (
   | { readonly form: "string" | "number" | "boolean" | "null" | "undefined" | "unknown" }
   | { readonly form: "literal"; readonly value: string | number | boolean }
   | { readonly form: "array"; readonly items: Lazy }
-  | { readonly form: "union"; readonly members: readonly Shape[] }
+  | { readonly form: "union"; readonly members: readonly Shape[]; readonly place?: Place }
   | ObjectForm
 ) & {
   readonly notes?: Notes | undefined;

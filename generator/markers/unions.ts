@@ -4,6 +4,7 @@ import { refuse } from "./errors.js";
 import { escapePattern } from "./literals.js";
 import type { Site } from "./schema.js";
 import { primitiveOf, type Shape } from "./shape.js";
+import { isAnnotation } from "./vocabulary.js";
 
 /** What marks a value as an integer or a string. */
 export function intOrString(): JsonSchema {
@@ -12,7 +13,6 @@ export function intOrString(): JsonSchema {
 
 /** Markers that ignore values of other types, and so may come from one side of `number | string`. */
 const ONE_SIDED = /^(m(in|ax)(imum|Length)|exclusiveM\w+|multipleOf|pattern|integer|type|format)$/;
-const HARMLESS = /^(default|example|title|description|deprecated)$/;
 
 /** The notes of a union's members, which become the whole union's. */
 export function sharedNotes(members: readonly Shape[], site: Site): Notes {
@@ -22,7 +22,7 @@ export function sharedNotes(members: readonly Shape[], site: Site): Notes {
     const marked = members.find((member) => !lacks(member, marker))!;
     const rivals = members.filter((member) => lacks(member, marker));
     const isApart = rivals.every((rival) => primitiveOf(rival) !== primitiveOf(marked));
-    if (rivals.length === 0 || HARMLESS.test(marker.name)) continue;
+    if (rivals.length === 0 || isAnnotation(marker.name)) continue;
     if (marked.form === "object" || (isApart && ONE_SIDED.test(marker.name))) continue;
     refuse(
       site.place,
@@ -78,7 +78,10 @@ function valuesOf(members: readonly Shape[]): unknown[] | undefined {
 function numberSchema(members: readonly Shape[]): JsonSchema {
   const values = valuesOf(members);
   if (!values) return { type: "number", ...(members.length === 1 && members[0]!.keywords) };
-  return { type: values.every(Number.isInteger) ? "integer" : "number", enum: values };
+  if (values.every(Number.isInteger)) return { type: "integer", enum: values };
+  // The server rounds a value before it compares it with a whole member, so 0.5 would pass as 0.
+  const anyOf = (values as number[]).map((value) => ({ minimum: value, maximum: value }));
+  return { type: "number", enum: values, ...(values.some(Number.isInteger) && { anyOf }) };
 }
 
 /** Beside integers an `enum` would refuse them all, whereas a pattern only looks at strings. */

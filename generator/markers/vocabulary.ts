@@ -81,6 +81,11 @@ export function isKindMarker(name: MarkerName): boolean {
   return name in kindMarkers;
 }
 
+/** Whether a marker only tells about a value, and refuses none. */
+export function isAnnotation(name: MarkerName): boolean {
+  return ["default", "deprecated", "example", "title"].includes(name);
+}
+
 /** Markers that add up when one comment has several. */
 export const repeatable: ReadonlySet<string> = new Set(
   words(`resource shortName categories metadata subresource printcolumn selectablefield listMapKey
