@@ -11,4 +11,6 @@ export {
   startControlPlane,
 } from "./envtest/control-plane.js";
 export type { ManifestSource } from "./envtest/sources.js";
+export type { WebhookEndpoint } from "./envtest/webhooks.js";
 export * from "./fake/index.js";
+export * from "./webhook/index.js";

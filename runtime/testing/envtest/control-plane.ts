@@ -1,13 +1,19 @@
 import type { Connection } from "../../client/connection.js";
 import type { UnknownObject } from "../../meta/object.js";
+import type { Webhooks } from "../../webhook/webhooks.js";
 import type { Binaries } from "./binaries.js";
 import type { CertificateAuthority } from "./certificates.js";
 import type { ManifestSource } from "./sources.js";
+import type { WebhookEndpoint } from "./webhooks.js";
 
 /** Options of `startControlPlane`. A flag replaces the plane's own of the same name. */
 export interface ControlPlaneOptions {
   /** CRDs to install and wait for. Anything else in their files and folders is left alone. */
   crds?: readonly ManifestSource[] | undefined;
+  /** Admission and conversion handlers for the apiserver to call. The plane serves them. */
+  webhooks?: Webhooks | undefined;
+  /** False leaves it to you to run a `WebhookServer` at the plane's `webhookEndpoint`. */
+  serveWebhooks?: boolean | undefined;
   /** More flags for kube-apiserver, such as `--feature-gates=WatchList=false`. */
   apiServerFlags?: readonly string[] | undefined;
   /** More flags for etcd. */
@@ -39,6 +45,8 @@ export interface ControlPlane extends AsyncDisposable {
   readonly ca: CertificateAuthority;
   /** etcd's address, for compacting its history. */
   readonly etcdUrl: string;
+  /** Where the apiserver calls `webhooks`, as a `WebhookServer`'s options. */
+  readonly webhookEndpoint: WebhookEndpoint | undefined;
   /** The programs' paths, kubectl among them. */
   readonly binaries: Binaries;
   /** Applies manifests as an administrator, CRDs and namespaces first. Returns the stored objects. */

@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { connect } from "../../client/connect.js";
 import type { Connection } from "../../client/connection.js";
 import { messageOf } from "../../meta/errors.js";
@@ -8,7 +9,8 @@ import { createCredentials, kubeconfigText } from "./credentials.js";
 import { freePort } from "./ports.js";
 import { Sandbox } from "./sandbox.js";
 import { Servers } from "./servers.js";
-import { CRD_KIND, readSources } from "./sources.js";
+import { CRD_KIND, readSources, type Sourced } from "./sources.js";
+import { installWebhooks } from "./webhooks.js";
 
 const DEFAULT_TIMEOUT_MS = 60_000;
 const TOKEN_SECONDS = 30 * 24 * 3600;
@@ -28,12 +30,31 @@ async function requestToken(
   return status.token;
 }
 
+/** What has been started, and its end: the last first, once only, and all of it even if a step fails. */
+class Teardown {
+  readonly #steps: (() => Promise<void>)[] = [];
+  #done: Promise<void> | undefined;
+
+  add(step: () => Promise<void>): void {
+    this.#steps.push(step);
+  }
+
+  readonly run = (): Promise<void> =>
+    (this.#done ??= this.#steps.reduceRight(
+      (before, step) => before.finally(step),
+      Promise.resolve(),
+    ));
+}
+
 async function launch(
-  sandbox: Sandbox,
+  teardown: Teardown,
   binaries: Binaries,
+  crds: readonly Sourced[],
   options: ControlPlaneOptions,
 ): Promise<ControlPlane> {
   const timeoutMs = options.timeoutMs ?? DEFAULT_TIMEOUT_MS;
+  const sandbox = new Sandbox();
+  teardown.add(() => sandbox.close());
   const credentials = await createCredentials(sandbox);
   const servers = new Servers(sandbox, binaries, credentials, await freePort(), timeoutMs);
   const { url, kubeconfigPath } = servers;
@@ -41,25 +62,30 @@ async function launch(
   let { apiServerFlags } = options;
 
   await servers.startEtcd(options.etcdFlags);
-  // Connecting sends nothing, and loads its libraries while the apiserver starts.
-  const [, connection] = await Promise.all([
-    servers.startApiServer(apiServerFlags),
-    connect({ kubeconfig: kubeconfigPath }),
-  ]);
+  await servers.startApiServer(apiServerFlags);
+  const connection = await connect({ kubeconfig: kubeconfigPath });
+  teardown.add(() => connection.close());
+
+  const apply: ControlPlane["apply"] = async (...sources) =>
+    applyAll(connection, await readSources(sources), timeoutMs);
+  const webhooks =
+    options.webhooks &&
+    (await installWebhooks({ connection, ca, apply }, options.webhooks, {
+      serve: options.serveWebhooks ?? true,
+      certDir: join(sandbox.folder, "webhooks"),
+      timeoutMs,
+    }));
+  // Ending the apiserver first leaves the webhook server no call to wait for.
+  if (webhooks) teardown.add(() => servers.killApiServer("SIGKILL").then(webhooks.stop));
+  await applyAll(connection, webhooks?.withConversion(crds) ?? crds, timeoutMs);
+
+  // After the CRDs, or the garbage collector would not see them until its next discovery.
   await Promise.all(
     (["controllerManager", "scheduler"] as const).map(async (component) => {
       const wanted = options[component];
       if (wanted) await servers.startComponent(component, wanted === true ? [] : wanted);
     }),
   );
-
-  async function stop(): Promise<void> {
-    try {
-      await connection.close();
-    } finally {
-      await sandbox.close();
-    }
-  }
 
   let kubeconfigs = 0;
   return {
@@ -70,7 +96,8 @@ async function launch(
     ca,
     etcdUrl: servers.etcdUrl,
     binaries,
-    apply: async (...sources) => applyAll(connection, await readSources(sources), timeoutMs),
+    webhookEndpoint: webhooks?.endpoint,
+    apply,
     async kubeconfigFor(identity) {
       const namespace = ("namespace" in identity && identity.namespace) || "default";
       const login =
@@ -86,8 +113,8 @@ async function launch(
       await servers.killApiServer("SIGKILL");
       await servers.startApiServer(apiServerFlags);
     },
-    stop,
-    [Symbol.asyncDispose]: stop,
+    stop: teardown.run,
+    [Symbol.asyncDispose]: teardown.run,
   };
 }
 
@@ -96,14 +123,11 @@ export async function start(options: ControlPlaneOptions): Promise<ControlPlane>
   const crds = await readSources(options.crds ?? [], CRD_KIND);
   const binaries = await findBinaries();
   for (let attempt = 1; ; attempt++) {
-    const sandbox = new Sandbox();
-    let plane: ControlPlane | undefined;
+    const teardown = new Teardown();
     try {
-      plane = await launch(sandbox, binaries, options);
-      await applyAll(plane.connection, crds, options.timeoutMs ?? DEFAULT_TIMEOUT_MS);
-      return plane;
+      return await launch(teardown, binaries, crds, options);
     } catch (error) {
-      await (plane?.stop() ?? sandbox.close());
+      await teardown.run();
       // Another process can take a port between its choice and its use.
       const raced = messageOf(error).includes("address already in use");
       if (!raced || attempt === ATTEMPTS) throw error;
