@@ -6,7 +6,7 @@ const text = v.pipe(v.string("must be text"), v.nonEmpty("must not be empty"));
 const texts = v.union([text, v.array(text)], "must be text or a list of texts");
 const alias = v.pipe(text, v.regex(/^(?!__)[A-Za-z_]\w*$/, "must be an identifier, such as istio"));
 const settings = {
-  out: text,
+  out: v.optional(text),
   crds: v.optional(texts),
   openapi: v.optional(texts),
   cluster: v.optional(
@@ -24,12 +24,11 @@ const settings = {
   importExtension: v.optional(v.picklist(["js", "ts", "none"], "must be js, ts or none")),
 } satisfies Record<keyof Config, unknown>;
 
-const schema = v.strictObject(settings, ({ expected }) => {
-  if (expected === "never") return `is not a setting; they are ${Object.keys(settings).join(", ")}`;
-  return expected === '"out"'
-    ? "is missing; give the folder for the generated code (--out)"
-    : "must be an object";
-});
+const schema = v.strictObject(settings, ({ expected }) =>
+  expected === "never"
+    ? `is not a setting; they are ${Object.keys(settings).join(", ")}`
+    : "must be an object",
+);
 
 /** Throws `InputError` unless a value is a usable config. `where` starts the message. */
 export function checkConfig(value: unknown, where = ""): asserts value is Config {
@@ -38,7 +37,8 @@ export function checkConfig(value: unknown, where = ""): asserts value is Config
   };
   const [issue] = v.safeParse(schema, value).issues ?? [];
   if (issue) refuse(`${v.getDotPath(issue) ?? "the config"} ${issue.message}`);
-  const { crds, openapi, cluster, types, crdsOut, context, kubeconfig } = value as Config;
+  const { out, crds, openapi, cluster, types, crdsOut, context, kubeconfig } = value as Config;
+  if (!out) refuse("out is missing; give the folder for the generated code (--out)");
   if (!cluster && !types && listOf(crds).length + listOf(openapi).length === 0) {
     refuse(
       "there is nothing to generate from; give crds, openapi, cluster or types (--crds and so on)",

@@ -1,6 +1,6 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import { InputError } from "../../runtime/manifests/error.js";
+import { InputError, parseManifests } from "../../runtime/manifests/index.js";
 import { messageOf } from "../../runtime/meta/errors.js";
 import { checkConfig } from "../check-config.js";
 import { type Config, defineConfig } from "../config.js";
@@ -87,6 +87,9 @@ function fromWorkingFolder(flags: Partial<Config>): Partial<Config> {
 }
 
 async function importConfig(file: string, where: string): Promise<unknown> {
+  const source = readFileSync(file, "utf8");
+  if (file.endsWith(".json"))
+    return parseManifests(source, displayPath(file)).map(({ object }) => object);
   const { createJiti } = await import("jiti");
   const jiti = createJiti(file, {
     moduleCache: false,
@@ -94,7 +97,13 @@ async function importConfig(file: string, where: string): Promise<unknown> {
     virtualModules: { "kubeloom/generator": { defineConfig } },
   });
   try {
-    return await jiti.import(file, { default: true });
+    // Node's own loader would give a watch the first version of the file for ever.
+    const module = await jiti.evalModule(source, {
+      filename: file,
+      async: true,
+      forceTranspile: true,
+    });
+    return (module as { default?: unknown }).default ?? module;
   } catch (error) {
     throw new InputError(where + messageOf(error), { cause: error });
   }

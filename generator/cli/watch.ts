@@ -8,8 +8,8 @@ import { isUrl } from "../sources/inputs.js";
 import type { Plan } from "./load-config.js";
 import { reportError } from "./report.js";
 
-/** Editors save in several steps, and checkouts change many files. */
-const settleMs = 40;
+/** Editors save in several steps, and the watcher reports no second change within 50 ms of a first. */
+const settleMs = 70;
 const clusterPollMs = 2000;
 
 /** Runs a plan, and again whenever its config file, its files or its cluster change, until a signal ends it. */

@@ -206,6 +206,10 @@ export function emitGroupVersion(
       ),
     ]);
   }
+  // `export *` passes on every name but this one.
+  const isDefault =
+    module.resources.some(({ kind }) => kind === "default") &&
+    names.resources.every(({ exported }) => exported !== "default");
   const types = quote(specifier(folderOf(module), `${folderOf(module)}/types`, extension));
   return printModule([
     [
@@ -213,7 +217,10 @@ export function emitGroupVersion(
       ...others.statements(extension),
       `import type { ${[...ownTypes].sort().join(", ")} } from ${types};`,
     ],
-    [`export type * from ${types};`],
+    [
+      `export type * from ${types};`,
+      ...(isDefault ? [`export type { default } from ${types};`] : []),
+    ],
     ...groups,
   ]);
 }

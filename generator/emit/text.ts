@@ -73,15 +73,20 @@ export function docLines({ description, tags }: Doc): string[] {
     text.replaceAll("@internal", "&#64;internal").replace(/(?<=^|[\s*/])@(?=\w)/g, "\\@");
   const prose = noTags(inert(description)).trim();
   const lines = prose === "" ? [] : prose.replace(/\n{3,}/g, "\n\n").split("\n");
-  const wrapped = lines.flatMap((line) =>
-    line.length <= longestKept
-      ? line.trimEnd()
-      : (line.match(chunks) ?? [""]).map((chunk, index) =>
-          index ? chunk.trim() : chunk.trimEnd(),
-        ),
-  );
+  const wrapped = lines
+    .map((line) => line.trimEnd())
+    .flatMap((line) =>
+      line.length <= longestKept
+        ? line
+        : (line.match(chunks) ?? [""]).map((chunk, index) =>
+            index ? chunk.trim() : chunk.trimEnd(),
+          ),
+    );
   for (const tag of tags.split("\n")) {
-    if (tag !== "") wrapped.push(`@${noTags(inert(escapeInvisible(tag.slice(1)))).trimEnd()}`);
+    if (tag !== "")
+      wrapped.push(
+        `@${noTags(inert(escapeInvisible(tag.slice(1).replaceAll("\r", "\\r")))).trimEnd()}`,
+      );
   }
   const isDeprecated = /^Deprecated[:.]|^DEPRECATED\b/m.test(prose);
   if (isDeprecated && !tags.includes("@deprecated")) wrapped.push("@deprecated");

@@ -9,12 +9,12 @@ export const inheritedNames: readonly string[] = [
   "valueOf",
 ];
 
-/** What a module may not declare. */
-export const reservedWords: readonly string[] = `arguments await break case catch class const
-  continue debugger default delete do else enum eval export exports extends false finally for
-  function globalThis if implements import in instanceof interface let new null package private
-  protected public require return static super switch this throw true try typeof undefined var void
-  while with yield`.split(/\s+/);
+/** What a module may not declare, as a value or as a type. */
+export const reservedWords: readonly string[] = `any arguments as await bigint boolean break case
+  catch class const continue debugger default delete do else enum eval export exports extends false
+  finally for function globalThis if implements import in instanceof interface let never new null
+  number object package private protected public require return static string super switch symbol
+  this throw true try typeof undefined unknown var void while with yield`.split(/\s+/);
 
 /** The names in use in one module or class. */
 export class NameScope {

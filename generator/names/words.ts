@@ -35,12 +35,7 @@ export function pluralInCaseOf(kind: string, plural: string): string {
 
 /** What one item of a list or map of this name is called. */
 export function singular(word: string): string {
-  if (
-    /(ss|us|is|ias|[sS]eries|[A-Z]S|[tT]ls|[dD]ns|[cC]ors|[aA]ws|[kK]ubernetes)$|^.{0,2}$/.test(
-      word,
-    )
-  )
-    return word;
+  if (/(ss|us|is|ias|Series|Tls|Dns|Cors|Aws|Kubernetes)$|^.{0,2}$/.test(word)) return word;
   if (/[^aeiou]ies$/.test(word) && !word.endsWith("ookies")) return `${word.slice(0, -3)}y`;
   return word.replace(/(?<=ss|tus|lias|x|tch|sh)es$|s$/, "");
 }

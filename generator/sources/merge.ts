@@ -42,11 +42,13 @@ export function requireAgreement(what: string, a: Account, b: Account): void {
       value.map((resource) => [resource.version, { ...resource, origin: undefined }]),
     );
   const difference = firstDifference(byVersion(a), byVersion(b));
-  if (!difference) return;
-  throw new InputError(
-    `${what} is defined differently in ${a.origin()} and in ${b.origin()}, first at ` +
-      `${difference.join(".")}; leave one out`,
-  );
+  if (difference)
+    throw disagreement(what, a.origin(), `${b.origin()}, first at ${difference.join(".")}`);
+}
+
+/** The error for something that two places define differently. */
+export function disagreement(what: string, one: string, other: string): InputError {
+  return new InputError(`${what} is defined differently in ${one} and in ${other}; leave one out`);
 }
 
 function firstDifference(a: unknown, b: unknown): string[] | undefined {

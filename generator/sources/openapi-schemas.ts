@@ -18,6 +18,8 @@ export function referredName(reference: string): string {
 
 /** The schemas of one OpenAPI document, read as they are asked for. */
 export class DocumentSchemas {
+  /** Those that were defined, by their names in the model. */
+  readonly definitions = new Map<string, Definition>();
   readonly #document: Manifest;
   readonly #scope: string;
 
@@ -33,12 +35,12 @@ export class DocumentSchemas {
     return isObject(schema) ? schema : undefined;
   }
 
-  /** Adds a schema and all that it refers to, where they are new, and returns its name in the model. */
-  define(name: string, definitions: Map<string, Definition>): string {
+  /** Defines a schema and all that it refers to, and returns its name in the model. */
+  define(name: string): string {
     const pending = [name];
     for (const next of pending) {
       const key = this.#keyOf(next);
-      if (!definitions.has(key)) definitions.set(key, this.#read(next, pending));
+      if (!this.definitions.has(key)) this.definitions.set(key, this.#read(next, pending));
     }
     return this.#keyOf(name);
   }
@@ -63,7 +65,7 @@ export class DocumentSchemas {
   #read(name: string, referred: string[]): Definition {
     const refuse = refuser(this.#document);
     const path = ["components", "schemas", name];
-    const schema = readSchema(this.raw(name), path, refuse);
+    const schema = readSchema(this.raw(name), path, refuse, { references: true });
     const link = (node: JsonSchema): void => {
       // OpenAPI ignores what stands beside a reference, so servers wrap references in `allOf`.
       if (node.allOf?.length === 1 && node.allOf[0]!.$ref !== undefined) {

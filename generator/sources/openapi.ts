@@ -1,7 +1,8 @@
 import { nameRules, refuser } from "../../runtime/manifests/crd.js";
 import type { Manifest } from "../../runtime/manifests/index.js";
-import { type Fields, isObject } from "../../runtime/meta/json.js";
+import { deepEqual, type Fields, isObject } from "../../runtime/meta/json.js";
 import { apiVersionOf, qualifiedName, type Verb } from "../../runtime/meta/resource.js";
+import { shortName } from "../definitions.js";
 import {
   allVerbs,
   type Api,
@@ -11,6 +12,7 @@ import {
   groupBy,
   type GroupVersion,
 } from "../model.js";
+import { disagreement } from "./merge.js";
 import { dig, DocumentSchemas, referredName } from "./openapi-schemas.js";
 import { builtInSelectableFields } from "./selectable-fields.js";
 
@@ -39,22 +41,33 @@ const builtInPackages = /^io\.k8s\.(api|apiextensions-apiserver|kube-aggregator)
 /** Adds the resources that `/openapi/v3` documents describe, and their definitions. */
 export function addOpenApi(api: Api, documents: readonly Manifest[]): void {
   const parts = documents.flatMap((document) =>
-    [...groupBy(operationsOf(document), apiVersionOf).values()].map((operations) => ({
-      document,
-      operations,
-    })),
+    [...groupBy(operationsOf(document), apiVersionOf)].map(([apiVersion, operations]) => {
+      const { group, version } = operations[0]!;
+      const context = {
+        document,
+        schemas: new DocumentSchemas(document, `${group}.${version}`),
+        listsWatches: operations.some(({ verb }) => verb === "watch"),
+      };
+      const byPlural = [...groupBy(operations, ({ plural }) => plural).values()];
+      const resources = byPlural.flatMap((own) => readResource(own, context) ?? []);
+      return { ...context, apiVersion, resources };
+    }),
   );
-  // An extension server repeats built-in definitions as they were when it was compiled, and the
-  // first definition of a name stands.
-  const order = ({ operations: [first] }: (typeof parts)[number]): string =>
-    `${/^[^.]*$|\.k8s\.io$/.test(first!.group) ? 0 : 1}${apiVersionOf(first!)}`;
-  for (const { document, operations } of parts.sort((a, b) => compareText(order(a), order(b)))) {
-    const { group, version } = operations[0]!;
-    const schemas = new DocumentSchemas(document, `${group}.${version}`);
-    const listsWatches = operations.some(({ verb }) => verb === "watch");
-    for (const own of groupBy(operations, ({ plural }) => plural).values()) {
-      const resource = readResource(own, { api, document, schemas, listsWatches });
-      if (resource) api.resources.push(resource);
+  for (const [first, ...others] of groupBy(parts, ({ apiVersion }) => apiVersion).values()) {
+    for (const { schemas, document } of others) {
+      for (const [name, definition] of schemas.definitions) {
+        if (deepEqual(first!.schemas.definitions.get(name) ?? definition, definition)) continue;
+        throw disagreement(shortName(name), first!.document.placeOf(), document.placeOf());
+      }
+    }
+  }
+  // An extension server repeats built-in definitions as they were when it was compiled.
+  const order = ({ apiVersion, resources }: (typeof parts)[number]): string =>
+    `${resources.some(({ builtIn }) => builtIn) ? 0 : 1}${apiVersion}`;
+  for (const { resources, schemas } of parts.sort((a, b) => compareText(order(a), order(b)))) {
+    api.resources.push(...resources);
+    for (const [name, definition] of schemas.definitions) {
+      if (!api.definitions.has(name)) api.definitions.set(name, definition);
     }
   }
 }
@@ -81,7 +94,6 @@ function* operationsOf({ object }: Manifest): Iterable<Operation> {
 }
 
 interface Context {
-  readonly api: Api;
   readonly document: Manifest;
   readonly schemas: DocumentSchemas;
   /** Whether the document has `/watch/` paths, which those of custom resources never do. */
@@ -89,7 +101,7 @@ interface Context {
 }
 
 function readResource(operations: readonly Operation[], context: Context): ApiResource | undefined {
-  const { api, document, schemas } = context;
+  const { document, schemas } = context;
   const own = operations.filter(({ subresource }) => subresource === undefined);
   const body = bodyOf(own, schemas);
   if (body === undefined) return undefined;
@@ -100,7 +112,7 @@ function readResource(operations: readonly Operation[], context: Context): ApiRe
       .map(({ details }) => dig(details, "x-kubernetes-group-version-kind", "kind"))
       .find(Boolean) ??
       dig([raw["x-kubernetes-group-version-kind"]].flat()[0], "kind") ??
-      body.split(".").at(-1),
+      shortName(body),
   );
   for (const [what, value] of Object.entries({ group: group || "core", version, plural, kind })) {
     const [pattern, rule] = nameRules[what as keyof typeof nameRules];
@@ -127,7 +139,7 @@ function readResource(operations: readonly Operation[], context: Context): ApiRe
       if (name === undefined) return [];
       const body = custom ? undefined : bodyOf(operations, schemas);
       const verbs = verbsOf(operations);
-      return [{ name, verbs, ...(body && { body: schemas.define(body, api.definitions) }) }];
+      return [{ name, verbs, ...(body && { body: schemas.define(body) }) }];
     })
     .sort((a, b) => compareText(a.name, b.name));
   const selectableFields = builtIn
@@ -153,7 +165,7 @@ function readResource(operations: readonly Operation[], context: Context): ApiRe
       subresources.some(({ name }) => name === "scale") && {
         scale: { specReplicasPath: ".spec.replicas", statusReplicasPath: ".status.replicas" },
       }),
-    schema: custom ? schemas.custom(body) : { $ref: schemas.define(body, api.definitions) },
+    schema: custom ? schemas.custom(body) : { $ref: schemas.define(body) },
     origin: () => document.placeOf(["paths", path]),
   };
 }

@@ -10,7 +10,7 @@ const types = ["object", "array", "string", "integer", "number", "boolean"];
 /** The JavaScript type of each keyword that holds a scalar. */
 const scalars = new Map(
   Object.entries({
-    string: "$ref title description format pattern x-kubernetes-list-type x-kubernetes-map-type",
+    string: "title description format pattern x-kubernetes-list-type x-kubernetes-map-type",
     number: `minimum maximum multipleOf minLength maxLength minItems maxItems minProperties maxProperties`,
     boolean: `nullable uniqueItems exclusiveMinimum exclusiveMaximum x-kubernetes-int-or-string
       x-kubernetes-preserve-unknown-fields x-kubernetes-embedded-resource`,
@@ -37,7 +37,12 @@ function isAbsent(keyword: string, value: unknown): boolean {
 }
 
 /** A copy of a schema whose keywords hold what they must. */
-export function readSchema(value: unknown, start: Path, refuse: Refuse): JsonSchema {
+export function readSchema(
+  value: unknown,
+  start: Path,
+  refuse: Refuse,
+  { references }: { references: boolean },
+): JsonSchema {
   const path = [...start];
 
   function at<T>(step: string | number, read: (value: unknown) => T, value: unknown): T {
@@ -56,6 +61,10 @@ export function readSchema(value: unknown, start: Path, refuse: Refuse): JsonSch
   function keyword(value: unknown): unknown {
     const name = path.at(-1) as string;
     switch (name) {
+      case "$ref":
+        return references
+          ? text(value)
+          : refuse(path, "is not allowed in a CRD; write the schema out in its place");
       case "type":
         if (types.includes(value as string)) return value;
         return refuse(path, `must be one of ${types.join(", ")}, not ${JSON.stringify(value)}`);

@@ -115,7 +115,7 @@ export function readCrd(manifest: Manifest): Crd | undefined {
 
     const schemaPath = [...own("schema", "validation"), "openAPIV3Schema"];
     const given = field(schemaPath, "mapping", true);
-    const schema = readSchema(given, schemaPath, refuse);
+    const schema = readSchema(given, schemaPath, refuse, { references: false });
     if (keepsUnknown || !given) {
       schema.type ??= "object";
       keepUnknownFields(schema);

@@ -4,7 +4,7 @@ const key = String.raw`(?:"(?:[^"\\\n]|\\.)*"|'(?:[^'\n]|'')*'|[^\s"'[{#|>](?:(?
 
 /** What comes before a line's value: indentation and dashes, then perhaps a key. */
 const lead = new RegExp(
-  String.raw`( *(?:-(?: +|(?=\r?\n)))*)(${key})?[ \t]*${tagsAndAnchors}`,
+  String.raw`( *(?:[-?:](?: +|(?=\r?\n)))*)(${key})?[ \t]*${tagsAndAnchors}`,
   "y",
 );
 
@@ -35,7 +35,7 @@ export function indentContinuations(text: string): string {
     if (!isBlank && prefix.search(/[^ ]|$/) <= scalarBeyond) {
       scalarBeyond = Infinity;
       if (name !== undefined) owner = dashes.length;
-      else if (dashes.includes("-")) owner = dashes.lastIndexOf("-");
+      else if (dashes.trim() !== "") owner = dashes.trimEnd().length - 1;
       if (`"'[{`.includes(first)) {
         end = endOfFlow(text, end);
         padding = " ".repeat(owner + 1);

@@ -33,7 +33,7 @@ export function parseManifests(input: Uint8Array | string, sourceName: string): 
       value.forEach((item, index) => collect(item, (path) => locate([index, ...path]), implied));
     } else if (!isObject(value)) {
       throw new InputError(`${placeOf()}: expected an object with fields, not a ${typeof value}`);
-    } else if (typeof value.kind === "string" && value.kind.endsWith("List") && "items" in value) {
+    } else if (isList(value)) {
       // The server leaves the type out of the items of a list of one kind.
       const kind = value.kind.slice(0, -"List".length);
       const type = kind === "" ? undefined : { apiVersion: value.apiVersion, kind };
@@ -54,15 +54,31 @@ export function parseManifests(input: Uint8Array | string, sourceName: string): 
     if (!json) collect(readYaml(text), (path) => lineOf(text, path));
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
-    // The parser's own message quotes the text, which may be a Secret.
-    const template = /^(?![ \t]*#)(?:[ \t-]*|[^\n"']*: +)\{\{/m.exec(text);
-    throw new InputError(
-      template
-        ? `${sourceName}:${lineAt(text, template.index)}: this is an unrendered Helm template; render it with \`helm template\` first`
-        : `${sourceName}:${(error.mark?.line ?? 0) + 1}: not valid YAML or JSON: ${error.reason}`,
-    );
+    throw explain(error, text, sourceName);
   }
   return manifests;
+}
+
+/** A list has no name, unlike a custom resource whose kind happens to end in `List`. */
+function isList(object: Fields): object is Fields & { kind: string } {
+  const { kind, metadata } = object;
+  const isNamed = isObject(metadata) && Boolean(metadata.name);
+  return typeof kind === "string" && kind.endsWith("List") && "items" in object && !isNamed;
+}
+
+const helmAction =
+  /\{\{-?\s*(if|with|range|include|template|define|toYaml|\$?\.(Values|Release|Chart))\b/;
+
+/** The parser's own message quotes the text, which may be a Secret. */
+function explain({ mark, reason }: YAMLException, text: string, sourceName: string): InputError {
+  const line = (mark?.line ?? 0) + 1;
+  const action = helmAction.exec(text);
+  if (!action && !text.split("\n")[line - 1]?.includes("{{")) {
+    return new InputError(`${sourceName}:${line}: not valid YAML or JSON: ${reason}`);
+  }
+  return new InputError(
+    `${sourceName}:${action ? lineAt(text, action.index) : line}: this is an unrendered Helm template; render it with \`helm template\` first`,
+  );
 }
 
 function decode(bytes: Uint8Array, sourceName: string): string {
@@ -70,7 +86,11 @@ function decode(bytes: Uint8Array, sourceName: string): string {
   try {
     return new TextDecoder(encoding, { fatal: true }).decode(bytes);
   } catch {
-    throw new InputError(`${sourceName}: not valid ${encoding} text; save the file as UTF-8`);
+    const text = new TextDecoder(encoding).decode(bytes);
+    const line = lineAt(text, text.indexOf("\uFFFD"));
+    throw new InputError(
+      `${sourceName}:${line}: not valid ${encoding} text; save the file as UTF-8`,
+    );
   }
 }
 

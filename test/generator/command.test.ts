@@ -1,0 +1,93 @@
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { dump } from "js-yaml";
+import { expect, test, vi } from "vitest";
+import { command, crd, workspace } from "./support.js";
+
+const kubeloom = command();
+const [apple, pear] = [crd("Apple"), crd("Pear", {}, { group: "fruit.example.org" })];
+
+test("it has help and a version", async () => {
+  const { path } = workspace();
+  expect((await kubeloom(["--version"], path).done).stdout).toMatch(/^\d+\.\d+\.\d+/);
+  expect((await kubeloom(["generate", "--help"], path).done).stdout).toContain(
+    "--crds <source...>",
+  );
+});
+
+test("it reads standard input, says one line, and --check lists what is stale", async () => {
+  const { path } = workspace();
+  const generate = (input, ...flags) =>
+    kubeloom(["generate", "--crds", "-", "--out", "out", ...flags], path, dump(input)).done;
+  expect(await generate(apple)).toEqual({
+    code: 0,
+    stdout: expect.stringMatching(
+      /^Generated 1 kind in 1 group-version into out: 5 files written, 0 unchanged, 0 removed \([\d.]+ s\)\n$/,
+    ),
+    stderr: "",
+  });
+  const [fresh, stale] = await Promise.all([generate(apple, "--check"), generate(pear, "--check")]);
+  expect(fresh).toMatchObject({ code: 0, stdout: "out is up to date (5 files)\n" });
+  expect(stale.code).toBe(1);
+  expect(stale.stderr).toContain("stale: out/fruit.example.org/v1/types.ts\n");
+  expect(stale.stderr).toContain("stale: out/example.com/v1/types.ts (no longer generated)\n");
+});
+
+test.for([
+  [[], /^error: there is no kubeloom.config.ts here.*\n$/],
+  [["--crds", "-", "--out", "out"], /^error: no CRD found in standard input.*\n$/],
+  [["--crds", "-"], /^error: out is missing.*\n$/],
+  [["--crds", "-", "--out", "out", "--watch"], /cannot read standard input twice/],
+])("a failure is one line and exits 1: %j", async ([flags, message]) => {
+  const { code, stderr } = await kubeloom(["generate", ...flags], workspace().path).done;
+  expect(stderr).toMatch(message);
+  expect(code).toBe(1);
+});
+
+test("a config's paths start from its own folder, and flags from the working one", async () => {
+  const space = workspace();
+  space.write("app/crds/all.json", [apple, pear]);
+  space.write(
+    "app/kubeloom.config.ts",
+    `import { type Config, defineConfig } from "kubeloom/generator";
+    const config: Config = { crds: "crds", out: "out", aliases: { "example.com": "mine" } };
+    export default defineConfig(config);`,
+  );
+  expect((await kubeloom(["generate"], join(space.path, "app")).done).code).toBe(0);
+  expect(space.read("app/out/index.ts")).toContain("readonly mineV1: MineV1Client");
+  await kubeloom(["generate", "--config", "app/kubeloom.config.ts", "--out", "other"], space.path)
+    .done;
+  expect(space.files("other")).toEqual(space.files("app/out"));
+
+  space.write("kubeloom.config.json", { crds: "app/crds", output: "out" });
+  expect((await kubeloom(["generate"], space.path).done).stderr).toMatch(
+    /^error: kubeloom.config.json: out/,
+  );
+});
+
+test("--watch follows files and the config, and outlives errors", async () => {
+  const space = workspace();
+  const configure = (out) =>
+    space.write(
+      "kubeloom.config.mjs",
+      `export default [{ crds: "crds/**/*.yaml", out: "${out}" }];`,
+    );
+  configure("crds/out");
+  space.write("crds/apple.yaml", dump(apple));
+  const run = kubeloom(["generate", "--watch"], space.path);
+  const says = (stream, text) =>
+    vi.waitFor(() => expect(run[stream]).toContain(text), { timeout: 30_000 });
+  await says("stdout", "Generated 1 kind ");
+
+  space.write("crds/new/pear.yaml", "a: [");
+  await says("stderr", "pear.yaml:1: not valid YAML");
+  space.write("crds/new/pear.yaml", dump(pear));
+  await says("stdout", "Generated 2 kinds ");
+  rmSync(join(space.path, "crds/apple.yaml"));
+  await says("stdout", "3 removed");
+  configure("moved");
+  await says("stdout", "into moved");
+
+  run.child.kill("SIGTERM");
+  expect((await run.done).code).toBe(0);
+});

@@ -1,0 +1,207 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { dump } from "js-yaml";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { InputError } from "../../generator/index.js";
+import { document } from "./extension-server.js";
+import { crd, object, workspace } from "./support.js";
+
+const text = { type: "string" };
+const [apple, pear] = [
+  crd("Apple", object({ a: text, b: text })),
+  crd("Pear", {}, { group: "fruit.example.org" }),
+];
+
+async function serve(answer) {
+  const server = createServer(answer);
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close().closeAllConnections());
+  return `127.0.0.1:${server.address().port}`;
+}
+
+test("files, folders, globs and URLs give the same output, in any order", async () => {
+  const space = workspace();
+  await space.generate([apple, pear]);
+  space.write("in [1]/apple.YML", dump(apple, { sortKeys: (a, b) => (a < b ? 1 : -1) }));
+  space.write("in [1]/deep/pear.json", pear);
+  space.write("in [1]/README.md", "Not: [a manifest");
+  space.write("in [1]/node_modules/other.yaml", crd("Other"));
+  space.write("in [1]/kustomization.yaml", "resources: [apple.YML]");
+  space.write("in [1]/patch.yaml", { ...apple, spec: { conversion: { strategy: "None" } } });
+  const host = await serve((request, response) =>
+    response.end(dump(request.headers.authorization ? pear : apple)),
+  );
+  for (const crds of [
+    "in [1]",
+    ["in [1]/deep/pear.json", "in [1]/apple.YML", "crds.json"],
+    "in*/{*.YML,deep}",
+    ["in*/*.YML", "in*/deep/*"],
+    [`http://${host}/apple.yaml`, `http://user:word@${host}/pear.yaml`],
+  ]) {
+    expect(await space.run({ crds }), String(crds)).toMatchObject({
+      kinds: 2,
+      written: [],
+      removed: [],
+    });
+  }
+});
+
+test("a failed download says why, without its credentials", async () => {
+  const space = workspace();
+  const host = await serve((request, response) =>
+    response
+      .writeHead(request.url === "/page" ? 200 : 404, { "content-type": "text/html" })
+      .end("<!DOCTYPE html>"),
+  );
+  await expect(space.run({ crds: `http://me:word@${host}/a.yaml?token=word` })).rejects.toThrow(
+    new InputError(`http://${host}/a.yaml: cannot be read: the server answered 404 Not Found`),
+  );
+  await expect(space.run({ crds: `http://${host}/page` })).rejects.toThrow(
+    "give the address of the raw file",
+  );
+});
+
+test("groups can be chosen and excluded", async () => {
+  const space = workspace();
+  const versions = async (groups) =>
+    (await space.generate([apple, pear], { groups })).groupVersions;
+  expect(await versions("*.org")).toEqual(["fruit.example.org/v1"]);
+  expect(await versions(["!*.org"])).toEqual(["example.com/v1"]);
+  await expect(versions("example")).rejects.toThrow(
+    "no group matches example; there are example.com, fruit.example.org",
+  );
+});
+
+describe("the same CRD twice", () => {
+  const twice = (other) => {
+    const space = workspace();
+    space.write("a.yaml", dump(apple));
+    space.write("b.yaml", `# A copy.\n${dump(other)}`);
+    return space.run({ crds: ["a.yaml", "b.yaml"] });
+  };
+
+  test.for([
+    [
+      "a field",
+      crd("Apple", object({ a: text, b: { type: "integer" } })),
+      "v1.schema.properties.spec.properties.b.type",
+    ],
+    ["its versions", crd("Apple", object({ a: text, b: text }), { name: "v2" }), "v1"],
+    ["its scope", { ...apple, spec: { ...apple.spec, scope: "Cluster" } }, "v1.scope"],
+  ])("is an error that names both where they differ in %s", async ([, other, path]) => {
+    await expect(twice(other)).rejects.toThrow(
+      new RegExp(
+        `apples.example.com is defined differently in .*a.yaml:1 and in .*b.yaml:2, first at ${path};`,
+      ),
+    );
+  });
+
+  test("is fine where one is the v1beta1 copy, which the run says", async () => {
+    const legacy = {
+      ...apple,
+      apiVersion: "apiextensions.k8s.io/v1beta1",
+      spec: { ...apple.spec, versions: null, version: "v1" },
+    };
+    expect((await twice(legacy)).notes).toEqual([
+      expect.stringMatching(/a.yaml:1 replaces the v1beta1 one in .*b.yaml:2/),
+    ]);
+  });
+
+  test("is an error where two CRDs claim one kind", async () => {
+    await expect(twice(crd("Apple", {}, { plural: "others" }))).rejects.toThrow(
+      /kind Apple .* both apples in .*a.yaml:1 and others in .*b.yaml:2/,
+    );
+  });
+});
+
+const yaml = dump(apple, { noRefs: true });
+
+test.for([
+  [
+    yaml.replace("type: string", "type: text"),
+    /in.yaml:\d+: spec.versions\[0\].schema.openAPIV3Schema.properties.spec.properties.a.type must be one of .*not "text"/,
+  ],
+  [
+    yaml.replace("type: string", "description: yes"),
+    /description must be a string, not true; put it in quotes/,
+  ],
+  [
+    yaml.replace("type: string", "$ref: '#/definitions/a'"),
+    /properties.a.\$ref is not allowed in a CRD/,
+  ],
+  [
+    yaml.replace("group: example.com", "group: ../../etc"),
+    /in.yaml:6: spec.group must be a lower-case domain name/,
+  ],
+  [yaml.replace("name: v1", "name: ../v1"), /in.yaml:12: spec.versions\[0\].name must be/],
+  [yaml.replace("kind: Apple", "kind: A*/B"), /in.yaml:9: spec.names.kind must be/],
+  [
+    yaml.replace("group: example.com", "group: '{{ .Values.group }}'"),
+    /in.yaml:6: spec.group is an unrendered Helm template/,
+  ],
+  [
+    `{{- if .Values.crds }}\n${yaml}{{- end }}`,
+    /in.yaml:1: this is an unrendered Helm template; render it/,
+  ],
+  [yaml.replace("  scope: Namespaced\n", ""), /in.yaml:5: spec.scope is missing/],
+  [yaml.replace("served: true", "served: 'true'"), /served must be a boolean, not "true"/],
+  [yaml.replace("served: true", "served: false"), /serve no version/],
+  [yaml.replace(/spec:[^]*/, "spec: {}"), /spec.group is missing/],
+  ["kind: Deployment\n---\nkind: Service", /^no CRD found in in.yaml, only Deployment, Service;/],
+  ["", /^no CRD found in in.yaml;/],
+  [JSON.stringify(document), /use --openapi/],
+])("bad input is refused with its place (%#)", async ([input, message]) => {
+  const space = workspace();
+  space.write("in.yaml", input);
+  const attempt = space.run({ crds: "in.yaml" });
+  await expect(attempt).rejects.toThrow(InputError);
+  await expect(attempt).rejects.toThrow(message);
+  expect(Object.keys(space.files("."))).toEqual(["in.yaml"]);
+});
+
+test.for([
+  [JSON.stringify(document).replaceAll("wardle.example.com/", "../"), /has the group "\.\."/],
+  [
+    JSON.stringify(document).replace('v1.Tree":', 'v1.Gone":'),
+    /refers to .*Tree, which the document lacks/,
+  ],
+  ['{"swagger": "2.0"}', /OpenAPI v2/],
+  [yaml, /^no OpenAPI v3 document/],
+])("a bad OpenAPI document is refused (%#)", async ([input, message]) => {
+  const space = workspace();
+  space.write("in.json", input);
+  await expect(space.run({ openapi: "in.json" })).rejects.toThrow(message);
+});
+
+test("two OpenAPI documents that disagree are an error", async () => {
+  const space = workspace();
+  space.write("a.json", document);
+  space.write(
+    "b.json",
+    JSON.stringify(document).replace('"size":{"type":"integer"', '"size":{"type":"string"'),
+  );
+  space.write("c.json", document);
+  expect((await space.run({ openapi: ["a.json", "c.json"] })).kinds).toBe(2);
+  await expect(space.run({ openapi: ["a.json", "b.json"] })).rejects.toThrow(
+    /Tree is defined differently in .*a.json.* and in .*b.json/,
+  );
+});
+
+test("a schema as deep as the limit allows generates", async () => {
+  let schema = text;
+  for (let depth = 0; depth < 120; depth++) schema = object({ child: schema });
+  expect((await workspace().generate(crd("Deep", schema))).kinds).toBe(1);
+});
+
+test.for([
+  [{ crds: "absent" }, "absent: no such file or folder"],
+  [{ crds: "*.yaml" }, "*.yaml: no file matches"],
+  [{}, "nothing to generate from"],
+  [{ crds: "a", out: undefined }, "out is missing"],
+  [{ crd: "a" }, "crd is not a setting; they are out, crds,"],
+  [{ crds: "a", aliases: { "a.io": "a-b" } }, "aliases.a.io must be an identifier"],
+  [{ crds: "a", context: "a" }, "give cluster"],
+  [{ cluster: true, kubeconfig: "absent" }, "cannot connect to the cluster"],
+])("bad settings are refused: %j", async ([options, message]) => {
+  await expect(workspace().run(options)).rejects.toThrow(message);
+});
