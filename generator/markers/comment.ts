@@ -110,7 +110,7 @@ function blocksOf(comment: string, firstLine: number): Block[] {
     const [start, sign, head] = (!isFenced && AT_LINE_START.exec(text)) || [];
     // Go's "+" opens a marker too, so that markers which were pasted from Go are not lost.
     const isTag =
-      head !== undefined && (sign === "@" || /^kubebuilder:/.test(head) || isKnown(head));
+      head !== undefined && (sign === "@" || head.startsWith("kubebuilder:") || isKnown(head));
     if (isTag) blocks.push({ head, text: text.slice(start!.length), line: firstLine + index });
     else blocks.at(-1)!.text += index === 0 ? text : `\n${text}`;
   });

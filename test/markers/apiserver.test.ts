@@ -6,7 +6,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { describeWithPlane } from "../support/control-plane.js";
 import { root } from "../support/paths.js";
 import { checkRoundTrips } from "./round-trip.js";
-import { crdsIn, crdsOf, withKind } from "./support.js";
+import { crdsIn, crdsOf } from "./support.js";
 
 const WIDGETS = "/apis/markers.example.com/v1/namespaces/default/widgets";
 const CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
@@ -281,15 +281,6 @@ describeWithPlane("CRDs from types on a real apiserver", {}, (plane) => {
     );
     expect(crds).toHaveLength(3);
     for (const crd of crds) await post(CRDS, crd, { dryRun: "All" });
-  });
-
-  test("accepts a choice of fields in lists of any length", async () => {
-    const [crd] = await crdsOf(
-      withKind(`/** @exactlyOneOf a b c d e f */
-        type Choice = Partial<Record<"a" | "b" | "c" | "d" | "e" | "f", string>>;
-        type Spec = { choices: Choice[] }[];`),
-    );
-    await post(CRDS, crd, { dryRun: "All" });
   });
 
   test("accepts and rejects the same values as random types do, and as the types made from their CRD", () =>

@@ -8,7 +8,7 @@ import { expect } from "vitest";
 import { scratchFolder } from "../support/paths.js";
 import { typesWithValues } from "./random-types.js";
 
-const RUNS = Number(process.env.KUBELOOM_ROUND_TRIPS ?? 1);
+const RUNS = Number(process.env.KUBELOOM_ROUND_TRIPS ?? 2);
 const TYPES_PER_RUN = 80;
 
 /**
