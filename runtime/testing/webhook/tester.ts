@@ -1,0 +1,174 @@
+import { createLogger, type Logger } from "../../meta/logger.js";
+import type { KubernetesObject, UnknownObject } from "../../meta/object.js";
+import { apiVersionOf, type ObjectOf, type Resource } from "../../meta/resource.js";
+import type { Status } from "../../meta/status.js";
+import type { DeepReadonly, Input } from "../../meta/views.js";
+import { Admission } from "../../webhook/admission.js";
+import type { PatchOperation } from "../../webhook/draft.js";
+import type { AdmissionHook } from "../../webhook/hooks.js";
+import type { AdmissionRequest, Operation, UserInfo } from "../../webhook/review.js";
+import type { Webhooks } from "../../webhook/webhooks.js";
+import { versionSentTo } from "./matching.js";
+import { conversionOf, converted, sent } from "./wire.js";
+
+/** The circumstances of a request. */
+export interface RequestOptions {
+  /** By default, the user `test`. */
+  readonly userInfo?: UserInfo;
+  readonly dryRun?: boolean;
+  readonly subresource?: string;
+}
+
+/** What the webhooks made of a request. */
+export interface AdmissionResult<T> {
+  allowed: boolean;
+  /** The object after defaulting. */
+  object: T;
+  /** The defaulters' patches, one after another. */
+  patch: PatchOperation[];
+  warnings: string[];
+  /** The first denial, with its `message` and, in `details.causes`, its fields. */
+  status: Status | undefined;
+}
+
+/**
+ * Calls handlers as an apiserver would, with no server or TLS: those that match, defaulters first.
+ * It applies no schema, and takes `namespaceSelector` and `matchConditions` as met.
+ */
+export class WebhookTester {
+  readonly #webhooks: Webhooks;
+  readonly #logger: Logger;
+
+  constructor(webhooks: Webhooks, { logger = createLogger() }: { logger?: Logger } = {}) {
+    this.#webhooks = webhooks;
+    this.#logger = logger;
+  }
+
+  /** Reviews the creation of `object`. */
+  create<R extends Resource>(
+    resource: R,
+    object: Input<ObjectOf<R>>,
+    options?: RequestOptions,
+  ): Promise<AdmissionResult<ObjectOf<R>>> {
+    return this.#admit(requestFor("CREATE", resource, object, undefined, options));
+  }
+
+  /** Reviews a change from `previous` to `object`. */
+  update<R extends Resource>(
+    resource: R,
+    object: Input<ObjectOf<R>>,
+    previous: Input<ObjectOf<R>>,
+    options?: RequestOptions,
+  ): Promise<AdmissionResult<ObjectOf<R>>> {
+    return this.#admit(requestFor("UPDATE", resource, object, previous, options));
+  }
+
+  /** Reviews the deletion of `object`. */
+  delete<R extends Resource>(
+    resource: R,
+    object: Input<ObjectOf<R>>,
+    options?: RequestOptions,
+  ): Promise<AdmissionResult<ObjectOf<R>>> {
+    return this.#admit(requestFor("DELETE", resource, undefined, object, options));
+  }
+
+  /** Reviews any request, such as a `CONNECT` for a raw handler. */
+  review(request: AdmissionRequest): Promise<AdmissionResult<UnknownObject | undefined>> {
+    return this.#admit(request);
+  }
+
+  /** Converts a copy of `object` to the version of `to`. */
+  convert<R extends Resource, T extends DeepReadonly<KubernetesObject>>(
+    object: T,
+    to: R,
+  ): ObjectOf<R> {
+    if (!conversionOf(this.#webhooks, object)) {
+      throw new TypeError(`No conversion is registered for ${object.apiVersion} ${object.kind}`);
+    }
+    return converted(this.#webhooks, object as unknown as UnknownObject, apiVersionOf(to));
+  }
+
+  async #admit<T>(given: AdmissionRequest): Promise<AdmissionResult<T>> {
+    let request = sent(given);
+    const patch: PatchOperation[] = [];
+    const warnings: string[] = [];
+    let status: Status | undefined;
+
+    for (const hook of this.#hooksInOrder()) {
+      const version = versionSentTo(hook, request);
+      if (version === undefined) continue;
+      const admission = new Admission(hook, this.#atVersion(request, version), this.#logger);
+      const response = await admission.decide();
+      warnings.push(...(response.warnings ?? []));
+      status ??= response.status;
+      if (status && hook.mutating) break;
+      if (!response.patch || !admission.draft) continue;
+      patch.push(...sent(admission.draft.changes()));
+      const apiVersion = apiVersionOf(request.kind);
+      request = {
+        ...request,
+        object: converted(this.#webhooks, admission.draft.value, apiVersion),
+      };
+    }
+    const object = (request.object ?? request.oldObject ?? undefined) as T;
+    return { allowed: !status, object, patch, warnings, status };
+  }
+
+  #hooksInOrder(): AdmissionHook[] {
+    const hooks = [...this.#webhooks.hooks.values()].filter((hook) => hook.type === "admission");
+    return hooks.sort((a, b) => Number(b.mutating) - Number(a.mutating));
+  }
+
+  #atVersion(request: AdmissionRequest, version: string): AdmissionRequest {
+    const { kind, resource } = request;
+    if (version === resource.version) return sent(request);
+    const apiVersion = apiVersionOf({ group: kind.group, version });
+    const convert = (object: unknown): UnknownObject | null =>
+      object ? converted(this.#webhooks, object as UnknownObject, apiVersion) : null;
+    return {
+      ...request,
+      kind: { ...kind, version },
+      resource: { ...resource, version },
+      object: convert(request.object),
+      oldObject: convert(request.oldObject),
+    };
+  }
+}
+
+function requestFor(
+  operation: Operation,
+  described: Resource,
+  given: object | undefined,
+  previous: object | undefined,
+  { userInfo = { username: "test" }, dryRun = false, subresource }: RequestOptions = {},
+): AdmissionRequest {
+  const { group, version, plural, scope } = described;
+  const { name, namespace = "default" } = ((given ?? previous) as KubernetesObject).metadata ?? {};
+  const place = scope === "Namespaced" && { namespace };
+  const complete = (object: Partial<KubernetesObject> | undefined): UnknownObject | null =>
+    object
+      ? {
+          ...object,
+          apiVersion: apiVersionOf(described),
+          kind: described.kind,
+          metadata: { ...object.metadata, ...place },
+        }
+      : null;
+  const kind = { group, version, kind: described.kind };
+  const resource = { group, version, resource: plural };
+  return {
+    uid: crypto.randomUUID(),
+    operation,
+    kind,
+    resource,
+    requestKind: kind,
+    requestResource: resource,
+    ...(subresource && { subResource: subresource, requestSubResource: subresource }),
+    ...(name && { name }),
+    ...place,
+    userInfo,
+    dryRun,
+    object: complete(given),
+    oldObject: complete(previous),
+  };
+}

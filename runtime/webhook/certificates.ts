@@ -1,0 +1,96 @@
+import { createPrivateKey, X509Certificate } from "node:crypto";
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { createSecureContext } from "node:tls";
+import { messageOf } from "../meta/errors.js";
+import { deepEqual } from "../meta/json.js";
+import type { Logger } from "../meta/logger.js";
+import { sleep } from "../meta/signals.js";
+
+/** What a TLS server presents, and whom it trusts, in PEM. */
+export interface Credentials {
+  readonly cert: string;
+  readonly key: string;
+  readonly ca?: string;
+}
+
+/** Polled, because the kubelet swaps a symbolic link above the files, which watchers miss. */
+const POLL_MS = 1000;
+
+/** The files of a mounted `kubernetes.io/tls` Secret. */
+export class CertificateFiles {
+  /** How often the files had changed, and how often they were then unusable. */
+  readonly reads = { total: 0, failed: 0 };
+  readonly #folder: string;
+  readonly #clientCaFile: string | undefined;
+  #current: Credentials | undefined;
+
+  constructor(folder: string, clientCaFile: string | undefined) {
+    this.#folder = folder;
+    this.#clientCaFile = clientCaFile;
+  }
+
+  /** Reads and checks the files. Gives the same object for as long as they do not change. */
+  async read(): Promise<Credentials> {
+    try {
+      const found: Credentials = {
+        cert: await readFile(join(this.#folder, "tls.crt"), "utf8"),
+        key: await readFile(join(this.#folder, "tls.key"), "utf8"),
+        ...(this.#clientCaFile !== undefined && { ca: await readFile(this.#clientCaFile, "utf8") }),
+      };
+      if (this.#current && deepEqual(found, this.#current)) return this.#current;
+      check(found);
+      this.reads.total++;
+      return (this.#current = found);
+    } catch (cause) {
+      this.reads.total++;
+      this.reads.failed++;
+      const message = `The webhook server's certificate in ${this.#folder} is unusable`;
+      throw new Error(`${message}: ${messageOf(cause)}`, { cause });
+    }
+  }
+
+  /** Hands over each usable change until `signal` aborts. */
+  async follow(
+    use: (credentials: Credentials) => void,
+    logger: Logger,
+    signal: AbortSignal,
+  ): Promise<void> {
+    let failures = 0;
+    while (!signal.aborted) {
+      try {
+        await sleep(POLL_MS, signal);
+        const previous = this.#current;
+        const credentials = await this.read();
+        failures = 0;
+        if (credentials === previous) continue;
+        use(credentials);
+        logger.info({ certDir: this.#folder }, "The webhook server has a new certificate");
+      } catch (err) {
+        // A single failure is most likely a read between the writes of the two files.
+        if (!signal.aborted && ++failures === 2)
+          logger.error({ err }, "Keeping the last certificate");
+      }
+    }
+  }
+}
+
+function parse<T>(fault: string, read: () => T): T {
+  try {
+    return read();
+  } catch (cause) {
+    throw new Error(fault, { cause });
+  }
+}
+
+// `createSecureContext` alone accepts empty files, and a key of another type than the certificate's.
+function check(credentials: Credentials): void {
+  const { cert, key, ca } = credentials;
+  const certificate = parse("tls.crt holds no PEM certificate", () => new X509Certificate(cert));
+  const privateKey = parse("tls.key holds no unencrypted PEM key", () => createPrivateKey(key));
+  if (!certificate.checkPrivateKey(privateKey))
+    throw new Error("tls.key is not the key of tls.crt");
+  if (ca !== undefined)
+    parse("clientCaFile holds no PEM certificate", () => new X509Certificate(ca));
+  createSecureContext(credentials);
+}

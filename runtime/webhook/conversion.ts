@@ -1,0 +1,84 @@
+import { encodeJson } from "../client/encode.js";
+import { type Fields, isObject } from "../meta/json.js";
+import type { Logger } from "../meta/logger.js";
+import type { UnknownObject } from "../meta/object.js";
+import { nextTurn, Pacer } from "../meta/pacing.js";
+import { apiVersionOf } from "../meta/resource.js";
+import { joinKey } from "../meta/keys.js";
+import { describeFailure } from "./failure.js";
+import type { ConversionHook } from "./hooks.js";
+
+/** The `request` of a ConversionReview. */
+export interface ConversionRequest {
+  readonly uid: string;
+  readonly desiredAPIVersion: string;
+  readonly objects: readonly UnknownObject[];
+}
+
+/** A converter, with its types forgotten. */
+export type Converter = (object: UnknownObject) => unknown;
+
+/** The versions that a hook converts between. */
+export function apiVersionsOf({ hub, spokes }: ConversionHook): string[] {
+  return [apiVersionOf(hub), ...spokes.keys()];
+}
+
+/** Converts through the hub. The converters may edit `object`. */
+export function convertObject(
+  hook: ConversionHook,
+  object: UnknownObject,
+  desired: string,
+): UnknownObject {
+  const { hub, spokes } = hook;
+  const hubVersion = apiVersionOf(hub);
+  if (object.kind !== hub.kind) throw new TypeError(`this path converts only ${hub.kind} objects`);
+  for (const version of [object.apiVersion, desired]) {
+    if (version === hubVersion || spokes.has(version)) continue;
+    throw new TypeError(`${version} has no converter; these do: ${apiVersionsOf(hook).join(", ")}`);
+  }
+  if (object.apiVersion === desired) return object;
+  const [source, target] = [spokes.get(object.apiVersion), spokes.get(desired)];
+  const atHub = source ? step(source.toHub, object, hubVersion) : object;
+  return target ? step(target.fromHub, atHub, desired) : atHub;
+}
+
+function step(convert: Converter, object: UnknownObject, apiVersion: string): UnknownObject {
+  const { kind } = object;
+  const metadata: Fields = { ...object.metadata };
+  const result = convert(object);
+  if (!isObject(result) || result instanceof Promise) {
+    // Left alone, a rejection would end the process.
+    if (result instanceof Promise) result.catch(() => {});
+    throw new TypeError("a converter must return the object, and cannot be async");
+  }
+  const given = (result.metadata ?? object.metadata ?? {}) as Fields;
+  if ("labels" in given) metadata.labels = given.labels;
+  if ("annotations" in given) metadata.annotations = given.annotations;
+  return { status: object.status, ...result, apiVersion, kind, metadata };
+}
+
+/** The JSON text of a ConversionReview's `response`. One object's failure fails them all. */
+export async function convertAll(
+  hook: ConversionHook,
+  { uid, desiredAPIVersion, objects }: ConversionRequest,
+  logger: Logger,
+): Promise<{ converted: boolean; response: string }> {
+  const texts: string[] = [];
+  const pacer = new Pacer();
+  for (const object of objects) {
+    const from = object.apiVersion;
+    try {
+      texts.push(encodeJson(convertObject(hook, object, desiredAPIVersion)));
+    } catch (err) {
+      const { namespace, name = "" } = object.metadata ?? {};
+      const what = `${hook.hub.kind} "${joinKey(namespace, name)}" from ${from} to ${desiredAPIVersion}`;
+      logger.error({ webhook: hook.name, uid, err }, `Could not convert ${what}`);
+      const message = `converting ${what}: ${describeFailure(err, object)}`;
+      const response = JSON.stringify({ uid, result: { status: "Failure", message } });
+      return { converted: false, response };
+    }
+    if (pacer.due()) await nextTurn();
+  }
+  const response = `{"uid":${JSON.stringify(uid)},"result":{"status":"Success"},"convertedObjects":[${texts.join()}]}`;
+  return { converted: true, response };
+}

@@ -1,0 +1,62 @@
+import type { LabelSelector } from "../meta/object.js";
+import type { Resource } from "../meta/resource.js";
+import type { DeepReadonly } from "../meta/views.js";
+import type { Converter } from "./conversion.js";
+import type { Operation, RawHandler } from "./review.js";
+
+/** Which requests the apiserver sends to a webhook. */
+export interface AdmissionRule {
+  readonly apiGroups: readonly string[];
+  readonly apiVersions: readonly string[];
+  /** Plurals, each perhaps with a subresource: `pods`, `pods/exec`, `*`. */
+  readonly resources: readonly string[];
+  readonly operations: readonly (Operation | "*")[];
+  readonly scope?: "Cluster" | "Namespaced" | "*";
+}
+
+/** The fields of a webhook's configuration that are the author's choice. */
+export interface AdmissionSettings {
+  /** What happens when the webhook cannot be reached. `Fail` by default. */
+  readonly failurePolicy?: "Fail" | "Ignore";
+  /** `Equivalent`, the default, also sends writes of other versions, converted to this one. */
+  readonly matchPolicy?: "Equivalent" | "Exact";
+  /** `None` by default. `NoneOnDryRun` says that the handler has some, and obeys `request.dryRun`. */
+  readonly sideEffects?: "None" | "NoneOnDryRun";
+  /** How long the apiserver waits: 1 to 30, and 10 by default. The handler gets 90% of that. */
+  readonly timeoutSeconds?: number;
+  readonly namespaceSelector?: DeepReadonly<LabelSelector>;
+  readonly objectSelector?: DeepReadonly<LabelSelector>;
+  /** CEL expressions that must all hold for a request to be sent. */
+  readonly matchConditions?: readonly { readonly name: string; readonly expression: string }[];
+}
+
+/** The one setting that only a mutating webhook has. */
+export interface MutatingSettings {
+  /** `IfNeeded` runs the handler again when a later webhook changes the object. */
+  readonly reinvocationPolicy?: "Never" | "IfNeeded";
+}
+
+/** An admission webhook, as it is served and configured. */
+export interface AdmissionHook {
+  readonly type: "admission";
+  /** Its name in the configuration, and its path after the slash. */
+  readonly name: string;
+  readonly mutating: boolean;
+  readonly rules: readonly AdmissionRule[];
+  readonly settings: AdmissionSettings & MutatingSettings & { readonly timeoutSeconds: number };
+  readonly reviewFinalizerRemoval: boolean;
+  readonly handle: RawHandler;
+}
+
+/** The conversion webhook of one kind. */
+export interface ConversionHook {
+  readonly type: "conversion";
+  /** Its path after the slash. */
+  readonly name: string;
+  readonly hub: Resource;
+  /** By `apiVersion`. */
+  readonly spokes: ReadonlyMap<string, { readonly toHub: Converter; readonly fromHub: Converter }>;
+}
+
+/** A webhook of either sort. */
+export type Hook = AdmissionHook | ConversionHook;

@@ -1,0 +1,19 @@
+export type { Converted, Incomplete, Spoke, Spokes, Unconverted } from "./spoke.js";
+export type { AdmissionRule } from "./hooks.js";
+export { conversionPatches, webhookConfigurations, type WebhookTarget } from "./manifests.js";
+export type {
+  AdmissionRequest,
+  Defaulter,
+  Operation,
+  RawHandler,
+  Review,
+  UserInfo,
+  Validator,
+} from "./review.js";
+export { WebhookServer, type WebhookServerOptions } from "./server.js";
+export {
+  type DefaultOptions,
+  type RawOptions,
+  type ValidateOptions,
+  Webhooks,
+} from "./webhooks.js";

@@ -1,0 +1,97 @@
+import type { Logger } from "../meta/logger.js";
+import type { UnknownObject } from "../meta/object.js";
+import type { DeepReadonly } from "../meta/views.js";
+
+/** What is being done to an object. */
+export type Operation = "CREATE" | "UPDATE" | "DELETE" | "CONNECT";
+
+/** Who made a request. */
+export interface UserInfo {
+  readonly username?: string;
+  readonly uid?: string;
+  readonly groups?: readonly string[];
+  readonly extra?: { readonly [key: string]: readonly string[] };
+}
+
+/** Names a kind at one version. */
+export interface GroupVersionKind {
+  readonly group: string;
+  readonly version: string;
+  readonly kind: string;
+}
+
+/** Names a resource at one version. */
+export interface GroupVersionResource {
+  readonly group: string;
+  readonly version: string;
+  readonly resource: string;
+}
+
+/** The `request` of an AdmissionReview. */
+export interface AdmissionRequest<T = UnknownObject> {
+  readonly uid: string;
+  readonly operation: Operation;
+  /** The kind of `object`, which the apiserver has converted to a version that the handler takes. */
+  readonly kind: GroupVersionKind;
+  readonly resource: GroupVersionResource;
+  readonly subResource?: string;
+  /** The kind that the client wrote. */
+  readonly requestKind?: GroupVersionKind;
+  readonly requestResource?: GroupVersionResource;
+  readonly requestSubResource?: string;
+  /** Absent on a create with `generateName`, and on the delete of a collection. */
+  readonly name?: string;
+  readonly namespace?: string;
+  readonly userInfo: UserInfo;
+  /** Null on a delete. */
+  readonly object?: DeepReadonly<T> | null;
+  /** Null on a create. */
+  readonly oldObject?: DeepReadonly<T> | null;
+  /** When true, nothing will be stored. */
+  readonly dryRun?: boolean;
+  /** The `CreateOptions`, `UpdateOptions` or `DeleteOptions`. */
+  readonly options?: { readonly [option: string]: unknown } | null;
+}
+
+/** What a handler knows and can do. The request is allowed unless the handler objects or throws. */
+export interface Review<T = UnknownObject, Previous = DeepReadonly<T> | undefined> {
+  readonly request: AdmissionRequest<T>;
+  /** The stored object, on an update or a delete. */
+  readonly previous: Previous;
+  /** Aborts when the handler's time is up. */
+  readonly signal: AbortSignal;
+  /** Its lines name the webhook and the object. */
+  readonly logger: Logger;
+  /** Denies the request as `Invalid`, for a field such as `spec.ports[0].name`. Faults add up. */
+  readonly invalid: (field: string, message: string) => void;
+  /** Denies the request as `Forbidden`. */
+  readonly deny: (message: string) => void;
+  /** Shows the client a warning, whether or not the request is allowed. */
+  readonly warn: (message: string) => void;
+}
+
+/** Handles one object. It gives its verdict through `review`, and returns nothing. */
+export type Handler<Subject, T, Previous = DeepReadonly<T> | undefined> = (
+  object: Subject,
+  review: Review<T, Previous>,
+) => void | Promise<void>;
+
+/** Edits a copy of the object: one function for creates and updates, or one for each. */
+export type Defaulter<T> =
+  | Handler<T, T>
+  | {
+      readonly create?: Handler<T, T, undefined>;
+      readonly update?: Handler<T, T, DeepReadonly<T>>;
+    };
+
+/** Judges an object: one function for creates and updates, or one for each operation. */
+export type Validator<T> =
+  | Handler<DeepReadonly<T>, T>
+  | {
+      readonly create?: Handler<DeepReadonly<T>, T, undefined>;
+      readonly update?: Handler<DeepReadonly<T>, T, DeepReadonly<T>>;
+      readonly delete?: Handler<DeepReadonly<T>, T, DeepReadonly<T>>;
+    };
+
+/** Handles any request. `object` is absent on a delete; in a mutating webhook it is a copy to edit. */
+export type RawHandler = Handler<UnknownObject | undefined, UnknownObject>;
