@@ -22,6 +22,8 @@ export interface ApiResource extends GroupVersion, Omit<ResourceSchema, "resourc
   readonly scope: Scope;
   readonly verbs: readonly Verb[];
   readonly subresources: readonly ApiSubresource[];
+  /** The versions of its CRD that are not served. A conversion webhook still meets them. */
+  readonly unservedVersions?: readonly string[];
   /** Part of Kubernetes itself. */
   readonly builtIn?: boolean;
   readonly strategicMerge?: boolean;

@@ -57,6 +57,7 @@ export function emitGroupVersion(
   module: Module,
   names: ModuleNames,
   layout: TypeLayout,
+  versionsOf: (resource: ApiResource) => readonly ApiResource[],
   extension: ImportExtension,
 ): string {
   const apiVersion = apiVersionOf(module);
@@ -99,12 +100,21 @@ export function emitGroupVersion(
         (each) =>
           `${propertyName(each.name)}: ${shipped.use("Subresource")}<${typeOf(each)}, ${union(each.verbs)}>`,
       );
+    const versions = [
+      ...(resource.custom ? versionsOf(resource) : []).flatMap((other) =>
+        other === resource ? [] : `${propertyName(other.version)}: ${typeOf(other)}`,
+      ),
+      ...(resource.unservedVersions ?? []).map(
+        (name) => `${propertyName(name)}: ${shipped.use("UnknownObject")}`,
+      ),
+    ];
     return [
       ...(verbs.length < allVerbs.length ? [`verbs: ${union(verbs)}`] : []),
       ...special.map(({ name }) => `${name}: true`),
       ...(resource.strategicMerge ? ["strategicMerge: true"] : []),
       ...(selectableFields ? [`fields: ${union(selectableFields)}`] : []),
       ...(rest.length ? [`subresources: { ${rest.join("; ")} }`] : []),
+      ...(versions.length ? [`versions: { ${versions.join("; ")} }`] : []),
     ];
   }
 

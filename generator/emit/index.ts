@@ -1,4 +1,12 @@
-import { compareGroupVersions, type Definition, folderOf, type Module } from "../model.js";
+import { qualifiedName } from "../../runtime/meta/resource.js";
+import {
+  type ApiResource,
+  compareGroupVersions,
+  type Definition,
+  folderOf,
+  groupBy,
+  type Module,
+} from "../model.js";
 import { nameGroups } from "../names/groups.js";
 import { nameModule } from "../names/module.js";
 import type { KeptModule } from "../output/previous.js";
@@ -34,6 +42,12 @@ export function emit(options: EmitOptions): { sources: Map<string, string>; note
   const layout = layOutTypes(modules, definitions);
   const placed = placeDefinitions(modules, definitions);
 
+  const byName = groupBy(
+    modules.flatMap(({ resources }) => resources),
+    qualifiedName,
+  );
+  const versionsOf = (resource: ApiResource): ApiResource[] => byName.get(qualifiedName(resource))!;
+
   const sources = new Map<string, string>();
   const parts: Part[] = kept.map((module) => ({ ...module, ...accessors.get(module.group)! }));
   for (const module of modules) {
@@ -41,7 +55,10 @@ export function emit(options: EmitOptions): { sources: Map<string, string>; note
     const names = nameModule(module, group.alias, layout);
     const folder = folderOf(module);
     sources.set(`${folder}/types.ts`, emitTypes(module, layout, extension));
-    sources.set(`${folder}/index.ts`, emitGroupVersion(module, names, layout, extension));
+    sources.set(
+      `${folder}/index.ts`,
+      emitGroupVersion(module, names, layout, versionsOf, extension),
+    );
     sources.set(
       `${folder}/schemas.ts`,
       emitSchemas(module, names, layout, placed.get(module)!, extension),

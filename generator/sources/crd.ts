@@ -8,6 +8,7 @@ const subresource = (name: string): ApiSubresource => ({ name, verbs: ["get", "u
 export function resourcesOfCrd({ spec }: Crd, origin: () => string): ApiResource[] {
   const { group, scope, names } = spec;
   const { kind, plural, shortNames, categories } = names;
+  const unservedVersions = spec.versions.flatMap(({ name, served }) => (served ? [] : name)).sort();
   return spec.versions
     .filter(({ served }) => served)
     .map((version) => {
@@ -24,6 +25,7 @@ export function resourcesOfCrd({ spec }: Crd, origin: () => string): ApiResource
         verbs: allVerbs,
         subresources: [...(scale ? ["scale"] : []), ...(status ? ["status"] : [])].map(subresource),
         custom: true,
+        unservedVersions,
         // The server fills these in, and an export of a CRD must equal the CRD.
         singular: names.singular || kind.toLowerCase(),
         listKind: names.listKind || `${kind}List`,

@@ -1,5 +1,7 @@
+import { describeField } from "../../runtime/manifests/crd.js";
 import {
   type Crd,
+  type Path,
   InputError,
   type Manifest,
   parseManifests,
@@ -33,6 +35,22 @@ function isPatch({ object }: Manifest): boolean {
   return object.kind === "CustomResourceDefinition" && !group && !names;
 }
 
+/** Reads a CRD, and notes keywords that mean nothing, as they may be misspelt. */
+function readWhole(manifest: Manifest, { notes }: Api): Crd {
+  const unknown: Path[] = [];
+  // Those that start with x- are for other tools.
+  const crd = readCrd(
+    manifest,
+    (path) => /^x-(?!kubernetes)/.test(String(path.at(-1))) || unknown.push(path),
+  )!;
+  const others = unknown.length > 1 ? `, like ${unknown.length - 1} more in this CRD` : "";
+  if (unknown[0])
+    notes.push(
+      describeField(manifest, unknown[0], `is no keyword of CRDs and is ignored${others}`),
+    );
+  return crd;
+}
+
 /** Adds the resources of the CRDs in some inputs. Throws `InputError` if there is no CRD at all. */
 export async function addCrdInputs(
   api: Api,
@@ -46,7 +64,7 @@ export async function addCrdInputs(
   for await (const manifest of manifestsOf(inputs, progress)) {
     const { kind, openapi } = manifest.object;
     if (isPatch(manifest)) patches.push(manifest);
-    else if (kind === "CustomResourceDefinition") crds.push([readCrd(manifest)!, manifest]);
+    else if (kind === "CustomResourceDefinition") crds.push([readWhole(manifest, api), manifest]);
     else if (typeof kind === "string") otherKinds.add(kind);
     else if (openapi) otherKinds.add("an OpenAPI document (use --openapi)");
   }

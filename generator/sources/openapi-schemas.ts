@@ -65,7 +65,7 @@ export class DocumentSchemas {
   #read(name: string, referred: string[]): Definition {
     const refuse = refuser(this.#document);
     const path = ["components", "schemas", name];
-    const schema = readSchema(this.raw(name), path, refuse, { references: true });
+    const schema = readSchema(this.raw(name), path, refuse, { dialect: "openapi" });
     const link = (node: JsonSchema): void => {
       // OpenAPI ignores what stands beside a reference, so servers wrap references in `allOf`.
       if (node.allOf?.length === 1 && node.allOf[0]!.$ref !== undefined) {

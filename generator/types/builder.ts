@@ -171,13 +171,12 @@ export class TypeBuilder {
   /** `keepsUnknown` is passed on by a list that preserves unknown fields. */
   #type(given: JsonSchema, context: Context, keepsUnknown = false): Type {
     const schema = this.#fold(given);
-    // The server checks an enum even against null, and null matches no entry, not even null.
-    if (schema.enum?.length) {
-      const values = schema.enum.filter((value) => fits(value, schema));
-      return enumOf([...new Map(values.map((value) => [JSON.stringify(value), value])).values()]);
-    }
-    const type = this.#nonNullType(schema, context, keepsUnknown);
-    return schema.nullable ? orNull(type) : type;
+    const values = schema.enum?.filter((value) => fits(value, schema));
+    const type = values
+      ? enumOf([...new Map(values.map((value) => [JSON.stringify(value), value])).values()])
+      : this.#nonNullType(schema, context, keepsUnknown);
+    // Null skips `allOf` and its like, but not the schema's own enum, where it matches no entry at all.
+    return schema.nullable && !given.enum ? orNull(type) : type;
   }
 
   #nonNullType(schema: JsonSchema, context: Context, keepsUnknown: boolean): Type {
@@ -252,7 +251,7 @@ export class TypeBuilder {
 
   #member(name: string, given: JsonSchema, required: boolean, context: Context): Member {
     const schema = this.#fold(given);
-    const type = this.#type(schema, context);
+    const type = this.#type(given, context);
     const target =
       schema.$ref === undefined || type.shape ? undefined : this.#definitions.get(schema.$ref);
     const inner = schema.items ?? (schema.additionalProperties as JsonSchema | undefined);

@@ -5,6 +5,14 @@ import type { Path } from "./yaml.js";
 /** Throws an error that says what is wrong at a path. */
 export type Refuse = (path: Path, problem: string) => never;
 
+/** How to read a schema. */
+export interface SchemaOptions {
+  /** OpenAPI documents may hold references, and extensions that CRDs may not. */
+  readonly dialect: "crd" | "openapi";
+  /** Hears of each keyword that is dropped. */
+  readonly onUnknown?: ((path: Path) => void) | undefined;
+}
+
 const types = ["object", "array", "string", "integer", "number", "boolean"];
 
 /** The JavaScript type of each keyword that holds a scalar. */
@@ -41,7 +49,7 @@ export function readSchema(
   value: unknown,
   start: Path,
   refuse: Refuse,
-  { references }: { references: boolean },
+  { dialect, onUnknown }: SchemaOptions,
 ): JsonSchema {
   const path = [...start];
 
@@ -62,7 +70,7 @@ export function readSchema(
     const name = path.at(-1) as string;
     switch (name) {
       case "$ref":
-        return references
+        return dialect === "openapi"
           ? text(value)
           : refuse(path, "is not allowed in a CRD; write the schema out in its place");
       case "type":
@@ -85,19 +93,27 @@ export function readSchema(
       case "required":
       case "x-kubernetes-list-map-keys":
         return list(value).map((item, index) => at(index, text, item));
+      case "default":
+      case "example":
+      case "externalDocs":
+        return value;
       case "enum":
         return list(value);
       case "x-kubernetes-validations":
         return list(value).map((rule, index) => at(index, mapping, rule));
     }
     const type = scalars.get(name);
-    return !type || typeof value === type ? value : refuse(path, mismatch(type, value));
+    if (type) return typeof value === type ? value : refuse(path, mismatch(type, value));
+    if (dialect === "openapi" && name.startsWith("x-kubernetes-")) return value;
+    return void onUnknown?.([...path]);
   }
 
   function schema(value: unknown): JsonSchema {
-    const [given, result] = [mapping(value ?? {}), {}];
+    const given = mapping(value ?? {});
+    const result: Fields = {};
     for (const name in given) {
-      if (!isAbsent(name, given[name])) setField(result, name, at(name, keyword, given[name]));
+      const read = isAbsent(name, given[name]) ? undefined : at(name, keyword, given[name]);
+      if (read !== undefined) result[name] = read;
     }
     return result;
   }

@@ -4,7 +4,7 @@ import type { Scope } from "../meta/resource.js";
 import type { JsonSchema, ResourceSchema } from "../meta/schema.js";
 import { keepUnknownFields, mismatch, readSchema, type Refuse } from "./crd-schema.js";
 import { InputError } from "./error.js";
-import type { Manifest } from "./parse.js";
+import { type Manifest, unrenderedTemplate } from "./parse.js";
 import type { Path } from "./yaml.js";
 
 /** A CustomResourceDefinition in its `v1` form. Fields that are not listed here are kept. */
@@ -51,19 +51,25 @@ export const nameRules = {
   scope: [/^(Namespaced|Cluster)$/, "Namespaced or Cluster"],
 } as const satisfies Record<string, [RegExp, string]>;
 
-/** Makes errors that give the file, the line and the path within a manifest. */
+/** Says something of a field, after its file, its line and its path within a manifest. */
+export function describeField(manifest: Manifest, path: Path, problem: string): string {
+  const steps = path.map((step) => (typeof step === "number" ? `[${step}]` : `.${step}`));
+  return `${manifest.placeOf(path)}: ${steps.join("").slice(1)} ${problem}`;
+}
+
+/** Makes errors about a manifest's fields. */
 export function refuser(manifest: Manifest): Refuse {
   return (path, problem) => {
-    const steps = path.map((step) => (typeof step === "number" ? `[${step}]` : `.${step}`));
-    throw new InputError(`${manifest.placeOf(path)}: ${steps.join("").slice(1)} ${problem}`);
+    throw new InputError(describeField(manifest, path, problem));
   };
 }
 
 /**
  * The CRD that a manifest holds, checked, or nothing for any other kind. A `v1beta1` one becomes
- * `v1`, and what the server added to an exported one is dropped. Throws `InputError`.
+ * `v1`, and what the server added to an exported one is dropped. So are schema keywords that the
+ * server does not know, whose paths go to `onUnknown`. Throws `InputError`.
  */
-export function readCrd(manifest: Manifest): Crd | undefined {
+export function readCrd(manifest: Manifest, onUnknown?: (path: Path) => void): Crd | undefined {
   const { object } = manifest;
   if (object.kind !== "CustomResourceDefinition") return undefined;
   const refuse: Refuse = refuser(manifest);
@@ -85,9 +91,7 @@ export function readCrd(manifest: Manifest): Crd | undefined {
     if (pattern.test(value)) return value;
     return refuse(
       path,
-      value.includes("{{")
-        ? "is an unrendered Helm template; render it with `helm template` first"
-        : `must be ${rule}, not ${JSON.stringify(value)}`,
+      value.includes("{{") ? unrenderedTemplate : `must be ${rule}, not ${JSON.stringify(value)}`,
     );
   }
 
@@ -115,7 +119,7 @@ export function readCrd(manifest: Manifest): Crd | undefined {
 
     const schemaPath = [...own("schema", "validation"), "openAPIV3Schema"];
     const given = field(schemaPath, "mapping", true);
-    const schema = readSchema(given, schemaPath, refuse, { references: false });
+    const schema = readSchema(given, schemaPath, refuse, { dialect: "crd", onUnknown });
     if (keepsUnknown || !given) {
       schema.type ??= "object";
       keepUnknownFields(schema);

@@ -20,7 +20,7 @@ export function parseManifests(input: Uint8Array | string, sourceName: string): 
     throw new InputError(`${sourceName}: larger than the limit of ${limits.bytes / 2 ** 20} MiB`);
   }
   // Files joined with `cat` have byte order marks in their midst.
-  const text = (typeof input === "string" ? input : decode(input, sourceName)).replace(
+  const text = (typeof input === "string" ? input : decodeText(input, sourceName)).replace(
     /^\uFEFF/gm,
     "",
   );
@@ -66,22 +66,39 @@ function isList(object: Fields): object is Fields & { kind: string } {
   return typeof kind === "string" && kind.endsWith("List") && "items" in object && !isNamed;
 }
 
+/** What to say of text that Helm has yet to fill in. */
+export const unrenderedTemplate =
+  "is an unrendered Helm template; render it with `helm template` first";
+
 const helmAction =
   /\{\{-?\s*(if|with|range|include|template|define|toYaml|\$?\.(Values|Release|Chart))\b/;
 
+/** What comes with text that was copied from elsewhere, and that the parser only stumbles over. */
+const slips: [RegExp, string][] = [
+  [/^```/m, "remove the Markdown fence"],
+  [/^[ \t]*\/[/*]/m, "remove the comment, which JSON does not allow"],
+  [/^ *\u00a0|:\u00a0/m, "replace the no-break space with a plain one"],
+];
+
 /** The parser's own message quotes the text, which may be a Secret. */
 function explain({ mark, reason }: YAMLException, text: string, sourceName: string): InputError {
+  const error = (line: number, problem: string): InputError =>
+    new InputError(`${sourceName}:${line}: ${problem}`);
   const line = (mark?.line ?? 0) + 1;
   const action = helmAction.exec(text);
-  if (!action && !text.split("\n")[line - 1]?.includes("{{")) {
-    return new InputError(`${sourceName}:${line}: not valid YAML or JSON: ${reason}`);
+  if (action || text.split("\n")[line - 1]?.includes("{{")) {
+    return error(action ? lineAt(text, action.index) : line, `this ${unrenderedTemplate}`);
   }
-  return new InputError(
-    `${sourceName}:${action ? lineAt(text, action.index) : line}: this is an unrendered Helm template; render it with \`helm template\` first`,
-  );
+  for (const [pattern, fix] of slips) {
+    const at = text.search(pattern);
+    const slipLine = at < 0 ? Infinity : lineAt(text, at);
+    if (Math.abs(line - slipLine) <= 2) return error(slipLine, `not valid YAML or JSON; ${fix}`);
+  }
+  return error(line, `not valid YAML or JSON: ${reason}`);
 }
 
-function decode(bytes: Uint8Array, sourceName: string): string {
+/** The text of a file in UTF-8 or, after a byte order mark, UTF-16. Throws `InputError` for anything else. */
+export function decodeText(bytes: Uint8Array, sourceName: string): string {
   const encoding = bytes[0] === 0xff ? "utf-16le" : bytes[0] === 0xfe ? "utf-16be" : "utf-8";
   try {
     return new TextDecoder(encoding, { fatal: true }).decode(bytes);

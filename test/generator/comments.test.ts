@@ -60,6 +60,9 @@ test("unserved versions are left out, and deprecated ones are marked", async () 
     "example.com/v1",
     "example.com/v1beta1",
   ]);
+  expect(space.read("out/example.com/v1/index.ts")).toContain(
+    "versions: { v1beta1: exampleV1beta1.Pool; v1alpha1: UnknownObject }",
+  );
   const marks = (file) =>
     space.read(`out/example.com/${file}`).match(/@deprecated Use \*\\\/ v1/g)?.length;
   // The type; then the descriptor and both accessors.

@@ -18,6 +18,7 @@ const rows = {
   numberEnum: [{ type: "number", enum: [-1.5, 0, 1e21] }, [-1.5, 0], [1, "0"]],
   enumOfAnotherType: [{ ...text, enum: ["a", 1] }, ["a"], [1]],
   nullInEnum: [{ ...text, nullable: true, enum: ["a", null] }, ["a"], [null, "b"]],
+  nullableAllOfEnum: [{ ...text, nullable: true, allOf: [{ enum: ["a"] }] }, ["a", null], ["b"]],
   mixedEnum: [
     { ...open, enum: [1, "a", true, { a: [1] }, {}] },
     [1, "a", true, { a: [1] }, {}],

@@ -187,6 +187,17 @@ test("two OpenAPI documents that disagree are an error", async () => {
   );
 });
 
+test("a keyword that the server does not know is dropped, which the run says", async () => {
+  const space = workspace();
+  const { notes } = await space.generate(
+    crd("Apple", { requried: ["a"], const: 1, "x-docs": "a" }),
+  );
+  expect(notes).toEqual([
+    expect.stringMatching(/crds.json:\d+: .*spec.requried is no keyword .* like 1 more/),
+  ]);
+  expect(space.read("out/example.com/v1/schemas.ts")).toContain('"spec":{"type":"object"}');
+});
+
 test("a schema as deep as the limit allows generates", async () => {
   let schema = text;
   for (let depth = 0; depth < 120; depth++) schema = object({ child: schema });

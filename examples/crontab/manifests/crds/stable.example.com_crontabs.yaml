@@ -37,6 +37,7 @@ spec:
           type: date
           jsonPath: .metadata.creationTimestamp
       selectableFields:
+        - jsonPath: .spec.suspend
         - jsonPath: .spec.image
       schema:
         openAPIV3Schema:
@@ -154,6 +155,7 @@ spec:
           jsonPath: .metadata.creationTimestamp
       selectableFields:
         - jsonPath: .spec.image
+        - jsonPath: .spec.suspend
       schema:
         openAPIV3Schema:
           description: Runs a container on a schedule.

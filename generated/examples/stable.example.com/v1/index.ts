@@ -9,6 +9,7 @@ import type {
   NamespaceScope,
   Resource,
 } from "kubeloom";
+import type * as stableV2 from "../v2/types.js";
 import type { CronTab } from "./types.js";
 
 export type * from "./types.js";
@@ -17,7 +18,12 @@ export type * from "./types.js";
 export const cronTabs: Resource<
   CronTab,
   "Namespaced",
-  { scale: true; status: true; fields: "spec.image" }
+  {
+    scale: true;
+    status: true;
+    fields: "spec.suspend" | "spec.image";
+    versions: { v2: stableV2.CronTab };
+  }
 > = {
   group: "stable.example.com",
   version: "v1",

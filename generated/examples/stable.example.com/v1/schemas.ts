@@ -17,7 +17,7 @@ export const schemas: Schemas = {
       shortNames: ["ct"],
       storage: true,
       scale: { specReplicasPath: ".spec.replicas", statusReplicasPath: ".status.replicas" },
-      selectableFields: ["spec.image"],
+      selectableFields: ["spec.suspend", "spec.image"],
       schema: JSON.parse(`{"required":["spec"],"type":"object","properties":{
         "apiVersion":{"type":"string"},
         "kind":{"type":"string"},

@@ -9,6 +9,7 @@ import type {
   NamespaceScope,
   Resource,
 } from "kubeloom";
+import type * as stableV1 from "../v1/types.js";
 import type { CronTab } from "./types.js";
 
 export type * from "./types.js";
@@ -17,7 +18,12 @@ export type * from "./types.js";
 export const cronTabs: Resource<
   CronTab,
   "Namespaced",
-  { scale: true; status: true; fields: "spec.image" }
+  {
+    scale: true;
+    status: true;
+    fields: "spec.image" | "spec.suspend";
+    versions: { v1: stableV1.CronTab };
+  }
 > = {
   group: "stable.example.com",
   version: "v2",

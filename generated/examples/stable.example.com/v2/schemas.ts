@@ -16,7 +16,7 @@ export const schemas: Schemas = {
       listKind: "CronTabList",
       shortNames: ["ct"],
       scale: { specReplicasPath: ".spec.replicas", statusReplicasPath: ".status.replicas" },
-      selectableFields: ["spec.image"],
+      selectableFields: ["spec.image", "spec.suspend"],
       schema: JSON.parse(`{"required":["spec"],"type":"object","properties":{
         "apiVersion":{"type":"string"},
         "kind":{"type":"string"},
