@@ -125,7 +125,8 @@ function splitAtInlineTags(block: Block): Block[] {
     const head = match.groups?.head;
     if (head === undefined || head.endsWith(".")) continue;
     const { word } = parseHead(head);
-    if (!documentationTags.has(word) && !closest(word, markerNames.keys())) continue;
+    const isTag = markerNames.has(word) || documentationTags.has(word);
+    if (!isTag && !closest(word, markerNames.keys())) continue;
     const before = block.text.slice(0, match.index);
     const line = block.line + before.split("\n").length - 1;
     const text = block.text.slice(match.index + match[0].length);

@@ -12,7 +12,8 @@ import { parseLiteral, textOf } from "./values.js";
 /** Writes a schema's default and example. It comes last, since the default has to pass all the rest. */
 export function applyDefault(schema: JsonSchema, markers: readonly Marker[]): void {
   // JSDoc's `@example` may also hold code, which is no example of the value.
-  const example = parseLiteral(lastOf(markers, "example")?.text ?? "");
+  const shown = lastOf(markers, "example");
+  const example = shown && parseLiteral(shown.text);
   if (example !== undefined && !faultOf(example, schema)) schema.example = example;
 
   const marker = lastOf(markers, "default");

@@ -1,7 +1,7 @@
-import { statSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { globSync } from "tinyglobby";
 import { Project, type ResolutionHostFactory, ts } from "ts-morph";
-import { InputError } from "../../runtime/manifests/error.js";
+import { decodeText, InputError } from "../../runtime/manifests/index.js";
 import { type BuiltIn, builtInsOf } from "./built-ins.js";
 import { placeOf, refuse } from "./errors.js";
 import { isGenerated } from "./notes.js";
@@ -45,7 +45,10 @@ export async function loadProgram(path: string): Promise<Program> {
       moduleDetection: ts.ModuleDetectionKind.Force,
     },
   });
-  const own = findSources(path).map((file) => project.addSourceFileAtPath(file));
+  // These exist in memory only: the project is never saved.
+  const own = findSources(path).map((file) =>
+    project.createSourceFile(file, decodeText(readFileSync(file), file), { overwrite: true }),
+  );
   const parsed = project.getProgram().compilerObject;
   const [mistake] = parsed.getSyntacticDiagnostics();
   if (mistake) {

@@ -61,6 +61,15 @@ export class TypeReader {
   }
 
   #read(node: ts.TypeNode, scope: Scope): Shape {
+    if (++this.#depth > limits.depth) {
+      refuse(placeOf(node), "this type is defined by itself; write out what it stands for");
+    }
+    const shape = this.#interpret(node, scope);
+    this.#depth--;
+    return shape;
+  }
+
+  #interpret(node: ts.TypeNode, scope: Scope): Shape {
     const read = (part: ts.TypeNode): Shape => this.#read(part, scope);
     const keyword = KEYWORDS.get(node.kind);
     if (keyword) return keyword;
@@ -119,11 +128,7 @@ export class TypeReader {
     const cached = given.length === 0 ? this.#plainTypes.get(symbol) : undefined;
     const known = cached ?? this.#program.builtIn(symbol, given);
     if (known) return known;
-    if (++this.#depth > limits.depth) {
-      refuse(placeOf(node), `${name.getText()} is defined by itself; write out what it stands for`);
-    }
     const shape = this.#instantiate(symbol, given, node);
-    this.#depth--;
     if (given.length === 0) this.#plainTypes.set(symbol, shape);
     return shape;
   }

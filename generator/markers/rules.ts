@@ -22,6 +22,8 @@ const REASONS = [
   "FieldValueDuplicate",
 ];
 
+/** The names of fields that CEL can spell. */
+const VISIBLE = /^[A-Za-z_./-][\w./-]*$/;
 const RESERVED = new Set(
   `true false null in as break const continue else for function if import let loop package namespace
   return var void while`.split(/\s+/),
@@ -41,7 +43,7 @@ const COUNTS: Readonly<Record<string, [test: string, words: string]>> = {
 
 /** Writes the markers that become CEL rules into a schema. */
 export function applyRules(schema: JsonSchema, markers: readonly Marker[], site: Site): void {
-  const rules: ValidationRule[] = [];
+  const rules = [...(schema["x-kubernetes-validations"] ?? [])];
   markers.forEach((marker, index) => {
     if (marker.name === "message" && markers[index - 1]?.name !== "rule") {
       refuseMarker(marker, "belongs to a rule; put it directly after its @rule");
@@ -98,13 +100,22 @@ function countRule(marker: Marker, schema: JsonSchema, site: Site): ValidationRu
   for (const name of names) {
     if (!fields.includes(name))
       refuseMarker(marker, `names ${name}, which is no field; ${suggest(name, fields)}`);
-    if (!/^[A-Za-z_./-][\w./-]*$/.test(name) || typeOf(schema.properties![name]!) === "unknown") {
+    if (!VISIBLE.test(name) || typeOf(schema.properties![name]!) === "unknown") {
       refuseMarker(marker, `names ${name}, which CEL cannot see; give it a plain name and a type`);
     }
   }
   const [test, words] = COUNTS[marker.name]!;
   const sum = names.map((name) => `(has(self.${escapeName(name)}) ? 1 : 0)`).join(" + ");
   return { rule: `${sum} ${test}`, message: `${words} of ${names.join(", ")} must be set` };
+}
+
+/** The rule on an object without which an immutable field could be removed, and then set anew. */
+export function keptRule(name: string): ValidationRule[] {
+  if (!VISIBLE.test(name)) return [];
+  const field = escapeName(name);
+  return [
+    { rule: `!has(oldSelf.${field}) || has(self.${field})`, message: `${name} cannot be removed` },
+  ];
 }
 
 /** A field's name as CEL has to spell it. */

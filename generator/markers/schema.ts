@@ -1,13 +1,13 @@
 import { limits } from "../../runtime/manifests/limits.js";
 import { setField } from "../../runtime/meta/json.js";
-import type { JsonSchema } from "../../runtime/meta/schema.js";
+import type { JsonSchema, ValidationRule } from "../../runtime/meta/schema.js";
 import { type Marker, refuseMarker } from "./comment.js";
 import { applyDefault } from "./defaults.js";
 import { type Place, refuse } from "./errors.js";
 import { applyKeywords, isOn, lastOf } from "./keywords.js";
 import { applyListType } from "./lists.js";
 import { mergeNotes } from "./notes.js";
-import { applyRules } from "./rules.js";
+import { applyRules, keptRule } from "./rules.js";
 import {
   annotate,
   type Field,
@@ -129,6 +129,7 @@ function isSame(a: Shape, b: Shape): boolean {
 function fieldsOf({ fields }: ObjectShape, site: Site): JsonSchema {
   const properties: Record<string, JsonSchema> = {};
   const required: string[] = [];
+  const rules: ValidationRule[] = [];
   for (const [name, field] of fields) {
     const shape = shapeOfField(field);
     const members = membersOf(shape);
@@ -145,10 +146,12 @@ function fieldsOf({ fields }: ObjectShape, site: Site): JsonSchema {
       : field.optional || members.some(({ form }) => form === "undefined");
     // The server checks a parent's default before it fills in this one, so `required` would refuse `{}`.
     if (!isOptional && schema.default === undefined) required.push(name);
+    if (isOptional && isOn(shape.notes?.markers ?? [], "immutable")) rules.push(...keptRule(name));
   }
   return {
     ...(required.length > 0 && { required }),
     ...(Object.keys(properties).length > 0 && { properties }),
+    ...(rules.length > 0 && { "x-kubernetes-validations": rules }),
   };
 }
 

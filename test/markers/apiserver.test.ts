@@ -1,13 +1,16 @@
 import { execFile } from "node:child_process";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { schemas } from "kubeloom/kubernetes/fake";
 import { beforeAll, describe, expect, test } from "vitest";
+import { crdsFromTypes } from "../../generator/markers/index.js";
 import { describeWithPlane } from "../support/control-plane.js";
 import { root } from "../support/paths.js";
 import { checkRoundTrips } from "./round-trip.js";
 import { crdsIn, crdsOf } from "./support.js";
 
+const EVERYTHING = join(root, "test/markers/fixtures/everything");
 const WIDGETS = "/apis/markers.example.com/v1/namespaces/default/widgets";
 const CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
@@ -131,7 +134,7 @@ describeWithPlane("CRDs from types on a real apiserver", {}, (plane) => {
   const attempt = (spec, name) => post(WIDGETS, widget(spec, name), { dryRun: "All" });
 
   beforeAll(async () => {
-    const crds = await crdsIn(join(root, "test/markers/fixtures/everything"));
+    const crds = await crdsIn(EVERYTHING);
     await plane.apply(...crds, ...(await crdsIn(join(root, "apis/crontab"))));
   });
 
@@ -172,9 +175,14 @@ describeWithPlane("CRDs from types on a real apiserver", {}, (plane) => {
 
   test("keeps an immutable field as it is", async () => {
     const saved = await post(WIDGETS, widget({ routes: [{ name: "a", port: 1 }] }, "fixed"));
-    const body = { ...saved, spec: { routes: [{ name: "a", port: 2 }] } };
-    const update = plane.connection.request({ method: "PUT", path: `${WIDGETS}/fixed`, body });
-    await expect(update).rejects.toThrow("cannot be changed");
+    const update = (route) =>
+      plane.connection.request({
+        method: "PUT",
+        path: `${WIDGETS}/fixed`,
+        body: { ...saved, spec: { routes: [route] } },
+      });
+    await expect(update({ name: "a", port: 2 })).rejects.toThrow("cannot be changed");
+    await expect(update({ name: "a" })).rejects.toThrow("port cannot be removed");
   });
 
   describe("kubectl", () => {
@@ -209,6 +217,15 @@ describeWithPlane("CRDs from types on a real apiserver", {}, (plane) => {
     test("get shows the other columns when it is wide, by category", async () => {
       expect((await kubectl("get", "gadgets", "-o", "wide")).stdout).toMatch(
         /AGE +PORT\n[^]*shown .* 8080\n/,
+      );
+    });
+
+    test("applies a CRD with a pod template on the client's side, which has a size limit", async () => {
+      const crds = await crdsFromTypes(EVERYTHING);
+      const file = `${plane.kubeconfigPath}.crds.yaml`;
+      writeFileSync(file, crds.map(({ yaml }) => yaml).join("---\n"));
+      expect((await kubectl("apply", "-f", file)).stdout).toContain(
+        "widgets.markers.example.com configured",
       );
     });
 

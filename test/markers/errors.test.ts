@@ -73,6 +73,7 @@ test.for([
   ["a: { b: string; [key: string]: string }", "move the index signature"],
   ["a: null", "can hold no value"],
   ["a?: Spec[]", /Thing.spec.a\S* is recursive.*@schemaless/],
+  ['a: Spec["a"]', "defined by itself"],
   ["a: Spce", "did you mean Spec?"],
   ["a: Pick<{ name: 1 }, 'nmae'>", "did you mean name?"],
   ["a: string;; b: }", "not valid TypeScript"],
