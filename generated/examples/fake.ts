@@ -3,6 +3,7 @@
 import type { Schemas } from "kubeloom";
 import { type FakeOptions, FakeServer, type Seed } from "kubeloom/testing";
 import * as firewalldV1 from "./firewalld.fedoraproject.org/v1/schemas.js";
+import * as gatewayV1 from "./gateway.example.com/v1/schemas.js";
 import * as nodeV1alpha1 from "./node.chrishein.com/v1alpha1/schemas.js";
 import * as stableV2 from "./stable.example.com/v2/schemas.js";
 import * as stableV1 from "./stable.example.com/v1/schemas.js";
@@ -51,6 +52,7 @@ const metadata: Schemas["definitions"] = JSON.parse(`{
 export const schemas: Schemas = {
   resources: [
     ...firewalldV1.schemas.resources,
+    ...gatewayV1.schemas.resources,
     ...nodeV1alpha1.schemas.resources,
     ...stableV2.schemas.resources,
     ...stableV1.schemas.resources,
@@ -58,6 +60,7 @@ export const schemas: Schemas = {
   definitions: {
     ...metadata,
     ...firewalldV1.schemas.definitions,
+    ...gatewayV1.schemas.definitions,
     ...nodeV1alpha1.schemas.definitions,
     ...stableV2.schemas.definitions,
     ...stableV1.schemas.definitions,
@@ -66,7 +69,7 @@ export const schemas: Schemas = {
 
 /** An object that a `FakeClientset` can start with. */
 export type FakeObject = Seed<
-  firewalldV1.Kinds | nodeV1alpha1.Kinds | stableV2.Kinds | stableV1.Kinds
+  firewalldV1.Kinds | gatewayV1.Kinds | nodeV1alpha1.Kinds | stableV2.Kinds | stableV1.Kinds
 >;
 
 /** A clientset on an in-memory server of its own. */

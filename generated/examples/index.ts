@@ -2,6 +2,7 @@
 
 import { type Connection, InformerFactory } from "kubeloom";
 import { FirewalldV1Client, FirewalldV1Informers } from "./firewalld.fedoraproject.org/v1/index.js";
+import { GatewayV1Client, GatewayV1Informers } from "./gateway.example.com/v1/index.js";
 import { NodeV1alpha1Client, NodeV1alpha1Informers } from "./node.chrishein.com/v1alpha1/index.js";
 import { StableV2Client, StableV2Informers } from "./stable.example.com/v2/index.js";
 import { StableV1Client, StableV1Informers } from "./stable.example.com/v1/index.js";
@@ -10,6 +11,8 @@ import { StableV1Client, StableV1Informers } from "./stable.example.com/v1/index
 export class Clientset {
   /** The clients of `firewalld.fedoraproject.org/v1`. */
   readonly firewalldV1: FirewalldV1Client;
+  /** The clients of `gateway.example.com/v1`. */
+  readonly gatewayV1: GatewayV1Client;
   /** The clients of `node.chrishein.com/v1alpha1`. */
   readonly nodeV1alpha1: NodeV1alpha1Client;
   /** The clients of `stable.example.com/v2`. */
@@ -19,6 +22,7 @@ export class Clientset {
 
   constructor(connection: Connection) {
     this.firewalldV1 = new FirewalldV1Client(connection);
+    this.gatewayV1 = new GatewayV1Client(connection);
     this.nodeV1alpha1 = new NodeV1alpha1Client(connection);
     this.stableV2 = new StableV2Client(connection);
     this.stableV1 = new StableV1Client(connection);
@@ -30,6 +34,10 @@ export class SharedInformerFactory extends InformerFactory {
   /** The informers of the `firewalld.fedoraproject.org` group, by version. */
   readonly firewalld: { readonly v1: FirewalldV1Informers } = {
     v1: new FirewalldV1Informers(this.cache),
+  };
+  /** The informers of the `gateway.example.com` group, by version. */
+  readonly gateway: { readonly v1: GatewayV1Informers } = {
+    v1: new GatewayV1Informers(this.cache),
   };
   /** The informers of the `node.chrishein.com` group, by version. */
   readonly node: { readonly v1alpha1: NodeV1alpha1Informers } = {

@@ -1,0 +1,181 @@
+import type { InformerOptions } from "../cache/informer.js";
+import type { InformerCache, MetadataResource } from "../cache/informer-cache.js";
+import { keyOf } from "../meta/keys.js";
+import type { ObjectOf, Resource, Verb } from "../meta/resource.js";
+import { isLabelKey } from "../meta/selectors.js";
+import type { CachedOf, KeyContext, Outcome, ReconcileContext } from "./context.js";
+import { checkPositive } from "./errors.js";
+import { controllerKey } from "./owners.js";
+import type { Predicate } from "./predicates.js";
+import type { AllowOptions, Permissions } from "./rbac/permissions.js";
+import { hasStatusSubresource } from "./reconcile/lookup.js";
+import type {
+  ControllerTuning,
+  ObjectHandler,
+  Plan,
+  Source,
+  Targets,
+  Watch,
+} from "./reconcile/plan.js";
+
+/** Which objects of a kind are cached, and which of their changes count. */
+export interface WatchOptions<R extends Resource> extends InformerOptions<ObjectOf<R>> {
+  predicate?: Predicate<CachedOf<R>> | undefined;
+}
+
+/** Options of `manager.controller`. */
+export interface ControllerOptions<R extends Resource> extends WatchOptions<R>, ControllerTuning {
+  /** Names it in logs, metrics, the config file and `managedFields`. The kind in lower case by default. */
+  name?: string | undefined;
+  /** False leaves the right to write the kind's status out of the RBAC rules. */
+  writesStatus?: boolean | undefined;
+}
+
+/** Says which objects a change to another object concerns. */
+export type Mapper<T> = (object: T) => Targets | Promise<Targets>;
+
+/** Reconciles or cleans up one object. A throw is retried with backoff. */
+export type Reconciler<R extends Resource> = (
+  object: CachedOf<R>,
+  context: ReconcileContext<R>,
+) => Outcome;
+
+/** What a builder needs of its Manager. */
+export interface BuilderHost {
+  readonly cache: InformerCache;
+  readonly permissions: Permissions;
+  /** Throws once the Manager has started. */
+  checkOpen(): void;
+}
+
+/** Declares a controller. `reconcile` or `reconcileKey` completes it. */
+export class ControllerBuilder<R extends Resource> {
+  /** @internal */
+  readonly plan: Plan;
+  readonly #host: BuilderHost;
+  readonly #resource: R;
+
+  /** @internal */
+  constructor(host: BuilderHost, resource: R, options: ControllerOptions<R> & { name: string }) {
+    const { name, concurrency, timeoutMs, backoff, writesStatus = true, ...watch } = options;
+    checkPositive(`The timeoutMs of controller ${name}`, timeoutMs);
+    checkPositive(`The backoff.initialMs of controller ${name}`, backoff?.initialMs);
+    checkPositive(`The backoff.maxMs of controller ${name}`, backoff?.maxMs);
+    if (concurrency !== undefined && !(Number.isInteger(concurrency) && concurrency > 0)) {
+      throw new RangeError(
+        `The concurrency of controller ${name} must be a whole number above zero, not ${concurrency}`,
+      );
+    }
+    this.#host = host;
+    this.#resource = resource;
+    this.plan = {
+      name,
+      tuning: { concurrency, timeoutMs, backoff },
+      primary: this.#watch(resource, keyOf, watch),
+      watches: [],
+      reads: [],
+      sources: [],
+      finalizers: new Map(),
+    };
+    if (writesStatus && hasStatusSubresource(resource))
+      this.#allowOwn(["patch", "update"], "status");
+    else if (options.writesStatus) this.#allowOwn(["patch", "update"]);
+  }
+
+  /** Reconciles an object when a child that it controls changes, and allows writing such children. */
+  owns<Child extends Resource>(resource: Child, options: WatchOptions<Child> = {}): this {
+    const watch = this.#watch(resource, (child) => controllerKey(child, this.#resource), options);
+    this.plan.watches.push(watch);
+    this.plan.reads.push(watch.informer);
+    this.allow(resource, ["create", "patch", "update"], {
+      namespace: watch.informer.scope.namespaces,
+    });
+    // Clusters that enforce owner references ask for this of whoever sets `blockOwnerDeletion`.
+    return this.#allowOwn(["update"], "finalizers");
+  }
+
+  /** Reconciles the objects that `map` names when one of another kind changes. An update maps both states. */
+  watches<Other extends Resource>(
+    resource: Other,
+    map: Mapper<CachedOf<Other>>,
+    options: WatchOptions<Other> = {},
+  ): this {
+    this.plan.watches.push(this.#watch(resource, map as Watch["map"], options));
+    return this;
+  }
+
+  /** Like `watches`, fetching and keeping only metadata. */
+  watchesMetadata<Other extends Resource>(
+    resource: Other,
+    map: Mapper<CachedOf<MetadataResource<Other>>>,
+    options: WatchOptions<MetadataResource<Other>> = {},
+  ): this {
+    this.plan.watches.push(this.#watch(resource, map as Watch["map"], options, true));
+    return this;
+  }
+
+  /** Caches a kind for `context.get` and `context.list`. Its changes trigger nothing. */
+  reads<Other extends Resource>(resource: Other, options?: InformerOptions<ObjectOf<Other>>): this {
+    this.#host.checkOpen();
+    this.plan.reads.push(this.#host.cache.shared(resource, options as InformerOptions));
+    return this;
+  }
+
+  /** Adds events from outside the cluster. The source runs only on the leader. */
+  source(source: Source): this {
+    this.#host.checkOpen();
+    this.plan.sources.push(source);
+    return this;
+  }
+
+  /** Adds to the RBAC rules something that the reconciler does through a client. */
+  allow(resource: Resource, verbs: readonly Verb[], options?: AllowOptions): this {
+    this.#host.permissions.allow(resource, verbs, options);
+    return this;
+  }
+
+  /**
+   * Puts a finalizer on each object before its first reconcile. On deletion `cleanUp` runs instead
+   * of the reconciler, and the finalizer goes once that returns nothing. It may run more than once.
+   */
+  finalizer(name: string, cleanUp: Reconciler<R>): this {
+    this.#host.checkOpen();
+    if (!isLabelKey(name) || !name.includes("/"))
+      throw new TypeError(`"${name}" is no finalizer name: use one like "example.com/cleanup"`);
+    if (this.plan.finalizers.has(name))
+      throw new TypeError(`Controller ${this.plan.name} has the finalizer ${name} already`);
+    this.plan.finalizers.set(name, cleanUp as ObjectHandler);
+    return this.#allowOwn(["patch"]);
+  }
+
+  /** Sets the reconciler, which gets the latest cached object. It is not called for one that is gone. */
+  reconcile(reconciler: Reconciler<R>): this {
+    this.#checkIncomplete();
+    this.plan.reconcile = reconciler as ObjectHandler;
+    return this;
+  }
+
+  /** Sets a reconciler that gets only the key, also after the object is gone. */
+  reconcileKey(reconciler: (key: string, context: KeyContext) => Outcome): this {
+    this.#checkIncomplete();
+    this.plan.reconcileKey = reconciler;
+    return this;
+  }
+
+  #checkIncomplete(): void {
+    this.#host.checkOpen();
+    if (this.plan.reconcile || this.plan.reconcileKey)
+      throw new TypeError(`Controller ${this.plan.name} has a reconciler already`);
+  }
+
+  #allowOwn(verbs: readonly Verb[], subresource?: string): this {
+    const namespace = this.plan.primary.informer.scope.namespaces;
+    return this.allow(this.#resource, verbs, { subresource, namespace });
+  }
+
+  #watch(resource: Resource, map: Watch["map"], options: object, metadataOnly = false): Watch {
+    this.#host.checkOpen();
+    const { predicate, ...scope } = options as WatchOptions<Resource>;
+    return { informer: this.#host.cache.shared(resource, scope, metadataOnly), predicate, map };
+  }
+}

@@ -1,0 +1,65 @@
+import type { Condition } from "../meta/object.js";
+import { timestamp } from "../meta/time.js";
+
+/** The least that the conditions of any kind have. */
+interface AnyCondition {
+  readonly type: string;
+  readonly status: string;
+  readonly observedGeneration?: number | undefined;
+  readonly lastTransitionTime?: string | undefined;
+}
+
+/** An object that may have `status.conditions`. */
+export interface HasConditions<C extends AnyCondition = AnyCondition> {
+  readonly metadata: { readonly name?: string; readonly generation?: number | undefined };
+  readonly status?: { readonly conditions?: readonly C[] | undefined } | undefined;
+}
+
+/** What a reconciler knows of a condition. The rest follows from the object. */
+export interface ConditionInput extends Pick<Condition, "type" | "reason"> {
+  status: boolean | Condition["status"];
+  message?: string | undefined;
+}
+
+/** The object's condition of this type. */
+export function findCondition<C extends AnyCondition>(
+  object: HasConditions<C>,
+  type: string,
+): C | undefined {
+  return object.status?.conditions?.find((each) => each.type === type);
+}
+
+/** Whether a condition is `True`, and was not observed at an earlier generation. */
+export function isConditionTrue(object: HasConditions, type: string): boolean {
+  const found = findCondition(object, type);
+  const { generation = 0 } = object.metadata;
+  return found?.status === "True" && (found.observedGeneration ?? generation) >= generation;
+}
+
+/** A condition at the object's generation. Its transition time moves only when its status does. */
+export function condition(object: HasConditions, input: ConditionInput): Condition {
+  const { type, reason, message = "" } = input;
+  const status = input.status === true ? "True" : input.status || "False";
+  const { generation } = object.metadata;
+  const before = findCondition(object, type);
+  return {
+    type,
+    status,
+    ...(generation === undefined ? {} : { observedGeneration: generation }),
+    lastTransitionTime: (before?.status === status && before.lastTransitionTime) || timestamp(),
+    reason,
+    message,
+  };
+}
+
+/** The object's whole list with these conditions set, for `updateStatus` and `patchStatus`. */
+export function withConditions<C extends AnyCondition = Condition>(
+  object: HasConditions<C>,
+  ...inputs: ConditionInput[]
+): (C | Condition)[] {
+  const byType = new Map<string, C | Condition>(
+    object.status?.conditions?.map((each) => [each.type, each]),
+  );
+  for (const input of inputs) byType.set(input.type, condition(object, input));
+  return [...byType.values()];
+}

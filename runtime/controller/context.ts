@@ -1,0 +1,68 @@
+import type { Connection } from "../client/connection.js";
+import type { Logger } from "../meta/logger.js";
+import type { ObjectOf, Resource } from "../meta/resource.js";
+import type { Selector } from "../meta/selectors.js";
+import type { Apply, Cached, DeepPartial } from "../meta/views.js";
+import type { EventType } from "./events/correlator.js";
+
+/** A resource's object as the cache holds it. */
+export type CachedOf<R extends Resource> = Cached<ObjectOf<R>, R["scope"]>;
+
+/** What a reconciler may return. Nothing means that the object is settled until its next change. */
+export interface ReconcileResult {
+  /** Reconciles the object again after this long, or sooner if it changes. */
+  readonly requeueAfterMs?: number | undefined;
+}
+
+/** What reconcilers and clean-ups give back. */
+export type Outcome = ReconcileResult | void | Promise<ReconcileResult | void>;
+
+/** Options of a cached list. */
+export interface CachedListOptions {
+  /** Every namespace that the cache holds, by default. */
+  namespace?: string | undefined;
+  labelSelector?: Selector | undefined;
+}
+
+/** What every reconcile has at hand. */
+export interface KeyContext {
+  /** `namespace/name`, or `name`. */
+  readonly key: string;
+  /** Aborts at the reconcile's timeout, at shutdown, and when leadership is lost. */
+  readonly signal: AbortSignal;
+  /** Its lines name the controller and the object. */
+  readonly logger: Logger;
+  /** Its requests carry the controller's field manager, and end at the reconcile's timeout. */
+  readonly connection: Connection;
+  /** Reads from the cache, once that shows this controller's writes. The namespace is the key's by default. */
+  get<R extends Resource>(
+    resource: R,
+    name: string,
+    options?: { namespace?: string | undefined },
+  ): Promise<CachedOf<R> | undefined>;
+  /** Lists from the cache, once that shows this controller's writes. */
+  list<R extends Resource>(resource: R, options?: CachedListOptions): Promise<CachedOf<R>[]>;
+}
+
+/** The `status` of a resource's objects. */
+export type StatusOf<R extends Resource> = "status" extends keyof ObjectOf<R>
+  ? NonNullable<ObjectOf<R>["status"]>
+  : never;
+
+/** What the reconcile of an existing object has at hand. */
+export interface ReconcileContext<R extends Resource = Resource> extends KeyContext {
+  /**
+   * Creates a child of the object, or sets the given fields again if they have drifted. It sends
+   * nothing if they have not. A child that the object does not control is a `NotOwnedError`.
+   */
+  applyOwned<Child extends Resource>(
+    resource: Child,
+    object: Apply<ObjectOf<Child>>,
+  ): Promise<CachedOf<Child>>;
+  /** The cached objects of a kind that the object controls. */
+  listOwned<Child extends Resource>(resource: Child): Promise<CachedOf<Child>[]>;
+  /** Sets the status fields that this controller owns, and removes those it leaves out. It sends only changes. */
+  applyStatus(status: DeepPartial<StatusOf<R>>): Promise<void>;
+  /** Records an Event about the object, without waiting for it. */
+  recordEvent(type: EventType, reason: string, message: string): void;
+}

@@ -1,0 +1,20 @@
+/** A failure that a retry cannot mend. It is logged, and the object waits for its next change. */
+export class TerminalError extends Error {
+  override readonly name = "TerminalError";
+}
+
+/** `applyOwned` found an object of that name which the reconciled object does not control. */
+export class NotOwnedError extends Error {
+  override readonly name = "NotOwnedError";
+}
+
+/** The Lease could not be renewed in time, or another candidate holds it. */
+export class LeadershipLostError extends Error {
+  override readonly name = "LeadershipLostError";
+}
+
+/** Throws unless a setting is absent or above zero. */
+export function checkPositive(what: string, value: number | undefined): void {
+  if (value !== undefined && !(typeof value === "number" && value > 0))
+    throw new RangeError(`${what} must be a number above zero, not ${value}`);
+}

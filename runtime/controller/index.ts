@@ -1,0 +1,50 @@
+export type {
+  ControllerBuilder,
+  ControllerOptions,
+  Mapper,
+  Reconciler,
+  WatchOptions,
+} from "./builder.js";
+export {
+  condition,
+  type ConditionInput,
+  findCondition,
+  type HasConditions,
+  isConditionTrue,
+  withConditions,
+} from "./conditions.js";
+export type {
+  CachedListOptions,
+  CachedOf,
+  KeyContext,
+  ReconcileContext,
+  ReconcileResult,
+} from "./context.js";
+export { LeadershipLostError, NotOwnedError, TerminalError } from "./errors.js";
+export type { EventType } from "./events/correlator.js";
+export { EventRecorder } from "./events/recorder.js";
+export { type LeaderElectionOptions, LeaderElector, type LeaderWork } from "./leader/elector.js";
+export { loadConfig } from "./manager/config.js";
+export type { Check } from "./manager/endpoints.js";
+export { Manager } from "./manager/manager.js";
+export type { ListenOptions, ManagerOptions } from "./manager/options.js";
+export type { Operator } from "./operator.js";
+export { controllerOf, controllerReference, isControlledBy } from "./owners.js";
+export {
+  and,
+  annotationsChanged,
+  type Change,
+  changed,
+  generationChanged,
+  hasLabels,
+  labelsChanged,
+  not,
+  or,
+  type Predicate,
+} from "./predicates.js";
+export { rbacManifests, type RbacOptions, renderRbac } from "./rbac/manifests.js";
+export type { AllowOptions, PolicyRule, ScopedRules } from "./rbac/permissions.js";
+export type { ControllerTuning, Source, Target, Targets } from "./reconcile/plan.js";
+export { runOperator } from "./run-operator.js";
+export type { RunContext, Runnable } from "./runnable.js";
+export { shutdownSignal } from "./shutdown-signal.js";

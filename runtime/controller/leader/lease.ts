@@ -1,0 +1,40 @@
+import type { KubernetesObject } from "../../meta/object.js";
+import type { Resource } from "../../meta/resource.js";
+import { microTime } from "../../meta/time.js";
+
+/** The fields of a Lease that an election uses. Others are kept as they are. */
+export interface Lease extends KubernetesObject {
+  spec?: LeaseSpec;
+}
+
+interface LeaseSpec {
+  holderIdentity?: string;
+  leaseDurationSeconds?: number;
+  acquireTime?: string;
+  renewTime?: string;
+  leaseTransitions?: number;
+}
+
+/** The resource of Leases. */
+export const leases: Resource<Lease, "Namespaced"> = {
+  group: "coordination.k8s.io",
+  version: "v1",
+  kind: "Lease",
+  plural: "leases",
+  scope: "Namespaced",
+};
+
+/** The record with which `identity` takes or renews a Lease, as client-go writes it. */
+export function claim(old: LeaseSpec | undefined, identity: string, durationMs: number): LeaseSpec {
+  const now = microTime();
+  const renewal = { leaseDurationSeconds: Math.ceil(durationMs / 1000), renewTime: now };
+  if (old?.holderIdentity === identity) return { ...old, ...renewal };
+  const leaseTransitions = old ? (old.leaseTransitions ?? 0) + 1 : 0;
+  return { ...old, ...renewal, holderIdentity: identity, acquireTime: now, leaseTransitions };
+}
+
+/** The record of a Lease that anyone may take at once. */
+export function vacancy(old: LeaseSpec | undefined): LeaseSpec {
+  const now = microTime();
+  return { ...old, holderIdentity: "", leaseDurationSeconds: 1, acquireTime: now, renewTime: now };
+}

@@ -1,0 +1,211 @@
+import type { InformerCache } from "../../cache/informer-cache.js";
+import { withFields } from "../../meta/logger.js";
+import {
+  abortable,
+  aborted,
+  type LinkedAbort,
+  onAbort,
+  sleep,
+  startTimer,
+  timeoutError,
+} from "../../meta/signals.js";
+import type { EventRecorder } from "../events/recorder.js";
+import type { LeaderElector } from "../leader/elector.js";
+import { Controller } from "../reconcile/controller.js";
+import type { Plan } from "../reconcile/plan.js";
+import { currentRun, type Run, type Term } from "../reconcile/run.js";
+import type { Runnable } from "../runnable.js";
+import type { Metrics } from "./metrics.js";
+import type { ManagerOptions } from "./options.js";
+import { Stage } from "./stage.js";
+
+/** All that a Manager runs. */
+export interface Parts {
+  readonly options: ManagerOptions;
+  readonly cache: InformerCache;
+  readonly plans: readonly Plan[];
+  readonly runnables: ReadonlyMap<string, Runnable>;
+  readonly elector: LeaderElector | undefined;
+  readonly events: EventRecorder | undefined;
+  readonly metrics: Metrics | undefined;
+  /** The controllers have started. */
+  onElected(): void;
+}
+
+const DEFAULT_SHUTDOWN_MS = 25_000;
+
+/** How long the caches wait for early runnables. After that their lists fail and are retried. */
+const EARLY_WAIT_MS = 5000;
+
+/** How long the remaining stages have, once the shutdown's deadline has passed. */
+const LAST_CALL_MS = 1000;
+
+/** One run of a Manager: starts its parts in order, and stops them in reverse. */
+export class Lifecycle {
+  readonly #parts: Parts;
+  readonly #stopping: LinkedAbort;
+  readonly #halt = new AbortController();
+  readonly #failures: unknown[] = [];
+  readonly #fail = (error: unknown): void => {
+    this.#failures.push(error);
+    this.#stopping.abort(error);
+  };
+  readonly #early = new Stage(this.#fail);
+  readonly #support = new Stage(this.#fail);
+  readonly #everyReplica = new Stage(this.#fail);
+  readonly #election = new Stage(this.#fail);
+  readonly #leader = new Stage(this.#fail);
+  readonly #term: Term;
+  #synced = false;
+
+  constructor(parts: Parts, signal: AbortSignal | undefined) {
+    this.#parts = parts;
+    this.#stopping = parts.cache.connection.lifetime(signal);
+    this.#term = {
+      stop: this.#leader.signal,
+      halt: this.#halt.signal,
+      check: () => void parts.elector?.isLeader,
+    };
+  }
+
+  get isStopping(): boolean {
+    return this.#stopping.signal.aborted;
+  }
+
+  get hasSynced(): boolean {
+    return this.#synced;
+  }
+
+  /** Rejects with the first failure, once everything has stopped or the shutdown's deadline has passed. */
+  async run(): Promise<void> {
+    const unobserve = this.#observe();
+    const { signal } = this.#stopping;
+    await this.#start(signal).catch((error: unknown) => {
+      if (!signal.aborted) this.#fail(error);
+    });
+    await aborted(signal);
+    await this.#stop();
+    this.#stopping.unlink();
+    // Reconciles that would not end stay cut off from the server.
+    if (this.#leader.busy.length === 0) unobserve();
+    const [first, ...others] = this.#failures;
+    for (const err of others)
+      if (err !== first)
+        this.#parts.cache.connection.logger.error({ err }, "The shutdown failed too");
+    if (this.#failures.length > 0) throw first;
+  }
+
+  #observe(): () => void {
+    const { cache, metrics } = this.#parts;
+    const ownRun = (): Run | undefined => {
+      const run = currentRun.getStore();
+      return run?.term === this.#term && !run.ended ? run : undefined;
+    };
+    return cache.connection.observe({
+      onRequest: (request) => metrics?.onRequest(request),
+      onWrite: (write) => ownRun()?.onWrite(write),
+      signalOfCaller: () => {
+        if (!ownRun()) return undefined;
+        this.#term.check();
+        return this.#term.halt;
+      },
+    });
+  }
+
+  async #start(signal: AbortSignal): Promise<void> {
+    const { cache, elector, events, options } = this.#parts;
+    signal.throwIfAborted();
+    const early = this.#startRunnables(this.#early, (each) => each.early === true);
+    const until = performance.now() + EARLY_WAIT_MS;
+    while (early.some((each) => each.isReady?.() === false) && performance.now() < until)
+      await sleep(10, signal);
+
+    this.#support.start(
+      () => ["an informer's event handler"],
+      (stop) => cache.start(stop),
+    );
+    if (events)
+      this.#support.start(
+        () => ["the event recorder"],
+        (stop) => events.run(stop),
+      );
+    await cache.waitForCacheSync({ signal, timeoutMs: options.cacheSyncTimeoutMs });
+    signal.throwIfAborted();
+    this.#synced = true;
+
+    this.#startRunnables(
+      this.#everyReplica,
+      (each) => !each.early && each.needsLeadership === false,
+    );
+    this.#election.start(
+      () => (this.#leader.busy.length > 0 ? [] : ["the leader election"]),
+      (stop) => elector?.run(stop, (ending, lost) => this.#lead(ending, lost)) ?? this.#lead(stop),
+    );
+  }
+
+  async #lead(ending: AbortSignal, lost?: AbortSignal): Promise<void> {
+    const { options, cache, events, metrics, plans, onElected } = this.#parts;
+    onAbort(lost, () => this.#cutOff(lost?.reason));
+    const host = { name: options.name, resyncMs: options.cache?.resyncMs, cache, events, metrics };
+    for (const plan of plans) {
+      const controller = new Controller(plan, host, this.#term);
+      const describe = (): string[] =>
+        controller.busy.length > 0 ? controller.busy : [`a source of controller ${plan.name}`];
+      this.#leader.start(describe, () => controller.run(this.#fail));
+    }
+    this.#startRunnables(this.#leader, (each) => !each.early && each.needsLeadership !== false);
+    onElected();
+    await aborted(ending);
+    // Work that outlasts a loss is cut off already, and waiting for it would keep the process alive.
+    await abortable(this.#leader.stop(), this.#halt.signal).catch(() => {});
+  }
+
+  #startRunnables(stage: Stage, belongs: (runnable: Runnable) => boolean): Runnable[] {
+    const { runnables, cache, metrics } = this.#parts;
+    const chosen = [...runnables].filter(([, runnable]) => belongs(runnable));
+    for (const [name, runnable] of chosen) {
+      const logger = withFields(cache.connection.logger, { runnable: name });
+      stage.start(
+        () => [name],
+        (signal) => runnable.run(signal, { logger, registry: metrics?.registry }),
+      );
+    }
+    return chosen.map(([, runnable]) => runnable);
+  }
+
+  /** Ends the leader's work with no grace. */
+  #cutOff(reason: unknown): void {
+    if (this.#halt.signal.aborted) return;
+    void this.#leader.stop(reason);
+    this.#halt.abort(reason);
+    this.#fail(reason);
+  }
+
+  async #stop(): Promise<void> {
+    const { elector, options } = this.#parts;
+    const { shutdownTimeoutMs = DEFAULT_SHUTDOWN_MS } = options;
+    const stages = [this.#election, this.#everyReplica, this.#support, this.#early];
+    if (!(await within(shutdownTimeoutMs, stopInOrder(stages)))) {
+      const busy = [this.#leader, ...stages].find((stage) => stage.busy.length > 0)?.busy ?? [];
+      const message = `The shutdown gave up after ${shutdownTimeoutMs} ms, waiting for ${busy.join(", ")}`;
+      const error = timeoutError(message);
+      if (this.#halt.signal.aborted) this.#failures.push(error);
+      this.#cutOff(error);
+      // Releasing would let the next leader start beside work that still runs.
+      elector?.abandon("the shutdown timed out");
+    }
+    await within(LAST_CALL_MS, Promise.all([this.#leader, ...stages].map((each) => each.stop())));
+  }
+}
+
+async function stopInOrder(stages: readonly Stage[]): Promise<void> {
+  for (const stage of stages) await stage.stop();
+}
+
+/** Whether `work` ends in time. */
+function within(ms: number, work: Promise<unknown>): Promise<boolean> {
+  return new Promise((resolve) => {
+    const stopTimer = startTimer(ms, () => resolve(false));
+    void work.then(stopTimer).then(() => resolve(true));
+  });
+}

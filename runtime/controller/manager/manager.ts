@@ -1,0 +1,244 @@
+import { InformerCache } from "../../cache/informer-cache.js";
+import type { SharedInformer } from "../../cache/shared-informer.js";
+import type { Connection } from "../../client/connection.js";
+import { getField } from "../../meta/json.js";
+import type { Logger } from "../../meta/logger.js";
+import { ALL_NAMESPACES, type Resource, type Verb } from "../../meta/resource.js";
+import { ControllerBuilder, type ControllerOptions } from "../builder.js";
+import { checkPositive } from "../errors.js";
+import { CLUSTER_EVENTS_NAMESPACE, EventRecorder, events } from "../events/recorder.js";
+import { LeaderElector } from "../leader/elector.js";
+import { leases } from "../leader/lease.js";
+import { type AllowOptions, Permissions, type ScopedRules } from "../rbac/permissions.js";
+import type { Plan } from "../reconcile/plan.js";
+import type { Runnable } from "../runnable.js";
+import { type Check, Endpoints, probe, scrape } from "./endpoints.js";
+import { Lifecycle } from "./lifecycle.js";
+import { createMetrics, type Metrics } from "./metrics.js";
+import type { ManagerOptions } from "./options.js";
+
+/** Runs an operator's controllers and other tasks over one connection and one cache. */
+export class Manager {
+  readonly name: string;
+  readonly connection: Connection;
+  /** Pass it to a `SharedInformerFactory` for typed listers over the same watches. */
+  readonly cache: InformerCache;
+  readonly logger: Logger;
+  /** Records Events about any object. With `events: false` it sends nothing. */
+  readonly events: EventRecorder;
+  /** Resolves when the controllers have started: after the first sync and, if there is one, the election. */
+  readonly elected: Promise<void>;
+  /** The ports on which the endpoints listen, once they do. */
+  readonly ports: { health?: number; metrics?: number } = {};
+  readonly #options: ManagerOptions;
+  readonly #elector: LeaderElector | undefined;
+  readonly #permissions: Permissions;
+  readonly #plans = new Map<string, Plan>();
+  readonly #runnables = new Map<string, Runnable>();
+  readonly #healthChecks = new Map<string, Check>();
+  readonly #readyChecks = new Map<string, Check>();
+  #started = false;
+  #leading = false;
+  #onElected = (): void => {};
+  #endStartUp: (() => void) | undefined;
+
+  constructor(connection: Connection, options: ManagerOptions) {
+    const { name, leaderElection, cache } = options;
+    if (!name) throw new TypeError("A Manager needs a name");
+    checkPositive("cacheSyncTimeoutMs", options.cacheSyncTimeoutMs);
+    checkPositive("shutdownTimeoutMs", options.shutdownTimeoutMs);
+    this.name = name;
+    this.connection = connection;
+    this.logger = connection.logger;
+    this.cache = new InformerCache(connection, cache);
+    this.events = new EventRecorder(connection, name);
+    this.elected = new Promise((resolve) => (this.#onElected = resolve));
+    this.#options = options;
+    this.#permissions = new Permissions(cache?.namespace);
+    if (!leaderElection) return;
+    const election = leaderElection === true ? {} : leaderElection;
+    this.#elector = new LeaderElector(connection, {
+      ...election,
+      name: election.name ?? name,
+      onNewLeader: (identity) => {
+        if (identity !== this.#elector?.identity) this.#finishStartUp();
+        election.onNewLeader?.(identity);
+      },
+    });
+  }
+
+  /** Whether this replica's controllers are running. */
+  get isLeader(): boolean {
+    return this.#leading && (this.#elector?.isLeader ?? true);
+  }
+
+  /** Begins a controller, which reconciles the objects of one kind. */
+  controller<R extends Resource>(
+    resource: R,
+    options: ControllerOptions<R> = {},
+  ): ControllerBuilder<R> {
+    if (options.name !== undefined && this.#plans.has(options.name))
+      throw new TypeError(`There is a controller named ${options.name} already`);
+    const name = options.name ?? unusedName(resource.kind.toLowerCase(), this.#plans);
+    const host = {
+      cache: this.cache,
+      permissions: this.#permissions,
+      checkOpen: () => this.#checkOpen(),
+    };
+    const tuning = getField(this.#options.controllers, name);
+    const builder = new ControllerBuilder(host, resource, { ...options, ...tuning, name });
+    this.#plans.set(name, builder.plan);
+    return builder;
+  }
+
+  /** Adds a task, such as a webhook server, that starts and stops with the Manager. */
+  add(runnable: Runnable): this {
+    this.#checkOpen();
+    const name = unusedName(runnable.name ?? "runnable", this.#runnables);
+    if (runnable.early && runnable.needsLeadership)
+      throw new TypeError(`${name} cannot be early and need leadership: the election comes later`);
+    this.#runnables.set(name, runnable);
+    return this;
+  }
+
+  /** Adds to the RBAC rules something that the operator does through a client. */
+  allow(resource: Resource, verbs: readonly Verb[], options?: AllowOptions): this {
+    this.#permissions.allow(resource, verbs, options);
+    return this;
+  }
+
+  /** Adds a check to `/healthz`, whose failure gets the container restarted. */
+  addHealthCheck(name: string, check: Check): this {
+    this.#healthChecks.set(unusedName(name, this.#healthChecks), check);
+    return this;
+  }
+
+  /** Adds a check to `/readyz`. */
+  addReadyCheck(name: string, check: Check): this {
+    this.#readyChecks.set(unusedName(name, this.#readyChecks), check);
+    return this;
+  }
+
+  /** The RBAC rules that follow from all that was declared so far. It makes no request. */
+  rules(): ScopedRules[] {
+    const permissions = this.#permissions;
+    for (const { resource, scope } of this.cache.informers as SharedInformer[]) {
+      const namespace = scope.namespaces ?? ALL_NAMESPACES;
+      permissions.allow(resource, ["get", "list", "watch"], { namespace });
+    }
+    for (const { primary } of this.#options.events === false ? [] : this.#plans.values()) {
+      const { resource, scope } = primary.informer;
+      const namespace =
+        resource.scope === "Cluster"
+          ? CLUSTER_EVENTS_NAMESPACE
+          : (scope.namespaces ?? ALL_NAMESPACES);
+      permissions.allow(events, ["create", "patch"], { namespace });
+    }
+    if (this.#elector) {
+      const { name, namespace } = this.#elector;
+      permissions.allow(leases, ["create"], { namespace });
+      permissions.allow(leases, ["get", "list", "update", "watch"], { namespace, names: [name] });
+    }
+    return permissions.rules();
+  }
+
+  /**
+   * Runs everything until `signal` aborts, and resolves when it has stopped. It rejects if the
+   * caches do not sync, a runnable fails, leadership is lost or the shutdown times out.
+   */
+  async run(signal?: AbortSignal): Promise<void> {
+    this.#checkOpen();
+    this.#checkPlans();
+    this.#started = true;
+    this.#endStartUp = this.connection.track(`the start of Manager ${this.name}`);
+    const options = this.#options;
+    const elector = this.#elector;
+    const endpoints = new Endpoints(this.logger);
+    try {
+      const metrics = options.metrics && (await createMetrics(options.metrics.registry));
+      if (elector) metrics?.leadership(elector.name, () => elector.isLeader);
+      const parts = {
+        options,
+        elector,
+        metrics,
+        cache: this.cache,
+        plans: [...this.#plans.values()],
+        runnables: this.#runnables,
+        events: options.events === false ? undefined : this.events,
+        onElected: (): void => {
+          this.#leading = true;
+          this.#onElected();
+          this.#finishStartUp();
+        },
+      };
+      const lifecycle = new Lifecycle(parts, signal);
+      await this.#serve(endpoints, lifecycle, metrics);
+      await lifecycle.run();
+    } finally {
+      this.#leading = false;
+      this.#finishStartUp();
+      await endpoints.close();
+    }
+  }
+
+  async #serve(endpoints: Endpoints, lifecycle: Lifecycle, metrics?: Metrics): Promise<void> {
+    const { health, metrics: address } = this.#options;
+    if (health) {
+      this.ports.health = await endpoints.serve(
+        health,
+        new Map([
+          ["/healthz", () => probe(this.#healthChecks, this.logger)],
+          ["/readyz", () => probe(this.#readiness(lifecycle), this.logger)],
+        ]),
+      );
+    }
+    if (address && metrics) {
+      const routes = new Map([["/metrics", () => scrape(metrics.registry)]]);
+      this.ports.metrics = await endpoints.serve(address, routes);
+    }
+  }
+
+  *#readiness(lifecycle: Lifecycle): Generator<[string, Check]> {
+    yield ["running", () => !lifecycle.isStopping];
+    // A list may need this pod's conversion webhook, which gets no traffic until the pod is ready.
+    if (![...this.#runnables.values()].some(({ early }) => early))
+      yield ["caches", () => lifecycle.hasSynced];
+    for (const [name, runnable] of this.#runnables) {
+      const runsHere = runnable.early || runnable.needsLeadership === false || this.#leading;
+      if (runsHere && runnable.isReady) yield [name, () => runnable.isReady?.()];
+    }
+    yield* this.#readyChecks;
+  }
+
+  #finishStartUp(): void {
+    this.#endStartUp?.();
+    this.#endStartUp = undefined;
+  }
+
+  #checkOpen(): void {
+    if (this.#started)
+      throw new Error(
+        `Manager ${this.name} has been started: declare everything first, and run it once`,
+      );
+  }
+
+  #checkPlans(): void {
+    for (const { name, reconcile, reconcileKey, finalizers } of this.#plans.values()) {
+      if (!reconcile && !reconcileKey && finalizers.size === 0)
+        throw new TypeError(`Controller ${name} has no reconciler: end it with .reconcile(...)`);
+    }
+    for (const name of Object.keys(this.#options.controllers ?? {})) {
+      if (this.#plans.has(name)) continue;
+      const known = [...this.#plans.keys()].join(", ") || "none";
+      throw new TypeError(
+        `There are settings for controller ${name}, but the controllers are: ${known}`,
+      );
+    }
+  }
+}
+
+function unusedName(wanted: string, taken: ReadonlyMap<string, unknown>): string {
+  let name = wanted;
+  for (let count = 2; taken.has(name); count++) name = `${wanted}-${count}`;
+  return name;
+}

@@ -1,0 +1,193 @@
+import type * as Prometheus from "prom-client";
+import type { ObservedRequest } from "../../client/observer.js";
+import type { QueueMetrics, WorkQueue } from "../../workqueue/work-queue.js";
+
+/** How a reconcile ended. `terminal` counts as an `error` too. */
+export type ResultLabel = "success" | "requeue" | "requeue_after" | "error" | "terminal";
+
+/** Hears what one controller and its queue do. */
+export interface ControllerMetrics extends QueueMetrics {
+  onResult(result: ResultLabel, durationMs: number): void;
+  onTimeout(): void;
+}
+
+/** The Manager's metrics, under controller-runtime's and client-go's names. */
+export interface Metrics {
+  readonly registry: Prometheus.Registry;
+  controller(name: string, concurrency: number, queue: () => WorkQueue): ControllerMetrics;
+  onRequest(request: ObservedRequest): void;
+  leadership(lease: string, isLeader: () => boolean): void;
+}
+
+// The buckets are Go's too, so that histograms of both can be summed.
+const RECONCILE_BUCKETS = [
+  0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.6, 0.7, 0.8, 0.9, 1,
+  1.25, 1.5, 1.75, 2, 2.5, 3, 3.5, 4, 4.5, 5, 6, 7, 8, 9, 10, 15, 20, 25, 30, 40, 50, 60,
+];
+const QUEUE_BUCKETS = [1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 0.001, 0.01, 0.1, 1, 10, 100, 1000];
+const REQUEST_BUCKETS = [0.005, 0.025, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60];
+
+/** Loads prom-client, and registers the metrics in the given registry or a new one. */
+export async function createMetrics(given: Prometheus.Registry | undefined): Promise<Metrics> {
+  const { Counter, Gauge, Histogram, Registry, collectDefaultMetrics } = (
+    await import("prom-client")
+  ).default;
+  const registry = given ?? new Registry();
+  const registers = [registry];
+  if (!registry.getSingleMetric("process_cpu_seconds_total"))
+    collectDefaultMetrics({ register: registry });
+
+  const counter = (name: string, help: string, labelNames: string[]): Prometheus.Counter =>
+    new Counter({ name, help, labelNames, registers });
+  const gauge = (name: string, help: string, labelNames: string[]): Prometheus.Gauge =>
+    new Gauge({ name, help, labelNames, registers });
+  const histogram = (
+    name: string,
+    help: string,
+    labelNames: string[],
+    buckets: number[],
+  ): Prometheus.Histogram => new Histogram({ name, help, labelNames, buckets, registers });
+
+  const queues = new Map<string, () => WorkQueue>();
+  const queueGauge = (
+    name: string,
+    help: string,
+    labelNames: string[],
+    read: (queue: WorkQueue) => number,
+  ): Prometheus.Gauge =>
+    new Gauge({
+      name,
+      help,
+      labelNames,
+      registers,
+      collect() {
+        for (const [controller, queue] of queues)
+          this.labels(...labelNames.map(() => controller)).set(read(queue()));
+      },
+    });
+  const ages = (queue: WorkQueue): number[] =>
+    [...queue.working.values()].map((since) => (performance.now() - since) / 1000);
+
+  const own = ["controller"];
+  const queued = ["name", "controller"];
+  const results = counter("controller_runtime_reconcile_total", "Reconciles, by result", [
+    ...own,
+    "result",
+  ]);
+  const errors = counter("controller_runtime_reconcile_errors_total", "Failed reconciles", own);
+  const terminal = counter(
+    "controller_runtime_terminal_reconcile_errors_total",
+    "Failed reconciles that are not retried",
+    own,
+  );
+  const timeouts = counter(
+    "controller_runtime_reconcile_timeouts_total",
+    "Reconciles that timed out",
+    own,
+  );
+  const times = histogram(
+    "controller_runtime_reconcile_time_seconds",
+    "How long reconciles take",
+    own,
+    RECONCILE_BUCKETS,
+  );
+  const workers = gauge(
+    "controller_runtime_max_concurrent_reconciles",
+    "How many reconciles may run at once",
+    own,
+  );
+  queueGauge(
+    "controller_runtime_active_workers",
+    "Reconciles that are running",
+    own,
+    (queue) => queue.working.size,
+  );
+
+  const adds = counter("workqueue_adds_total", "Keys that were queued", queued);
+  const retries = counter(
+    "workqueue_retries_total",
+    "Keys that were queued after a failure",
+    queued,
+  );
+  const waits = histogram(
+    "workqueue_queue_duration_seconds",
+    "How long keys wait",
+    queued,
+    QUEUE_BUCKETS,
+  );
+  const works = histogram(
+    "workqueue_work_duration_seconds",
+    "How long keys are worked on",
+    queued,
+    QUEUE_BUCKETS,
+  );
+  queueGauge("workqueue_depth", "Keys that wait", queued, (queue) => queue.length);
+  queueGauge(
+    "workqueue_unfinished_work_seconds",
+    "The summed age of the work in progress",
+    queued,
+    (queue) => ages(queue).reduce((sum, age) => sum + age, 0),
+  );
+  queueGauge(
+    "workqueue_longest_running_processor_seconds",
+    "The age of the oldest work in progress",
+    queued,
+    (queue) => Math.max(0, ...ages(queue)),
+  );
+
+  const requests = counter("rest_client_requests_total", "Requests to the apiserver", [
+    "code",
+    "method",
+    "host",
+  ]);
+  const latencies = histogram(
+    "rest_client_request_duration_seconds",
+    "How long the apiserver takes to answer",
+    ["verb", "host"],
+    REQUEST_BUCKETS,
+  );
+
+  return {
+    registry,
+    onRequest({ method, host, status, durationMs }) {
+      requests.inc({ code: status ?? "<error>", method, host });
+      latencies.observe({ verb: method, host }, durationMs / 1000);
+    },
+    leadership(lease, isLeader) {
+      new Gauge({
+        name: "leader_election_master_status",
+        help: "1 on the leader, 0 on a standby",
+        labelNames: ["name"],
+        registers,
+        collect() {
+          this.set({ name: lease }, Number(isLeader()));
+        },
+      });
+    },
+    controller(controller, concurrency, queue) {
+      const labels = { controller };
+      const queueLabels = { name: controller, controller };
+      queues.set(controller, queue);
+      workers.set(labels, concurrency);
+      // A series that starts at zero has a rate from its first increment on.
+      for (const result of ["success", "error", "requeue", "requeue_after"])
+        results.inc({ controller, result }, 0);
+      for (const each of [errors, terminal, timeouts]) each.inc(labels, 0);
+      for (const each of [adds, retries]) each.inc(queueLabels, 0);
+      return {
+        onAdd: () => adds.inc(queueLabels),
+        onRetry: () => retries.inc(queueLabels),
+        onStart: (waitedMs) => waits.observe(queueLabels, waitedMs / 1000),
+        onDone: (workedMs) => works.observe(queueLabels, workedMs / 1000),
+        onTimeout: () => timeouts.inc(labels),
+        onResult(label, durationMs) {
+          const result = label === "terminal" ? "error" : label;
+          results.inc({ controller, result });
+          times.observe(labels, durationMs / 1000);
+          if (result === "error") errors.inc(labels);
+          if (label === "terminal") terminal.inc(labels);
+        },
+      };
+    },
+  };
+}

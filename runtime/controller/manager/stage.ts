@@ -1,0 +1,38 @@
+/** Tasks that start and stop together. */
+export class Stage {
+  readonly #stopping = new AbortController();
+  readonly #running = new Map<Promise<void>, () => string[]>();
+  readonly #fail: (error: unknown) => void;
+
+  /** `fail` hears of a task that rejects. */
+  constructor(fail: (error: unknown) => void) {
+    this.#fail = fail;
+  }
+
+  get signal(): AbortSignal {
+    return this.#stopping.signal;
+  }
+
+  /** The work that has yet to end, described. */
+  get busy(): string[] {
+    return [...this.#running.values()].flatMap((describe) => describe());
+  }
+
+  start(describe: () => string[], task: (signal: AbortSignal) => Promise<void>): void {
+    const { signal } = this;
+    const running: Promise<void> = (async () => task(signal))()
+      .catch((error: unknown) => {
+        // Rejecting with the abort is a usual way to end.
+        const isAbort = error === signal.reason || (error as Error)?.name === "AbortError";
+        if (!(signal.aborted && isAbort)) this.#fail(error);
+      })
+      .finally(() => this.#running.delete(running));
+    this.#running.set(running, describe);
+  }
+
+  /** Asks the tasks to end, and resolves when they have. */
+  async stop(reason?: unknown): Promise<void> {
+    this.#stopping.abort(reason);
+    await Promise.all(this.#running.keys());
+  }
+}

@@ -1,0 +1,69 @@
+import { isApiError } from "../../client/api-error.js";
+import type { Connection } from "../../client/connection.js";
+import { ResourceClient } from "../../client/resource-client.js";
+import { retryOnConflict } from "../../client/retry-on-conflict.js";
+import type { Resource } from "../../meta/resource.js";
+import type { Cached } from "../../meta/views.js";
+
+/** Whether an object lists a finalizer. */
+export function hasFinalizer({ metadata }: Cached, name: string): boolean {
+  return metadata.finalizers?.includes(name) ?? false;
+}
+
+/** Whether an object is being deleted, and waits only for the garbage collector to see to its children. */
+export function awaitsCollector({ metadata }: Cached): boolean {
+  const { deletionTimestamp, finalizers = [] } = metadata;
+  return (
+    deletionTimestamp !== undefined &&
+    finalizers.length > 0 &&
+    finalizers.every((name) => name === "foregroundDeletion" || name === "orphan")
+  );
+}
+
+/** Edits the finalizers of one kind's objects, and nothing else in them. */
+export class FinalizerEditor {
+  readonly #connection: Connection;
+  readonly #resource: Resource;
+
+  constructor(connection: Connection, resource: Resource) {
+    this.#connection = connection;
+    this.#resource = resource;
+  }
+
+  /** It does nothing to an object whose deletion has begun, which can gain no finalizer. */
+  add(object: Cached, names: readonly string[], signal: AbortSignal): Promise<void> {
+    return this.#edit(object, signal, ({ metadata: { deletionTimestamp, finalizers = [] } }) =>
+      deletionTimestamp
+        ? finalizers
+        : [...finalizers, ...names.filter((name) => !finalizers.includes(name))],
+    );
+  }
+
+  remove(object: Cached, name: string, signal: AbortSignal): Promise<void> {
+    return this.#edit(object, signal, ({ metadata: { finalizers = [] } }) =>
+      finalizers.filter((each) => each !== name),
+    );
+  }
+
+  async #edit(
+    object: Cached,
+    signal: AbortSignal,
+    edit: (current: Cached) => readonly string[],
+  ): Promise<void> {
+    const { name, namespace, uid } = object.metadata;
+    const client = new ResourceClient(this.#connection, this.#resource, namespace);
+    let attempts = 0;
+    const attempt = async (): Promise<void> => {
+      const current = attempts++ === 0 ? object : await client.get(name, { signal });
+      if (current.metadata.uid !== uid) return;
+      const finalizers = edit(current);
+      if (finalizers.length === (current.metadata.finalizers?.length ?? 0)) return;
+      // The patch replaces the whole list, so the version guards what others add or remove meanwhile.
+      const { resourceVersion } = current.metadata;
+      await client.patch(name, { metadata: { finalizers, resourceVersion } }, { signal });
+    };
+    await retryOnConflict(attempt, { signal }).catch((error: unknown) => {
+      if (!isApiError(error, "NotFound")) throw error;
+    });
+  }
+}

@@ -1,0 +1,49 @@
+import type { SharedInformer } from "../../cache/shared-informer.js";
+import type { Backoff } from "../../meta/backoff.js";
+import type { Named } from "../../meta/keys.js";
+import type { Cached } from "../../meta/views.js";
+import type { KeyContext, Outcome, ReconcileContext } from "../context.js";
+import type { Predicate } from "../predicates.js";
+
+/** An object to reconcile: its key, or the object itself. */
+export type Target = string | Named;
+
+/** What a mapping function gives. */
+export type Targets = Target | readonly Target[] | undefined;
+
+/** Reports what to reconcile from outside the cluster, until `signal` aborts. A rejection stops the Manager. */
+export type Source = (enqueue: (targets: Targets) => void, signal: AbortSignal) => unknown;
+
+/** How hard a controller works. */
+export interface ControllerTuning {
+  /** How many objects are reconciled at once. 1 by default. */
+  concurrency?: number | undefined;
+  /** When a reconcile is aborted and counts as failed. Never by default. */
+  timeoutMs?: number | undefined;
+  /** The delay before a retry. By default 5 ms, doubling up to 1,000 s. */
+  backoff?: Backoff | undefined;
+}
+
+/** An informer whose changes lead to reconciles. */
+export interface Watch {
+  readonly informer: SharedInformer;
+  readonly predicate: Predicate | undefined;
+  readonly map: (object: Cached) => Targets | Promise<Targets>;
+}
+
+/** A reconciler or a clean-up. */
+export type ObjectHandler = (object: Cached, context: ReconcileContext) => Outcome;
+
+/** All that was declared of one controller. */
+export interface Plan {
+  readonly name: string;
+  readonly tuning: ControllerTuning;
+  readonly primary: Watch;
+  readonly watches: Watch[];
+  /** The informers behind cached reads, in order of preference. */
+  readonly reads: SharedInformer[];
+  readonly sources: Source[];
+  readonly finalizers: Map<string, ObjectHandler>;
+  reconcile?: ObjectHandler;
+  reconcileKey?: (key: string, context: KeyContext) => Outcome;
+}

@@ -1,0 +1,69 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import type { ObservedWrite } from "../../client/observer.js";
+import { LinkedAbort } from "../../meta/signals.js";
+import type { Change } from "../predicates.js";
+import type { Freshness } from "./freshness.js";
+
+/** The time in which controllers may work. */
+export interface Term {
+  /** No further reconcile starts, and those that run are asked to end. It also aborts with `halt`. */
+  readonly stop: AbortSignal;
+  /** The grace period or the leadership is over, so requests are cancelled too. */
+  readonly halt: AbortSignal;
+  /** Aborts both now if the Lease has run out, which a stalled process would learn too late. */
+  check(): void;
+}
+
+/** Says which reconcile made a request, so that it may use any client over the Manager's connection. */
+export const currentRun = new AsyncLocalStorage<Run>();
+
+/** One reconcile of one key. */
+export class Run {
+  readonly key: string;
+  readonly term: Term;
+  readonly freshness: Freshness;
+  /** Aborts at the timeout, and with the term's `halt`. */
+  readonly deadline: AbortSignal;
+  writes: ObservedWrite[] = [];
+  /** Changes that came meanwhile. Whether the run caused one is known only when it ends. */
+  heard: Change[] = [];
+  ended = false;
+  readonly #timeout: LinkedAbort | undefined;
+  #interruption: LinkedAbort | undefined;
+
+  constructor(key: string, term: Term, freshness: Freshness, timeoutMs: number | undefined) {
+    this.key = key;
+    this.term = term;
+    this.freshness = freshness;
+    if (timeoutMs !== undefined) {
+      const message = `The reconcile took longer than ${timeoutMs} ms`;
+      this.#timeout = new LinkedAbort(term.halt).abortAfter(timeoutMs, message);
+    }
+    this.deadline = this.#timeout?.signal ?? term.halt;
+  }
+
+  /** A signal of its own, so that listeners which are left on it go with the run. */
+  get signal(): AbortSignal {
+    if (this.ended && !this.#interruption) return this.term.stop;
+    return (this.#interruption ??= new LinkedAbort(this.term.stop, this.deadline)).signal;
+  }
+
+  get timedOut(): boolean {
+    return this.deadline.aborted && !this.term.halt.aborted;
+  }
+
+  onWrite(write: ObservedWrite): void {
+    if (this.ended) return;
+    this.freshness.record(write);
+    this.writes.push(write);
+  }
+
+  /** Timers and sockets that the reconcile opened keep the run alive, so it lets go of its objects. */
+  end(): void {
+    this.ended = true;
+    this.writes = [];
+    this.heard = [];
+    this.#timeout?.unlink();
+    this.#interruption?.unlink();
+  }
+}
