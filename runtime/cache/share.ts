@@ -3,6 +3,16 @@ import { type Fields, getField } from "../meta/json.js";
 /** Deeper parts are frozen without sharing, so that no object can overflow the stack. */
 const MAX_DEPTH = 200;
 
+/** `JSON.parse` already makes one copy of strings up to this length. */
+const INTERNED_LENGTH = 10;
+
+/**
+ * A stack of the shared parts found for the objects being walked. Storing by a computed key is
+ * the dearest step of the walk, so it waits until an object is known to be kept.
+ */
+const replacements: unknown[] = [];
+let top = 0;
+
 const { freeze, keys } = Object;
 const { isArray } = Array;
 
@@ -38,32 +48,40 @@ function shareObject(
   b: Fields | undefined,
   depth: number,
 ): unknown {
+  const base = top;
   let equalsA = a !== undefined;
   let equalsB = b !== undefined;
-  let count = 0;
   for (const key in value) {
-    count++;
     // Anything else that objects inherit is a function, which equals no JSON.
     const inherited = key === "__proto__";
     const inA = inherited ? getField(a, key) : a?.[key];
     const inB = inherited ? getField(b, key) : b?.[key];
     const field = value[key];
+    let shared: unknown;
     if (typeof field === "object" && field !== null) {
-      const shared = share(field, inA, inB, depth);
-      if (shared !== field) value[key] = shared;
-      equalsA &&= shared === inA;
-      equalsB &&= shared === inB;
+      const part = share(field, inA, inB, depth);
+      equalsA &&= part === inA;
+      equalsB &&= part === inB;
+      if (part !== field) shared = part;
     } else {
       const sameA = field === inA;
       const sameB = field === inB;
-      // Equal strings are still separate copies.
-      if (typeof field === "string" && (sameA || sameB)) value[key] = sameA ? inA : inB;
       equalsA &&= sameA;
       equalsB &&= sameB;
+      if (typeof field === "string" && field.length > INTERNED_LENGTH)
+        shared = sameA ? inA : sameB ? inB : undefined;
     }
+    replacements[top++] = shared;
   }
+  const count = top - base;
+  top = base;
   if (equalsA && keys(a as Fields).length === count) return a;
   if (equalsB && keys(b as Fields).length === count) return b;
+  let index = base;
+  for (const key in value) {
+    const shared = replacements[index++];
+    if (shared !== undefined) value[key] = shared;
+  }
   return freeze(value);
 }
 

@@ -7,6 +7,7 @@ import { isApiError, isExpired } from "./api-error.js";
 import type { Collection, StreamEvent } from "./collection.js";
 import type { Snapshot } from "./mirror.js";
 import type { WatchEvent } from "./options.js";
+import { StreamingList } from "./streaming-list.js";
 
 /** Takes what a reflector reads. */
 export interface ReflectorSink {
@@ -21,11 +22,6 @@ export interface ReflectorSink {
   onError(error: unknown, relist: boolean): void;
 }
 
-const INITIAL_EVENTS_END = "k8s.io/initial-events-end";
-
-/** A streaming list that is silent for this long before its end marker is given up for a paged one. */
-const MARKER_SILENCE_MS = 10_000;
-
 /** How long a watch may outlive its `timeoutSeconds` before it counts as hung. */
 const OVERDUE_MS = 30_000;
 
@@ -34,6 +30,11 @@ const STEADY_MS = 10_000;
 
 /** Bounds attempts whatever the server does. One attempt is up to three requests, besides further pages. */
 const ATTEMPT_RATE = { perSecond: 1.5, burst: 2 };
+
+/** Doublings per failure. Growing by half each time, the last wait stays well short of the outage. */
+const GROWTH = 0.6;
+
+const MAX_RETRY_AFTER_MS = 5 * 60_000;
 
 /** A resourceVersion at which the server fails this many times running is given up for a list. */
 const FAILURES_UNTIL_RELIST = 3;
@@ -51,6 +52,7 @@ export class Reflector {
   #streaming: "try" | "skip once" | "never" = "try";
   #failures = 0;
   #failuresAtVersion = 0;
+  #expiries = 0;
   #unverified = false;
 
   constructor(collection: Collection, sink: ReflectorSink, resourceVersion?: string) {
@@ -86,7 +88,7 @@ export class Reflector {
   async #attempt(signal: AbortSignal): Promise<void> {
     if (this.#mustList && this.#streaming === "try") {
       try {
-        return await this.#watch(signal, this.#sink.beginSnapshot());
+        return await this.#watch(signal, new StreamingList(this.#sink.beginSnapshot()));
       } catch (error) {
         if (!this.#mustList || signal.aborted || !this.#fallsBack(error)) throw error;
       }
@@ -128,69 +130,55 @@ export class Reflector {
     this.#sink.onListed();
   }
 
-  /** One watch request, which opens with a streaming list if it is given a snapshot to fill. */
-  async #watch(outer: AbortSignal, snapshot: Snapshot | undefined): Promise<void> {
+  /** One watch request, which opens with a streaming list if it is given one to fill. */
+  async #watch(outer: AbortSignal, list: StreamingList | undefined): Promise<void> {
     const timeoutSeconds = Math.round(jitter(300, 1));
-    const abort = new LinkedAbort(outer).abortAfter(
-      timeoutSeconds * 1000 + OVERDUE_MS,
-      "The watch outlived its timeout",
-    );
-    const from = snapshot
-      ? { sendInitialEvents: true, resourceVersionMatch: "NotOlderThan" }
-      : { resourceVersion: this.resourceVersion };
+    const abort = new LinkedAbort(outer);
+    abort.abortAfter(timeoutSeconds * 1000 + OVERDUE_MS, "The watch outlived its timeout");
+    const from = list ? StreamingList.query : { resourceVersion: this.resourceVersion };
     const began = performance.now();
     let heard = false;
-    let end: string | undefined;
-    /** Events that share a chunk with the end marker, and wait for the commit. */
-    let held: StreamEvent[] = [];
-    let stopTimer = (): void => {};
+    let stopSteadyTimer: (() => void) | undefined;
 
-    const checkLater = (): void => {
-      stopTimer = startTimer(snapshot ? MARKER_SILENCE_MS : STEADY_MS, () => {
-        if (snapshot && end === undefined && !heard)
-          return abort.abort(timeoutError("The streaming list has no end marker"));
-        if (!snapshot) return this.#onSteady(abort);
-        heard = false;
-        checkLater();
-      });
+    const goLive = (): Promise<void> | undefined => {
+      stopSteadyTimer = startTimer(STEADY_MS, () => this.#onSteady(abort));
+      return this.#sink.onContact();
     };
-    const finishList = async (list: Snapshot, version: string): Promise<void> => {
-      await this.#commit(list, version);
-      snapshot = undefined;
-      for (const event of held) this.#deliver(event);
-      held = [];
-      await this.#sink.onContact();
+    const finishList = async (
+      { snapshot, following }: StreamingList,
+      version: string,
+    ): Promise<void> => {
+      await this.#commit(snapshot, version);
+      list = undefined;
+      for (const event of following) this.#deliver(event);
+      await goLive();
     };
 
     try {
       await this.#collection.watchOnce({ ...from, timeoutSeconds }, abort.signal, {
         onOpen: () => {
-          checkLater();
-          if (!snapshot) void this.#sink.onContact();
+          if (list)
+            list.waitForMarker(() =>
+              abort.abort(timeoutError("The streaming list has no end marker")),
+            );
+          else void goLive();
         },
         onEvent: (event) => {
           heard = true;
-          const { metadata } = event.object;
-          if (!snapshot) this.#deliver(event);
-          else if (end !== undefined) held.push(event);
-          else if (event.type === "ADDED") snapshot.add(event.object);
-          else if (event.type !== "BOOKMARK")
-            throw new Error("The server ignored the request for a streaming list");
-          else if (metadata.annotations?.[INITIAL_EVENTS_END] === "true")
-            end = metadata.resourceVersion;
+          if (list) list.take(event);
+          else this.#deliver(event);
         },
-        onChunk: () =>
-          !snapshot
-            ? this.#sink.onContact()
-            : end === undefined
-              ? undefined
-              : finishList(snapshot, end),
+        onChunk: () => {
+          if (!list) return this.#sink.onContact();
+          return list.version === undefined ? undefined : finishList(list, list.version);
+        },
       });
     } finally {
-      stopTimer();
+      list?.stopWaiting();
+      stopSteadyTimer?.();
       abort.unlink();
     }
-    if (snapshot) throw new Error("The streaming list ended before its end marker");
+    if (list) throw new Error("The streaming list ended before its end marker");
     if (!heard && performance.now() - began < 1000)
       throw new Error("The watch closed at once, with no event");
   }
@@ -198,7 +186,7 @@ export class Reflector {
   #deliver(event: StreamEvent): void {
     this.resourceVersion = event.object.metadata.resourceVersion;
     if (event.type === "BOOKMARK") return;
-    this.#failures = this.#failuresAtVersion = 0;
+    this.#failures = this.#failuresAtVersion = this.#expiries = 0;
     this.#unverified = false;
     this.#sink.apply(event);
   }
@@ -208,7 +196,7 @@ export class Reflector {
    * nothing. So a watch that is silent after an outage is checked against the current version.
    */
   #onSteady(watch: AbortController): void {
-    this.#failures = this.#failuresAtVersion = 0;
+    this.#failures = this.#failuresAtVersion = this.#expiries = 0;
     if (!this.#unverified) return;
     const ours = this.resourceVersion ?? "";
     this.#collection.currentVersion(watch.signal).then(
@@ -233,12 +221,11 @@ export class Reflector {
       this.#mustList = true;
     this.#sink.onError(error, this.#mustList);
     const failures = this.#failures++;
-    if (isExpired(error) && failures === 0) return 0;
+    // A first expiry says nothing of the server's health, and is usual at the end of an outage.
+    if (isExpired(error) && this.#expiries++ === 0) return 0;
     const asked = isApiError(error) ? (error.status.details?.retryAfterSeconds ?? 0) : 0;
-    return jitter(
-      Math.max(Math.min(asked, 300) * 1000, backoffMs(backoffFor(error, failures), failures)),
-      0.5,
-    );
+    const ownMs = backoffMs(backoffFor(error, failures), failures * GROWTH);
+    return jitter(Math.max(Math.min(asked * 1000, MAX_RETRY_AFTER_MS), ownMs), 0.5);
   }
 }
 

@@ -17,8 +17,10 @@ type Change = WatchEvent<Stored> | typeof LISTED;
 /** Runs a reflector for as long as its changes are being taken, and no faster. */
 async function* changes(
   collection: Collection,
-  { signal, resourceVersion }: WatchOptions,
+  { signal, resourceVersion: from }: WatchOptions,
 ): AsyncGenerator<Change, void, undefined> {
+  // A watch from "0" opens with existing objects in no order of version, so it could not be resumed.
+  const resourceVersion = from && from !== "0" ? from : undefined;
   const waiting = new Fifo<Change>();
   let wakeConsumer = (): void => {};
   let wakeReflector = (): void => {};
@@ -57,7 +59,7 @@ async function* changes(
   };
   const lifetime = collection.connection.lifetime(signal);
   onAbort(lifetime.signal, () => wakeReflector());
-  const running = new Reflector(collection, sink, resourceVersion || undefined)
+  const running = new Reflector(collection, sink, resourceVersion)
     .run(lifetime.signal)
     .then(
       // Only the caller's own signal is a quiet end. A closed connection must not pass for one.

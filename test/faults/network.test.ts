@@ -227,19 +227,15 @@ describeWithPlane("an informer behind a faulty network", {}, (plane) => {
       expect(() => lister.list()).toThrow(advice);
       const { rbacV1 } = new Clientset(plane.connection);
       const metadata = { name: "late" };
-      await rbacV1
-        .roles(namespace)
-        .create({
-          metadata,
-          rules: [{ apiGroups: [""], resources: ["configmaps"], verbs: ["list", "watch"] }],
-        });
-      await rbacV1
-        .roleBindings(namespace)
-        .create({
-          metadata,
-          roleRef: { apiGroup: "", kind: "Role", name: "late" },
-          subjects: [{ kind: "User", name: "late" }],
-        });
+      await rbacV1.roles(namespace).create({
+        metadata,
+        rules: [{ apiGroups: [""], resources: ["configmaps"], verbs: ["list", "watch"] }],
+      });
+      await rbacV1.roleBindings(namespace).create({
+        metadata,
+        roleRef: { apiGroup: "", kind: "Role", name: "late" },
+        subjects: [{ kind: "User", name: "late" }],
+      });
       await converges();
     });
   });

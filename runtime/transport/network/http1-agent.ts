@@ -1,14 +1,12 @@
-import {
-  Agent,
-  type ClientRequestArgs,
-  type OutgoingHttpHeaders,
-  request as httpRequest,
-} from "node:http";
+import type { ClientRequestArgs, OutgoingHttpHeaders } from "node:http";
 import type { Duplex } from "node:stream";
 import type { TlsMaterial } from "../config/credentials.js";
 import type { HttpRequest, HttpResponse } from "../transport.js";
 import type { Dialer } from "./dialer.js";
 import { Exchange } from "./exchange.js";
+
+// Importing node:http touches its WebSocket exports, which loads all of undici.
+const { Agent, request: httpRequest } = process.getBuiltinModule("node:http");
 
 /** Under the 5 s after which many servers drop an idle socket, perhaps just as a write is sent on it. */
 const IDLE_MS = 4000;
