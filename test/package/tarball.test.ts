@@ -1,36 +1,63 @@
-import { statSync } from "node:fs";
-import { list } from "tar";
-import { beforeAll, expect, test } from "vitest";
+import { mkdtempSync, readFileSync, rmSync, statSync, symlinkSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { extract } from "tar";
+import { globSync } from "tinyglobby";
+import { afterAll, beforeAll, expect, test } from "vitest";
 import { packed, run } from "../support/package.js";
 import { root } from "../support/paths.js";
 
-let tarball;
-beforeAll(async () => void ({ tarball } = await packed()), 400_000);
+let tarball, folder, paths;
+const npx = (...command) => run(root, ["npx", "--no", "--", ...command]);
+const importAll = (specifiers) =>
+  run(folder, [
+    process.execPath,
+    "--input-type=module",
+    "-e",
+    `
+    for (const each of ${JSON.stringify(specifiers)}) await import(each);
+    console.log("loaded")`,
+  ]);
+
+beforeAll(async () => {
+  ({ tarball } = await packed());
+  folder = mkdtempSync(join(tmpdir(), "kubeloom-tarball-"));
+  await extract({ file: tarball, cwd: folder, strip: 1 });
+  paths = globSync("**", { cwd: folder, dot: true });
+  symlinkSync(join(root, "node_modules"), join(folder, "node_modules"));
+}, 400_000);
+afterAll(() => folder && rmSync(folder, { recursive: true }));
 
 test("publint finds nothing", async () => {
-  expect(await run(root, ["npx", "--no", "--", "publint", "--strict", tarball])).toContain(
-    "All good",
-  );
+  expect(await npx("publint", "--strict", tarball)).toContain("All good");
 });
 
 test("every entry point has the right types for ESM", async () => {
   const options = "--profile esm-only --no-definitely-typed --format ascii --no-color".split(" ");
-  const entry = ["--include-entrypoints", "kubernetes/apps/v1"];
-  const report = await run(root, ["npx", "--no", "--", "attw", tarball, ...options, ...entry]);
+  // Group-versions are all alike, and each takes time.
+  const entries =
+    ". controller webhook testing generator kubernetes kubernetes/fake kubernetes/apps/v1";
+  const report = await npx("attw", tarball, ...options, "--entrypoints", ...entries.split(" "));
   expect(report).toContain('"kubeloom/kubernetes/apps/v1"');
 });
 
-test("the tarball holds only what users need", async () => {
-  const paths = [];
-  await list({
-    file: tarball,
-    onReadEntry: ({ path }) => paths.push(path.replace("package/", "")),
-  });
-  const wanted = [
-    /^(package\.json|README\.md|CHANGELOG\.md|LICENSE|NOTICE)$/,
-    /^dist\/(runtime|generator|generated\/kubernetes)\/.*(?<!\.test)\.(js|d\.ts)$/,
-  ];
-  expect(paths.filter((path) => !wanted.some((pattern) => pattern.test(path)))).toEqual([]);
-  expect(paths).toEqual(expect.arrayContaining(["LICENSE", "README.md", "CHANGELOG.md"]));
-  expect(statSync(tarball).size).toBeLessThan(2 * 2 ** 20);
+test("the tarball holds only what users need", () => {
+  const texts = ["package.json", "README.md", "CHANGELOG.md", "LICENSE", "NOTICE"];
+  const code = /^dist\/(runtime|generator|generated\/kubernetes)\/.*(?<!\.test)\.(js|d\.ts)$/;
+  expect(paths.filter((path) => !code.test(path)).sort()).toEqual(texts.sort());
+  expect(statSync(tarball).size).toBeLessThan(2 ** 20);
+});
+
+// Other tests run the source through esbuild, and would miss a fault in the compiler's output.
+test("every compiled module loads", async () => {
+  const { bin } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+  const modules = paths.filter((path) => path.endsWith(".js")).map((path) => `./${path}`);
+  expect(await importAll(modules.filter((path) => path !== bin.kubeloom))).toBe("loaded\n");
+});
+
+test("every built-in group-version can be imported by name", async () => {
+  const indexes = globSync("kubernetes/*/*/index.ts", { cwd: join(root, "generated") });
+  const names = indexes.map((path) => `kubeloom/${path.replace("/index.ts", "")}`);
+  expect(names).toContain("kubeloom/kubernetes/networking.k8s.io/v1");
+  expect(await importAll(names)).toBe("loaded\n");
 });
