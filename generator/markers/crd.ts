@@ -2,6 +2,7 @@ import { nameRules } from "../../runtime/manifests/crd.js";
 import type { Crd, CrdVersion } from "../../runtime/manifests/index.js";
 import { deepEqual, setField } from "../../runtime/meta/json.js";
 import type { ObjectMeta } from "../../runtime/meta/object.js";
+import { labelValue, qualifiedName } from "../../runtime/testing/fake/schema/names.js";
 import { type Marker, refuseMarker } from "./comment.js";
 import { formatPlace, refuse } from "./errors.js";
 import { lastOf } from "./keywords.js";
@@ -114,8 +115,12 @@ function metadataOf(markers: readonly Marker[]): Pick<ObjectMeta, "labels" | "an
     if (lead || pairs.length === 0 || pairs.some(([, pair]) => !pair)) {
       refuseMarker(marker, 'takes a key and a value; write @metadata labels="team=storage"');
     }
-    for (const [key, pair] of pairs)
-      setField((metadata[key as "labels"] ??= {}), pair![1]!, pair![2]!);
+    for (const [field, pair] of pairs) {
+      const [key, value] = [pair![1]!, pair![2]!];
+      const [fault] = [...qualifiedName(key), ...(field === "labels" ? labelValue(value) : [])];
+      if (fault) refuseMarker(marker, `cannot set ${key}=${value}; ${fault}`);
+      setField((metadata[field as "labels"] ??= {}), key, value);
+    }
   }
   return metadata;
 }

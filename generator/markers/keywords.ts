@@ -79,7 +79,7 @@ const flag = (types: Keyword[0], keyword: keyof JsonSchema): Keyword => [
 const KEYWORDS: Partial<Record<MarkerName, Keyword>> = {
   type: ["any", setType],
   integer: [NUMBERS, (schema, marker) => flagOf(marker) && makeInteger(schema)],
-  intOrString: [["int-or-string", "unknown"], setIntOrString],
+  intOrString: [["int-or-string", "unknown", "string", ...NUMBERS], setIntOrString],
   format: [[...NUMBERS, "string"], setFormat],
   nullable: flag("any", "nullable"),
   title: ["any", (schema, marker) => (schema.title = oneLine(textOf(marker)))],
@@ -96,7 +96,10 @@ const KEYWORDS: Partial<Record<MarkerName, Keyword>> = {
   maxItems: count(["array"]),
   minProperties: count(["object"]),
   maxProperties: count(["object"]),
-  preserveUnknownFields: flag(["object", "unknown"], "x-kubernetes-preserve-unknown-fields"),
+  preserveUnknownFields: flag(
+    ["object", "array", "unknown"],
+    "x-kubernetes-preserve-unknown-fields",
+  ),
   embeddedResource: [["object", "unknown"], setEmbedded],
   mapType: [
     ["object"],
@@ -154,6 +157,7 @@ function setType(schema: JsonSchema, marker: Marker): void {
 
 function setIntOrString(schema: JsonSchema, marker: Marker): void {
   if (!flagOf(marker)) return;
+  delete schema.type;
   delete schema["x-kubernetes-preserve-unknown-fields"];
   Object.assign(schema, intOrString());
 }

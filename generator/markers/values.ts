@@ -13,7 +13,7 @@ export function unquote(text: string): string {
 
 /** Text on one line. */
 export function oneLine(text: string): string {
-  return text.replace(/\s*\n\s*/g, " ").trim();
+  return text.replace(/\s*[\t\n]\s*/g, " ").trim();
 }
 
 /** A marker's text, which may not be empty. */

@@ -115,6 +115,7 @@ test.for([
   ["@selectablefield .spec.size", "mark it @integer"],
   ["@selectablefield .metadata.name", "cannot name metadata"],
   ["@rule self.metadata.labels.size() > 0", "use one of name, generateName"],
+  ['@metadata labels="team=a b"', "a valid label"],
   ["@minProperties 1", "cannot mark a whole kind"],
   [`@deprecated ${"a".repeat(257)}`, "shorten it"],
 ])("refuses a kind with %s", ([markers, words]) =>
