@@ -25,7 +25,7 @@ import { errorOf } from "./api-error.js";
 import type { ClientFor, NamespaceArgument } from "./client-for.js";
 import { Discovery } from "./discovery.js";
 import { encodeJson } from "./encode.js";
-import type { ConnectionObserver, ObservedWrite, WriteTarget } from "./observer.js";
+import type { ConnectionObserver, ObservedWrite } from "./observer.js";
 import type { RequestOptions } from "./options.js";
 import { type Query, withQuery } from "./paths.js";
 import { ResourceClient } from "./resource-client.js";
@@ -164,9 +164,11 @@ export class Connection implements AsyncDisposable {
     request: ApiRequest,
     read: (response: HttpResponse, sent: HttpRequest) => Promise<T>,
   ): Promise<T> {
-    const link = this.#link(request.signal);
+    const signals = this.#signalsOf(request);
+    // Most requests have one signal at most, and are spared the cost of a controller.
+    const link = signals.length > 1 ? new LinkedAbort(...signals) : undefined;
     try {
-      const sent = this.#prepare(request, link?.signal, false);
+      const sent = this.#prepare(request, link?.signal ?? signals[0], false);
       return await sendWithRetries(sent, this.#send, async (response) => {
         if (!succeeded(response)) throw await errorOf(sent, response);
         return read(response, sent);
@@ -210,8 +212,8 @@ export class Connection implements AsyncDisposable {
   }
 
   /** @internal */
-  reportWrite(target: WriteTarget, result: ObservedWrite["result"]): void {
-    for (const observer of this.#shared.observers) observer.onWrite?.({ ...target, result });
+  reportWrite(write: ObservedWrite): void {
+    for (const observer of this.#shared.observers) observer.onWrite?.(write);
   }
 
   /** Ends informers and watches, fails requests in flight, and refuses later ones. */
@@ -224,16 +226,19 @@ export class Connection implements AsyncDisposable {
     return this.close();
   }
 
-  #link(signal: AbortSignal | undefined): LinkedAbort | undefined {
-    // Most requests have one signal at most, and are spared the cost of a controller.
-    return this.#signals.length > (signal ? 0 : 1)
-      ? new LinkedAbort(signal, ...this.#signals)
-      : undefined;
+  #signalsOf({ method = "GET", signal }: ApiRequest): AbortSignal[] {
+    const signals = signal ? [signal, ...this.#signals] : [...this.#signals];
+    // Not for reads: an informer that a reconcile happened to start must outlive it.
+    if (method === "GET") return signals;
+    for (const observer of this.#shared.observers) {
+      const callers = observer.signalOfCaller?.();
+      if (callers && callers !== signal) signals.push(callers);
+    }
+    return signals;
   }
 
-  #prepare(request: ApiRequest, linked: AbortSignal | undefined, stream: boolean): HttpRequest {
+  #prepare(request: ApiRequest, signal: AbortSignal | undefined, stream: boolean): HttpRequest {
     const { method = "GET", headers, body } = request;
-    const signal = linked ?? request.signal ?? this.#signals[0];
     signal?.throwIfAborted();
     return {
       method,

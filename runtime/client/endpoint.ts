@@ -162,11 +162,15 @@ export class Endpoint {
     });
     if (!dryRun) {
       const { resource, namespace } = this.#paths;
-      const target = { verb, resource, name, subresource: this.#subresource };
-      this.#connection.reportWrite(
-        { ...target, namespace: typeof namespace === "string" ? namespace : undefined },
+      const where = { namespace: typeof namespace === "string" ? namespace : undefined, name };
+      this.#connection.reportWrite({
+        verb,
+        resource,
+        ...where,
+        subresource: this.#subresource,
+        body,
         result,
-      );
+      });
     }
     return result;
   }

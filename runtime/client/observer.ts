@@ -24,6 +24,8 @@ export interface WriteTarget {
 
 /** A write that succeeded and was no dry run. */
 export interface ObservedWrite extends WriteTarget {
+  /** The request's body, as it was sent. */
+  readonly body: string;
   /** The answer, which the caller gets too: an object, a subresource's object, a list or a `Status`. */
   readonly result: KubernetesObject | Status;
 }
@@ -32,4 +34,6 @@ export interface ObservedWrite extends WriteTarget {
 export interface ConnectionObserver {
   onRequest?(request: ObservedRequest): void;
   onWrite?(write: ObservedWrite): void;
+  /** @internal Asked as each write begins, which then also aborts with the signal that it returns. */
+  signalOfCaller?(): AbortSignal | undefined;
 }
