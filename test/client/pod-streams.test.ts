@@ -39,7 +39,11 @@ function play(socket, url) {
     );
   }
   const [program = "cat", ...words] = url.searchParams.getAll("command");
-  if (program === "echo") (send(1, JSON.stringify(words)), send(2, "noted"), end(exit(3)));
+  if (program === "echo") {
+    send(1, JSON.stringify(words));
+    send(2, "noted");
+    end(exit(3));
+  }
   if (program === "missing")
     end(JSON.stringify({ status: "Failure", message: "executable not found" }));
   if (program === "crash") socket.terminate();

@@ -126,8 +126,10 @@ test(
             { fieldManager: "model" },
           );
         else if (each.do === "delete") await maps.delete(each.name).catch(() => {});
-        else if (each.do === "fault") ((fault = each), server.dropWatches());
-        else if (each.do === "wait") await vi.advanceTimersByTimeAsync(each.ms);
+        else if (each.do === "fault") {
+          fault = each;
+          server.dropWatches();
+        } else if (each.do === "wait") await vi.advanceTimersByTimeAsync(each.ms);
         else if (each.do === "addHandler")
           informer.addEventHandler(replays[replays.push(replayer()) - 1]);
         else server[each.do]();
