@@ -114,6 +114,7 @@ export function decodeText(bytes: Uint8Array, sourceName: string): string {
 /** The values of a stream of JSON objects, as `jq` prints one, or nothing when the text is not that. */
 function readJson(text: string): { value: unknown; start: number; end: number }[] | undefined {
   if (!/^\s*[{[]/.test(text)) return undefined;
+  const isMeantAsJson = /^[\s[]*\{\s*["/]/.test(text);
   const values = [];
   let depth = 0;
   let start = 0;
@@ -122,8 +123,13 @@ function readJson(text: string): { value: unknown; start: number; end: number }[
       const char = text[at];
       if (char === '"') {
         for (at++; at < text.length && text[at] !== '"'; at++) if (text[at] === "\\") at++;
+      } else if (char === "/" && isMeantAsJson && "/*".includes(text[at + 1]!)) {
+        // As YAML, the comment would become part of the next key.
+        YAMLException.throwAt(text, at, "JSON does not allow comments; remove the comment");
       } else if (char === "{" || char === "[") {
         if (++depth > limits.depth) return undefined;
+      } else if (char === "#" || (depth === 0 && char === "-")) {
+        return undefined;
       } else if ((char === "}" || char === "]") && --depth === 0) {
         values.push({
           value: JSON.parse(text.slice(start, at + 1)) as unknown,
@@ -133,7 +139,8 @@ function readJson(text: string): { value: unknown; start: number; end: number }[
         start = at + 1;
       }
     }
-  } catch {
+  } catch (error) {
+    if (error instanceof YAMLException) throw error;
     // Flow-style YAML starts like JSON, and the YAML parser gives faults a line.
     return undefined;
   }

@@ -20,7 +20,12 @@ const compilers = { "5.9": "typescript", latest: "typescript-latest" };
 /** The wall time of one fresh Node process. */
 function time(args: string[], cwd: string): number {
   const start = performance.now();
-  const { status, stdout, stderr } = spawnSync(process.execPath, args, { cwd, encoding: "utf8" });
+  const env = { ...process.env, KUBECONFIG: join(cwd, "no-kubeconfig") };
+  const { status, stdout, stderr } = spawnSync(process.execPath, args, {
+    cwd,
+    env,
+    encoding: "utf8",
+  });
   if (status !== 0) throw new Error(`${args.join(" ")} failed:\n${stdout}${stderr}`);
   return performance.now() - start;
 }
@@ -56,6 +61,7 @@ class Project {
         "node_modules/typescript-latest/bin/tsc",
         "-p",
         "tsconfig.build.json",
+        "--noCheck",
         "--outDir",
         join(installed, "dist"),
       ],
@@ -68,7 +74,11 @@ class Project {
   fresh(folder: string, args: string[]): number {
     fs.rmSync(join(this.path, folder), { recursive: true, force: true });
     fs.mkdirSync(join(this.path, folder));
-    return time(args, this.path);
+    const ms = time(args, this.path);
+    // One of the peers exits with 0 when it fails.
+    if (fs.readdirSync(join(this.path, folder)).length === 0)
+      throw new Error(`${folder} wrote nothing`);
+    return ms;
   }
 
   ours(...source: string[]): number {
@@ -89,9 +99,15 @@ class Project {
     ]);
   }
 
-  /** Joins files into one, as the peers take one file a run. */
+  /** Joins files into one, as the peers take one file a run, and no empty document. */
   bundle(name: string, texts: string[]): string {
-    fs.writeFileSync(join(this.path, name), texts.join("\n---\n"));
+    fs.writeFileSync(
+      join(this.path, name),
+      texts
+        .flatMap((text) => text.split(/^---$/m))
+        .filter((text) => /^\w/m.test(text))
+        .join("\n---\n"),
+    );
     return name;
   }
 }
