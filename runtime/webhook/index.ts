@@ -1,6 +1,11 @@
 export type { Converted, Incomplete, Spoke, Spokes, Unconverted } from "./spoke.js";
 export type { AdmissionRule } from "./hooks.js";
-export { conversionPatches, webhookConfigurations, type WebhookTarget } from "./manifests.js";
+export {
+  conversionPatches,
+  renderWebhooks,
+  webhookConfigurations,
+  type WebhookTarget,
+} from "./manifests.js";
 export type {
   AdmissionRequest,
   Defaulter,

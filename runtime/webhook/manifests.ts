@@ -82,3 +82,20 @@ export function conversionPatches(webhooks: Webhooks, target: WebhookTarget): Un
     };
   });
 }
+
+/** `webhookConfigurations` and `conversionPatches`, each as one YAML file. */
+export async function renderWebhooks(
+  webhooks: Webhooks,
+  target: WebhookTarget,
+): Promise<{ configurations: string; conversionPatches: string }> {
+  const { dump } = await import("js-yaml");
+  const render = (objects: UnknownObject[]): string =>
+    "# Derived from the registered webhooks by renderWebhooks. Do not edit.\n" +
+    objects
+      .map((each) => dump(each, { noRefs: true, lineWidth: -1, quoteStyle: "double" }))
+      .join("---\n");
+  return {
+    configurations: render(webhookConfigurations(webhooks, target)),
+    conversionPatches: render(conversionPatches(webhooks, target)),
+  };
+}
