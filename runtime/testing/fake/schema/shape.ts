@@ -7,8 +7,8 @@ type Definitions = Schemas["definitions"];
 /** A schema with its references followed on demand, and what merging needs to know of it. */
 export class Shape {
   /** Any value: its objects merge field by field, and its lists are atomic. */
-  static readonly ANY: Shape = new Shape({}, {}, true);
-  static readonly METADATA: Shape = new Shape({ $ref: "ObjectMeta" }, {}, false);
+  static readonly ANY: Shape = new this({}, {}, true);
+  static readonly METADATA: Shape = new this({ $ref: "ObjectMeta" }, {}, false);
 
   readonly schema: JsonSchema;
   /** The Go type that a reference named, such as `Quantity`. */
