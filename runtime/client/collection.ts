@@ -1,13 +1,17 @@
 import { parseJson } from "../meta/errors.js";
 import type { KubernetesObject, List } from "../meta/object.js";
+import { nextTurn, Pacer } from "../meta/pacing.js";
 import { apiVersionOf } from "../meta/resource.js";
 import type { Status } from "../meta/status.js";
 import type { Stored } from "../meta/views.js";
-import { LineSplitter } from "../transport/body.js";
+import { LineSplitter, readBytes } from "../transport/body.js";
 import { ApiError, isExpired } from "./api-error.js";
 import type { Connection } from "./connection.js";
+import { readListPage } from "./list-page.js";
 import type { ListOptions, Selection, WatchEvent } from "./options.js";
 import { type Paths, type Query, selectionQuery } from "./paths.js";
+
+type Page = ReturnType<typeof readListPage>;
 
 const DEFAULT_PAGE_SIZE = 500;
 
@@ -54,10 +58,15 @@ export class Collection {
     let add = begin();
     let page = await this.#page(options, undefined);
     for (;;) {
-      const { items, metadata } = page;
-      for (const item of items) add(item);
-      if (!metadata.continue) return metadata.resourceVersion ?? "";
-      page = await this.#page(options, metadata.continue).catch((error: unknown) => {
+      const pacer = new Pacer();
+      let step;
+      while (!(step = page.next()).done) {
+        add(this.#shape(step.value));
+        if (pacer.due()) await nextTurn();
+      }
+      const { continue: token, resourceVersion = "" } = step.value;
+      if (!token) return resourceVersion;
+      page = await this.#page(options, token).catch((error: unknown) => {
         if (!isExpired(error)) throw error;
         add = begin();
         return this.#page({ ...options, pageSize: 0 }, undefined);
@@ -69,15 +78,14 @@ export class Collection {
   async *iterate(options: ListOptions): AsyncGenerator<Stored, void, undefined> {
     let token: string | undefined;
     do {
-      const { items, metadata }: List<Stored> = await this.#page(options, token).catch(
-        (error: unknown) => {
-          const fresh = isExpired(error) && error.status.metadata?.continue;
-          if (!fresh) throw error;
-          return this.#page(options, fresh);
-        },
-      );
-      yield* items;
-      token = metadata.continue;
+      const page: Page = await this.#page(options, token).catch((error: unknown) => {
+        const fresh = isExpired(error) && error.status.metadata?.continue;
+        if (!fresh) throw error;
+        return this.#page(options, fresh);
+      });
+      let step;
+      while (!(step = page.next()).done) yield this.#shape(step.value);
+      token = step.value.continue;
     } while (token);
   }
 
@@ -107,7 +115,7 @@ export class Collection {
       const event = parseJson(line, what) as StreamEvent | { type: "ERROR"; object: Status };
       if (event.type === "ERROR") throw new ApiError(`Watch ${path}`, event.object);
       if (!event.object?.metadata) throw new SyntaxError(`${what} has no object`);
-      if (this.#metadataOnly) event.object = this.shape(event.object);
+      if (this.#metadataOnly) event.object = this.#shape(event.object);
       reader.onEvent(event);
     };
     const lines = new LineSplitter();
@@ -121,7 +129,7 @@ export class Collection {
   }
 
   /** Gives an object its real `apiVersion` and `kind`, which built-in list items and metadata lack. */
-  shape(object: Stored): Stored {
+  #shape(object: Stored): Stored {
     const apiVersion = this.#apiVersion;
     const { kind } = this.paths.resource;
     if (this.#metadataOnly) return { kind, apiVersion, metadata: object.metadata };
@@ -130,7 +138,7 @@ export class Collection {
       : { kind, apiVersion, ...(object as Pick<Stored, "metadata">) };
   }
 
-  async #page(options: ListOptions, token: string | undefined): Promise<List<Stored>> {
+  async #page(options: ListOptions, token: string | undefined): Promise<Page> {
     const {
       resourceVersion,
       resourceVersionMatch,
@@ -139,20 +147,15 @@ export class Collection {
       timeoutMs,
     } = options;
     const from = token ? { continue: token } : { resourceVersion, resourceVersionMatch };
-    const page = await this.connection.request<List<Stored>>({
-      path: this.paths.readable(),
+    const path = this.paths.readable();
+    const request = {
+      path,
       query: { ...this.#selection, limit: pageSize || undefined, ...from },
       headers: this.#metadataOnly ? acceptMetadata("PartialObjectMetadataList") : undefined,
       signal,
       timeoutMs,
-    });
-    // Taking anything else for an empty list would look like the deletion of every object.
-    if (page?.items === undefined)
-      throw new SyntaxError(`The answer to GET ${this.paths.readable()} is not a list`);
-    return {
-      ...page,
-      metadata: page.metadata ?? {},
-      items: (page.items ?? []).map((item) => this.shape(item)),
     };
+    const bytes = await this.connection.exchange(request, ({ body }) => readBytes(body));
+    return readListPage(bytes, `The answer to GET ${path}`);
   }
 }

@@ -15,10 +15,15 @@ export function asBuffer(bytes: Uint8Array): Buffer {
 }
 
 /** A whole body, as text. */
-export async function readText(
+export async function readText(body: HttpResponse["body"], maxBytes?: number): Promise<string> {
+  return (await readBytes(body, maxBytes)).toString();
+}
+
+/** A whole body. */
+export async function readBytes(
   body: HttpResponse["body"],
   maxBytes = MAX_BODY_BYTES,
-): Promise<string> {
+): Promise<Buffer> {
   const chunks: Uint8Array[] = [];
   let size = 0;
   for await (const chunk of body) {
@@ -27,7 +32,7 @@ export async function readText(
     chunks.push(chunk);
   }
   const [first] = chunks;
-  return (first?.length === size ? asBuffer(first) : Buffer.concat(chunks, size)).toString();
+  return first?.length === size ? asBuffer(first) : Buffer.concat(chunks, size);
 }
 
 /** Cancels a body that will not be read. */
