@@ -4,6 +4,7 @@ import { timestamp } from "../../../meta/time.js";
 import { badRequest, StatusError, unexplained } from "../errors/status.js";
 import { compareText, isEmpty, valueAt } from "../json.js";
 import type { ObjectType } from "../kinds/object-type.js";
+import type { Shape } from "../schema/shape.js";
 import { type Changes, compare } from "./compare.js";
 import {
   describePaths,
@@ -25,6 +26,8 @@ export interface Writer {
   readonly subresource: string;
   /** What this endpoint cannot change, and so gives to nobody. */
   readonly ignored: FieldSet;
+  /** The shape of the resource at another version. */
+  readonly shapeAt?: (apiVersion: string) => Shape | undefined;
 }
 
 const SERVER_METADATA =
@@ -53,6 +56,25 @@ function ownerFor(writer: Writer, operation: Owner["operation"], fields: FieldSe
   };
 }
 
+/**
+ * The server reads an object at each owner's version, without pruning it. A field that one of them
+ * lacks makes an apply fail, and any other write forget all owners.
+ */
+function misfitsElsewhere(
+  writer: Writer,
+  owners: Owner[],
+  ...objects: (UnknownObject | undefined)[]
+): string[] {
+  const versions = new Set(owners.map(({ apiVersion }) => apiVersion));
+  versions.delete(writer.type.apiVersion);
+  const shapes = [...versions].flatMap((apiVersion) => writer.shapeAt?.(apiVersion) ?? []);
+  return [
+    ...new Set(
+      shapes.flatMap((shape) => objects.flatMap((object) => misfits(object ?? null, shape, true))),
+    ),
+  ];
+}
+
 function disown(owners: Owner[], { written, removed }: Changes): Owner[] {
   const lost = union(written, removed);
   return owners.map((owner) => ({ ...owner, fields: difference(owner.fields, lost) }));
@@ -70,9 +92,9 @@ export function recordUpdate(
   if (owners.length === 0 && live && !clears) owners = readOwners(live.metadata);
   // An object without owners stays so until someone applies to it.
   if (live && owners.length === 0) return withOwners(next, []);
-  if (misfits(withOwners(next, []), writer.type.shape, true).length > 0) {
-    return withOwners(next, live ? readOwners(live.metadata) : []);
-  }
+  if (misfits(withOwners(next, []), writer.type.shape, true).length > 0)
+    return withOwners(next, []);
+  if (misfitsElsewhere(writer, owners, live, next).length > 0) return withOwners(next, []);
 
   const changes = changesBy(writer, live ?? writer.type.zero, next);
   const self = ownerFor(writer, "Update", changes.written);
@@ -109,7 +131,9 @@ export function applyConfiguration(
   const last = owners.find((owner) => isSameOwner(owner, self));
   const others = owners.filter((owner) => owner !== last);
   const owned = others.reduce((all, owner) => union(all, owner.fields), applied);
-  const merged = merge(live, configuration, type.shape);
+  const merged = merge(live, configuration, type.shape) as UnknownObject;
+  const faults = misfitsElsewhere(writer, owners, live, merged);
+  if (faults.length > 0) throw unexplained(listFaults(faults));
   const result = removeDropped(merged, type.shape, last?.fields, owned) as UnknownObject;
   const next = { ...result, metadata: result.metadata ?? {} };
 
@@ -135,8 +159,11 @@ function checkConfiguration(type: ObjectType, configuration: Fields): void {
   const faults = misfits(configuration, type.shape, false);
   if (faults.length === 0) return;
   const subject = `${text("metadata", "namespace")}/${text("metadata", "name")}; ${described}`;
-  const list = faults.length > 1 ? ["errors:", ...faults].join("\n  ") : faults.join();
-  throw unexplained(`failed to create typed patch object (${subject}): ${list}`);
+  throw unexplained(`failed to create typed patch object (${subject}): ${listFaults(faults)}`);
+}
+
+function listFaults(faults: string[]): string {
+  return faults.length > 1 ? ["errors:", ...faults].join("\n  ") : faults.join();
 }
 
 function refuseConflicts(owners: Owner[], written: FieldSet): void {

@@ -65,12 +65,9 @@ export function decodeStrictly(
     throw refuse(`strict decoding error: ${faults.join(", ")}`);
   }
   if (validation !== "Ignore") call.warnings.push(...faults);
-  if (object.apiVersion !== type.apiVersion) {
-    throw badRequest(
-      `the API version in the data (${object.apiVersion ?? ""}) does not match the expected API version (${type.apiVersion})`,
-    );
+  if (!type.custom && (object.kind !== type.kind || object.apiVersion !== type.apiVersion)) {
+    throw refuse(`it is a ${object.kind} of ${object.apiVersion}`);
   }
-  if (!type.custom && object.kind !== type.kind) throw refuse(`it is a ${object.kind}`);
   return object;
 }
 
@@ -92,8 +89,12 @@ export function decodeOr(
 export function decodeBody(call: Call, type: ObjectType): UnknownObject {
   checkMediaType(call, BODY_TYPES);
   const version = type.apiVersion.split("/").at(-1);
-  return decodeStrictly(call, type, call.body, (why) =>
+  const object = decodeStrictly(call, type, call.body, (why) =>
     badRequest(`${type.kind} in version "${version}" cannot be handled as a ${type.kind}: ${why}`),
+  );
+  if (object.apiVersion === type.apiVersion) return object;
+  throw badRequest(
+    `the API version in the data (${object.apiVersion ?? ""}) does not match the expected API version (${type.apiVersion})`,
   );
 }
 

@@ -1,13 +1,13 @@
 import { isObject } from "../../../meta/json.js";
 import type { LabelSelector, ObjectMeta, UnknownObject } from "../../../meta/object.js";
 import type { ResourceSchema } from "../../../meta/schema.js";
-import { formatSelector } from "../../../meta/selectors.js";
+import { formatSelector, parseSelector } from "../../../meta/selectors.js";
 import { invalidValue } from "../errors/field.js";
 import { badRequest, invalid, notSimulated, StatusError } from "../errors/status.js";
 import type { Writer } from "../fields/field-manager.js";
 import { difference, intersection, setOf } from "../fields/field-set.js";
 import { isSameOwner, readOwners, withOwners } from "../fields/owners.js";
-import { sorted, stepsOf, valueAt, withValueAt } from "../json.js";
+import { compareText, stepsOf, valueAt, withValueAt } from "../json.js";
 import { type ObjectType, scaleType } from "../kinds/object-type.js";
 import { writerFor } from "../registry/target.js";
 import type { Call } from "./request.js";
@@ -43,6 +43,7 @@ export function facetOf(call: Call): Facet {
   return scaleFacet(call, paths);
 }
 
+const UNSET = -(2 ** 31);
 const SCALE_REPLICAS = setOf([["spec", "replicas"]]);
 
 function scaleFacet(
@@ -122,11 +123,12 @@ function scaleFacet(
   };
 }
 
-const UNSET = -(2 ** 31);
-
+/** A selector as Go prints one: with its keys in order, and the values of each too. */
 function selectorText(selector: LabelSelector): string {
-  return formatSelector(sorted(selector))
-    .split(/,(?![^(]*\))/)
-    .sort()
+  return parseSelector(selector)
+    .sort((a, b) => compareText(a.key, b.key))
+    .map((each) =>
+      formatSelector({ matchExpressions: [{ ...each, values: each.values.toSorted() }] }),
+    )
     .join();
 }

@@ -55,7 +55,7 @@ export function patch(call: Call): Reply {
   const object = applied(call, facet, manager, undefined);
   const { uid, resourceVersion: _, ...metadata } = object.metadata;
   if (uid) {
-    const why = `uid mismatch: the provided object specified UID ${uid}, and no existing object was found`;
+    const why = `uid mismatch: the provided object specified uid ${uid}, and no existing object was found`;
     throw conflict(kind.resource, name, why);
   }
   return { code: 201, body: createObject(call, placeAtPath(call, { ...object, metadata })) };

@@ -27,7 +27,7 @@ function withCondition(
   );
   return withValueAt(pod, path, [
     ...others,
-    { ...condition, status: "True", lastTransitionTime: timestamp() },
+    { ...condition, status: "True", lastProbeTime: null, lastTransitionTime: timestamp() },
   ]);
 }
 

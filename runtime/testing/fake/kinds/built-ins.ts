@@ -2,7 +2,7 @@ import { deepEqual, type Fields, setField } from "../../../meta/json.js";
 import type { UnknownObject } from "../../../meta/object.js";
 import { type FieldError, forbiddenValue, invalidValue } from "../errors/field.js";
 import { isEmpty, valueAt, withValueAt } from "../json.js";
-import { dns1035Label, dnsLabel, pathSegment } from "../schema/names.js";
+import { configKey, dns1035Label, dnsLabel, pathSegment } from "../schema/names.js";
 import { contentOf, type Strategy } from "./strategy.js";
 
 const ofSpec: Strategy = { desiredState: ({ spec }) => spec };
@@ -27,6 +27,8 @@ const replicated: Strategy = {
   },
 };
 
+const selecting: Strategy = { immutable: ["spec.selector"] };
+
 function inPhase(object: UnknownObject, phase: string): UnknownObject {
   return withValueAt(object, ["status", "phase"], phase);
 }
@@ -42,7 +44,18 @@ function checkImmutable(object: UnknownObject, old: UnknownObject): FieldError[]
     .map((field) => forbiddenValue(field, "field is immutable when `immutable` is set"));
 }
 
+function checkKeys({ data, binaryData }: UnknownObject): FieldError[] {
+  return Object.entries({ data, binaryData }).flatMap(([field, entries]) =>
+    Object.keys(entries ?? {}).flatMap((key) =>
+      configKey(key).map((fault) => invalidValue(`${field}[${key}]`, key, fault)),
+    ),
+  );
+}
+
+const configuration: Strategy = { validate: checkKeys, validateUpdate: checkImmutable };
+
 const secrets: Strategy = {
+  ...configuration,
   setDefaults(secret) {
     const data = { ...(secret.data as Fields) };
     for (const [key, text] of Object.entries((secret.stringData ?? {}) as Record<string, string>)) {
@@ -52,10 +65,7 @@ const secrets: Strategy = {
     delete secret.stringData;
     secret.type ||= "Opaque";
   },
-  validateUpdate: (secret, old) => [
-    ...(secret.type === old.type ? [] : [invalidValue("type", secret.type, "field is immutable")]),
-    ...checkImmutable(secret, old),
-  ],
+  immutable: ["type"],
 };
 
 /** Where a Namespace lists what must be cleaned up before it goes. */
@@ -109,7 +119,7 @@ const pods: Strategy = {
 
 /** How built-in kinds differ from a plain one, by qualified name. */
 export const builtInStrategies: Readonly<Record<string, Strategy>> = {
-  configmaps: { validateUpdate: checkImmutable },
+  configmaps: configuration,
   endpoints: upserted,
   events: { ...upserted, nameRule: pathSegment },
   limitranges: upserted,
@@ -125,13 +135,14 @@ export const builtInStrategies: Readonly<Record<string, Strategy>> = {
   serviceaccounts: returned,
   services: { ...upserted, ...returned, nameRule: dns1035Label },
 
-  "daemonsets.apps": ofSpec,
+  "daemonsets.apps": { ...ofSpec, ...selecting },
   "deployments.apps": {
     ...replicated,
+    ...selecting,
     desiredState: ({ spec, metadata }) => [spec, metadata.annotations],
     metadataFixedInStatus: ["labels"],
   },
-  "replicasets.apps": replicated,
+  "replicasets.apps": { ...replicated, ...selecting },
   "statefulsets.apps": { ...replicated, nameRule: dnsLabel },
   "cronjobs.batch": ofSpec,
   "jobs.batch": { ...ofSpec, orphansByDefault: true },

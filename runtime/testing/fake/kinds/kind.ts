@@ -75,7 +75,9 @@ export class Kind {
       throw notSimulated(`converting a ${object.kind} from ${object.apiVersion} to ${apiVersion}`);
     }
     const names = new Map(EVENT_RENAMES.flatMap(([a, b]) => [[a, b] as const, [b, a] as const]));
-    const fields = Object.entries(object).map(([name, value]) => [names.get(name) ?? name, value]);
+    const fields = Object.entries(object)
+      .filter(([, value]) => value !== "")
+      .map(([name, value]) => [names.get(name) ?? name, value]);
     return sorted(this.type.decode({ ...Object.fromEntries(fields), apiVersion }));
   }
 }

@@ -28,6 +28,9 @@ export interface Strategy {
   readonly setDefaults?: (object: UnknownObject) => void;
   /** Has the last word on a new object, or on a write to the main resource. */
   readonly prepare?: (object: UnknownObject, old: UnknownObject | undefined) => UnknownObject;
+  readonly validate?: (object: UnknownObject) => FieldError[];
+  /** The paths of the fields that an update may not change. */
+  readonly immutable?: readonly string[];
   readonly validateUpdate?: (object: UnknownObject, old: UnknownObject) => FieldError[];
   /** How many seconds an object gets to end, for a kind that ends gracefully. */
   readonly gracePeriod?: (object: UnknownObject, asked: number | undefined) => number;

@@ -7,7 +7,8 @@ import type { Writer } from "../fields/field-manager.js";
 import { sorted, stringify } from "../json.js";
 import type { Catalog } from "../kinds/catalog.js";
 import type { Kind } from "../kinds/kind.js";
-import type { Store } from "../storage/store.js";
+import type { Shape } from "../schema/shape.js";
+import { atRevision, type Store } from "../storage/store.js";
 
 /** One server's state. */
 export interface Cluster {
@@ -54,21 +55,30 @@ export function load(target: Target): UnknownObject {
   throw notFound(target.kind.resource, target.name);
 }
 
+/**
+ * The server prunes and defaults a custom resource as it reads it from etcd, and tells a change by
+ * what is in etcd. The store holds what is read; this holds what was written, where that differs.
+ */
+const asWritten = new WeakMap<UnknownObject, UnknownObject>();
+
 /** Stores an object unless nothing changed, and returns it as a read would. */
 export function save(
   { cluster, kind, namespace, dryRun }: Target,
   object: UnknownObject,
 ): UnknownObject {
+  const { store, catalog } = cluster;
   const key = joinKey(namespace, object.metadata.name ?? "");
-  const { type } = cluster.catalog.storageOf(kind);
-  const next = sorted(
-    type.custom ? type.decode({ ...object, apiVersion: type.apiVersion }) : object,
-  );
-  if (dryRun || deepEqual(next, cluster.store.get(kind.table, key))) return kind.convert(next);
+  const storage = catalog.storageOf(kind);
+  const written = storage.convert(object);
+  const next = sorted(storage.type.custom ? storage.type.decode(written) : written);
+  const old = store.get(kind.table, key);
+  if (dryRun || (old && deepEqual(written, asWritten.get(old) ?? old))) return kind.convert(next);
   if (Buffer.byteLength(stringify(next)) > MAX_OBJECT_BYTES) {
     throw unexplained("etcdserver: request is too large");
   }
-  return kind.convert(cluster.store.put(kind.table, key, next));
+  const stored = store.put(kind.table, key, next);
+  if (!deepEqual(written, next)) asWritten.set(stored, atRevision(written, store.revision));
+  return kind.convert(stored);
 }
 
 /** Takes an object out of storage. */
@@ -77,13 +87,17 @@ export function erase({ cluster, kind, namespace, name, dryRun }: Target): void 
 }
 
 /** A field manager that writes through the target's endpoint. */
-export function writerFor({ kind, subresource }: Target, manager: string): Writer {
+export function writerFor({ cluster, kind, subresource }: Target, manager: string): Writer {
   const { type, strategy } = kind;
   let ignored: (readonly string[])[] = [];
   if (subresource === "status") {
     const metadata = (strategy.metadataFixedInStatus ?? []).map((name) => ["metadata", name]);
-    ignored = [["spec"], ...(type.custom ? [["metadata"]] : metadata)];
+    ignored = [["spec"], ...metadata];
   } else if (subresource === "approval") ignored = [["spec"]];
   else if (kind.has("status")) ignored = [["status"]];
-  return { type, manager, subresource, ignored: setOf(ignored) };
+  const shapeAt = (apiVersion: string): Shape | undefined =>
+    type.custom
+      ? cluster.catalog.byPlural(apiVersion, kind.resource.plural)?.type.shape
+      : undefined;
+  return { type, manager, subresource, ignored: setOf(ignored), shapeAt };
 }

@@ -1,9 +1,11 @@
+import { deepEqual } from "../../../meta/json.js";
 import type { UnknownObject } from "../../../meta/object.js";
 import type { JsonSchema } from "../../../meta/schema.js";
 import { type FieldError, invalidValue } from "../errors/field.js";
 import { invalid } from "../errors/status.js";
-import { stepsOf, valueAt } from "../json.js";
+import { isNumber, stepsOf, stringify, valueAt } from "../json.js";
 import type { Kind } from "../kinds/kind.js";
+import type { Strategy } from "../kinds/strategy.js";
 import { dnsSubdomain, pathSegment } from "../schema/names.js";
 import { validateEmbedded, validateListTypes } from "../schema/validate-extensions.js";
 import { validateMetadata, validateMetadataUpdate } from "../schema/validate-metadata.js";
@@ -20,14 +22,15 @@ const BLOCKS_RULES = /^FieldValue(NotSupported|Required|TooLong|TooMany|TypeInva
 export function validate(target: Target, object: UnknownObject, old?: UnknownObject): void {
   const { kind, subresource } = target;
   const { metadata } = object;
-  const { nameRule = dnsSubdomain, validateUpdate } = kind.strategy;
+  const { strategy } = kind;
   const errors = old
     ? [
         ...validateMetadata(metadata, pathSegment, "metadata"),
         ...validateMetadataUpdate(metadata, old.metadata),
-        ...(validateUpdate?.(object, old) ?? []),
+        ...validateChange(strategy, object, old),
       ]
-    : validateMetadata(metadata, nameRule, "metadata");
+    : validateMetadata(metadata, strategy.nameRule ?? dnsSubdomain, "metadata");
+  errors.push(...(strategy.validate?.(object) ?? []));
 
   const unqualified = (metadata.finalizers ?? []).filter(
     (name) => !name.includes("/") && !STANDARD_FINALIZERS.includes(name),
@@ -36,7 +39,7 @@ export function validate(target: Target, object: UnknownObject, old?: UnknownObj
     errors.push(...validateCustom(kind, object, old, subresource === "status"));
     for (const name of unqualified.filter((each) => !old?.metadata.finalizers?.includes(each))) {
       target.warnings.push(
-        `metadata.finalizers: "${name}": prefer a domain-qualified finalizer name including a path (/) to avoid accidental conflicts with other finalizer writers`,
+        `metadata.finalizers: "${name}": prefer a domain-qualified finalizer name to avoid accidental conflicts with other finalizer writers`,
       );
     }
   } else if (/^(|apps|batch)$/.test(kind.resource.group)) {
@@ -52,6 +55,20 @@ export function validate(target: Target, object: UnknownObject, old?: UnknownObj
   }
 }
 
+function validateChange(
+  strategy: Strategy,
+  object: UnknownObject,
+  old: UnknownObject,
+): FieldError[] {
+  const errors = (strategy.immutable ?? []).flatMap((path) => {
+    const value = valueAt(object, stepsOf(path));
+    return deepEqual(value, valueAt(old, stepsOf(path)))
+      ? []
+      : [invalidValue(path, value, "field is immutable")];
+  });
+  return [...errors, ...(strategy.validateUpdate?.(object, old) ?? [])];
+}
+
 function validateCustom(
   kind: Kind,
   object: UnknownObject,
@@ -59,10 +76,10 @@ function validateCustom(
   statusOnly: boolean,
 ): FieldError[] {
   const { schema } = kind.source;
-  if (object.kind !== kind.resource.kind) {
-    return [invalidValue("kind", object.kind, `must be ${kind.resource.kind}`)];
-  }
-  const errors: FieldError[] = [];
+  const errors = (["kind", "apiVersion"] as const)
+    .filter((key) => object[key] !== kind.type[key])
+    .map((key) => invalidValue(key, object[key] ?? "", `must be ${kind.type[key]}`));
+  if (errors.length > 0) return errors;
   if (!statusOnly) {
     errors.push(...validateValues(object, schema, old), ...validateEmbedded(object, schema));
   } else if (object.status !== undefined && schema.properties?.status) {
@@ -82,7 +99,12 @@ function validateCustom(
 
 function validateReplicas({ source: { scale } }: Kind, object: UnknownObject): FieldError[] {
   return (scale ? [scale.specReplicasPath, scale.statusReplicasPath] : []).flatMap((path) => {
-    const replicas = Number(valueAt(object, stepsOf(path)));
+    const given = valueAt(object, stepsOf(path)) ?? 0;
+    const replicas = Number(given);
+    if (!isNumber(given) || !Number.isInteger(replicas)) {
+      const found = `${typeof given === "string" ? given : stringify(given)} is of the type ${typeof given}`;
+      return [invalidValue(path, 0, `${path} accessor error: ${found}, expected int64`)];
+    }
     if (replicas < 0) return [invalidValue(path, replicas, "should be a non-negative integer")];
     const limit = `should be less than or equal to ${MAX_INT32}`;
     return replicas > MAX_INT32 ? [invalidValue(path, replicas, limit)] : [];

@@ -1,5 +1,4 @@
 import { isIPv4, isIPv6 } from "node:net";
-import { dnsLabel, dnsSubdomain } from "./names.js";
 
 type Check = (text: string) => boolean;
 
@@ -109,11 +108,11 @@ export const formats: Readonly<Record<string, Check>> = {
   isbn: (text) => isIsbn10(text) || isIsbn13(text),
   isbn10: isIsbn10,
   isbn13: isIsbn13,
-  k8slongname: (text) => dnsSubdomain(text).length === 0,
-  k8sshortname: (text) => dnsLabel(text).length === 0,
+
   mac: matches(
     /^([\da-f]{2}([-:])([\da-f]{2}\2){4}(([\da-f]{2}\2){2}|([\da-f]{2}\2){14})?[\da-f]{2}|([\da-f]{4}\.){2}([\da-f]{4}\.|([\da-f]{4}\.){7})?[\da-f]{4})$/i,
   ),
+  password: () => true,
   rgbcolor: matches(new RegExp(String.raw`^rgb\(${OCTET},${OCTET},${OCTET}\)$`)),
   ssn: matches(/^\d{3}[- ]\d\d[- ]\d{4}$/),
   uri: isRequestUri,

@@ -3,6 +3,7 @@ import { microTime, timestamp } from "../../../meta/time.js";
 import { childPath } from "../errors/field.js";
 import { isEmpty, isNumber } from "../json.js";
 import { isBase64 } from "./formats.js";
+import { NULL_WHEN_UNSET, OMITTED_WHEN_ZERO } from "./go-tags.js";
 import { canonicalQuantity } from "./quantity.js";
 import type { Shape } from "./shape.js";
 
@@ -64,7 +65,7 @@ function element(value: unknown, shape: Shape, path: string, unknown: string[]):
 
 function struct(value: Fields, shape: Shape, path: string, unknown: string[]): Fields {
   const result: Fields = {};
-  const isMetadata = shape.goType === "ObjectMeta";
+
   for (const [name, given] of Object.entries(value)) {
     const field = shape.field(name);
     const at = childPath(path, name);
@@ -72,14 +73,12 @@ function struct(value: Fields, shape: Shape, path: string, unknown: string[]): F
     else if (!shape.fields.has(name)) setField(result, name, element(given, field, at, unknown));
     else if (given !== null && given !== undefined) {
       const decoded = throughGoStruct(given, field, at, unknown);
-      const omitted = isMetadata
-        ? decoded === "" || isEmpty(decoded) || (name === "generation" && decoded === 0)
-        : isEmpty(decoded) && isCollection(field) && !shape.schema.required?.includes(name);
-      if (!omitted) result[name] = decoded;
+      if (!isOmitted(name, decoded, field, shape)) result[name] = decoded;
     }
   }
   for (const [name, field] of shape.fields) {
     const fallback = field.schema.default;
+    if (NULL_WHEN_UNSET.has(name)) result[name] ??= null;
     if (fallback === undefined || (Object.hasOwn(result, name) && result[name] !== "")) continue;
     // References to objects declare this default for the sake of list keys, yet never write it.
     if (name === "name" && fallback === "" && !shape.schema.required?.includes(name)) continue;
@@ -88,8 +87,11 @@ function struct(value: Fields, shape: Shape, path: string, unknown: string[]): F
   return result;
 }
 
-function isCollection({ schema }: Shape): boolean {
-  return schema.type === "array" || schema.additionalProperties !== undefined;
+function isOmitted(name: string, value: unknown, { schema }: Shape, parent: Shape): boolean {
+  if ((value && !isEmpty(value)) || parent.schema.required?.includes(name)) return false;
+  if (parent.goType === "ObjectMeta") return name !== "deletionGracePeriodSeconds";
+  if (value) return schema.type === "array" || schema.additionalProperties !== undefined;
+  return OMITTED_WHEN_ZERO.has(name);
 }
 
 /** A Go struct's zero value as JSON, which is what the field manager compares a new object with. */
@@ -99,7 +101,11 @@ export function zeroStruct(shape: Shape): Fields {
     const fallback = field.schema.default;
     if (isObject(fallback)) result[name] = zeroStruct(field);
     else if (fallback !== undefined && !fallback) result[name] = fallback;
-    else if (fallback === undefined && shape.schema.required?.includes(name)) result[name] = null;
+    else if (
+      fallback === undefined &&
+      (shape.schema.required?.includes(name) || NULL_WHEN_UNSET.has(name))
+    )
+      result[name] = null;
   }
   return result;
 }

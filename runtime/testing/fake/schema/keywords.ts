@@ -71,6 +71,10 @@ function typesOf(schema: JsonSchema): string[] {
   return schema.type ? [schema.type] : [];
 }
 
+function formatOf({ format = "" }: JsonSchema): string {
+  return format.replaceAll("-", "");
+}
+
 function ownKeywords(schema: JsonSchema): Fields {
   const own: Fields = {};
   for (const key of LIMITS) own[key] = schema[key];
@@ -79,9 +83,18 @@ function ownKeywords(schema: JsonSchema): Fields {
   own[schema.exclusiveMaximum ? "exclusiveMaximum" : "maximum"] = schema.maximum;
   const types = typesOf(schema);
   if (types.length > 0) own.type = schema.nullable ? [...types, "null"] : types;
-  const format = schema.format?.replaceAll("-", "") ?? "";
-  if (getField(formats, format)) own.format = format;
+  if (getField(formats, formatOf(schema))) own.format = formatOf(schema);
   return own;
+}
+
+/** The server cuts the fractions off a schema's limits before it holds an integer to them. */
+function withWholeLimits(schema: JsonSchema): JsonSchema {
+  let whole = schema;
+  for (const key of ["minimum", "maximum", "multipleOf"] as const) {
+    const limit = schema[key] ?? 0;
+    if (!Number.isInteger(limit)) whole = { ...whole, [key]: Math.trunc(limit) };
+  }
+  return whole;
 }
 
 function typeName(value: unknown): string {
@@ -93,12 +106,16 @@ function typeName(value: unknown): string {
 /** The faults that a schema's own keywords find in a value. `name` is how messages call the field. */
 export function checkKeywords(
   given: unknown,
-  schema: JsonSchema,
+  declared: JsonSchema,
   field: string,
   name: string,
 ): FieldError[] {
-  const validate = validatorOf(schema);
   const value = typeof given === "bigint" ? Number(given) : given;
+  const schema = Number.isInteger(value) ? withWholeLimits(declared) : declared;
+  const validate = validatorOf(schema);
+  if (schema.type === "integer" && typeof given === "number" && Math.abs(given) >= 2 ** 63) {
+    return [wrongType(field, "number", `${name} in body must be of type integer: "number"`)];
+  }
   if (validate(value)) return [];
 
   const failures = validate.errors ?? [];
@@ -113,7 +130,12 @@ export function checkKeywords(
     const limit = params.limit as number;
     switch (keyword) {
       case "type":
-        return isNot(typesOf(schema).join(), typeName(value));
+        if (value === null || !getField(formats, formatOf(schema)))
+          return isNot(typesOf(schema).join(), typeName(value));
+        return isNot(
+          schema.format ?? "",
+          typeof value !== "number" ? "" : Number.isInteger(value) ? "int64" : "float64",
+        );
       case "format":
         return isNot(schema.format ?? "", value);
       case "required":
@@ -135,7 +157,8 @@ export function checkKeywords(
       case "pattern":
         return breaks(`should match '${schema.pattern}'`);
       case "multipleOf":
-        return breaks(`should be a multiple of ${schema.multipleOf}`);
+        if (schema.multipleOf) return breaks(`should be a multiple of ${schema.multipleOf}`);
+        return invalidValue(field, 0, `factor MultipleOf declared for ${name} must be positive: 0`);
       default: {
         const side = /minimum/i.test(keyword) ? "greater" : "less";
         const equal = keyword.startsWith("exclusive") ? "" : " or equal to";

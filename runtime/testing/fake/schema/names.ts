@@ -81,3 +81,18 @@ export const qualifiedName: NameRule = (text) => {
     ...[...(name === "" ? empty : []), ...namePart(name)].map((fault) => `name part ${fault}`),
   ];
 };
+
+const anyConfigKey = rule(
+  253,
+  "[-._a-zA-Z0-9]+",
+  "a valid config key must consist of alphanumeric characters, '-', '_' or '.'",
+  "key.name",
+  "KEY_NAME",
+  "key-name",
+);
+
+/** The keys of a ConfigMap or a Secret. */
+export const configKey: NameRule = (key) => {
+  if (key === "." || key === "..") return [`must not be '${key}'`];
+  return [...anyConfigKey(key), ...(key.startsWith("..") ? ["must not start with '..'"] : [])];
+};
