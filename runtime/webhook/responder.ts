@@ -23,6 +23,8 @@ interface Answer {
 }
 
 const MIB = 2 ** 20;
+/** With its headers, a smaller answer stays under a socket's high-water mark on every Node. */
+const LARGE_ANSWER_BYTES = 15_000;
 const JSON_TYPE = /^application\/json\s*(;|$)/i;
 const TIMEOUT = /[?&]timeout=([1-9]\d*)s(&|$)/;
 
@@ -110,11 +112,16 @@ export class Responder {
   #send(response: ServerResponse, { code, body, outcome }: Answer): void {
     if (this.draining) response.setHeader("connection", "close");
     if (code === 405) response.setHeader("allow", "POST");
+    const size = Buffer.byteLength(body);
+    const large = size > LARGE_ANSWER_BYTES;
     response.writeHead(code, {
       "content-type": outcome ? "application/json" : "text/plain; charset=utf-8",
-      "content-length": Buffer.byteLength(body),
+      "content-length": large ? size + 1 : size,
     });
-    response.end(body);
+    // Node resets a TLS connection ("Parse Error: Paused") if a large request arrives before it
+    // has noticed that a large answer went out. The client waits for this last byte, and so for that.
+    if (large) response.write(body, () => response.end("\n"));
+    else response.end(body);
   }
 }
 

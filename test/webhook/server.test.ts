@@ -1,8 +1,12 @@
+import { execFile } from "node:child_process";
 import { X509Certificate } from "node:crypto";
 import { once } from "node:events";
 import { Agent, request } from "node:https";
 import { connect } from "node:net";
+import { join } from "node:path";
 import { text } from "node:stream/consumers";
+import { setImmediate } from "node:timers/promises";
+import { promisify } from "node:util";
 import { createCertificateAuthority } from "kubeloom/testing";
 import { Webhooks, WebhookServer } from "kubeloom/webhook";
 import { Registry } from "prom-client";
@@ -228,6 +232,26 @@ describe("the server", () => {
     const { port, folder } = await serve();
     const second = new WebhookServer(new Webhooks(), { host, port, certDir: folder.path });
     await expect(second.run(AbortSignal.abort())).rejects.toThrow(/cannot listen.*EADDRINUSE/);
+  });
+
+  test("takes a large request that follows a large answer at once", async () => {
+    const { port } = await serve(async ({ spec }, { warn }) => {
+      warn(spec);
+      // Stands for other reviews, which keep the server from noticing that the answer has gone out.
+      const answered = setImmediate();
+      void setImmediate().then(() =>
+        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 30),
+      );
+      await answered;
+    });
+    const body = JSON.stringify(admissionReview(widget("x".repeat(100_000))));
+    const client = promisify(execFile)(process.execPath, [
+      join(import.meta.dirname, "fixtures/eager-client.mjs"),
+    ]);
+    client.child.stdin.end(
+      JSON.stringify({ host, port, ca: ca.cert, path: VALIDATE, body, times: 20 }),
+    );
+    expect((await client).stdout).toBe("200\n".repeat(20));
   });
 
   test("finishes the reviews in flight, and is not held up by idle or silent connections", async () => {
