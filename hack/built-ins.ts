@@ -8,9 +8,7 @@ const release = "v1.34.";
 const plane = await startControlPlane();
 try {
   const { connection } = plane;
-  const { gitVersion } = (await connection.request({ method: "GET", path: "/version" })) as {
-    gitVersion: string;
-  };
+  const { gitVersion } = await connection.discovery.version();
   if (!gitVersion.startsWith(release)) {
     throw new Error(
       `The built-ins come from Kubernetes ${release}x, but this server is ${gitVersion}`,

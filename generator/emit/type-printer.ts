@@ -1,15 +1,9 @@
-import { createRequire } from "node:module";
-import type { GlobalContext, SchemaObject, transformSchemaObject } from "openapi-typescript";
+import type { GlobalContext, SchemaObject } from "openapi-typescript";
 import type TypeScript from "typescript";
 import { type Type, visitReferences } from "../types/shape.js";
+import { transform, ts } from "./openapi-typescript.js";
 import { escapeInvisible } from "./text.js";
 
-// `import` would first scan all of the compiler for its exports, and the package's main module
-// would load a whole OpenAPI validator. Together they take longer than generating does.
-const require = createRequire(import.meta.url);
-const transformPath = require.resolve("openapi-typescript/dist/transform/schema-object.cjs");
-const { default: transform } = require(transformPath) as { default: typeof transformSchemaObject };
-const ts = createRequire(transformPath)("typescript") as typeof TypeScript;
 const { factory } = ts;
 
 const file = ts.createSourceFile("types.ts", "", ts.ScriptTarget.Latest);
@@ -21,15 +15,20 @@ const printer = ts.createPrinter(undefined, {
       : node,
 });
 
+/**
+ * Whether a constant needs parentheses before `[]`. A list of a constant list would be taken for
+ * that constant, and prettier's quick parser cannot read `-1[]`.
+ */
+const needsParentheses = (node: TypeScript.TypeNode): boolean =>
+  ts.isTupleTypeNode(node) ||
+  (ts.isArrayTypeNode(node) && node.elementType.kind === ts.SyntaxKind.NeverKeyword) ||
+  (ts.isLiteralTypeNode(node) && ts.isPrefixUnaryExpression(node.literal));
+
 const context: Partial<GlobalContext> = {
   defaultNonNullable: false,
   discriminators: { objects: {}, refsHandled: [] },
-  // Otherwise a list of some constant list is taken for the constant itself.
   postTransform: (node) =>
-    ts.isTupleTypeNode(node) ||
-    (ts.isArrayTypeNode(node) && node.elementType.kind === ts.SyntaxKind.NeverKeyword)
-      ? factory.createParenthesizedType(node)
-      : undefined,
+    needsParentheses(node) ? factory.createParenthesizedType(node) : undefined,
 };
 
 /** Writes types as TypeScript, each on one line, so that prettier breaks only what is too long. */

@@ -21,26 +21,26 @@ export interface Output {
   readonly previous: readonly string[];
 }
 
-/** One file that differs from what it should be. `text` is absent where the file should not exist. */
+/** One file that differs from what it should be. */
 export interface Change {
   readonly folder: string;
   readonly path: string;
-  readonly text?: string;
-  readonly exists: boolean;
+  /** What it should hold. Nothing where it should not exist. */
+  readonly text: string | undefined;
+  /** What it holds now. Nothing where it does not exist. */
+  readonly old: string | undefined;
 }
 
 /** Compares a folder with what it should hold. Throws `InputError` where someone else's file is in the way. */
 export function planChanges({ folder, files, previous }: Output): Change[] {
-  const changes: Change[] = [];
-  for (const [file, text] of files) {
-    const path = join(folder, file);
-    const old = readOwn(folder, file);
-    if (old !== text) changes.push({ folder, path, text, exists: old !== undefined });
-  }
-  for (const file of previous) {
-    if (!files.has(file)) changes.push({ folder, path: join(folder, file), exists: true });
-  }
-  return changes;
+  return [...new Set([...files.keys(), ...previous])]
+    .map((file) => ({
+      folder,
+      path: join(folder, file),
+      text: files.get(file),
+      old: readOwn(folder, file),
+    }))
+    .filter(({ text, old }) => text !== old);
 }
 
 function readOwn(folder: string, file: string): string | undefined {
@@ -65,32 +65,28 @@ function readOwn(folder: string, file: string): string | undefined {
 
 /**
  * Makes all the changes or none. New text is written beside its file first, so a full disk or a
- * locked folder stops the run before any file is replaced. Nothing here yields to signal handlers.
+ * locked folder stops the run before any file is replaced, and no file is ever half written.
  */
 export function applyChanges(changes: readonly Change[]): void {
   const undo: (() => void)[] = [];
-  const beside = (path: string, what: string): string => `${path}.${process.pid}.${what}`;
-  const move = (from: string, to: string): void => {
-    renameSync(from, to);
-    undo.push(() => renameSync(to, from));
-  };
+  const staged = (path: string): string => `${path}.${process.pid}.tmp`;
   try {
     for (const { path, text } of changes) {
       if (text === undefined) continue;
       const created = mkdirSync(dirname(path), { recursive: true });
-      undo.push(() => rmSync(created ?? beside(path, "new"), { recursive: true, force: true }));
-      writeFileSync(beside(path, "new"), text);
+      undo.push(() => rmSync(created ?? staged(path), { recursive: true, force: true }));
+      writeFileSync(staged(path), text);
     }
-    for (const { path, text, exists } of changes) {
-      if (exists) move(path, beside(path, "old"));
-      if (text !== undefined) move(beside(path, "new"), path);
+    for (const { path, text, old } of changes) {
+      if (text === undefined) rmSync(path);
+      else renameSync(staged(path), path);
+      undo.push(() => (old === undefined ? rmSync(path) : writeFileSync(path, old)));
     }
   } catch (error) {
     for (const step of undo.reverse()) step();
     throw new InputError(`cannot write the output, which is left as it was: ${messageOf(error)}`);
   }
-  for (const { folder, path, text, exists } of changes) {
-    if (exists) rmSync(beside(path, "old"));
+  for (const { folder, path, text } of changes) {
     if (text === undefined) removeIfEmpty(dirname(path), folder);
   }
 }

@@ -1,3 +1,4 @@
+import { isApiError } from "../../runtime/client/api-error.js";
 import type { Connection } from "../../runtime/index.js";
 import { InputError, type Manifest, readCrd } from "../../runtime/manifests/index.js";
 import { messageOf } from "../../runtime/meta/errors.js";
@@ -24,9 +25,6 @@ interface Target extends GroupVersion {
 }
 
 const readersAtOnce = 8;
-
-/** The status code of a failed request, if an answer came. */
-const statusOf = (error: unknown): unknown => (error as { code?: unknown }).code;
 
 /** Reads the APIs of a live cluster. */
 export class ClusterReader {
@@ -89,6 +87,9 @@ export class ClusterReader {
     };
     await Promise.all(Array.from({ length: readersAtOnce }, work));
 
+    // Where the whole cluster has gone away, this fails the run.
+    if (api.unavailable.length > 0) await this.targets();
+
     const described: Api = { ...api, resources: [] };
     addOpenApi(described, documents);
     for (const resource of described.resources) {
@@ -138,8 +139,8 @@ export class ClusterReader {
     return { object, placeOf: () => `the cluster's /openapi/v3${path}` };
   }
 
-  async #get<T>(path: string): Promise<T> {
-    return (await this.#connection.request({ method: "GET", path })) as T;
+  #get<T>(path: string): Promise<T> {
+    return this.#connection.request<T>({ path });
   }
 
   /** Nothing, where the path does not exist or is not ours to read. */
@@ -147,7 +148,7 @@ export class ClusterReader {
     try {
       return await this.#get<T>(path);
     } catch (error) {
-      if (statusOf(error) === 403 || statusOf(error) === 404) return undefined;
+      if (isApiError(error) && (error.code === 403 || error.code === 404)) return undefined;
       throw error;
     }
   }

@@ -258,6 +258,16 @@ describeWithPlane("generating against a real apiserver", { crds }, (plane) => {
     ).rejects.toThrow(/wardle.* is unavailable/);
   });
 
+  test("a cluster that goes away during a run fails it", async () => {
+    let requests = 0;
+    const cluster = plane.connection.with({
+      middleware: [
+        (request, next) => (++requests > 4 ? Promise.reject(new Error("gone")) : next(request)),
+      ],
+    });
+    await expect(workspace().run({ cluster })).rejects.toThrow(/cannot read the cluster.*gone/);
+  });
+
   test("--watch follows a cluster", async () => {
     const own = workspace();
     const flags = [

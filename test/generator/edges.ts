@@ -33,6 +33,7 @@ const rows = {
   intOrStringFormat: [{ ...text, format: "int-or-string" }, ["a"], [1]],
   nestedLists: [list(list(list(integer))), [[[[1]]]], [[[1]], [[[[1]]]]]],
   listOfNullableLists: [list(list(text, { nullable: true })), [[null, ["a"]]], [["a"]]],
+  listOfOneNegative: [list({ ...integer, enum: [-1] }), [[-1]], [-1, [1]]],
   listOfEnums: [list({ ...text, enum: ["a", "b"] }), [["a", "b"]], ["a", [["a"]]]],
   closedEmpty: [{ type: "object" }, [{}], [{ a: 1 }, "a", 1, [1]]],
   noProperties: [object({}), [{}], [{ a: 1 }]],

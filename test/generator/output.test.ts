@@ -78,10 +78,14 @@ test("a write that fails half-way is undone", () => {
   const space = workspace();
   space.write("out/a.ts", "old");
   const folder = join(space.path, "out");
-  const change = (file, exists) => ({ folder, path: join(folder, file), text: "new", exists });
+  const change = (file, text, old) => ({ folder, path: join(folder, file), text, old });
   // The last file vanished after the changes were planned.
   expect(() =>
-    applyChanges([change("a.ts", true), change("new/b.ts", false), change("gone.ts", true)]),
+    applyChanges([
+      change("a.ts", "new", "old"),
+      change("new/b.ts", "new"),
+      change("gone.ts", undefined, "old"),
+    ]),
   ).toThrow("left as it was");
   expect(space.files()).toEqual({ "a.ts": "old" });
   expect(readdirSync(folder)).toEqual(["a.ts"]);

@@ -87,6 +87,9 @@ const { node } = fc.letrec((tie) => {
       scalar("string", fc.constant("a")),
       scalar("integer", fc.integer()),
       scalar("boolean", fc.boolean()),
+      fc
+        .double({ noNaN: true, noDefaultInfinity: true })
+        .map((value) => [{ type: "number", enum: [value] }, value]),
       fc.constant([{ "x-kubernetes-int-or-string": true }, 1]),
       fc
         .array(text, { minLength: 1, maxLength: 5 })

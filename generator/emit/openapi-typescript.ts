@@ -1,0 +1,31 @@
+import { createRequire } from "node:module";
+import type { transformSchemaObject } from "openapi-typescript";
+import type TypeScript from "typescript";
+
+// `import` would first scan all of the compiler for its exports, and the package's main module
+// would load a whole OpenAPI validator. Together they take longer than generating does.
+const require = createRequire(import.meta.url);
+
+/** This package's own TypeScript 5, whichever version the user's project has. */
+export const ts = require("typescript") as typeof TypeScript;
+
+/**
+ * Loads a module so that its `typescript` is ours. Installers that ignore peer dependencies put
+ * openapi-typescript beside the user's compiler, and from version 7 that has no API for it.
+ */
+function requireWithOurCompiler(name: string): unknown {
+  const theirs = createRequire(require.resolve(name)).resolve("typescript");
+  const loaded = require.cache[theirs];
+  require.cache[theirs] = require.cache[require.resolve("typescript")];
+  try {
+    return require(name);
+  } finally {
+    if (loaded) require.cache[theirs] = loaded;
+    else delete require.cache[theirs];
+  }
+}
+
+/** openapi-typescript's step from one schema to one type. */
+export const { default: transform } = requireWithOurCompiler(
+  "openapi-typescript/dist/transform/schema-object.cjs",
+) as { default: typeof transformSchemaObject };
