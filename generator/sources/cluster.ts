@@ -75,10 +75,13 @@ export class ClusterReader {
         try {
           const listed =
             (await this.#find<{ resources?: Discovered[] }>(target.path))?.resources ?? [];
-          for (const resource of listed) discovered.set(`${apiVersion}/${resource.name}`, resource);
-          const custom = await this.#customResources(target, listed);
+          const resources = listed.filter(({ name }) => !name.includes("/"));
+          const custom = await this.#customResources(target, resources);
           if (custom) api.resources.push(...custom);
-          else documents.push(await this.#document(target));
+          else {
+            documents.push(await this.#document(target));
+            for (const each of resources) discovered.set(`${apiVersion}/${each.name}`, each);
+          }
         } catch (error) {
           if (error instanceof InputError) throw error;
           api.unavailable.push({ ...target, reason: messageOf(error) });
@@ -93,8 +96,14 @@ export class ClusterReader {
     const described: Api = { ...api, resources: [] };
     addOpenApi(described, documents);
     for (const resource of described.resources) {
-      api.resources.push(
-        withDiscovery(resource, discovered.get(`${apiVersionOf(resource)}/${resource.plural}`)),
+      const key = `${apiVersionOf(resource)}/${resource.plural}`;
+      api.resources.push(withDiscovery(resource, discovered.get(key)));
+      discovered.delete(key);
+    }
+    if (discovered.size > 0) {
+      const names = [...discovered.keys()].sort().join(", ");
+      api.notes.push(
+        `these are left out, as the cluster's OpenAPI does not describe them: ${names}`,
       );
     }
   }
@@ -109,7 +118,6 @@ export class ClusterReader {
   ): Promise<ApiResource[] | undefined> {
     const resources: ApiResource[] = [];
     for (const { name } of listed) {
-      if (name.includes("/")) continue;
       const manifest = group.includes(".") ? await this.#crd(`${name}.${group}`) : undefined;
       const crd = manifest && readCrd(manifest);
       if (!crd) return undefined;

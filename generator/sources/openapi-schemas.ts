@@ -49,6 +49,8 @@ export class DocumentSchemas {
   custom(name: string): JsonSchema {
     const schema: Definition = this.#read(name, []);
     delete schema["x-kubernetes-group-version-kind"];
+    // The server publishes no fields at all for a CRD from before v1 that keeps unknown ones.
+    if (!schema.properties) schema["x-kubernetes-preserve-unknown-fields"] = true;
     const restore = (node: JsonSchema): void => {
       const metadata = node.properties?.metadata;
       if (metadata?.$ref === objectMeta) node.properties!.metadata = { type: "object" };

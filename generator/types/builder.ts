@@ -18,7 +18,7 @@ import {
   unionOf,
   unknownType,
 } from "./shape.js";
-import { tagsOf } from "./tags.js";
+import { hasDefault, tagsOf } from "./tags.js";
 
 /** Where a schema stands. */
 interface Context {
@@ -258,7 +258,7 @@ export class TypeBuilder {
     return {
       name,
       type,
-      optional: !required || (context.custom && schema.default !== undefined),
+      optional: !required || hasDefault(schema, context.custom),
       description: schema.description ?? inner?.description ?? "",
       tags: tagsOf(
         target?.type === "string" && !type.shipped ? { ...target, ...schema } : schema,

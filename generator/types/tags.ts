@@ -13,8 +13,10 @@ const limits = [
 
 const oneLine = (text: string): string => text.replace(/\s+/g, " ").trim();
 
-/** Whether a default is only the zero value of a Go field, which built-in schemas list as defaults. */
-const isZeroValue = (value: unknown): boolean => !value || JSON.stringify(value) === "{}";
+/** Whether the server fills a field in. Schemas of Go types also list zero values as defaults. */
+export function hasDefault({ default: value }: JsonSchema, custom: boolean): boolean {
+  return custom ? value !== undefined : Boolean(value) && JSON.stringify(value) !== "{}";
+}
 
 /** What a schema demands that its type cannot say, as doc tags, one a line. */
 export function tagsOf(schema: JsonSchema, custom: boolean, tag = "@"): string {
@@ -22,9 +24,7 @@ export function tagsOf(schema: JsonSchema, custom: boolean, tag = "@"): string {
   const add = (name: string, value: string | number): void => {
     tags += `${tag}${name} ${value}\n`;
   };
-  if (schema.default !== undefined && (custom || !isZeroValue(schema.default))) {
-    add("default", JSON.stringify(schema.default));
-  }
+  if (hasDefault(schema, custom)) add("default", JSON.stringify(schema.default));
   if (schema.format) add("format", oneLine(schema.format));
   else if (schema.type === "integer" && !schema.enum) add("format", "integer");
   const { minimum, maximum } = schema;

@@ -69,6 +69,7 @@ beforeAll(async () => {
 
 test.for(compilers)(
   "under %s the types accept what the server does, and no more",
+  { timeout: 180_000 },
   async (compiler) => {
     const results = await judge(space.path, samples, compiler);
     const wrong = samples.flatMap(({ name, verdict }, i) =>

@@ -173,6 +173,19 @@ test.for([
   await expect(space.run({ openapi: "in.json" })).rejects.toThrow(message);
 });
 
+test("a custom resource that is published without fields takes any", async () => {
+  const space = workspace();
+  const schema = { $ref: "#/components/schemas/com.example.v1.Old" };
+  const operation = { responses: { 200: { content: { "application/json": { schema } } } } };
+  space.write("in.json", {
+    openapi: "3.0.0",
+    paths: { "/apis/example.com/v1/olds/{name}": { get: operation, patch: operation } },
+    components: { schemas: { "com.example.v1.Old": { type: "object" } } },
+  });
+  await space.run({ openapi: "in.json" });
+  expect(space.read("out/example.com/v1/types.ts")).toContain("[key: string]: unknown;");
+});
+
 test("two OpenAPI documents that disagree are an error", async () => {
   const space = workspace();
   space.write("a.json", document);

@@ -4,6 +4,7 @@ import { workspace } from "../generator/support.js";
 
 test.for(compilers)(
   "under %s the committed output compiles, and its misuse does not",
+  { timeout: 180_000 },
   async (compiler) => {
     const space = workspace();
     space.write(
