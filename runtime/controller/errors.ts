@@ -18,3 +18,9 @@ export function checkPositive(what: string, value: number | undefined): void {
   if (value !== undefined && !(typeof value === "number" && value > 0))
     throw new RangeError(`${what} must be a number above zero, not ${value}`);
 }
+
+/** Whether an error only says that work ended because `signal` asked it to. */
+export function isAbort(error: unknown, signal: AbortSignal): boolean {
+  const named = (error as Error | undefined)?.name === "AbortError";
+  return signal.aborted && (named || error === signal.reason);
+}

@@ -11,7 +11,7 @@ import { deepEqual } from "../../meta/json.js";
 import { type Logger, withFields } from "../../meta/logger.js";
 import { LinkedAbort, sleep, startTimer } from "../../meta/signals.js";
 import type { Stored } from "../../meta/views.js";
-import { checkPositive, LeadershipLostError } from "../errors.js";
+import { checkPositive, isAbort, LeadershipLostError } from "../errors.js";
 import { claim, type Lease, leases, vacancy } from "./lease.js";
 
 /** Options of a `LeaderElector`. */
@@ -162,7 +162,7 @@ export class LeaderElector {
     try {
       await work(ending.signal, lost.signal);
     } catch (error) {
-      if (!ending.signal.aborted || error !== ending.signal.reason) throw error;
+      if (!isAbort(error, ending.signal)) throw error;
     } finally {
       this.#lost = undefined;
       renewing.abort();

@@ -1,3 +1,5 @@
+import { isAbort } from "../errors.js";
+
 /** Tasks that start and stop together. */
 export class Stage {
   readonly #stopping = new AbortController();
@@ -22,9 +24,7 @@ export class Stage {
     const { signal } = this;
     const running: Promise<void> = (async () => task(signal))()
       .catch((error: unknown) => {
-        // Rejecting with the abort is a usual way to end.
-        const isAbort = error === signal.reason || (error as Error)?.name === "AbortError";
-        if (!(signal.aborted && isAbort)) this.#fail(error);
+        if (!isAbort(error, signal)) this.#fail(error);
       })
       .finally(() => this.#running.delete(running));
     this.#running.set(running, describe);

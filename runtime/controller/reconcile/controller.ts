@@ -6,7 +6,7 @@ import { abortable } from "../../meta/signals.js";
 import type { Cached } from "../../meta/views.js";
 import { WorkQueue } from "../../workqueue/work-queue.js";
 import type { ReconcileResult } from "../context.js";
-import { TerminalError } from "../errors.js";
+import { isAbort, TerminalError } from "../errors.js";
 import type { EventRecorder } from "../events/recorder.js";
 import type { ControllerMetrics, Metrics, ResultLabel } from "../manager/metrics.js";
 import { type Change, or, type Predicate } from "../predicates.js";
@@ -141,7 +141,8 @@ export class Controller {
       label = this.#onSuccess(key, result);
     } catch (error) {
       // Being interrupted by shutdown is not a failure of this key.
-      if (!this.#term.stop.aborted) label = this.#onFailure(run, error);
+      if (!isAbort(error, this.#term.stop) && !this.#term.halt.aborted)
+        label = this.#onFailure(run, error);
     }
     if (label) this.#metrics?.onResult(label, performance.now() - began);
     for (const write of run.writes)

@@ -6,7 +6,7 @@ import { hasStatusSubresource } from "./lookup.js";
 
 /** What is remembered of a write until its event has come. */
 interface Echo {
-  /** The reconcile failed, so its retry will see the write. */
+  /** Whatever it changed is no news, as when the reconcile failed and will be retried anyway. */
   readonly muted: boolean;
   /** The body of a patch or an apply, to tell whether it changed anything. */
   readonly patch: string | undefined;
@@ -39,7 +39,9 @@ export class Echoes {
     // A second write with the same version changed nothing.
     if (this.#find(id)) return;
     const applied = verb === "apply";
-    this.#recent.set(id, { muted, applied, patch: applied || verb === "patch" ? body : undefined });
+    const patch = applied || verb === "patch" ? body : undefined;
+    // After a relist, the event of a status write can carry someone else's edit too.
+    this.#recent.set(id, { muted: muted && subresource !== "status", applied, patch });
   }
 
   isEcho(key: string, change: Change): boolean {
@@ -48,8 +50,14 @@ export class Echoes {
     if (!echo) return false;
     if (change.type !== "update") return echo.muted;
     // A patch that changes nothing is answered with the version of someone else's write.
-    if (echo.patch && holds(change.previous, JSON.parse(echo.patch), echo.applied)) return false;
-    return echo.muted || deepEqual(withoutStatus(change.previous), withoutStatus(change.object));
+    const { previous, object } = change;
+    const patch: unknown = echo.patch && JSON.parse(echo.patch);
+    if (isObject(patch)) {
+      if (holds(previous, patch, echo.applied)) return false;
+      const [before, after] = [previous, object].map((each) => (each as Fields).status);
+      if (!echo.muted && !explains(patch.status, before, after, echo.applied)) return false;
+    }
+    return echo.muted || deepEqual(withoutStatus(previous), withoutStatus(object));
   }
 
   #find(id: string): Echo | undefined {
@@ -75,4 +83,14 @@ function holds(value: unknown, patch: unknown, applied: boolean): boolean {
   if (applied && Array.isArray(patch) && Array.isArray(value))
     return patch.every((item) => value.some((each) => holds(each, item, applied)));
   return deepEqual(value, patch);
+}
+
+/** Whether a patch mentions every field that differs. An apply also removes fields by leaving them out. */
+function explains(patch: unknown, before: unknown, after: unknown, applied: boolean): boolean {
+  if (deepEqual(before, after) || (applied && after === undefined)) return true;
+  if (!isObject(patch) || !isObject(after)) return patch !== undefined;
+  const old = isObject(before) ? before : {};
+  return Object.keys({ ...old, ...after }).every((key) =>
+    explains(getField(patch, key), getField(old, key), getField(after, key), applied),
+  );
 }
