@@ -45,7 +45,10 @@ export function compare(before: unknown, after: unknown, shape: Shape): Changes 
   const hasParts = (oldMap ?? newMap ?? oldList ?? newList) !== undefined;
   // Where the schema gives no type, an object that replaces a plain value changes the field itself.
   const changesType =
-    !shape.schema.type && !(isGranularMap(before, shape) && isGranularMap(after, shape));
+    !shape.schema.type &&
+    before !== null &&
+    after !== null &&
+    !(isGranularMap(before, shape) && isGranularMap(after, shape));
   const modified = after !== undefined && (!hasParts || changesType) && !deepEqual(before, after);
   return {
     written: written.build(before === undefined || modified),

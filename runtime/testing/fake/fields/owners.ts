@@ -33,7 +33,9 @@ export function readOwners({ managedFields = [] }: ObjectMeta): Owner[] {
     if (operation !== "Apply" && operation !== "Update") return [];
     if (!apiVersion || entry.fieldsType !== "FieldsV1" || !isFieldNode(fieldsV1)) return [];
     const fields = isEmpty(fieldsV1) ? undefined : fieldsV1;
-    owners.push({ manager, operation, apiVersion, subresource, time, fields });
+    const owner: Owner = { manager, operation, apiVersion, subresource, time, fields };
+    const twin = owners.findIndex((each) => isSameOwner(each, owner));
+    owners[twin < 0 ? owners.length : twin] = owner;
   }
   return owners;
 }

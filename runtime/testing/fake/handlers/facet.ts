@@ -80,7 +80,7 @@ function scaleFacet(
     open(object) {
       const owners = readOwners(object.metadata)
         .filter(({ fields }) => intersection(fields, parentReplicas))
-        .map((owner) => ({ ...owner, fields: SCALE_REPLICAS }));
+        .map((owner) => ({ ...owner, apiVersion: scaleType.apiVersion, fields: SCALE_REPLICAS }));
       const scale = withOwners(scaleOf(object), owners);
       // The server stands a marker in for a missing count, so that any count written is a change.
       return valueAt(object, replicasPath) === undefined

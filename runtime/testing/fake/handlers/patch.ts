@@ -1,4 +1,4 @@
-import { type Fields, getField, isObject } from "../../../meta/json.js";
+import { deepEqual, type Fields, getField, isObject } from "../../../meta/json.js";
 import type { UnknownObject } from "../../../meta/object.js";
 import { forbiddenValue, invalidValue, requiredValue } from "../errors/field.js";
 import {
@@ -72,19 +72,22 @@ function applied(
   manager: string,
   live: UnknownObject | undefined,
 ): UnknownObject {
+  const scalesCustom = call.kind.type.custom && !facet.type.custom;
   const merged = applyConfiguration(
     facet.writer(manager),
     live,
     bodyOf(call),
-    isOn(call.query, "force"),
+    isOn(call.query, "force") || (scalesCustom && !live?.metadata.managedFields),
   );
   const refuse = (why: string): StatusError =>
     unexplained(`failed to convert new object to proper version: ${why}`);
   const object = decodeOr(refuse, facet.type, merged);
+  // The server cannot convert a custom resource's Scale that an apply has changed, or that nobody owns.
+  if (scalesCustom && (!live?.metadata.managedFields || !deepEqual(merged.spec, live.spec))) {
+    throw refuse("request to convert CR to an invalid group/version: autoscaling/v1");
+  }
   // A custom resource is not pruned here, so a null that the schema forbids goes on to be refused.
-  return facet.type.custom
-    ? withDefaults({ ...merged, metadata: object.metadata }, call.kind.source.schema)
-    : object;
+  return facet.type.custom ? withDefaults(merged, call.kind.source.schema) : object;
 }
 
 function patched(call: Call, facet: Facet, manager: string, live: UnknownObject): UnknownObject {

@@ -161,7 +161,13 @@ export const builtInStrategies: Readonly<Record<string, Strategy>> = {
     desiredState: (slice) => [contentOf(slice), slice.metadata.labels],
   },
 
-  "csidrivers.storage.k8s.io": { ...versioned, ...returned },
+  "csidrivers.storage.k8s.io": {
+    ...ofSpec,
+    ...versioned,
+    ...returned,
+    prepare: (driver, old) =>
+      old ? driver : withValueAt(driver, ["metadata", "generation"], undefined),
+  },
   "csinodes.storage.k8s.io": { ...versioned, ...returned },
   "csistoragecapacities.storage.k8s.io": versioned,
   "storageclasses.storage.k8s.io": returned,

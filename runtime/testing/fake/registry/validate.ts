@@ -1,5 +1,5 @@
-import { deepEqual } from "../../../meta/json.js";
-import type { UnknownObject } from "../../../meta/object.js";
+import { deepEqual, getField, isObject } from "../../../meta/json.js";
+import type { ObjectMeta, UnknownObject } from "../../../meta/object.js";
 import type { JsonSchema } from "../../../meta/schema.js";
 import { type FieldError, invalidValue } from "../errors/field.js";
 import { invalid } from "../errors/status.js";
@@ -13,6 +13,9 @@ import { validateValues } from "../schema/validate-values.js";
 import type { Target } from "./target.js";
 
 const STANDARD_FINALIZERS = ["kubernetes", "orphan", "foregroundDeletion"];
+/** The built-in groups that refuse any other finalizer without a domain. */
+const QUALIFIES_FINALIZERS =
+  /^(|apps|autoscaling|batch|(discovery|flowcontrol\.apiserver|networking|rbac\.authorization|resource|scheduling|storage)\.k8s\.io)$/;
 const MAX_INT32 = 2 ** 31 - 1;
 
 /** Faults after which the server does not run CEL rules, and says so. */
@@ -32,27 +35,30 @@ export function validate(target: Target, object: UnknownObject, old?: UnknownObj
     : validateMetadata(metadata, strategy.nameRule ?? dnsSubdomain, "metadata");
   errors.push(...(strategy.validate?.(object) ?? []));
 
-  const unqualified = (metadata.finalizers ?? []).filter(
-    (name) => !name.includes("/") && !STANDARD_FINALIZERS.includes(name),
-  );
-  if (kind.type.custom) {
-    errors.push(...validateCustom(kind, object, old, subresource === "status"));
-    for (const name of unqualified.filter((each) => !old?.metadata.finalizers?.includes(each))) {
-      target.warnings.push(
-        `metadata.finalizers: "${name}": prefer a domain-qualified finalizer name to avoid accidental conflicts with other finalizer writers`,
-      );
-    }
-  } else if (/^(|apps|batch)$/.test(kind.resource.group)) {
-    const detail = "name is neither a standard finalizer name nor is it fully qualified";
-    for (const name of unqualified) {
-      errors.push(
-        invalidValue(`metadata.finalizers[${metadata.finalizers?.indexOf(name)}]`, name, detail),
-      );
-    }
-  }
+  if (kind.type.custom) errors.push(...validateCustom(kind, object, old, subresource === "status"));
+  else if (QUALIFIES_FINALIZERS.test(kind.resource.group))
+    errors.push(...validateFinalizers(metadata));
   if (errors.length > 0) {
     throw invalid({ group: kind.resource.group, kind: object.kind }, metadata.name ?? "", errors);
   }
+
+  for (const name of kind.type.custom ? (metadata.finalizers ?? []) : []) {
+    if (isQualified(name) || old?.metadata.finalizers?.includes(name)) continue;
+    target.warnings.push(
+      `metadata.finalizers: "${name}": prefer a domain-qualified finalizer name to avoid accidental conflicts with other finalizer writers`,
+    );
+  }
+}
+
+function isQualified(finalizer: string): boolean {
+  return finalizer.includes("/") || STANDARD_FINALIZERS.includes(finalizer);
+}
+
+function validateFinalizers({ finalizers = [] }: ObjectMeta): FieldError[] {
+  const detail = "name is neither a standard finalizer name nor is it fully qualified";
+  return finalizers.flatMap((name, i) =>
+    isQualified(name) ? [] : [invalidValue(`metadata.finalizers[${i}]`, name, detail)],
+  );
 }
 
 function validateChange(
@@ -75,17 +81,18 @@ function validateCustom(
   old: UnknownObject | undefined,
   statusOnly: boolean,
 ): FieldError[] {
-  const { schema } = kind.source;
+  const { schema, scale } = kind.source;
   const errors = (["kind", "apiVersion"] as const)
     .filter((key) => object[key] !== kind.type[key])
     .map((key) => invalidValue(key, object[key] ?? "", `must be ${kind.type[key]}`));
   if (errors.length > 0) return errors;
   if (!statusOnly) {
     errors.push(...validateValues(object, schema, old), ...validateEmbedded(object, schema));
-  } else if (object.status !== undefined && schema.properties?.status) {
+  } else if (object.status != null && schema.properties?.status) {
     errors.push(...validateValues(object.status, schema.properties.status, old?.status, "status"));
   }
-  errors.push(...validateReplicas(kind, object));
+  if (scale && !statusOnly) errors.push(...validateReplicas(object, scale.specReplicasPath));
+  if (scale) errors.push(...validateReplicas(object, scale.statusReplicasPath));
   const repeats = validateListTypes(object, schema);
   if (repeats.length > 0 && !(old && validateListTypes(old, schema).length > 0))
     errors.push(...repeats);
@@ -97,18 +104,23 @@ function validateCustom(
   return errors;
 }
 
-function validateReplicas({ source: { scale } }: Kind, object: UnknownObject): FieldError[] {
-  return (scale ? [scale.specReplicasPath, scale.statusReplicasPath] : []).flatMap((path) => {
-    const given = valueAt(object, stepsOf(path)) ?? 0;
-    const replicas = Number(given);
-    if (!isNumber(given) || !Number.isInteger(replicas)) {
-      const found = `${typeof given === "string" ? given : stringify(given)} is of the type ${typeof given}`;
-      return [invalidValue(path, 0, `${path} accessor error: ${found}, expected int64`)];
-    }
-    if (replicas < 0) return [invalidValue(path, replicas, "should be a non-negative integer")];
-    const limit = `should be less than or equal to ${MAX_INT32}`;
-    return replicas > MAX_INT32 ? [invalidValue(path, replicas, limit)] : [];
-  });
+function validateReplicas(object: UnknownObject, path: string): FieldError[] {
+  const unreadable = (value: unknown, expected: string): FieldError[] => {
+    const found = `${typeof value === "string" ? value : stringify(value)} is of the type ${typeof value}`;
+    return [invalidValue(path, 0, `${path} accessor error: ${found}, expected ${expected}`)];
+  };
+  let value: unknown = object;
+  for (const step of stepsOf(path)) {
+    if (value == null) return [];
+    if (!isObject(value)) return unreadable(value, "map[string]interface{}");
+    value = getField(value, step);
+  }
+  if (value === undefined) return [];
+  if (!isNumber(value) || !Number.isInteger(Number(value))) return unreadable(value, "int64");
+  if (value < 0) return [invalidValue(path, value, "should be a non-negative integer")];
+  return value > MAX_INT32
+    ? [invalidValue(path, value, `should be less than or equal to ${MAX_INT32}`)]
+    : [];
 }
 
 function hasRules(schema: JsonSchema | boolean | undefined): boolean {

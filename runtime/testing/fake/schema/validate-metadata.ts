@@ -17,7 +17,8 @@ function check(rule: NameRule, field: string, value: string, prefix = false): Fi
 
 /** The faults in an object's metadata. */
 export function validateMetadata(meta: ObjectMeta, nameRule: NameRule, path: string): FieldError[] {
-  const { name, generateName, namespace, generation = 0, finalizers = [] } = meta;
+  const { name, generateName, namespace, generation = 0 } = meta;
+  const finalizers = meta.finalizers ?? [];
   const errors = generateName ? check(nameRule, `${path}.generateName`, generateName, true) : [];
   if (name) errors.push(...check(nameRule, `${path}.name`, name));
   else errors.push(requiredValue(`${path}.name`, "name or generateName is required"));
@@ -56,14 +57,14 @@ function validateEditable(meta: ObjectMeta, path: string): FieldError[] {
   const errors: FieldError[] = [];
   for (const [key, value] of Object.entries(meta.labels ?? {})) {
     errors.push(...check(qualifiedName, `${path}.labels`, key));
-    errors.push(...check(labelValue, `${path}.labels`, value));
+    errors.push(...check(labelValue, `${path}.labels`, value ?? ""));
   }
   let bytes = 0;
   for (const [key, value] of Object.entries(meta.annotations ?? {})) {
     for (const fault of qualifiedName(key.toLowerCase())) {
       errors.push(invalidValue(`${path}.annotations`, key, fault));
     }
-    bytes += Buffer.byteLength(key) + Buffer.byteLength(value);
+    bytes += Buffer.byteLength(key) + Buffer.byteLength(value ?? "");
   }
   if (bytes > MAX_ANNOTATION_BYTES)
     errors.push(tooLong(`${path}.annotations`, MAX_ANNOTATION_BYTES));

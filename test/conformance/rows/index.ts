@@ -1,0 +1,31 @@
+import apply from "./apply.js";
+import builtIns from "./built-ins.js";
+import create from "./create.js";
+import deletion from "./delete.js";
+import discovery from "./discovery.js";
+import kinds from "./kinds.js";
+import list from "./list.js";
+import patch from "./patch.js";
+import schema from "./schema.js";
+import subresources from "./subresources.js";
+import update from "./update.js";
+import watch from "./watch.js";
+
+const areas = {
+  create,
+  update,
+  patch,
+  apply,
+  delete: deletion,
+  subresources,
+  schema,
+  list,
+  watch,
+  discovery,
+  builtIns,
+  kinds,
+};
+
+export const rows = Object.entries(areas)
+  .flatMap(([area, list]) => list.map((row) => ({ ...row, title: `${area}: ${row.title}` })))
+  .map((row, index) => ({ ...row, index }));
