@@ -144,14 +144,14 @@ export class ControllerBuilder<R extends Resource> {
       throw new TypeError(`"${name}" is no finalizer name: use one like "example.com/cleanup"`);
     if (this.plan.finalizers.has(name))
       throw new TypeError(`Controller ${this.plan.name} has the finalizer ${name} already`);
-    this.plan.finalizers.set(name, cleanUp as ObjectHandler);
+    this.plan.finalizers.set(name, cleanUp as unknown as ObjectHandler);
     return this.#allowOwn(["patch"]);
   }
 
   /** Sets the reconciler, which gets the latest cached object. It is not called for one that is gone. */
   reconcile(reconciler: Reconciler<R>): this {
     this.#checkIncomplete();
-    this.plan.reconcile = reconciler as ObjectHandler;
+    this.plan.reconcile = reconciler as unknown as ObjectHandler;
     return this;
   }
 

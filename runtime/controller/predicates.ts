@@ -10,6 +10,9 @@ export type Change<T = Cached> =
 /** Says whether a change is worth a reconcile. */
 export type Predicate<T = Cached> = (change: Change<T>) => boolean;
 
+/** A predicate for every kind. Being generic, it lets those it is combined with see their own kind. */
+type AnyPredicate = <T extends Cached>(change: Change<T>) => boolean;
+
 /** Passes the updates that change what `pick` returns, and everything that is no update. */
 export function changed<T = Cached>(pick: (object: T) => unknown): Predicate<T> {
   return (change) =>
@@ -17,18 +20,20 @@ export function changed<T = Cached>(pick: (object: T) => unknown): Predicate<T> 
 }
 
 /** Drops updates that leave the desired state alone. Kinds without a generation always pass. */
-export const generationChanged: Predicate = changed(
+export const generationChanged: AnyPredicate = changed<Cached>(
   ({ metadata }) => metadata.generation ?? metadata.resourceVersion,
 );
 
 /** Drops updates that leave the labels alone. */
-export const labelsChanged: Predicate = changed(({ metadata }) => metadata.labels ?? {});
+export const labelsChanged: AnyPredicate = changed<Cached>(({ metadata }) => metadata.labels ?? {});
 
 /** Drops updates that leave the annotations alone. */
-export const annotationsChanged: Predicate = changed(({ metadata }) => metadata.annotations ?? {});
+export const annotationsChanged: AnyPredicate = changed<Cached>(
+  ({ metadata }) => metadata.annotations ?? {},
+);
 
 /** Passes objects that match a selector, and the update with which one stops matching. */
-export function hasLabels(selector: Selector): Predicate {
+export function hasLabels(selector: Selector): AnyPredicate {
   const requirements = parseSelector(selector);
   const matches = ({ metadata }: Cached): boolean => meetsAll(requirements, metadata.labels);
   return (change) =>

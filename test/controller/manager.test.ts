@@ -65,6 +65,17 @@ describe("starting and stopping", () => {
     expect(server.objects(configMaps)).toMatchObject([{ metadata: { name: "a" } }]);
   });
 
+  test("work that a reconcile left running is aborted at the stop, and no sooner", async () => {
+    const { manager, client, settle, stop } = onFake();
+    let kept;
+    manager.controller(mappings).reconcile((_, { signal }) => void (kept = signal));
+    await client.create(mapping("a"));
+    await settle();
+    expect(kept.aborted).toBe(false);
+    await stop();
+    expect(kept.aborted).toBe(true);
+  });
+
   test("work that outlasts the deadline is named and cut off, and the Lease is not released", async () => {
     const options = { shutdownTimeoutMs: 30, leaderElection: { identity: "me" } };
     const { manager, server, connection, client, start, stop } = onFake(options);

@@ -9,6 +9,7 @@ import {
   startTimer,
   timeoutError,
 } from "../../meta/signals.js";
+import { LeadershipLostError } from "../errors.js";
 import type { EventRecorder } from "../events/recorder.js";
 import type { LeaderElector } from "../leader/elector.js";
 import { Controller } from "../reconcile/controller.js";
@@ -90,7 +91,7 @@ export class Lifecycle {
     if (this.#leader.busy.length === 0) unobserve();
     const [first, ...others] = this.#failures;
     for (const err of others)
-      if (err !== first)
+      if (err !== first && !(err instanceof LeadershipLostError))
         this.#parts.cache.connection.logger.error({ err }, "The shutdown failed too");
     if (this.#failures.length > 0) throw first;
   }

@@ -171,8 +171,9 @@ export class Controller {
       logger.error({ err }, "The reconcile failed, and waits for the next change");
       return "terminal";
     }
-    // The timeout has been logged, and a first conflict is how the API is meant to work.
-    const routine = timedOut || (isApiError(err, "Conflict") && this.#queue.failures(key) === 0);
+    // The timeout has been logged, and racing once with an edit or a deletion is to be expected.
+    const routine =
+      timedOut || (isApiError(err, "Conflict", "NotFound") && this.#queue.failures(key) === 0);
     const retryInMs = this.#queue.addRateLimited(key);
     logger[routine ? "info" : "error"](
       { err, retryInMs },

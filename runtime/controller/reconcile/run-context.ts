@@ -5,6 +5,7 @@ import { joinKey, splitKey } from "../../meta/keys.js";
 import { type Logger, withFields } from "../../meta/logger.js";
 import type { KubernetesObject, UnknownObject } from "../../meta/object.js";
 import type { Resource } from "../../meta/resource.js";
+import { matchesSelector } from "../../meta/selectors.js";
 import type { Apply, Cached } from "../../meta/views.js";
 import type { CachedOf, KeyContext, ReconcileContext } from "../context.js";
 import type { EventRecorder } from "../events/recorder.js";
@@ -23,6 +24,8 @@ export interface Surroundings {
   readonly events: EventRecorder | undefined;
   readonly readers: Readers;
 }
+
+type Labels = Cached["metadata"]["labels"];
 
 /** A logger whose lines name the object with this key, as controller-runtime's do. */
 export function loggerFor(logger: Logger, key: string): Logger {
@@ -54,7 +57,11 @@ export class RunKeyContext implements KeyContext {
   }
 
   get connection(): Connection {
-    return (this.#connection ??= this.#around.connection.with({ signal: this.#run.deadline }));
+    const { deadline, term } = this.#run;
+    // A timeout's link to the term ends with the run, and the connection may be kept for longer.
+    return (this.#connection ??= this.#around.connection
+      .with({ signal: term.halt })
+      .with({ signal: deadline }));
   }
 
   readonly get: KeyContext["get"] = async (resource, name, options) => {
@@ -108,6 +115,9 @@ export class RunObjectContext extends RunKeyContext implements ReconcileContext 
     const informer = readers.declared(resource);
     const readCache = (namespace: string | undefined, name: string): Cached | undefined | null => {
       if (!informer || !watchesNamespace(informer, namespace)) return null;
+      const { labelSelector } = informer.scope;
+      if (labelSelector && !matchesSelector(labelSelector, object.metadata.labels as Labels))
+        return null;
       const key = joinKey(namespace, name);
       // Earlier runs' writes are in the cache, and waiting for this run's would only slow it.
       const wrote = this.#run.writes.some(

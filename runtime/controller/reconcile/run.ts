@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { ObservedWrite } from "../../client/observer.js";
-import { LinkedAbort } from "../../meta/signals.js";
+import { LinkedAbort, onAbort } from "../../meta/signals.js";
 import type { Change } from "../predicates.js";
 import type { Freshness } from "./freshness.js";
 
@@ -65,5 +65,19 @@ export class Run {
     this.heard = [];
     this.#timeout?.unlink();
     this.#interruption?.unlink();
+    if (this.#interruption) linkWeakly(this.#interruption, this.term.stop);
   }
+}
+
+const controllers = new WeakMap<AbortSignal, AbortController>();
+const unlinkWhenCollected = new FinalizationRegistry<() => void>((unlink) => unlink());
+
+/** Work that a reconcile leaves running must end with the term, so its signal stays linked while it is held. */
+function linkWeakly(controller: AbortController, parent: AbortSignal): void {
+  controllers.set(controller.signal, controller);
+  const weak = new WeakRef(controller);
+  unlinkWhenCollected.register(
+    controller,
+    onAbort(parent, () => weak.deref()?.abort(parent.reason)),
+  );
 }
