@@ -8,6 +8,11 @@ interface Field {
   readonly names?: readonly string[];
 }
 
+interface Fault {
+  readonly key: keyof Schedule;
+  readonly message: string;
+}
+
 const MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split(" ");
 const DAYS = "sun mon tue wed thu fri sat".split(" ");
 
@@ -28,7 +33,9 @@ export function parseSchedule(line: string): Schedule {
   if (parts.length !== FIELDS.length) {
     throw new Error(`spec.cronSpec must have ${FIELDS.length} fields, with one space between them`);
   }
-  return Object.fromEntries(FIELDS.map(({ key }, index) => [key, parts[index]]));
+  const schedule: Record<string, string | undefined> = {};
+  FIELDS.forEach(({ key }, index) => (schedule[key] = parts[index]));
+  return schedule;
 }
 
 /** The cron line of a schedule. */
@@ -41,12 +48,18 @@ export function formatSchedule(schedule: Schedule): string {
 }
 
 /** What a CronJob would refuse in a schedule. */
-export function faultsIn(schedule: Schedule): { key: keyof Schedule; message: string }[] {
-  return FIELDS.flatMap((field) => {
+export function faultsIn(schedule: Schedule): Fault[] {
+  const faults: Fault[] = [];
+  for (const field of FIELDS) {
     const { key } = field;
-    const faults = (schedule[key] ?? "*").split(",").map((term) => faultIn(term, field));
-    return faults.flatMap((fault) => (fault ? { key, message: `${key} ${fault}` } : []));
-  });
+    const text = schedule[key] ?? "*";
+    if (text === "*") continue;
+    for (const term of text.split(",")) {
+      const fault = faultIn(term, field);
+      if (fault) faults.push({ key, message: `${key} ${fault}` });
+    }
+  }
+  return faults;
 }
 
 function faultIn(term: string, { min, max, names = [] }: Field): string | undefined {

@@ -22,7 +22,7 @@ export interface AdmissionResponse {
 }
 
 /** The denial has to arrive while the apiserver still waits for it. */
-const SHARE_OF_TIMEOUT = 0.9;
+const HANDLER_MS_PER_SECOND = 900;
 
 /** One call of an admission webhook. */
 export class Admission {
@@ -55,7 +55,7 @@ export class Admission {
   }
 
   #await(pending: unknown, timeoutSeconds: number): Promise<AdmissionResponse> {
-    const ms = timeoutSeconds * 1000 * SHARE_OF_TIMEOUT;
+    const ms = timeoutSeconds * HANDLER_MS_PER_SECOND;
     return new Promise((resolve) => {
       let late = false;
       const cancel = startTimer(ms, () => {

@@ -1,6 +1,6 @@
 import { encodeJson } from "../client/encode.js";
-import { type Fields, getField } from "../meta/json.js";
-import { align } from "./align.js";
+import { type Fields, getField, isObject } from "../meta/json.js";
+import { align, type Pair } from "./align.js";
 import type { Steps } from "./decode.js";
 
 /** One step of a JSON Patch. */
@@ -21,18 +21,19 @@ function isPlain(value: unknown): value is Fields {
 function pointerTo(steps: Steps): string {
   let pointer = "";
   for (const step of steps) {
-    pointer += `/${typeof step === "number" ? step : step.replace(/[~/]/g, (sign) => (sign === "~" ? "~0" : "~1"))}`;
+    const escapes = typeof step === "string" && (step.includes("/") || step.includes("~"));
+    pointer += `/${escapes ? step.replaceAll("~", "~0").replaceAll("/", "~1") : step}`;
   }
   return pointer;
 }
 
 /** A copy of an object to edit, and the JSON Patch of the edits. */
-export class Draft<T> {
+export class Draft<T extends object> {
   /** The copy. */
   readonly value: T;
   readonly #original: T;
-  /** The original of each copied list item, so that an item is known wherever it ends up. */
-  readonly #originals = new Map<unknown, unknown>();
+  /** For each original list, the copies of its items, by which one is known wherever it ends up. */
+  readonly #copiesOf = new Map<unknown[], unknown[]>();
   readonly #steps: Steps = [];
   #operations: PatchOperation[] = [];
 
@@ -60,16 +61,15 @@ export class Draft<T> {
     }
   }
 
-  #copy(value: unknown): unknown {
+  #copy(value: object): object {
     if (Array.isArray(value)) {
-      return value.map((item: unknown) => {
-        if (typeof item !== "object" || item === null) return item;
-        const copy = this.#copy(item);
-        this.#originals.set(copy, item);
-        return copy;
-      });
+      const copies = value.map((item) =>
+        typeof item === "object" && item ? this.#copy(item) : item,
+      );
+      this.#copiesOf.set(value, copies);
+      return copies.slice();
     }
-    const copy: Fields = { ...(value as Fields) };
+    const copy: Fields = { ...value };
     for (const key in copy) {
       const field = copy[key];
       if (typeof field === "object" && field !== null) copy[key] = this.#copy(field);
@@ -79,7 +79,7 @@ export class Draft<T> {
 
   #compare(before: unknown, after: unknown): void {
     if (Array.isArray(before) && Array.isArray(after)) this.#compareLists(before, after);
-    else if (isPlain(before) && isPlain(after)) this.#compareObjects(before, after);
+    else if (isObject(before) && isPlain(after)) this.#compareObjects(before, after);
     else this.#operations.push({ op: "replace", path: pointerTo(this.#steps), value: after });
   }
 
@@ -96,27 +96,40 @@ export class Draft<T> {
   }
 
   #compareObjects(before: Fields, after: Fields): void {
-    for (const key in before) {
-      const field = getField(after, key);
-      if (field === undefined) this.#record("remove", key);
-      else this.#compareAt(key, before[key], field);
-    }
+    let shared = 0;
     for (const key in after) {
-      if (!Object.hasOwn(before, key) && after[key] !== undefined) {
-        this.#record("add", key, after[key]);
+      const is = after[key];
+      if (is === undefined) continue;
+      // Most fields are equal leaves, for which asking whose they are would be most of the work.
+      const was = before[key] === is && typeof is === "string" ? is : getField(before, key);
+      if (was === undefined) this.#record("add", key, is);
+      else {
+        shared++;
+        this.#compareAt(key, was, is);
       }
     }
+    for (const _ in before) shared--;
+    if (shared === 0) return;
+    for (const key in before) if (getField(after, key) === undefined) this.#record("remove", key);
+  }
+
+  /** The items that stayed in a list, where they are not simply in their old places. */
+  #moves(before: unknown[], after: unknown[]): Pair[] {
+    const copies = this.#copiesOf.get(before) as unknown[];
+    if (copies.every((copy, at) => copy === after[at])) return [];
+    const originals = new Map(copies.map((copy, at) => [copy, before[at]]));
+    return align(
+      before,
+      Array.from(after, (item) => originals.get(item) ?? item),
+    );
   }
 
   #compareLists(before: unknown[], after: unknown[]): void {
-    const origins: unknown[] = [];
-    for (const item of after) origins.push(this.#originals.get(item) ?? item);
-    const unmoved =
-      before.length === after.length && before.every((item, at) => item === origins[at]);
-    const kept = unmoved ? [] : align(before, origins);
+    const kept = this.#moves(before, after);
+    kept.push([before.length, after.length]);
     // Everything ahead of `to` is already as it should be, so that is where each operation lands.
     let [from, to] = [0, 0];
-    for (const [keptFrom, keptTo] of [...kept, [before.length, after.length] as const]) {
+    for (const [keptFrom, keptTo] of kept) {
       for (; from < keptFrom && to < keptTo; from++, to++) {
         this.#compareAt(to, before[from], after[to] ?? null);
       }

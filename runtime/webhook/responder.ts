@@ -23,8 +23,8 @@ interface Answer {
 }
 
 const MIB = 2 ** 20;
-/** With its headers, a smaller answer stays under a socket's high-water mark on every Node. */
-const LARGE_ANSWER_BYTES = 15_000;
+/** A shorter answer stays under a socket's high-water mark of 16 KiB, even at 3 bytes a character. */
+const LARGE_ANSWER_LENGTH = 5000;
 const JSON_TYPE = /^application\/json\s*(;|$)/i;
 const TIMEOUT = /[?&]timeout=([1-9]\d*)s(&|$)/;
 
@@ -112,15 +112,14 @@ export class Responder {
   #send(response: ServerResponse, { code, body, outcome }: Answer): void {
     if (this.draining) response.setHeader("connection", "close");
     if (code === 405) response.setHeader("allow", "POST");
-    const size = Buffer.byteLength(body);
-    const large = size > LARGE_ANSWER_BYTES;
+    const large = body.length > LARGE_ANSWER_LENGTH && Buffer.from(body);
     response.writeHead(code, {
       "content-type": outcome ? "application/json" : "text/plain; charset=utf-8",
-      "content-length": large ? size + 1 : size,
+      "content-length": large ? large.length + 1 : Buffer.byteLength(body),
     });
     // Node resets a TLS connection ("Parse Error: Paused") if a large request arrives before it
     // has noticed that a large answer went out. The client waits for this last byte, and so for that.
-    if (large) response.write(body, () => response.end("\n"));
+    if (large) response.write(large, () => response.end("\n"));
     else response.end(body);
   }
 }

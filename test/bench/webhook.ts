@@ -8,7 +8,7 @@ import { bundle } from "../support/bundle.js";
 import { median, printIfMain, type Row } from "./report.js";
 import { dataMaker } from "./support/data.js";
 
-const ROUNDS = 7;
+const ROUNDS = 15;
 const IN_FLIGHT = 16;
 const CRONTABS = "crontabs.stable.example.com";
 
@@ -85,8 +85,8 @@ function workloads() {
   };
   const small = admission(objects[0], "crontabs");
   return [
-    { work: "validate a CronTab", hook: `validate.v1.${CRONTABS}`, review: small, count: 8000 },
-    { work: "default a CronTab", hook: `default.v1.${CRONTABS}`, review: small, count: 8000 },
+    { work: "validate a CronTab", hook: `validate.v1.${CRONTABS}`, review: small, count: 4000 },
+    { work: "default a CronTab", hook: `default.v1.${CRONTABS}`, review: small, count: 4000 },
     {
       work: "add a sidecar to a pod",
       hook: "default.v1.pods",
@@ -97,9 +97,9 @@ function workloads() {
       work: "add a sidecar to a huge pod",
       hook: "default.v1.pods",
       review: admission(largePod, "pods"),
-      count: 160,
+      count: 96,
     },
-    { work: "convert 500 CronTabs", hook: `convert.${CRONTABS}`, review: list, count: 96 },
+    { work: "convert 500 CronTabs", hook: `convert.${CRONTABS}`, review: list, count: 64 },
   ];
 }
 

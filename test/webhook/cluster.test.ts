@@ -4,10 +4,9 @@ import { text } from "node:stream/consumers";
 import fc from "fast-check";
 import { deepEqual } from "kubeloom";
 import { configMaps, pods } from "kubeloom/kubernetes/core/v1";
-import { Webhooks, WebhookServer } from "kubeloom/webhook";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { Webhooks } from "kubeloom/webhook";
+import { expect, test } from "vitest";
 import { describeWithPlane } from "../support/control-plane.js";
-import { recordingLogger } from "../support/recorders.js";
 import { jsonObject, mountKeyPair, servedSerial, widget, widgets } from "./support.js";
 
 const [v1, v2] = [widgets("v1"), widgets("v2")];
@@ -65,16 +64,7 @@ const webhooks = new Webhooks()
     },
   });
 
-describeWithPlane("a real apiserver", { crds: [crd], webhooks, serveWebhooks: false }, (plane) => {
-  const stopping = new AbortController();
-  let running;
-  beforeAll(async () => {
-    const server = new WebhookServer(webhooks, { ...plane.webhookEndpoint, shutdownDelayMs: 0 });
-    running = server.run(stopping.signal, { logger: recordingLogger() });
-    await server.listening();
-  });
-  afterAll(() => (stopping.abort(), running));
-
+describeWithPlane("a real apiserver", { crds: [crd], webhooks }, (plane) => {
   const client = (resource = v1) => plane.connection.client(resource, "default");
 
   test("applies any patch to exactly the intended effect", async () => {
