@@ -2,7 +2,7 @@ import { encodeJson } from "../client/encode.js";
 import { type Fields, isObject } from "../meta/json.js";
 import type { Logger } from "../meta/logger.js";
 import type { UnknownObject } from "../meta/object.js";
-import { nextTurn, Pacer } from "../meta/pacing.js";
+import { nextTurn } from "../meta/pacing.js";
 import { apiVersionOf } from "../meta/resource.js";
 import { joinKey } from "../meta/keys.js";
 import { describeFailure } from "./failure.js";
@@ -17,6 +17,9 @@ export interface ConversionRequest {
 
 /** A converter, with its types forgotten. */
 export type Converter = (object: UnknownObject) => unknown;
+
+/** How many objects are converted before other reviews get a turn. */
+const BATCH = 500;
 
 /** The versions that a hook converts between. */
 export function apiVersionsOf({ hub, spokes }: ConversionHook): string[] {
@@ -64,20 +67,30 @@ export async function convertAll(
   logger: Logger,
 ): Promise<{ converted: boolean; response: string }> {
   const texts: string[] = [];
-  const pacer = new Pacer();
-  for (const object of objects) {
-    const from = object.apiVersion;
-    try {
-      texts.push(encodeJson(convertObject(hook, object, desiredAPIVersion)));
-    } catch (err) {
-      const { namespace, name = "" } = object.metadata ?? {};
-      const what = `${hook.hub.kind} "${joinKey(namespace, name)}" from ${from} to ${desiredAPIVersion}`;
-      logger.error({ webhook: hook.name, uid, err }, `Could not convert ${what}`);
-      const message = `converting ${what}: ${describeFailure(err, object)}`;
-      const response = JSON.stringify({ uid, result: { status: "Failure", message } });
-      return { converted: false, response };
+  let current = objects[0];
+  try {
+    for (let start = 0; start < objects.length; start += BATCH) {
+      if (start > 0) await nextTurn();
+      const batch = objects.slice(start, start + BATCH);
+      const results = batch.map((each) => convertObject(hook, (current = each), desiredAPIVersion));
+      try {
+        texts.push(encodeJson(results).slice(1, -1));
+      } catch (error) {
+        // One at a time is slower, but fails at the object, and with a path that starts there.
+        for (const [index, result] of results.entries()) {
+          current = batch[index];
+          encodeJson(result);
+        }
+        throw error;
+      }
     }
-    if (pacer.due()) await nextTurn();
+  } catch (err) {
+    const { namespace, name = "" } = current?.metadata ?? {};
+    const what = `${hook.hub.kind} "${joinKey(namespace, name)}" from ${current?.apiVersion} to ${desiredAPIVersion}`;
+    logger.error({ webhook: hook.name, uid, err }, `Could not convert ${what}`);
+    const message = `converting ${what}: ${describeFailure(err, current)}`;
+    const response = JSON.stringify({ uid, result: { status: "Failure", message } });
+    return { converted: false, response };
   }
   const response = `{"uid":${JSON.stringify(uid)},"result":{"status":"Success"},"convertedObjects":[${texts.join()}]}`;
   return { converted: true, response };

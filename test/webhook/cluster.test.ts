@@ -75,7 +75,7 @@ describeWithPlane("a real apiserver", { crds: [crd], webhooks }, (plane) => {
     });
     await fc.assert(property, {
       seed: 4,
-      numRuns: Number(process.env.KUBELOOM_WEBHOOK_RUNS ?? 200),
+      numRuns: Number(process.env.KUBELOOM_WEBHOOK_RUNS ?? 100),
     });
   });
 

@@ -119,6 +119,17 @@ describe("answers", () => {
     });
   });
 
+  test("name the object and field whose number would be rounded", async () => {
+    const { send } = await serve();
+    const objects = [widget("a"), widget("c", { name: "big" }), widget("b")];
+    const body = JSON.stringify(conversionReview(objects)).replace(
+      '"spec":"c"',
+      '"spec":"c","status":{"n":1e18}',
+    );
+    const { message } = (await send(CONVERT, body)).json.response.result;
+    expect(message).toMatch(/Widget "big" .*: status\.n is an integer above 2\^53/);
+  });
+
   test("deny a kind that the handler was not written for", async () => {
     const { send } = await serve();
     const review = admissionReview({}, { kind: { group: "", version: "v1", kind: "Pod" } });
