@@ -6,18 +6,40 @@ import { leases } from "kubeloom/kubernetes/coordination.k8s.io/v1";
 import { expect, onTestFinished, test } from "vitest";
 import { findBinaries } from "../../runtime/testing/envtest/binaries.js";
 import { describeUnless, describeWithPlane, noControlPlane } from "../support/control-plane.js";
+import { gadgetKind } from "../support/gadgets.js";
 import { recordingLogger } from "../support/recorders.js";
 import { guarantees } from "./guarantees.js";
-import { delay, eventually, gate } from "./support.js";
+import { delay, eventually, gate, manage } from "./support.js";
 
 const noScheduler =
   noControlPlane ??
   ((await findBinaries()).scheduler ? undefined : "kube-scheduler is not installed.");
 
-describeWithPlane("on a real apiserver", { crds: ["apis/mapping"] }, (plane) => {
+const { resource, crd } = gadgetKind();
+delete crd.spec.versions[0].subresources;
+const gadgets = { ...resource, subresources: [] };
+
+describeWithPlane("on a real apiserver", { crds: ["apis/mapping", crd] }, (plane) => {
   guarantees((options) => connect({ kubeconfig: plane.kubeconfigPath, ...options }), {
     lagMs: 2000,
     real: true,
+  });
+
+  test("status that is no subresource is applied, and does not loop either", async () => {
+    const { manager, start } = manage(plane.connection);
+    const client = plane.connection.client(gadgets, "default");
+    const calls = [];
+    manager
+      .controller(gadgets)
+      .reconcile(({ metadata }, { applyStatus }) =>
+        applyStatus({ call: calls.push(metadata.name) }),
+      );
+    void start();
+    for (const name of "abc") {
+      await client.create({ metadata: { name }, spec: { kept: true } });
+      expect((await client.waitFor(name, ({ status }) => status)).spec).toEqual({ kept: true });
+    }
+    expect(calls).toEqual(["a", "b", "c"]);
   });
 
   describeUnless(noScheduler, "a Lease that is shared with kube-scheduler", () => {

@@ -1,8 +1,8 @@
 import { isApiError } from "../../client/api-error.js";
 import type { Connection } from "../../client/connection.js";
+import type { WriteOptions } from "../../client/options.js";
 import { ResourceClient } from "../../client/resource-client.js";
 import { retryOnConflict } from "../../client/retry-on-conflict.js";
-import type { Fields } from "../../meta/json.js";
 import { keyOf } from "../../meta/keys.js";
 import type { KubernetesObject } from "../../meta/object.js";
 import type { Resource } from "../../meta/resource.js";
@@ -40,6 +40,7 @@ export async function applyOwned(
   const otherOwners = rest.ownerReferences?.filter(({ uid }) => uid !== owner.metadata.uid) ?? [];
   const metadata = { ...rest, ownerReferences: [controllerReference(owner), ...otherOwners] };
   const client: Client = new ResourceClient(connection, resource, namespace);
+  const repair = { fieldManager: `${fieldManager}/repair`, signal };
 
   const apply = (resourceVersion: string, uid?: string): Promise<Cached> =>
     client.apply(
@@ -51,12 +52,16 @@ export async function applyOwned(
     if (!current) return apply(NO_OBJECTS_VERSION);
     if (!isControlledBy(current, owner)) throw notOwned(current, owner);
     const { resourceVersion, uid } = current.metadata;
-    return applyIfChanged(current, { ...content, metadata }, { fieldManager }, () =>
-      apply(resourceVersion, uid).catch((error: unknown) => {
+    const applied = await applyIfChanged(current, { ...content, metadata }, { fieldManager }, () =>
+      apply(resourceVersion, uid).catch(async (error: unknown) => {
         if (!isApiError(error, "Invalid")) throw error;
-        return replaceLists(client, current, content, task, (version) => apply(version, uid));
+        // Someone who edits a list item's key, such as a Service's port, makes the item their own.
+        // An apply adds ours beside it, which can be invalid for good. A merge patch replaces the list.
+        const patch = { ...content, metadata: { resourceVersion } };
+        return apply((await client.patch(name, patch, repair)).metadata.resourceVersion, uid);
       }),
     );
+    return disown(client, applied, repair);
   };
 
   const known = task.readCache(namespace, name);
@@ -71,29 +76,12 @@ export async function applyOwned(
   return retryOnConflict(async () => converge(await client.find(name, { signal })), { signal });
 }
 
-/**
- * Someone who edits a list item's key, such as a Service's port, makes it their own item. An apply
- * then adds ours beside it, which can be invalid for good. A merge patch replaces the whole list.
- */
-async function replaceLists(
-  client: Client,
-  current: Cached,
-  content: Fields,
-  { fieldManager, signal }: OwnedApply,
-  apply: (resourceVersion: string) => Promise<Cached>,
-): Promise<Cached> {
-  const { name, resourceVersion } = current.metadata;
-  const repairer = `${fieldManager}/repair`;
-  const options = { fieldManager: repairer, signal };
-  const patched = await client.patch(name, { ...content, metadata: { resourceVersion } }, options);
-  const { metadata } = await apply(patched.metadata.resourceVersion);
-  // While the repairer shares these fields, a later apply could not remove them.
-  const managedFields = metadata.managedFields?.filter(({ manager }) => manager !== repairer);
-  return client.patch(
-    name,
-    { metadata: { resourceVersion: metadata.resourceVersion, managedFields } },
-    options,
-  );
+/** Ends a manager's share in an object's fields, which would keep a later apply from removing them. */
+async function disown(client: Client, object: Cached, options: WriteOptions): Promise<Cached> {
+  const { name, resourceVersion, managedFields: all = [] } = object.metadata;
+  const managedFields = all.filter(({ manager }) => manager !== options.fieldManager);
+  if (managedFields.length === all.length) return object;
+  return client.patch(name, { metadata: { resourceVersion, managedFields } }, options);
 }
 
 /** The garbage collector deletes a child whose owner is in another namespace. */
