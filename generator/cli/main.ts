@@ -1,7 +1,11 @@
 #!/usr/bin/env node
 import module from "node:module";
 import { Command } from "commander";
+import { addCommand } from "./add.js";
+import { controlPlaneCommand } from "./control-plane.js";
 import { generateCommand } from "./generate.js";
+import { initCommand } from "./init.js";
+import { manifestsCommand } from "./manifests.js";
 import { reportError } from "./report.js";
 
 // Node 22 and later can keep the compiled form of the two compilers that generating loads.
@@ -16,7 +20,13 @@ const { version, description } = module.createRequire(import.meta.url)("kubeloom
 const program = new Command("kubeloom")
   .description(description)
   .version(version)
-  .addCommand(generateCommand());
+  // Leaves a --version after a command's name to that command.
+  .enablePositionalOptions()
+  .addCommand(initCommand())
+  .addCommand(addCommand())
+  .addCommand(generateCommand())
+  .addCommand(manifestsCommand())
+  .addCommand(controlPlaneCommand());
 
 try {
   await program.parseAsync();

@@ -1,0 +1,43 @@
+import { existsSync, readFileSync } from "node:fs";
+import { dump } from "js-yaml";
+import { type Crd, parseManifests, readCrd } from "../../runtime/manifests/index.js";
+import { deepEqual } from "../../runtime/meta/json.js";
+import { type Api, type ApiResource, groupBy } from "../model.js";
+import { addCrdInputs } from "../sources/files.js";
+import { displaySource, findInputs } from "../sources/inputs.js";
+import { layout } from "./layout.js";
+import type { Project } from "./project.js";
+
+/** Copies the CRDs of some sources into a project, one to a file, and returns what they serve. */
+export async function importCrds(
+  project: Project,
+  sources: readonly string[],
+): Promise<ApiResource[]> {
+  // Standard input can be read only once.
+  const inputs = [];
+  for (const { name, read } of await findInputs(sources, process.cwd())) {
+    const bytes = await read();
+    inputs.push({ name, bytes, read: async () => bytes });
+  }
+  const api: Api = { resources: [], definitions: new Map(), unavailable: [], notes: project.notes };
+  await addCrdInputs(api, inputs, sources.map(displaySource).join(", "), () => {});
+
+  const isWhole = ({ spec }: { spec?: unknown }): boolean => "names" in Object(spec);
+  const manifests = inputs
+    .flatMap(({ name, bytes }) => parseManifests(bytes, name))
+    .filter(({ object }) => isWhole(object))
+    // Where both are given, a v1 CRD replaces a v1beta1 one.
+    .sort((a, b) => String(a.object.apiVersion).localeCompare(String(b.object.apiVersion)));
+  const crds = manifests.flatMap((manifest) => readCrd(manifest) ?? []);
+  for (const [crd] of groupBy(crds, ({ metadata }) => metadata.name).values()) {
+    const file = `${layout.crds}/${crd!.spec.group}_${crd!.spec.names.plural}.yaml`;
+    if (!holds(project.path(file), crd!))
+      await project.create(file, dump(crd, { lineWidth: -1, noRefs: true }));
+  }
+  return api.resources;
+}
+
+function holds(path: string, crd: Crd): boolean {
+  if (!existsSync(path)) return false;
+  return parseManifests(readFileSync(path), path).some((each) => deepEqual(readCrd(each), crd));
+}

@@ -1,0 +1,60 @@
+import { statSync } from "node:fs";
+import { basename, join, resolve } from "node:path";
+import { InputError } from "../../runtime/manifests/index.js";
+import { displayPath } from "../sources/inputs.js";
+import { type ApiOptions, createApi } from "./api.js";
+import { dependencyOn } from "./dependency.js";
+import { layout } from "./layout.js";
+import { checkNewKind, checkOperatorName, operatorNameFrom } from "./names.js";
+import { Project } from "./project.js";
+import { shellWord } from "./shell.js";
+import { renderFolder } from "./templates.js";
+import { requireFree, Transaction } from "./transaction.js";
+
+/** The flags of `kubeloom init`. */
+export interface InitOptions extends ApiOptions {
+  readonly name?: string | undefined;
+  readonly helm?: boolean | undefined;
+  /** A tarball's path, or anything else that npm takes as a dependency. */
+  readonly kubeloom?: string | undefined;
+}
+
+/** Writes a project with all its generated files, and returns what to tell the user. */
+export async function init(folder: string, options: InitOptions): Promise<string> {
+  const root = resolve(folder);
+  if (!options.crds) checkNewKind(options, options.plural);
+  const name = checkOperatorName(options.name ?? operatorNameFrom(basename(root)));
+  if (statSync(root, { throwIfNoEntry: false })?.isDirectory() === false)
+    throw new InputError(`${displayPath(root)} is a file; the project needs a folder`);
+
+  const dependency = await dependencyOn(options.kubeloom);
+  const substitutions = {
+    "my-operator": name,
+    '"kubeloom": "*"': `"kubeloom": ${JSON.stringify(dependency.specifier)}`,
+    ...(options.crds && {
+      [`types: "${layout.types}",\n  crdsOut:`]: "crds:",
+    }),
+  };
+  const files = new Map<string, string | Uint8Array>([
+    ...renderFolder("project", substitutions),
+    ...(options.helm ? renderFolder("helm", substitutions) : []),
+    ...dependency.files,
+  ]);
+  const paths = [...files.keys()].map((file) => join(root, file));
+  requireFree(paths, "choose another folder, or extend a project with `kubeloom add`");
+
+  return Transaction.run(async (transaction) => {
+    for (const [file, content] of files) transaction.create(join(root, file), content);
+    const project = await Project.open(root, transaction);
+    await createApi(project, options, []);
+    await project.regenerate();
+    return [
+      `Wrote the operator ${name} into ${displayPath(root)}.`,
+      ...project.notes.map((note) => `note: ${note}`),
+      "\nNext:",
+      ...(root === process.cwd() ? [] : [`  cd ${shellWord(displayPath(root))}`]),
+      "  npm install",
+      "  npm test",
+    ].join("\n");
+  });
+}

@@ -1,0 +1,88 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join, relative } from "node:path";
+import {
+  type Crd,
+  findManifestFiles,
+  InputError,
+  type Manifest,
+  parseManifests,
+  readCrd,
+} from "../../../runtime/manifests/index.js";
+import { formatFile } from "../../emit/format.js";
+import { headerOf, isGenerated, previousCrds } from "../../output/previous.js";
+import { applyChanges, type Output, planChanges } from "../../output/writer.js";
+import { displayPath } from "../../sources/inputs.js";
+import { findRoot, layout } from "../layout.js";
+import { chartCrds, chartTemplates, templateNames } from "./helm.js";
+import { componentFiles, componentNames, kustomizationOf } from "./kustomize.js";
+import { loadOperator, needsOf } from "./operator.js";
+
+const read = (path: string): Manifest[] => parseManifests(readFileSync(path), displayPath(path));
+
+/** Runs `kubeloom manifests` in a project, and returns what to tell the user. */
+export async function updateManifests(cwd: string, check = false): Promise<string> {
+  const changes = (await outputsOf(findRoot(cwd))).flatMap(planChanges);
+  const paths = changes.map(({ path }) => displayPath(path)).join(", ");
+  if (changes.length === 0) return "The manifests are up to date";
+  if (check) throw new InputError(`out of date: ${paths}; run \`npm run codegen\``);
+  applyChanges(changes);
+  return `Updated ${paths}`;
+}
+
+async function outputsOf(root: string): Promise<Output[]> {
+  const namespace = namespaceOf(root);
+  const crds = await crdsOf(root);
+  const declared = await loadOperator(root);
+  const needs = await needsOf(declared, namespace);
+  const component = componentFiles(needs, declared.operator.name, namespace);
+  const listing = new Map([["kustomization.yaml", kustomizationOf([...crds.keys()])]]);
+  const outputs = [
+    await formatted(output(join(root, layout.derived), component, componentNames)),
+    await formatted(output(join(root, layout.crds), listing, [])),
+  ];
+  const chart = join(root, layout.chart);
+  if (!existsSync(join(chart, "Chart.yaml"))) return outputs;
+  const copies = chartCrds([...crds.values()].flat(), needs.conversions);
+  const templates = await chartTemplates(declared, namespace);
+  return [
+    ...outputs,
+    await formatted(output(join(chart, "crds"), copies, previousCrds(join(chart, "crds")))),
+    output(join(chart, "templates/generated"), templates, templateNames),
+  ];
+}
+
+/** What a folder should hold. Of the names in `former`, those that are ours go unless they are needed. */
+function output(folder: string, bodies: Map<string, string>, former: readonly string[]): Output {
+  const isOurs = (name: string): boolean =>
+    existsSync(join(folder, name)) && isGenerated(name, readFileSync(join(folder, name), "utf8"));
+  const files = new Map([...bodies].map(([name, body]) => [name, `${headerOf(name)}\n\n${body}`]));
+  return { folder, files, previous: former.filter(isOurs) };
+}
+
+async function formatted({ folder, files, previous }: Output): Promise<Output> {
+  const result = new Map<string, string>();
+  for (const [name, text] of files) result.set(name, await formatFile(join(folder, name), text));
+  return { folder, files: result, previous };
+}
+
+function namespaceOf(root: string): string {
+  const path = join(root, layout.manager);
+  const namespace = existsSync(path) ? read(path)[0]?.object.namespace : undefined;
+  if (typeof namespace === "string" && /^[a-z\d]([-a-z\d]{0,61}[a-z\d])?$/.test(namespace))
+    return namespace;
+  throw new InputError(
+    `${displayPath(path)} must name the operator's namespace, as in \`namespace: shop-system\``,
+  );
+}
+
+/** The CRDs that the project deploys, by their files' paths within their folder. */
+async function crdsOf(root: string): Promise<Map<string, Crd[]>> {
+  const folder = join(root, layout.crds);
+  if (!existsSync(folder))
+    throw new InputError(`there is no ${displayPath(folder)}; run \`npm run codegen\``);
+  const entries = (await findManifestFiles(folder)).map((path): [string, Crd[]] => [
+    relative(folder, path).replaceAll("\\", "/"),
+    read(path).flatMap((manifest) => readCrd(manifest) ?? []),
+  ]);
+  return new Map(entries.filter(([, crds]) => crds.length > 0));
+}

@@ -1,0 +1,88 @@
+import type { UnknownObject } from "../../runtime/meta/object.js";
+import { apiVersionOf } from "../../runtime/meta/resource.js";
+import type { JsonSchema } from "../../runtime/meta/schema.js";
+import { validateListTypes } from "../../runtime/testing/fake/schema/validate-extensions.js";
+import { validateValues } from "../../runtime/testing/fake/schema/validate-values.js";
+import type { ApiResource } from "../model.js";
+
+/** A small object of some kind, made from its schema. */
+export interface Sample {
+  readonly object: UnknownObject;
+  /** Whether it meets the schema. Not every pattern or choice of fields can be guessed. */
+  readonly isValid: boolean;
+  /** Whether CEL rules apply to it, which only a real server evaluates. */
+  readonly hasRules: boolean;
+}
+
+/** Texts of the forms that CRDs ask for most. */
+const TEXTS = [
+  ..."example Example example.com https://example.com /example 1 1m 1Gi 1.0.0".split(" "),
+  ..."192.0.2.1 192.0.2.0/24 EXAMPLE".split(" "),
+  "0 0 * * *",
+];
+const FORMATS: Readonly<Record<string, string>> = {
+  byte: "ZXhhbXBsZQ==",
+  cidr: "192.0.2.0/24",
+  date: "2030-01-01",
+  "date-time": "2030-01-01T00:00:00Z",
+  duration: "1m",
+  email: "someone@example.com",
+  ipv4: "192.0.2.1",
+  ipv6: "2001:db8::1",
+  uri: "https://example.com",
+};
+/** A sample stays readable, whatever size a schema demands. */
+const MOST_VALUES = 500;
+
+function meets(schema: JsonSchema, value: unknown): boolean {
+  const [object, wrapper] = [{ value }, { properties: { value: schema } }];
+  const faults = [validateValues(object, wrapper, undefined), validateListTypes(object, wrapper)];
+  return faults.flat().length === 0;
+}
+
+function textFor({ format = "", pattern = "", minLength = 0, maxLength = 63 }: JsonSchema): string {
+  if (Object.hasOwn(FORMATS, format)) return FORMATS[format]!;
+  const sized = TEXTS.map((text) => text.slice(0, maxLength).padEnd(Math.min(minLength, 253), "a"));
+  const fits = (text: string): boolean => meets({ type: "string", pattern }, text);
+  return (pattern ? sized.find(fits) : undefined) ?? sized[0]!;
+}
+
+function numberFor({ minimum, maximum, multipleOf = 1, ...schema }: JsonSchema): number {
+  const least = minimum === undefined ? 1 : minimum + (schema.exclusiveMinimum ? 1 : 0);
+  const most = maximum === undefined ? Infinity : maximum - (schema.exclusiveMaximum ? 1 : 0);
+  return Math.min(Math.ceil(Math.max(least, 1) / multipleOf) * multipleOf, most);
+}
+
+/** Makes an object with only the fields that its schema requires, and its `spec`. */
+export function sampleOf(resource: ApiResource): Sample {
+  let hasRules = false;
+  let budget = MOST_VALUES;
+
+  function valueFor(schema: JsonSchema = {}, wanted: readonly string[] = []): unknown {
+    if (budget-- < 0) return null;
+    const rules = schema["x-kubernetes-validations"] ?? [];
+    hasRules ||= rules.some((each) => each.optionalOldSelf || !each.rule.includes("oldSelf"));
+    if (schema.default !== undefined) return schema.default;
+    if (schema.enum?.length) return schema.enum[0];
+    if (schema.type === "string") return textFor(schema);
+    if (schema.type === "boolean") return false;
+    if (schema.type === "array") {
+      const length = Math.min(schema.minItems ?? 0, MOST_VALUES);
+      return Array.from({ length }, () => valueFor(schema.items));
+    }
+    if (schema["x-kubernetes-int-or-string"] || /integer|number/.test(schema.type ?? ""))
+      return numberFor(schema);
+    const { properties = {}, allOf = [], oneOf = [], anyOf = [] } = schema;
+    const required = [schema, ...allOf, oneOf[0], anyOf[0]].flatMap((each) => each?.required ?? []);
+    const names = new Set([...wanted.filter((name) => name in properties), ...required]);
+    return Object.fromEntries([...names].map((name) => [name, valueFor(properties[name])]));
+  }
+
+  const frame = {
+    apiVersion: apiVersionOf(resource),
+    kind: resource.kind,
+    metadata: { name: "sample" },
+  };
+  const object = { ...frame, ...(valueFor(resource.schema, ["spec"]) as object), ...frame };
+  return { object, isValid: meets(resource.schema, object), hasRules };
+}

@@ -1,0 +1,4 @@
+/** Some text as one word of a POSIX shell's command. */
+export function shellWord(text: string): string {
+  return /^[\w./@:+=-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}

@@ -1,0 +1,77 @@
+import { existsSync, lstatSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { constants } from "node:os";
+import { dirname } from "node:path";
+import { InputError } from "../../runtime/manifests/index.js";
+import { displayPath } from "../sources/inputs.js";
+
+/** Whether anything has this path, even a link that leads nowhere. */
+export const isTaken = (path: string): boolean =>
+  lstatSync(path, { throwIfNoEntry: false }) !== undefined;
+
+/** Throws `InputError`, naming all of them, if any of these paths is taken. */
+export function requireFree(paths: readonly string[], remedy: string): void {
+  const taken = paths.filter(isTaken).map(displayPath);
+  if (taken.length > 0) throw new InputError(`${taken.join(", ")} would be overwritten; ${remedy}`);
+}
+
+/** Changes to files that are taken back unless all of them succeed. Paths are absolute. */
+export class Transaction {
+  readonly created: string[] = [];
+  readonly edited: string[] = [];
+  readonly #undo: (() => void)[] = [];
+
+  /** Runs `work`, and restores the files if it throws or a signal ends the process. */
+  static async run<T>(work: (transaction: Transaction) => Promise<T>): Promise<T> {
+    const transaction = new Transaction();
+    const signals = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+    const exit = (signal: NodeJS.Signals): never => process.exit(128 + constants.signals[signal]);
+    const rollBack = (): void => {
+      for (const step of transaction.#undo.splice(0).reverse()) step();
+    };
+    for (const signal of signals) process.on(signal, exit);
+    process.on("exit", rollBack);
+    try {
+      return await work(transaction);
+    } catch (error) {
+      rollBack();
+      throw error;
+    } finally {
+      for (const signal of signals) process.off(signal, exit);
+      process.off("exit", rollBack);
+    }
+  }
+
+  /** Writes a new file. */
+  create(path: string, content: string | Uint8Array): void {
+    requireFree([path], "move it out of the way");
+    this.remember(path);
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, content, { flag: "wx" });
+    this.created.push(path);
+  }
+
+  /** Changes a file's text. It is read byte by byte, so what is not ASCII survives in any encoding. */
+  edit(path: string, change: (text: string) => string): void {
+    const text = change(readFileSync(path, "latin1"));
+    this.remember(path);
+    writeFileSync(path, text, "latin1");
+    if (![...this.created, ...this.edited].includes(path)) this.edited.push(path);
+  }
+
+  /** Notes how a file is now, before something else writes or removes it. */
+  remember(path: string): void {
+    if (existsSync(path)) {
+      const bytes = readFileSync(path);
+      this.#undo.push(() => {
+        // A file that could not be written needs no restoring, and would refuse it.
+        if (existsSync(path) && readFileSync(path).equals(bytes)) return;
+        mkdirSync(dirname(path), { recursive: true });
+        writeFileSync(path, bytes);
+      });
+      return;
+    }
+    let top = path;
+    while (!isTaken(dirname(top))) top = dirname(top);
+    this.#undo.push(() => rmSync(top, { recursive: true, force: true }));
+  }
+}

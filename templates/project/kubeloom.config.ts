@@ -1,0 +1,7 @@
+import { defineConfig } from "kubeloom/generator";
+
+export default defineConfig({
+  types: "apis",
+  crdsOut: "config/crds",
+  out: "src/generated",
+});

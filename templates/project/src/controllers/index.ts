@@ -1,0 +1,2 @@
+// Each export sets up one controller. `kubeloom add api` appends to this file.
+export {};

@@ -1,0 +1,18 @@
+import type { Manager, Operator } from "kubeloom/controller";
+import { Webhooks } from "kubeloom/webhook";
+import * as controllers from "./controllers/index.js";
+import * as handlers from "./webhooks/index.js";
+
+/** `npm run codegen` derives the RBAC rules from what this declares. */
+export const operator: Operator = {
+  // The Deployment and its ServiceAccount have the same name.
+  name: "my-operator",
+  leaderElection: true,
+  setup(manager) {
+    for (const setup of Object.values<(manager: Manager) => void>(controllers)) setup(manager);
+  },
+};
+
+/** `npm run codegen` derives the webhook configurations from what is registered here. */
+export const webhooks = new Webhooks();
+for (const register of Object.values<(webhooks: Webhooks) => void>(handlers)) register(webhooks);

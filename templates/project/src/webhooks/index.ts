@@ -1,0 +1,2 @@
+// Each export registers some webhooks. `kubeloom add webhook` appends to this file.
+export {};
