@@ -65,12 +65,16 @@ export async function generate(options: GenerateOptions): Promise<GenerateResult
     sources: ReadonlyMap<string, string>,
     previous: string[],
   ): Promise<Output> {
-    const files = new Map<string, string>();
-    for (const [file, source] of sources) {
-      progress(`Formatting ${file} (${files.size + 1} of ${sources.size})`);
-      files.set(file, await formatFile(join(folder, file), `${headerOf(file)}\n\n${source}`));
-    }
-    return { folder, files, previous };
+    let done = 0;
+    // At once, because prettier looks for its config in each folder, which is mostly waiting.
+    const files = await Promise.all(
+      [...sources].map(async ([file, source]) => {
+        const text = await formatFile(join(folder, file), `${headerOf(file)}\n\n${source}`);
+        progress(`Formatted ${file} (${++done} of ${sources.size})`);
+        return [file, text] as const;
+      }),
+    );
+    return { folder, files: new Map(files), previous };
   }
   const keptFiles = new Set(kept.flatMap(({ files }) => files));
   const outputs = [

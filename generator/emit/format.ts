@@ -49,6 +49,9 @@ function withLineEnds(text: string, { endOfLine }: Options): string {
 const comment = /^ *(\/[/*]|\*)|^\}?$/;
 const plainHeading = /^export interface \w+ \{$/;
 const plainField = /^ {2}[\w$]+\??: [\w.]+(\[\])*;$/;
+const atom = String.raw`(?:[\w.]+(?:\[\])*|"[\w ./:-]*"|\{ \[key: string\]: \w+ \})`;
+/** A field that prettier leaves on its line if it fits, and only restyles. */
+const shortField = new RegExp(String.raw`^ {2}[\w$]+\??: ${atom}(?: \| ${atom})*;$`);
 const plainAlias = /^(export type \w+ =) ([\w.]+);$/;
 const divider = "//-";
 
@@ -58,7 +61,14 @@ const divider = "//-";
  * semicolon depend on the config. Prettier gets the others, each distinct line once.
  */
 async function formatTypes(source: string, options: Options): Promise<string> {
-  const { printWidth = 80, tabWidth = 2, useTabs, semi = true } = options;
+  const {
+    printWidth = 80,
+    tabWidth = 2,
+    useTabs,
+    semi = true,
+    bracketSpacing = true,
+    singleQuote,
+  } = options;
   const indent = useTabs ? "\t" : " ".repeat(tabWidth);
   const end = semi ? ";" : "";
 
@@ -66,6 +76,12 @@ async function formatTypes(source: string, options: Options): Promise<string> {
     const indented = line.startsWith("  ") ? indent + line.slice(2) : line;
     if (comment.test(line) || plainHeading.test(line)) return indented;
     if (plainField.test(line)) return indented.slice(0, -1) + end;
+    if (shortField.test(line) && line.length - 3 + tabWidth + end.length <= printWidth) {
+      const spaced = bracketSpacing
+        ? indented
+        : indented.replaceAll("{ ", "{").replaceAll(" }", "}");
+      return (singleQuote ? spaced.replaceAll('"', "'") : spaced).slice(0, -1) + end;
+    }
     const [, left, right] = plainAlias.exec(line) ?? [];
     if (!left) return undefined;
     const fits = line.length - 1 + end.length <= printWidth;

@@ -11,6 +11,16 @@ const limits = [
   "maxProperties",
 ] as const;
 
+/** Most schemas have only these keywords, which need no tag. */
+const structural = new Set([
+  "type",
+  "description",
+  "properties",
+  "required",
+  "items",
+  "additionalProperties",
+]);
+
 const oneLine = (text: string): string => text.replace(/\s+/g, " ").trim();
 
 /** Whether the server fills a field in. Schemas of Go types also list zero values as defaults. */
@@ -20,6 +30,18 @@ export function hasDefault({ default: value }: JsonSchema, custom: boolean): boo
 
 /** What a schema demands that its type cannot say, as doc tags, one a line. */
 export function tagsOf(schema: JsonSchema, custom: boolean, tag = "@"): string {
+  // Scalars have no comment of their own in which to give their limits.
+  const inner = schema.items ?? schema.additionalProperties;
+  const innerTags =
+    typeof inner === "object"
+      ? tagsOf(inner, custom, `${tag}${schema.items ? "items" : "values"}.`)
+      : "";
+  const hasAny =
+    schema.type === "integer" || Object.keys(schema).some((key) => !structural.has(key));
+  return hasAny ? ownTags(schema, custom, tag) + innerTags : innerTags;
+}
+
+function ownTags(schema: JsonSchema, custom: boolean, tag: string): string {
   let tags = "";
   const add = (name: string, value: string | number): void => {
     tags += `${tag}${name} ${value}\n`;
@@ -46,9 +68,5 @@ export function tagsOf(schema: JsonSchema, custom: boolean, tag = "@"): string {
   for (const { message, rule } of schema["x-kubernetes-validations"] ?? []) {
     add("rule", oneLine(String(message ?? rule)));
   }
-  // Scalars have no comment of their own in which to give their limits.
-  const inner = schema.items ?? schema.additionalProperties;
-  if (typeof inner === "object")
-    tags += tagsOf(inner, custom, `${tag}${schema.items ? "items" : "values"}.`);
   return tags;
 }

@@ -43,20 +43,33 @@ export function parseManifests(input: Uint8Array | string, sourceName: string): 
     }
   }
 
-  try {
-    const json = readJson(text);
-    for (const { value, start, end } of json ?? []) {
-      collect(
-        value,
-        (path) => lineAt(text, start) - 1 + lineOf(text.slice(start, end), [0, ...path]),
-      );
+  const budget = { values: limits.aliasedValues };
+  let offset = 0;
+
+  for (const part of documentsOf(text)) {
+    const partStart = offset;
+    offset += part.length;
+    const linesBefore = (start = 0): number => lineAt(text, partStart + start) - 1;
+    try {
+      const json = readJson(part);
+      for (const { value, start, end } of json ?? []) {
+        collect(value, (path) => linesBefore(start) + lineOf(part.slice(start, end), [0, ...path]));
+      }
+      if (!json) collect(readYaml(part, budget), (path) => linesBefore() + lineOf(part, path));
+    } catch (error) {
+      if (!(error instanceof YAMLException)) throw error;
+      throw explain(error.reason, linesBefore() + (error.mark?.line ?? 0) + 1, text, sourceName);
     }
-    if (!json) collect(readYaml(text), (path) => lineOf(text, path));
-  } catch (error) {
-    if (!(error instanceof YAMLException)) throw error;
-    throw explain(error, text, sourceName);
   }
   return manifests;
+}
+
+/** Cuts text before each `---` line, so that the parser's working data does not grow with the file. */
+function documentsOf(text: string): string[] {
+  // A directive belongs to the document after it.
+  if (text.startsWith("%") || text.includes("\n%")) return [text];
+  const starts = [0, ...Array.from(text.matchAll(/\n---\s/g), ({ index }) => index + 1)];
+  return starts.map((start, index) => text.slice(start, starts[index + 1]));
 }
 
 /** A list has no name, unlike a custom resource whose kind happens to end in `List`. */
@@ -81,10 +94,10 @@ const slips: [RegExp, string][] = [
 ];
 
 /** The parser's own message quotes the text, which may be a Secret. */
-function explain({ mark, reason }: YAMLException, text: string, sourceName: string): InputError {
+function explain(reason: string, line: number, text: string, sourceName: string): InputError {
   const error = (line: number, problem: string): InputError =>
     new InputError(`${sourceName}:${line}: ${problem}`);
-  const line = (mark?.line ?? 0) + 1;
+
   const action = helmAction.exec(text);
   if (action || text.split("\n")[line - 1]?.includes("{{")) {
     return error(action ? lineAt(text, action.index) : line, `this ${unrenderedTemplate}`);

@@ -30,11 +30,16 @@ function parse(text: string): { source: string; events: Event[] } {
   }
 }
 
+/** What is left of the limit on the values that aliases add. The parts of one input share it. */
+export interface AliasBudget {
+  values: number;
+}
+
 /** The value of each document of a YAML stream. Throws `YAMLException`. */
-export function readYaml(text: string): unknown[] {
+export function readYaml(text: string, budget: AliasBudget): unknown[] {
   const { source, events } = parse(text);
   const aliased = events.some((event) => event.type === EVENT_ID.ALIAS);
-  if (aliased) checkExpansion(source, events);
+  if (aliased) checkExpansion(source, events, budget);
   const documents = constructFromEvents(events, { source, schema: kubectlSchema });
   return aliased ? clone(documents) : documents;
 }
@@ -46,10 +51,10 @@ interface Extent {
 }
 
 /** Refuses aliases that would expand beyond the limits, before anything is expanded. */
-function checkExpansion(source: string, events: readonly Event[]): void {
+function checkExpansion(source: string, events: readonly Event[], budget: AliasBudget): void {
   const anchors = new Map<string, Extent>();
   const open: Extent[] = [];
-  let added = 0;
+
   for (const event of events) {
     let finished: Extent | undefined;
     if (event.type === EVENT_ID.POP) {
@@ -59,7 +64,7 @@ function checkExpansion(source: string, events: readonly Event[]): void {
       finished = anchors.get(source.slice(event.anchorStart, event.anchorEnd));
       if (!finished) continue;
       if (open.includes(finished)) refuse("an alias refers to a value that contains it");
-      if ((added += finished.size) > limits.aliasedValues) {
+      if ((budget.values -= finished.size) < 0) {
         refuse(`aliases expand to more than the limit of ${limits.aliasedValues} values`);
       }
       if (open.length + finished.depth > limits.depth) {

@@ -3,6 +3,7 @@ import { isApiError } from "kubeloom";
 import { schemas as builtInSchemas } from "kubeloom/kubernetes/fake";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { metaDefinitions } from "../../generator/definitions.js";
+import { readText } from "../../runtime/transport/body.js";
 import { describeWithPlane } from "../support/control-plane.js";
 import { root } from "../support/paths.js";
 import { cases } from "./cases.js";
@@ -135,6 +136,17 @@ describeWithPlane("generating against a real apiserver", { crds }, (plane) => {
     expect(space.read(`${out}/parts.example.com/v1/index.ts`)).toMatch(
       /scale: true;\s+status: true;\s+fields: "spec.colour"/,
     );
+  });
+
+  test("a deprecated version has the server's warning", async () => {
+    const { schemas } = await import(join(space.path, "files/fake.ts"));
+    const { deprecationWarning } = schemas.resources.find((each) => each.deprecationWarning);
+    const path = "/apis/versions.example.com/v1beta1/caches";
+    const warning = await plane.connection.exchange({ path }, async ({ headers, body }) => {
+      await readText(body);
+      return headers.warning;
+    });
+    expect(String(warning)).toBe(`299 - "${deprecationWarning}"`);
   });
 
   test("an export of the CRDs is the same as the CRDs", async () => {

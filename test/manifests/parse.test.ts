@@ -87,6 +87,7 @@ describe("files", () => {
     ["empty documents", `---\n# nothing\n---\n${text}---\nnull\n---\n`],
     ["a stream of JSON", '{\n\t"a": "é\\ud83d\\ude00"\n}{"b": 2}\n'],
     ["a JSON list", '[{"a": "é😀"}, {"b": 2}]'],
+    ["directives", `%YAML 1.1\n---\n${text}`],
     ["JSON between separators", '{"a": "é😀"}\n---\n{"b": 2}'],
     [
       "lists in lists",
@@ -135,6 +136,8 @@ test.for([
   ["a: 1\n  b: hunter2\n", /^in.yaml:2: not valid YAML or JSON: bad indentation[^\n]*entry$/],
   ['{"a": 1,\n"b" 2}', /^in.yaml:2: not valid YAML or JSON/],
   ["a: 1\n---\njust text", /^in.yaml:3: expected an object/],
+  ["a: 1\n---\nb: 1\n---\nc: 1\n d: 2", /^in.yaml:6: not valid/],
+  [`${["a0: &a0 x", ...laughs.slice(0, 15)].join("\n")}\n---\n`.repeat(50), /aliases expand/],
   ["a: 1\nnull: 2", /^in.yaml:2: .*put it in quotes/],
   [
     "a: 1\n{{- if .Values.b }}\nb: 2\n{{- end }}",
