@@ -26,15 +26,32 @@ export function stringify(value: unknown): string {
   }
 }
 
-/** A deep copy with keys in order, as Go writes maps, and without `undefined` fields. */
+let latest: { object: object; text: string } | undefined;
+
+/** `stringify` for an object that no longer changes. A write measures, answers with and broadcasts the same one. */
+export function stringifyFinal(object: object): string {
+  if (latest?.object !== object) latest = { object, text: stringify(object) };
+  return latest.text;
+}
+
+/** A value with its keys in order, as Go writes maps, and no `undefined` fields. Parts that are so already are shared. */
 export function sorted<T>(value: T): T {
-  if (Array.isArray(value)) return value.map(sorted) as T;
-  if (!isObject(value)) return value;
-  const result: Fields = {};
-  for (const key of Object.keys(value).sort()) {
-    if (value[key] !== undefined) setField<unknown>(result, key, sorted(value[key]));
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) {
+    const items = value.map(sorted);
+    return items.every((item, i) => item === value[i]) ? value : (items as T);
   }
-  return result as T;
+  const fields = value as Fields;
+  const keys = Object.keys(fields);
+  let same = keys.every((key, i) => i === 0 || (keys[i - 1] as string) < key);
+  if (!same) keys.sort();
+  const result: Fields = {};
+  for (const key of keys) {
+    const field = sorted(fields[key]);
+    if (field !== undefined) setField<unknown>(result, key, field);
+    same &&= field !== undefined && field === fields[key];
+  }
+  return same ? value : (result as T);
 }
 
 /** The steps of a dotted path, with or without a leading dot. */
@@ -44,7 +61,8 @@ export function stepsOf(path: string): string[] {
 
 /** The value at a path of field names. */
 export function valueAt(value: unknown, steps: readonly string[]): unknown {
-  return steps.reduce((at, step) => (isObject(at) ? getField(at, step) : undefined), value);
+  for (const step of steps) value = isObject(value) ? getField(value, step) : undefined;
+  return value;
 }
 
 /** A copy with another value at a path, or none if it is `undefined`. The rest is shared. */

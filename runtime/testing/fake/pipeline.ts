@@ -2,7 +2,7 @@ import { LinkedAbort, onAbort } from "../../meta/signals.js";
 import type { HttpRequest, HttpResponse } from "../../transport/transport.js";
 import { GarbageCollector } from "./controllers/garbage-collector.js";
 import { NamespaceCleaner } from "./controllers/namespace-cleaner.js";
-import { type Action, actionOf } from "./controls/action.js";
+import { type Action, actionOf, type Exchange } from "./controls/action.js";
 import { Activity, realTurn } from "./controls/activity.js";
 import { Reactors } from "./controls/reactors.js";
 import { dispatch } from "./handlers/dispatch.js";
@@ -16,11 +16,11 @@ const REQUESTS_PER_TURN = 1000;
 
 /** Takes each request through recording, reactors, its handler and the cluster's own controllers. */
 export class Pipeline {
-  actions: Action[] = [];
+  exchanges: Exchange[] = [];
   readonly activity = new Activity();
   readonly reactors = new Reactors(this.activity);
   /** The open watches, with the requests that opened them. */
-  readonly watches = new Map<Watch, Action>();
+  readonly watches = new Map<Watch, Exchange>();
   readonly #cluster: Cluster;
   readonly #controllers: (GarbageCollector | NamespaceCleaner)[];
   #requests = 0;
@@ -42,23 +42,20 @@ export class Pipeline {
 
   /** Answers a request that came over a connection, which `closed` aborts with. */
   async send(http: HttpRequest, closed: AbortSignal): Promise<HttpResponse> {
-    const checkOpen = (): void => {
-      http.signal?.throwIfAborted();
-      closed.throwIfAborted();
-    };
-    checkOpen();
+    checkOpen(http, closed);
     const request = parseRequest(http);
-    const action = request.route && actionOf(request, request.route);
-    if (action) this.actions.push(action);
-    const end = this.activity.begin(() => `${http.method} ${http.path}`);
+    const { method, path, headers, body } = http;
+    const exchange: Exchange = { method, path, headers, body, code: undefined };
+    if (request.route) this.exchanges.push(exchange);
+    const end = this.activity.begin(`${method} ${path}`);
     try {
       // As over a network, the caller's own code runs on before the request arrives.
       await (++this.#requests % REQUESTS_PER_TURN === 0 ? realTurn() : undefined);
-      let response =
-        action && !this.reactors.isEmpty ? await this.#react(action, http, closed) : undefined;
-      checkOpen();
-      response ??= this.#serve(request, action, closed);
-      if (action) action.code = response.status;
+      const reacts = request.route && !this.reactors.isEmpty;
+      let response = reacts ? await this.#react(actionOf(exchange), http, closed) : undefined;
+      checkOpen(http, closed);
+      response ??= this.#serve(request, exchange, closed);
+      exchange.code = response.status;
       return response;
     } finally {
       end();
@@ -81,10 +78,10 @@ export class Pipeline {
     }
   }
 
-  #serve(request: ApiRequest, action: Action | undefined, closed: AbortSignal): HttpResponse {
+  #serve(request: ApiRequest, exchange: Exchange, closed: AbortSignal): HttpResponse {
     const response = dispatch(this.#cluster, request, (watch) => {
       const { stream } = watch;
-      if (action) this.watches.set(watch, action);
+      this.watches.set(watch, exchange);
       stream.onEnd(() => this.watches.delete(watch));
       for (const signal of [request.http.signal, closed]) {
         stream.onEnd(onAbort(signal, () => stream.fail(signal?.reason)));
@@ -93,4 +90,9 @@ export class Pipeline {
     while (this.#controllers.some((controller) => controller.run()));
     return response;
   }
+}
+
+function checkOpen({ signal }: HttpRequest, closed: AbortSignal): void {
+  signal?.throwIfAborted();
+  closed.throwIfAborted();
 }

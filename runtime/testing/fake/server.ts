@@ -4,7 +4,7 @@ import type { Schemas } from "../../meta/schema.js";
 import { LinkedAbort } from "../../meta/signals.js";
 import type { Stored } from "../../meta/views.js";
 import type { HttpRequest, HttpResponse, Transport } from "../../transport/transport.js";
-import { type Action, type ActionMatch, matcher } from "./controls/action.js";
+import { type Action, type ActionMatch, actionOf, matcher } from "./controls/action.js";
 import type { Reaction } from "./controls/reactors.js";
 import { stringify } from "./json.js";
 import { Catalog } from "./kinds/catalog.js";
@@ -82,17 +82,17 @@ export class FakeServer implements Transport {
 
   /** Every request for a resource so far, oldest first. */
   get actions(): Action[] {
-    return [...this.#pipeline.actions];
+    return this.#pipeline.exchanges.map(actionOf);
   }
 
   /** The `actions` other than gets, lists and watches. */
   get writes(): Action[] {
-    return this.#pipeline.actions.filter(({ verb }) => !/^(get|list|watch)$/.test(verb));
+    return this.#pipeline.exchanges.filter(({ method }) => method !== "GET").map(actionOf);
   }
 
   /** Forgets the actions so far. */
   clearActions(): void {
-    this.#pipeline.actions = [];
+    this.#pipeline.exchanges = [];
   }
 
   /** Fails, delays or answers the next request that matches. */
@@ -108,7 +108,8 @@ export class FakeServer implements Transport {
   /** Ends the open watches that match, or all of them. Informers then resume theirs. */
   dropWatches(match: ActionMatch = {}): void {
     const matches = matcher(match);
-    for (const [watch, action] of this.#pipeline.watches) if (matches(action)) watch.stream.end();
+    for (const [watch, opening] of this.#pipeline.watches)
+      if (matches(actionOf(opening))) watch.drop();
   }
 
   /** Sends a bookmark on every open watch that asked for them. */
@@ -131,7 +132,7 @@ export class FakeServer implements Transport {
 
   /** Makes `quiet` wait for some work of your own, until the result is called. */
   track(work: string): () => void {
-    return this.#pipeline.activity.begin(() => work);
+    return this.#pipeline.activity.begin(work);
   }
 
   /** Answers one HTTP request. */

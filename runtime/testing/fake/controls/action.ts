@@ -2,7 +2,8 @@ import { getField } from "../../../meta/json.js";
 import type { Resource, Verb } from "../../../meta/resource.js";
 import { valueAt } from "../json.js";
 import { ALL_VERBS } from "../kinds/kind.js";
-import { type ApiRequest, PATCH_TYPES, type Route } from "../handlers/request.js";
+import type { HttpRequest } from "../../../transport/transport.js";
+import { parseRequest, PATCH_TYPES, type Route } from "../handlers/request.js";
 
 /** One request for a resource, as the server received it. What does not apply is absent. */
 export interface Action {
@@ -23,7 +24,7 @@ export interface Action {
   /** The parameters, such as `labelSelector` and `fieldManager`. */
   readonly query: Readonly<Record<string, string>>;
   /** The answer's HTTP status, once there is one. */
-  code?: number;
+  readonly code?: number;
 }
 
 /** Chooses requests: a function, or the values that they must have. `subresource: ""` means none. */
@@ -41,10 +42,17 @@ export type ActionMatch =
 
 const PLAIN_KEYS = ["verb", "subresource", "namespace", "name", "patchType"] as const;
 
-/** The record of a request. */
-export function actionOf({ body, query, mediaType }: ApiRequest, route: Route): Action {
-  const { verb, group, version, plural, subresource, namespace } = route;
-  const name = route.name || valueAt(body, ["metadata", "name"]);
+/** What is kept of a request: little, since most are never looked at. */
+export interface Exchange extends Pick<HttpRequest, "method" | "path" | "headers" | "body"> {
+  code: number | undefined;
+}
+
+/** The action of a request for a resource. It shares nothing with the server's objects. */
+export function actionOf(exchange: Exchange): Action {
+  const { body, query, mediaType, route } = parseRequest(exchange);
+  const { code } = exchange;
+  const { verb, group, version, plural, subresource, namespace, name: inPath } = route as Route;
+  const name = inPath || valueAt(body, ["metadata", "name"]);
   const patchType = getField(PATCH_TYPES, mediaType);
   return {
     verb,
@@ -57,6 +65,7 @@ export function actionOf({ body, query, mediaType }: ApiRequest, route: Route): 
     ...(patchType && { patchType }),
     ...(body !== undefined && { body }),
     query: Object.fromEntries(query),
+    ...(code !== undefined && { code }),
   };
 }
 

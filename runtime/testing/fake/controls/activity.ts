@@ -22,16 +22,16 @@ export function realTurn(): Promise<void> {
 
 /** Knows what is going on around a server, and when nothing is. */
 export class Activity {
-  readonly #running = new Set<{ describe: () => string }>();
+  readonly #running = new Set<{ name: string }>();
   #steps = 0;
-  #latest = (): string => "";
+  #latest = "";
   #heldByTest = 0;
 
   /** Notes that some work has begun. Returns the function that ends it. */
-  begin(describe: () => string): () => void {
-    const work = { describe };
+  begin(name: string): () => void {
+    const work = { name };
     this.#running.add(work);
-    this.#latest = describe;
+    this.#latest = name;
     this.#steps++;
     return () => {
       this.#running.delete(work);
@@ -61,11 +61,11 @@ export class Activity {
       else if (!process.getActiveResourcesInfo().some((name) => SHORT_LIVED.test(name))) return;
 
       if (lastBusy - start > timeoutMs) {
-        const running = [...this.#running].slice(0, 5).map(({ describe }) => describe());
+        const running = [...this.#running].slice(0, 5).map(({ name }) => name);
         const what =
           running.length > 0
             ? `still running: ${running.join(", ")}`
-            : `the latest work: ${this.#latest()}`;
+            : `the latest work: ${this.#latest}`;
         throw new Error(`FakeServer was not quiet after ${timeoutMs} ms; ${what}`);
       }
     }

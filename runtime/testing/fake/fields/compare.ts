@@ -1,4 +1,4 @@
-import { deepEqual, getField } from "../../../meta/json.js";
+import { deepEqual, type Fields, getField } from "../../../meta/json.js";
 import { isEmpty } from "../json.js";
 import type { Shape } from "../schema/shape.js";
 import { type FieldSet, SELF, SetBuilder, union } from "./field-set.js";
@@ -18,27 +18,29 @@ export function compare(before: unknown, after: unknown, shape: Shape): Changes 
   if (before === after) return NONE;
   const written = new SetBuilder();
   const removed = new SetBuilder();
-  const record = (step: string, changes: Changes): void => {
-    written.add(step, changes.written);
-    removed.add(step, changes.removed);
-  };
 
-  const [oldMap, newMap] = [before, after].map((each) =>
-    isGranularMap(each, shape) && !isEmpty(each) ? each : undefined,
-  );
-  const [oldList, newList] = [before, after].map((each) =>
-    isKeyedList(each, shape) && each.length > 0 ? each : undefined,
-  );
+  const oldMap = filledMap(before, shape);
+  const newMap = filledMap(after, shape);
+  const oldList = filledList(before, shape);
+  const newList = filledList(after, shape);
   if (oldMap ?? newMap) {
-    for (const name in { ...oldMap, ...newMap }) {
-      const field = shapeOfField(shape, name);
-      record(`f:${name}`, compare(getField(oldMap, name), getField(newMap, name), field));
+    for (const name of namesIn(oldMap, newMap)) {
+      const changes = compare(
+        getField(oldMap, name),
+        getField(newMap, name),
+        shapeOfField(shape, name),
+      );
+      if (changes === NONE) continue;
+      written.add(`f:${name}`, changes.written);
+      removed.add(`f:${name}`, changes.removed);
     }
   } else if (oldList ?? newList) {
     const olds = itemsByStep(oldList ?? [], shape);
     const news = itemsByStep(newList ?? [], shape);
     for (const step of new Set([...olds.keys(), ...news.keys()])) {
-      record(step, compareItems(olds.get(step) ?? [], news.get(step) ?? [], shape.items));
+      const changes = compareItems(olds.get(step) ?? [], news.get(step) ?? [], shape.items);
+      written.add(step, changes.written);
+      removed.add(step, changes.removed);
     }
   }
 
@@ -54,6 +56,20 @@ export function compare(before: unknown, after: unknown, shape: Shape): Changes 
     written: written.build(before === undefined || modified),
     removed: removed.build(after === undefined),
   };
+}
+
+function filledMap(value: unknown, shape: Shape): Fields | undefined {
+  return isGranularMap(value, shape) && !isEmpty(value) ? value : undefined;
+}
+
+function filledList(value: unknown, shape: Shape): unknown[] | undefined {
+  return isKeyedList(value, shape) && value.length > 0 ? value : undefined;
+}
+
+function namesIn(a: Fields = {}, b: Fields = {}): string[] {
+  const names = Object.keys(a);
+  for (const name in b) if (!Object.hasOwn(a, name)) names.push(name);
+  return names;
 }
 
 /** Items that share a key are owned together, as one value without parts. */

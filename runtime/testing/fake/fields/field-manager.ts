@@ -1,6 +1,6 @@
 import { deepEqual, type Fields } from "../../../meta/json.js";
 import type { UnknownObject } from "../../../meta/object.js";
-import { timestamp } from "../../../meta/time.js";
+import { now } from "../clock.js";
 import { badRequest, StatusError, unexplained } from "../errors/status.js";
 import { compareText, isEmpty, valueAt } from "../json.js";
 import type { ObjectType } from "../kinds/object-type.js";
@@ -40,7 +40,7 @@ const NEVER_OWNED = setOf([
 ]);
 
 function changesBy({ type, ignored }: Writer, live: UnknownObject, next: UnknownObject): Changes {
-  const { written, removed } = compare(withOwners(live, []), withOwners(next, []), type.shape);
+  const { written, removed } = compare(live, next, type.shape);
   return { written: withoutSubtrees(written, ignored), removed: withoutSubtrees(removed, ignored) };
 }
 
@@ -51,7 +51,7 @@ function ownerFor(writer: Writer, operation: Owner["operation"], fields: FieldSe
     operation,
     apiVersion: type.apiVersion,
     subresource,
-    time: timestamp(),
+    time: now(),
     fields: difference(fields, NEVER_OWNED),
   };
 }
@@ -65,6 +65,7 @@ function misfitsElsewhere(
   owners: Owner[],
   ...objects: (UnknownObject | undefined)[]
 ): string[] {
+  if (owners.every(({ apiVersion }) => apiVersion === writer.type.apiVersion)) return [];
   const versions = new Set(owners.map(({ apiVersion }) => apiVersion));
   versions.delete(writer.type.apiVersion);
   const shapes = [...versions].flatMap((apiVersion) => writer.shapeAt?.(apiVersion) ?? []);
@@ -92,7 +93,10 @@ export function recordUpdate(
   if (owners.length === 0 && live && !clears) owners = readOwners(live.metadata);
   // An object without owners stays so until someone applies to it.
   if (live && owners.length === 0) return withOwners(next, []);
-  if (misfits(withOwners(next, []), writer.type.shape, true).length > 0)
+  if (
+    writer.type.custom &&
+    misfits({ ...next, metadata: null }, writer.type.shape, true).length > 0
+  )
     return withOwners(next, []);
   if (misfitsElsewhere(writer, owners, live, next).length > 0) return withOwners(next, []);
 

@@ -18,7 +18,10 @@ export function acceptedForms({ headers }: HttpRequest): string[] {
 
 /** How to write a request's answer: whole, or reduced to metadata. */
 export function rendererFor(http: HttpRequest): Render {
-  const form = acceptedForms(http).find((each) => each === "" || each.startsWith(PARTIAL));
+  const form =
+    http.headers.accept === "application/json"
+      ? ""
+      : acceptedForms(http).find((each) => each === "" || each.startsWith(PARTIAL));
   if (form === undefined) throw notSimulated(`answers of type ${header(http.headers, "accept")}`);
   if (form === "") return (body) => body;
 

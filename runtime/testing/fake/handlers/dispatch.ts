@@ -1,7 +1,7 @@
 import { apiVersionOf, qualifiedName, type Verb } from "../../../meta/resource.js";
 import type { HttpHeaders, HttpResponse } from "../../../transport/transport.js";
 import { noSuchPath, notFound, notSimulated, StatusError } from "../errors/status.js";
-import { stringify } from "../json.js";
+import { stringify, stringifyFinal } from "../json.js";
 import type { Kind } from "../kinds/kind.js";
 import type { Cluster } from "../registry/target.js";
 import { rendererFor } from "./accept.js";
@@ -15,6 +15,8 @@ import { Watch } from "./watch.js";
 import { create, update } from "./write.js";
 
 const MAX_BODY_BYTES = 3 * 2 ** 20;
+
+const JSON_TYPE = { "content-type": "application/json" };
 
 type Handler = (call: Call) => Reply;
 
@@ -39,10 +41,12 @@ export function respond(
   return {
     status: code,
     headers: { "content-type": isText ? "text/plain" : "application/json", ...headers },
-    body: (async function* () {
-      yield bytes;
-    })(),
+    body: inOneChunk(bytes),
   };
+}
+
+async function* inOneChunk(bytes: Uint8Array): AsyncIterable<Uint8Array> {
+  yield bytes;
 }
 
 /** The answer for a failure. */
@@ -64,7 +68,7 @@ export function dispatch(
   request: ApiRequest,
   onWatch: (watch: Watch) => void,
 ): HttpResponse {
-  const { route, http, query } = request;
+  const { route, http, query, mediaType, body } = request;
   const warnings: string[] = [];
   try {
     if (!route) return respondToDiscovery(cluster, request);
@@ -77,24 +81,34 @@ export function dispatch(
         `Request entity too large: limit is ${MAX_BODY_BYTES}`,
       );
     }
+    const { namespace, name, subresource } = route;
+    const dryRun = query.has("dryRun");
     const call: Call = {
-      ...request,
-      ...route,
+      http,
+      query,
+      mediaType,
+      body,
       cluster,
       kind,
+      namespace,
+      name,
+      subresource,
+      dryRun,
       warnings,
-      dryRun: query.has("dryRun"),
     };
     if (route.verb === "watch") {
       const watch = new Watch(call, rendererFor(http));
       onWatch(watch);
-      const headers = { "content-type": "application/json", ...warningHeaders(warnings) };
+      const headers = { ...JSON_TYPE, ...warningHeaders(warnings) };
       return { status: 200, headers, body: watch.stream };
     }
     const handler = subresourceHandler(call) ?? HANDLERS[route.verb];
     const render = rendererFor(http);
-    const { code, body } = handler(call);
-    return respond(code, render(body), warningHeaders(warnings));
+    const reply = handler(call);
+    return respond(reply.code, stringifyFinal(render(reply.body)), {
+      ...JSON_TYPE,
+      ...warningHeaders(warnings),
+    });
   } catch (error) {
     if (error instanceof StatusError) return respondWithFailure(error, warningHeaders(warnings));
     throw error;

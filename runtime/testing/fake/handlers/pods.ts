@@ -1,7 +1,7 @@
 import type { LabelSelector, UnknownObject } from "../../../meta/object.js";
 import { isObject } from "../../../meta/json.js";
 import { matchesSelector } from "../../../meta/selectors.js";
-import { timestamp } from "../../../meta/time.js";
+import { now } from "../clock.js";
 import { badRequest, conflict, notSimulated } from "../errors/status.js";
 import { valueAt, withValueAt } from "../json.js";
 import { hasEnded } from "../kinds/built-ins.js";
@@ -27,7 +27,7 @@ function withCondition(
   );
   return withValueAt(pod, path, [
     ...others,
-    { ...condition, status: "True", lastProbeTime: null, lastTransitionTime: timestamp() },
+    { ...condition, status: "True", lastProbeTime: null, lastTransitionTime: now() },
   ]);
 }
 

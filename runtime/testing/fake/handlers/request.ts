@@ -38,7 +38,7 @@ export interface ApiRequest {
 }
 
 /** A request for a resource that the server has. */
-export interface Call extends Target, Omit<ApiRequest, "route"> {}
+export interface Call extends Target, Omit<ApiRequest, "route" | "segments"> {}
 
 /** What a handler answers with. */
 export interface Reply {
@@ -49,7 +49,10 @@ export interface Reply {
 /** Takes a request apart. */
 export function parseRequest(http: HttpRequest): ApiRequest {
   const [path = "", ...search] = http.path.split("?");
-  const segments = path.split("/").filter(Boolean).map(unescape);
+  const segments = path
+    .split("/")
+    .filter(Boolean)
+    .map((segment) => (segment.includes("%") ? unescape(segment) : segment));
   const query = new URLSearchParams(search.join("?"));
   const mediaType =
     header(http.headers, "content-type")?.split(";")[0]?.trim() || "application/json";

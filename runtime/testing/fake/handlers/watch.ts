@@ -1,6 +1,6 @@
 import type { UnknownObject } from "../../../meta/object.js";
 import { StatusError } from "../errors/status.js";
-import { stringify } from "../json.js";
+import { stringify, stringifyFinal } from "../json.js";
 import { atRevision, type Change } from "../storage/store.js";
 import type { Render } from "./accept.js";
 import { checkListOptions, checkReached, integerOption, revisionOption } from "./list-options.js";
@@ -17,6 +17,8 @@ export class Watch {
   readonly #render: Render;
   readonly #selects: Selection;
   readonly #bookmarks: boolean;
+  /** The latest revision that the watcher has been told of. */
+  #told: number;
 
   /** Throws what the server answers before the stream begins. */
   constructor(call: Call, render: Render) {
@@ -28,6 +30,7 @@ export class Watch {
     checkListOptions(call);
     const timeoutMs = integerOption(call, "timeoutSeconds") * 1000;
     const from = revisionOption(call);
+    this.#told = from;
 
     this.stream.onEnd(
       cluster.store.subscribe((change) => {
@@ -39,14 +42,19 @@ export class Watch {
   }
 
   /** Tells the watcher how far it has come, if it asked for bookmarks. */
-  bookmark(annotations?: Record<string, string>): void {
+  bookmark(
+    revision = this.#call.cluster.store.revision,
+    annotations?: Record<string, string>,
+  ): void {
     if (!this.#bookmarks) return;
-    const { kind, cluster } = this.#call;
-    const metadata = {
-      resourceVersion: String(cluster.store.revision),
-      ...(annotations && { annotations }),
-    };
-    this.#guarded(() => this.#send("BOOKMARK", { ...kind.type.zero, metadata }));
+    const metadata = { resourceVersion: String(revision), ...(annotations && { annotations }) };
+    this.#guarded(() => this.#send("BOOKMARK", { ...this.#call.kind.type.zero, metadata }));
+  }
+
+  /** Ends the watch. Clients back off from one that ends without a word, so it repeats its position. */
+  drop(): void {
+    if (this.#told > 0) this.bookmark(this.#told);
+    this.stream.end();
   }
 
   #catchUp(from: number): void {
@@ -57,7 +65,7 @@ export class Watch {
       for (const [, object] of store.snapshot(kind.table)) {
         if (this.#selects(object)) this.#send("ADDED", object);
       }
-      this.bookmark({ "k8s.io/initial-events-end": "true" });
+      this.bookmark(store.revision, { "k8s.io/initial-events-end": "true" });
     } else if (from >= store.oldestRevision) {
       for (const change of store.changesSince(from)) this.#report(change);
     } else if (from > 0) {
@@ -77,8 +85,9 @@ export class Watch {
   }
 
   #send(type: string, stored: UnknownObject): void {
+    this.#told = Math.max(this.#told, Number(stored.metadata.resourceVersion));
     const object = this.#render(this.#call.kind.convert(stored));
-    this.stream.write(`${stringify({ type, object })}\n`);
+    this.stream.write(`{"type":"${type}","object":${stringifyFinal(object)}}\n`);
   }
 
   /** Once the stream has begun, a failure is its last event. */

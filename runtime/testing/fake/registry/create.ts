@@ -1,7 +1,7 @@
 import { randomInt, randomUUID } from "node:crypto";
 import type { ObjectMeta, UnknownObject } from "../../../meta/object.js";
 import { qualifiedName } from "../../../meta/resource.js";
-import { timestamp } from "../../../meta/time.js";
+import { now } from "../clock.js";
 import { detailsOf, forbidden, notFound, StatusError, unexplained } from "../errors/status.js";
 import { withValueAt } from "../json.js";
 import { find, save, type Target } from "./target.js";
@@ -30,7 +30,7 @@ export function createObject(
   if (!metadata.name && metadata.generateName)
     metadata.name = freeName(target, metadata.generateName);
   metadata.uid = randomUUID();
-  metadata.creationTimestamp = timestamp();
+  metadata.creationTimestamp = now();
   if (strategy.desiredState) metadata.generation = 1;
 
   let object = { ...given, metadata };

@@ -2,12 +2,11 @@ import { deepEqual } from "../../../meta/json.js";
 import { joinKey } from "../../../meta/keys.js";
 import type { UnknownObject } from "../../../meta/object.js";
 import { notFound, unexplained } from "../errors/status.js";
-import { setOf } from "../fields/field-set.js";
+import { setOf, union } from "../fields/field-set.js";
 import type { Writer } from "../fields/field-manager.js";
-import { sorted, stringify } from "../json.js";
+import { sorted, stringifyFinal } from "../json.js";
 import type { Catalog } from "../kinds/catalog.js";
 import type { Kind } from "../kinds/kind.js";
-import type { Shape } from "../schema/shape.js";
 import { atRevision, type Store } from "../storage/store.js";
 
 /** One server's state. */
@@ -73,11 +72,13 @@ export function save(
   const next = sorted(storage.type.custom ? storage.type.decode(written) : written);
   const old = store.get(kind.table, key);
   if (dryRun || (old && deepEqual(written, asWritten.get(old) ?? old))) return kind.convert(next);
-  if (Buffer.byteLength(stringify(next)) > MAX_OBJECT_BYTES) {
+  const stored = atRevision(next, store.revision + 1);
+  if (Buffer.byteLength(stringifyFinal(stored)) > MAX_OBJECT_BYTES) {
     throw unexplained("etcdserver: request is too large");
   }
-  const stored = store.put(kind.table, key, next);
-  if (!deepEqual(written, next)) asWritten.set(stored, atRevision(written, store.revision));
+  store.put(kind.table, key, stored);
+  if (storage.type.custom && !deepEqual(written, next))
+    asWritten.set(stored, atRevision(written, store.revision));
   return kind.convert(stored);
 }
 
@@ -86,18 +87,25 @@ export function erase({ cluster, kind, namespace, name, dryRun }: Target): void 
   if (!dryRun) cluster.store.remove(kind.table, joinKey(namespace, name));
 }
 
+const STATUS = setOf([["status"]]);
+const SPEC = setOf([["spec"]]);
+
 /** A field manager that writes through the target's endpoint. */
 export function writerFor({ cluster, kind, subresource }: Target, manager: string): Writer {
-  const { type, strategy } = kind;
-  let ignored: (readonly string[])[] = [];
-  if (subresource === "status") {
-    const metadata = (strategy.metadataFixedInStatus ?? []).map((name) => ["metadata", name]);
-    ignored = [["spec"], ...metadata];
-  } else if (subresource === "approval") ignored = [["spec"]];
-  else if (kind.has("status")) ignored = [["status"]];
-  const shapeAt = (apiVersion: string): Shape | undefined =>
-    type.custom
-      ? cluster.catalog.byPlural(apiVersion, kind.resource.plural)?.type.shape
-      : undefined;
-  return { type, manager, subresource, ignored: setOf(ignored), shapeAt };
+  const { type, strategy, resource } = kind;
+  let ignored = kind.has("status") ? STATUS : undefined;
+  if (subresource === "status" || subresource === "approval") {
+    ignored = union(
+      SPEC,
+      setOf((strategy.metadataFixedInStatus ?? []).map((name) => ["metadata", name])),
+    );
+  }
+  return {
+    type,
+    manager,
+    subresource,
+    ignored,
+    shapeAt: (apiVersion) =>
+      type.custom ? cluster.catalog.byPlural(apiVersion, resource.plural)?.type.shape : undefined,
+  };
 }

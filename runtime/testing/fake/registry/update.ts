@@ -4,6 +4,7 @@ import { invalidValue } from "../errors/field.js";
 import { conflict, invalid, unexplained } from "../errors/status.js";
 import { recordUpdate } from "../fields/field-manager.js";
 import { valueAt, withValueAt } from "../json.js";
+import { contentOf } from "../kinds/strategy.js";
 import { isHeld } from "./delete.js";
 import { erase, save, type Target, writerFor } from "./target.js";
 import { validate } from "./validate.js";
@@ -73,6 +74,7 @@ function checkVersion({ kind, name }: Target, given: ObjectMeta, old: ObjectMeta
 
 /** A write that would only move the times in `managedFields` is no write. */
 function keepTimesIfUnchanged(object: UnknownObject, old: UnknownObject): UnknownObject {
+  if (!deepEqual(contentOf(object), contentOf(old))) return object;
   const timeless = (each: UnknownObject): unknown =>
     withValueAt(
       each,

@@ -1,5 +1,6 @@
 import { type Fields, isObject, setField } from "../../../meta/json.js";
 import { microTime, timestamp } from "../../../meta/time.js";
+import { now } from "../clock.js";
 import { childPath } from "../errors/field.js";
 import { isEmpty, isNumber } from "../json.js";
 import { isBase64 } from "./formats.js";
@@ -23,38 +24,44 @@ export function throughGoStruct(
   unknown: string[],
 ): unknown {
   const { type, format } = shape.schema;
-  const mismatch = (expected: string): never => {
-    const actual = Array.isArray(value) ? "array" : isNumber(value) ? "number" : typeof value;
-    const found = actual === "boolean" ? "bool" : actual;
-    throw new DecodeError(
-      `json: cannot unmarshal ${found} into Go struct field ${path} of type ${expected}`,
-    );
-  };
-
   if (shape.goType === "Quantity") return quantity(value);
   if (shape.goType === "IntOrString") {
-    return typeof value === "string" || fitsInteger(value, 32) ? value : mismatch("int32");
+    return typeof value === "string" || fitsInteger(value, 32)
+      ? value
+      : mismatch(value, path, "int32");
   }
   switch (type) {
     case "object":
       if (shape.fields.size === 0 && !shape.schema.additionalProperties) return value;
-      return isObject(value) ? struct(value, shape, path, unknown) : mismatch("object");
+      return isObject(value)
+        ? struct(value, shape, path, unknown)
+        : mismatch(value, path, "object");
     case "array":
-      if (!Array.isArray(value)) return mismatch("array");
+      if (!Array.isArray(value)) return mismatch(value, path, "array");
       return value.map((item, i) => element(item, shape.items, `${path}[${i}]`, unknown));
     case "string":
-      if (typeof value !== "string") return mismatch("string");
+      if (typeof value !== "string") return mismatch(value, path, "string");
       if (format === "date-time") return time(value, shape.goType === "MicroTime");
       return format === "byte" ? bytes(value, path) : value;
     case "integer":
-      return fitsInteger(value, format === "int32" ? 32 : 64) ? value : mismatch(format ?? "int");
+      return fitsInteger(value, format === "int32" ? 32 : 64)
+        ? value
+        : mismatch(value, path, format ?? "int");
     case "number":
-      return isNumber(value) ? value : mismatch("float64");
+      return isNumber(value) ? value : mismatch(value, path, "float64");
     case "boolean":
-      return typeof value === "boolean" ? value : mismatch("bool");
+      return typeof value === "boolean" ? value : mismatch(value, path, "bool");
     default:
       return value;
   }
+}
+
+function mismatch(value: unknown, path: string, expected: string): never {
+  const actual = Array.isArray(value) ? "array" : isNumber(value) ? "number" : typeof value;
+  const found = actual === "boolean" ? "bool" : actual;
+  throw new DecodeError(
+    `json: cannot unmarshal ${found} into Go struct field ${path} of type ${expected}`,
+  );
 }
 
 /** In a list or a map, null becomes the type's zero value. */
@@ -66,7 +73,8 @@ function element(value: unknown, shape: Shape, path: string, unknown: string[]):
 function struct(value: Fields, shape: Shape, path: string, unknown: string[]): Fields {
   const result: Fields = {};
 
-  for (const [name, given] of Object.entries(value)) {
+  for (const name in value) {
+    const given = value[name];
     const field = shape.field(name);
     const at = childPath(path, name);
     if (!field) unknown.push(at);
@@ -76,15 +84,26 @@ function struct(value: Fields, shape: Shape, path: string, unknown: string[]): F
       if (!isOmitted(name, decoded, field, shape)) result[name] = decoded;
     }
   }
-  for (const [name, field] of shape.fields) {
-    const fallback = field.schema.default;
-    if (NULL_WHEN_UNSET.has(name)) result[name] ??= null;
-    if (fallback === undefined || (Object.hasOwn(result, name) && result[name] !== "")) continue;
-    // References to objects declare this default for the sake of list keys, yet never write it.
-    if (name === "name" && fallback === "" && !shape.schema.required?.includes(name)) continue;
-    result[name] = throughGoStruct(fallback, field, path, unknown);
+  for (const [name, field] of alwaysWritten(shape)) {
+    if (Object.hasOwn(result, name) && result[name] !== "") continue;
+    result[name] = element(undefined, field, path, unknown);
   }
   return result;
+}
+
+const alwaysWrittenByShape = new WeakMap<Shape, [string, Shape][]>();
+
+/** The fields that have a value even when none was given: a default, Go's zero, or null. */
+function alwaysWritten(shape: Shape): [string, Shape][] {
+  let fields = alwaysWrittenByShape.get(shape);
+  if (fields) return fields;
+  fields = [...shape.fields].filter(([name, { schema }]) => {
+    // References to objects declare this default for the sake of list keys, yet never write it.
+    if (name === "name" && !shape.schema.required?.includes(name)) return false;
+    return schema.default !== undefined || NULL_WHEN_UNSET.has(name);
+  });
+  alwaysWrittenByShape.set(shape, fields);
+  return fields;
 }
 
 function isOmitted(name: string, value: unknown, { schema }: Shape, parent: Shape): boolean {
@@ -126,6 +145,7 @@ function quantity(value: unknown): string {
 }
 
 function time(text: string, micro: boolean): string {
+  if (!micro && text === now()) return text;
   const match = RFC_3339.exec(text);
   const date = new Date(text);
   const fraction = match?.[1] ?? "";

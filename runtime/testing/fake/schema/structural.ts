@@ -24,7 +24,8 @@ export function prune(object: Fields, schema: JsonSchema, unknown: string[]): Fi
 
     const isResource = path === "" || at["x-kubernetes-embedded-resource"] === true;
     const result: Fields = {};
-    for (const [name, given] of Object.entries(value)) {
+    for (const name in value) {
+      const given = value[name];
       const field = schemaOfField(at, name);
       const fieldPath = childPath(path, name);
       if (given === null && field && !field.nullable && field.default === undefined) continue;
@@ -49,7 +50,7 @@ export function withDefaults<T>(given: T, schema: JsonSchema): T {
   const value: unknown = lacking && schema.default != null ? clone(schema.default) : given;
   const { items, properties = {} } = schema;
   if (Array.isArray(value) && items) return value.map((item) => withDefaults(item, items)) as T;
-  if (!isObject(value)) return value as T;
+  if (!isObject(value) || !(schema.properties ?? schema.additionalProperties)) return value as T;
 
   const result: Fields = {};
   for (const name in value) {

@@ -49,11 +49,9 @@ export class Store {
     for (const table of this.#tables.values()) yield* table.values();
   }
 
-  /** Stores an object, and returns it with its new resourceVersion. */
-  put(table: string, key: string, object: UnknownObject): UnknownObject {
-    const stored = atRevision(object, this.revision + 1);
-    this.#write(table, key, stored);
-    return stored;
+  /** Stores an object, whose resourceVersion must be the next revision. */
+  put(table: string, key: string, object: UnknownObject): void {
+    this.#write(table, key, object);
   }
 
   remove(table: string, key: string): void {
