@@ -1,6 +1,4 @@
-import { statSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
-import { InputError } from "../../runtime/manifests/index.js";
 import { displayPath } from "../sources/inputs.js";
 import { type ApiOptions, createApi } from "./api.js";
 import { dependencyOn } from "./dependency.js";
@@ -24,8 +22,6 @@ export async function init(folder: string, options: InitOptions): Promise<string
   const root = resolve(folder);
   if (!options.crds) checkNewKind(options, options.plural);
   const name = checkOperatorName(options.name ?? operatorNameFrom(basename(root)));
-  if (statSync(root, { throwIfNoEntry: false })?.isDirectory() === false)
-    throw new InputError(`${displayPath(root)} is a file; the project needs a folder`);
 
   const dependency = await dependencyOn(options.kubeloom);
   const substitutions = {

@@ -1,3 +1,4 @@
+import type { Fields } from "../../runtime/meta/json.js";
 import type { UnknownObject } from "../../runtime/meta/object.js";
 import { apiVersionOf } from "../../runtime/meta/resource.js";
 import type { JsonSchema } from "../../runtime/meta/schema.js";
@@ -8,6 +9,8 @@ import type { ApiResource } from "../model.js";
 /** A small object of some kind, made from its schema. */
 export interface Sample {
   readonly object: UnknownObject;
+  /** The object without its `apiVersion`, `kind` and `metadata`. */
+  readonly fields: Fields;
   /** Whether it meets the schema. Not every pattern or choice of fields can be guessed. */
   readonly isValid: boolean;
   /** Whether CEL rules apply to it, which only a real server evaluates. */
@@ -78,11 +81,9 @@ export function sampleOf(resource: ApiResource): Sample {
     return Object.fromEntries([...names].map((name) => [name, valueFor(properties[name])]));
   }
 
-  const frame = {
-    apiVersion: apiVersionOf(resource),
-    kind: resource.kind,
-    metadata: { name: "sample" },
-  };
-  const object = { ...frame, ...(valueFor(resource.schema, ["spec"]) as object), ...frame };
-  return { object, isValid: meets(resource.schema, object), hasRules };
+  const whole = valueFor(resource.schema, ["spec"]) as Fields;
+  const { apiVersion: _, kind: __, metadata: ___, ...fields } = whole;
+  const metadata = { name: "sample" };
+  const object = { apiVersion: apiVersionOf(resource), kind: resource.kind, metadata, ...fields };
+  return { object, fields, isValid: meets(resource.schema, object), hasRules };
 }

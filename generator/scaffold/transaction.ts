@@ -1,15 +1,29 @@
-import { existsSync, lstatSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { constants } from "node:os";
 import { dirname } from "node:path";
 import { InputError } from "../../runtime/manifests/index.js";
 import { displayPath } from "../sources/inputs.js";
 
 /** Whether anything has this path, even a link that leads nowhere. */
-export const isTaken = (path: string): boolean =>
-  lstatSync(path, { throwIfNoEntry: false }) !== undefined;
+const isTaken = (path: string): boolean => lstatSync(path, { throwIfNoEntry: false }) !== undefined;
+
+function requireFolder(path: string): void {
+  if (path !== dirname(path)) requireFolder(dirname(path));
+  if (statSync(path, { throwIfNoEntry: false })?.isDirectory() === false)
+    throw new InputError(`${displayPath(path)} is a file, where the project needs a folder`);
+}
 
 /** Throws `InputError`, naming all of them, if any of these paths is taken. */
 export function requireFree(paths: readonly string[], remedy: string): void {
+  for (const path of paths) requireFolder(dirname(path));
   const taken = paths.filter(isTaken).map(displayPath);
   if (taken.length > 0) throw new InputError(`${taken.join(", ")} would be overwritten; ${remedy}`);
 }

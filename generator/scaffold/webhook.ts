@@ -9,6 +9,7 @@ import { createFor, register, stemOf } from "./kind-files.js";
 import { layout } from "./layout.js";
 import type { KindFlags, KindName } from "./names.js";
 import type { Project } from "./project.js";
+import { sampleOf } from "./sample.js";
 
 /** The flags of `add webhook`. */
 export interface WebhookOptions extends KindFlags {
@@ -38,8 +39,11 @@ export async function createWebhooks(project: Project, options: WebhookOptions):
         [`v2: ${UNCHANGED},`]: spokesOf(resource, all),
       });
     } else {
-      for (const ending of [".ts", ".test.ts"])
-        await createFor(project, resource, file + ending, `webhooks/${job}${ending}`, {});
+      await createFor(project, resource, `${file}.ts`, `webhooks/${job}.ts`, {});
+      await createFor(project, resource, `${file}.test.ts`, `webhooks/${job}.test.ts`, {
+        "my-kind": stem,
+        "spec: {}": JSON.stringify(sampleOf(resource).fields).slice(1, -1),
+      });
     }
     register(project, "webhooks", stem);
   }

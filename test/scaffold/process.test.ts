@@ -1,0 +1,58 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { connect } from "kubeloom";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { init } from "../../generator/scaffold/init.js";
+import { describeUnless, noControlPlane } from "../support/control-plane.js";
+import { root } from "../support/paths.js";
+import { contentsOf, edit, order, temporaryFolder } from "./support.js";
+
+const folder = temporaryFolder();
+
+function kubeloom(cwd, ...args) {
+  const loader = [
+    "--conditions=kubeloom-source",
+    "--import",
+    join(root, "node_modules/tsx/dist/loader.mjs"),
+  ];
+  const child = spawn(process.execPath, [...loader, join(root, "generator/cli/main.ts"), ...args], {
+    cwd,
+  });
+  onTestFinished(() => void child.kill("SIGKILL"));
+  const output = { stdout: "", stderr: "" };
+  for (const name of ["stdout", "stderr"]) child[name].on("data", (text) => (output[name] += text));
+  return { child, output, closed: once(child, "close") };
+}
+
+test("Ctrl-C during add leaves the project as it was", async () => {
+  const project = join(folder, "shop");
+  await init(project, { ...order, kubeloom: "1" });
+  // The operator is loaded last, when all but the manifests is written.
+  const stall = 'console.log("loading"); await new Promise((done) => setTimeout(done, 60_000));\n';
+  edit(project, "src/operator.ts", (text) => stall + text);
+  const before = contentsOf(project);
+  const { child, output, closed } = kubeloom(project, "add", "api", "--kind", "Invoice");
+  await vi.waitFor(() => expect(output.stdout, output.stderr).toContain("loading"), 40_000);
+  expect(contentsOf(project)).not.toEqual(before);
+  child.kill("SIGINT");
+  expect(await closed).toEqual([130, null]);
+  expect(contentsOf(project)).toEqual(before);
+});
+
+describeUnless(noControlPlane, "kubeloom control-plane", () => {
+  test("serves CRDs at the kubeconfig that it prints, until it is stopped", async () => {
+    const crds = join(import.meta.dirname, "fixtures/crds.yaml");
+    const { child, output, closed } = kubeloom(folder, "control-plane", "--crds", crds);
+    await vi.waitFor(() => expect(output.stdout, output.stderr).toContain("\n"), 50_000);
+    const [, kubeconfig] = /^export KUBECONFIG=(.+)\n$/.exec(output.stdout);
+    const connection = await connect({ kubeconfig });
+    const mirrors = await connection.discovery.resourceFor("mirrors.cdn.example.com");
+    await connection.close();
+    expect(mirrors.kind).toBe("Mirror");
+    child.kill("SIGINT");
+    expect(await closed).toEqual([0, null]);
+    expect(existsSync(kubeconfig)).toBe(false);
+  });
+});
