@@ -128,6 +128,22 @@ export default [
         "data[..c]",
       );
   }),
+  row("holds a ConfigMap and a Secret to 1 MiB", async ({ maps, secrets }) => {
+    const text = "x".repeat(2 ** 20 + 1);
+    await isInvalid(maps.create({ data: { a: text } }), "[]");
+    await isInvalid(secrets.create({ stringData: { a: text } }), "data");
+  }),
+  row("adds an ephemeral container, and changes nothing else", async ({ pods }) => {
+    await pods.given(pod());
+    const patch = {
+      metadata: { labels: { more: "x" } },
+      spec: { ephemeralContainers: [container("debug")] },
+    };
+    const { metadata } = await succeeds(pods.merge(patch, { sub: "ephemeralcontainers" }), {
+      spec: { ephemeralContainers: [{ name: "debug" }] },
+    });
+    expect(metadata.labels.more).toBeUndefined();
+  }),
   row(
     "raises a Deployment's generation for spec and annotations, not labels",
     async ({ deployments }) => {
@@ -155,7 +171,10 @@ export default [
   row("leaves zero out of a Deployment's status", async ({ deployments }) => {
     await deployments.given(deployment());
     const { status } = await succeeds(
-      deployments.merge({ status: { replicas: 1, readyReplicas: 0 } }, { sub: "status" }),
+      deployments.merge(
+        { status: { replicas: 1, readyReplicas: 0, observedGeneration: 0 } },
+        { sub: "status" },
+      ),
     );
     expect(status).toEqual({ replicas: 1 });
   }),

@@ -181,6 +181,7 @@ export default [
     );
     await isInvalid(maps.list({ sendInitialEvents: true }), "sendInitialEvents");
     await fails(maps.list({ limit: "x" }), 400, "BadRequest");
+    await fails(maps.list({ resourceVersion: "x" }), 400, "BadRequest");
   }),
   row("gives metadata only", async ({ widgets, maps }) => {
     for (const client of [widgets, maps]) {

@@ -22,6 +22,7 @@ const keywords = [
   ["one", [], [{}], "<nil>", "spec.one.a"],
   ["any", ["b"], ["c"], "<nil>", "spec.any"],
   ["all", ["az"], ["a", "m"], "<nil>", "spec.all"],
+  ["address", ["10.0.0.1"], [1], "<nil>", "spec.address"],
   ["none", ["me"], ["root"], "<nil>"],
   ["quantity", [5, "5m"], ["5x"]],
   ["quantity", [], [true, 1.5], "<nil>", "spec.quantity"],

@@ -155,6 +155,12 @@ export default [
     );
     expect(ownersOf(await succeeds(widgets.merge({ note: "x" })))).toEqual({});
   }),
+  row("clears a built-in kind's managedFields for an empty list", async ({ maps }) => {
+    const old = await maps.given({ data: { a: "1" } });
+    expect(ownersOf(await succeeds(maps.put(withMetadata(old, { managedFields: [] }))))).toEqual(
+      {},
+    );
+  }),
   row("takes managedFields that are rewritten", async ({ maps }) => {
     await maps.given({ data: { a: "1" } });
     const renamed = await succeeds(

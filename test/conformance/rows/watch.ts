@@ -88,6 +88,12 @@ export default [
       { type: "DELETED", object: { metadata: HOLD } },
     ]);
   }),
+  row("sees no change before a delete that takes the last finalizer off", async ({ widgets }) => {
+    await widgets.given({ metadata: { finalizers: ["orphan"] } });
+    const watch = await fromNow(widgets);
+    await widgets.delete({ propagationPolicy: "Background" });
+    expect(summary(await watch.take(1))).toEqual(["DELETED a"]);
+  }),
   row("converts to its own version", async ({ gizmos, oldGizmos }) => {
     const watch = await fromNow(oldGizmos);
     await gizmos.given({ spec: { tier: "gold" } });

@@ -58,7 +58,7 @@ function ownerFor(writer: Writer, operation: Owner["operation"], fields: FieldSe
 
 /**
  * The server reads an object at each owner's version, without pruning it. A field that one of them
- * lacks makes an apply fail, and any other write forget all owners.
+ * lacks, or a repeated key, makes an apply fail, and any other write forget all owners.
  */
 function misfitsElsewhere(
   writer: Writer,
@@ -71,7 +71,7 @@ function misfitsElsewhere(
   const shapes = [...versions].flatMap((apiVersion) => writer.shapeAt?.(apiVersion) ?? []);
   return [
     ...new Set(
-      shapes.flatMap((shape) => objects.flatMap((object) => misfits(object ?? null, shape, true))),
+      shapes.flatMap((shape) => objects.flatMap((object) => misfits(object ?? null, shape, false))),
     ),
   ];
 }

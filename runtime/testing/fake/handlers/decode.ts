@@ -117,12 +117,12 @@ export function placeAtPath(call: Call, object: UnknownObject): UnknownObject {
   return { ...object, metadata: call.namespace ? { ...rest, namespace: call.namespace } : rest };
 }
 
-function distinctOwners({ warnings }: Call, owners: OwnerReference[]): OwnerReference[] {
+function distinctOwners({ warnings, http }: Call, owners: OwnerReference[]): OwnerReference[] {
   const distinct = [...new Map(owners.map((owner) => [stringify(sorted(owner)), owner])).values()];
   const repeated = owners.filter((owner) => !distinct.includes(owner)).map(({ uid }) => uid);
   if (repeated.length > 0) {
     warnings.push(
-      `.metadata.ownerReferences contains duplicate entries; API server dedups owner references in 1.20+, and may reject such requests as early as 1.24; please fix your requests; duplicate UID(s) observed: ${repeated.join(", ")}`,
+      `.metadata.ownerReferences contains duplicate entries${http.method === "PATCH" ? " after mutating admission happens" : ""}; API server dedups owner references in 1.20+, and may reject such requests as early as 1.24; please fix your requests; duplicate UID(s) observed: ${repeated.join(", ")}`,
     );
   }
   return distinct;

@@ -2,7 +2,7 @@ import { type Fields, isObject } from "../../../meta/json.js";
 import type { UnknownObject } from "../../../meta/object.js";
 import type { Status } from "../../../meta/status.js";
 import { invalidValue, unsupportedValue } from "../errors/field.js";
-import { badRequest, checkOptions, detailsOf } from "../errors/status.js";
+import { badRequest, checkOptions, detailsOf, unexplained } from "../errors/status.js";
 import { type Deletion, deleteObject } from "../registry/delete.js";
 import { validateDryRun } from "./decode.js";
 import { integerOption } from "./list-options.js";
@@ -22,6 +22,9 @@ export function readDeletion(options: DeleteOptions): Deletion & { dryRun: boole
   const { propagationPolicy: policy, orphanDependents: orphan } = options;
   const dryRun = options.dryRun ?? [];
   if (!Array.isArray(dryRun)) throw badRequest("DeleteOptions.dryRun must be a list of strings");
+  if (!Number.isInteger(options.gracePeriodSeconds ?? 0)) {
+    throw unexplained("json: cannot unmarshal DeleteOptions.gracePeriodSeconds of type int64");
+  }
   const errors = validateDryRun(dryRun);
   if (policy != null && orphan != null) {
     errors.push(

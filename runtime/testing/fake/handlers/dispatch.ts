@@ -148,7 +148,10 @@ function resolve({ catalog }: Cluster, route: Route): Kind {
   const { verb, namespace, name, subresource } = route;
   const kind = catalog.byPlural(apiVersionOf(route), route.plural);
   if (!kind) throw notServed(`${qualifiedName(route)} at version ${route.version}`);
-  if (kind.namespaced ? name && !namespace : namespace) throw noSuchPath();
+  const spansNamespaces = kind.namespaced && !namespace;
+  const reads = verb === "list" || verb === "watch";
+  if (spansNamespaces ? name || (kind.source.custom && !reads) : namespace && !kind.namespaced)
+    throw noSuchPath();
 
   const [first = ""] = subresource.split("/");
   if (subresource && !kind.has(first))
@@ -157,7 +160,7 @@ function resolve({ catalog }: Cluster, route: Route): Kind {
     ? describeSubresource(kind, first).verbs.includes(verb)
     : kind.verbs.includes(verb) &&
       (name ? verb !== "create" : verb !== "update" && verb !== "patch") &&
-      (namespace || !kind.namespaced || verb === "list" || verb === "watch");
+      (reads || !spansNamespaces);
   if (!allowed) {
     const message = "the server does not allow this method on the requested resource";
     throw new StatusError(405, "MethodNotAllowed", message, {});

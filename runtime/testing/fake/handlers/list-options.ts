@@ -1,10 +1,5 @@
-import {
-  type FieldError,
-  forbiddenValue,
-  invalidValue,
-  unsupportedValue,
-} from "../errors/field.js";
-import { badRequest, checkOptions, invalid, StatusError } from "../errors/status.js";
+import { type FieldError, forbiddenValue, unsupportedValue } from "../errors/field.js";
+import { badRequest, checkOptions, StatusError } from "../errors/status.js";
 import { type Call, isOn } from "./request.js";
 
 const MATCH = "resourceVersionMatch";
@@ -17,13 +12,13 @@ export function integerOption({ query }: Call, name: string): number {
 }
 
 /** The `resourceVersion` parameter, or 0 if it is absent. */
-export function revisionOption({ query, kind }: Call): number {
+export function revisionOption({ query }: Call): number {
   const text = query.get("resourceVersion") || "0";
   if (/^\d+$/.test(text)) return Number(text);
   const why = `strconv.ParseUint: parsing ${JSON.stringify(text)}: invalid syntax`;
-  throw invalid({ group: kind.resource.group, kind: kind.resource.plural }, "", [
-    invalidValue("resourceVersion", text, why),
-  ]);
+  throw badRequest(
+    `invalid resource version: resourceVersion: Invalid value: ${JSON.stringify(text)}: ${why}`,
+  );
 }
 
 /** Throws the server's 504 if a revision is yet to come. */

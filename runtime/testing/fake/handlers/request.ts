@@ -1,5 +1,5 @@
 import { unescape } from "node:querystring";
-import { readYaml } from "../../../manifests/yaml.js";
+import { parseManifests } from "../../../manifests/parse.js";
 import type { Verb } from "../../../meta/resource.js";
 import { header } from "../../../transport/body.js";
 import type { HttpRequest } from "../../../transport/transport.js";
@@ -101,7 +101,9 @@ function routeOf(
 function readBody(text: string | undefined, mediaType: string): unknown {
   if (!text) return undefined;
   try {
-    return mediaType.endsWith("yaml") && !/^\s*\{\s*"/.test(text) ? readYaml(text)[0] : parse(text);
+    return mediaType.endsWith("yaml") && !/^\s*\{\s*"/.test(text)
+      ? parseManifests(text, "the body")[0]?.object
+      : parse(text);
   } catch {
     // A handler refuses it, once the checks that come before have passed.
     return undefined;

@@ -1,6 +1,7 @@
 import type { UnknownObject } from "../../../meta/object.js";
 import { conflict, notFound } from "../errors/status.js";
 import { recordUpdate } from "../fields/field-manager.js";
+import { isEmpty, valueAt } from "../json.js";
 import { createObject } from "../registry/create.js";
 import { find, writerFor } from "../registry/target.js";
 import { updateObject } from "../registry/update.js";
@@ -40,6 +41,9 @@ export function update(call: Call): Reply {
     throw conflict(kind.resource, name, why);
   }
   if (!old) return createAs(call, manager, { ...given, metadata: rest });
+  // Only a Go struct can tell an empty list from none, and takes it as the wish to clear.
+  if (!facet.type.custom && isEmpty(valueAt(call.body, ["metadata", "managedFields"])))
+    given.metadata.managedFields = [{}];
   const edited = recordUpdate(facet.writer(manager), facet.open(old), given);
   return { code: 200, body: facet.show(updateObject(call, facet.close(edited, old), old)) };
 }

@@ -1,6 +1,6 @@
 import { deepEqual, type Fields, setField } from "../../../meta/json.js";
 import type { UnknownObject } from "../../../meta/object.js";
-import { type FieldError, forbiddenValue, invalidValue } from "../errors/field.js";
+import { type FieldError, forbiddenValue, invalidValue, tooLong } from "../errors/field.js";
 import { isEmpty, valueAt, withValueAt } from "../json.js";
 import { configKey, dns1035Label, dnsLabel, pathSegment } from "../schema/names.js";
 import { contentOf, type Strategy } from "./strategy.js";
@@ -52,7 +52,23 @@ function checkKeys({ data, binaryData }: UnknownObject): FieldError[] {
   );
 }
 
-const configuration: Strategy = { validate: checkKeys, validateUpdate: checkImmutable };
+const MAX_DATA_BYTES = 2 ** 20;
+
+function checkSize({ kind, data, binaryData }: UnknownObject): FieldError[] {
+  const size = (entries: unknown, encoding: BufferEncoding): number =>
+    Object.values((entries ?? {}) as Record<string, string>).reduce(
+      (sum, text) => sum + Buffer.byteLength(text, encoding),
+      0,
+    );
+  const isSecret = kind === "Secret";
+  const bytes = size(data, isSecret ? "base64" : "utf8") + size(binaryData, "base64");
+  return bytes > MAX_DATA_BYTES ? [tooLong(isSecret ? "data" : "[]", MAX_DATA_BYTES)] : [];
+}
+
+const configuration: Strategy = {
+  validate: (object) => [...checkKeys(object), ...checkSize(object)],
+  validateUpdate: checkImmutable,
+};
 
 const secrets: Strategy = {
   ...configuration,

@@ -57,7 +57,7 @@ export function deleteObject(
   if (grace > 0 || isHeld(kind, object)) return { object: save(target, object), gone: false };
 
   // A pod is always marked first, so watchers see it change before it goes.
-  if (kind.strategy.gracePeriod || old.metadata.finalizers) object = save(target, object);
+  if (kind.strategy.gracePeriod) object = save(target, object);
   erase(target);
   return {
     object: target.dryRun ? object : atRevision(object, cluster.store.revision),
@@ -75,7 +75,7 @@ function checkPreconditions(
     ["resourceVersion", "ResourceVersion", "modified"],
   ] as const) {
     const expected = preconditions?.[key];
-    if (expected === undefined || expected === metadata[key]) continue;
+    if (expected == null || expected === metadata[key]) continue;
     throw conflict(
       { group: kind.resource.group, plural: kind.resource.kind },
       name,
@@ -101,7 +101,7 @@ function finalizersFor(
 
 /** A grace period that has begun can only be shortened. */
 function gracePeriod({ strategy }: Kind, object: UnknownObject, deletion: Deletion): number {
-  const given = deletion.gracePeriodSeconds;
+  const given = deletion.gracePeriodSeconds ?? undefined;
   const asked = given !== undefined && given < 0 ? 1 : given;
   const running = object.metadata.deletionGracePeriodSeconds;
   if (running !== undefined) return Math.min(running, asked ?? running);

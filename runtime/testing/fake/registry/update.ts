@@ -100,7 +100,8 @@ function confine(
     return strategy.prepare?.(next, old) ?? next;
   }
   const next = take(object, old, field);
-  if (kind.type.custom) return take(object, next, ["metadata", "managedFields"]);
+  if (kind.type.custom || subresource === "ephemeralcontainers")
+    return take(object, next, ["metadata", "managedFields"]);
   return (strategy.metadataFixedInStatus ?? []).reduce(
     (into, name) => take(old, into, ["metadata", name]),
     take(object, next, ["metadata"]),

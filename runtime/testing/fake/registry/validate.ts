@@ -26,13 +26,13 @@ export function validate(target: Target, object: UnknownObject, old?: UnknownObj
   const { kind, subresource } = target;
   const { metadata } = object;
   const { strategy } = kind;
-  const errors = old
-    ? [
-        ...validateMetadata(metadata, pathSegment, "metadata"),
-        ...validateMetadataUpdate(metadata, old.metadata),
-        ...validateChange(strategy, object, old),
-      ]
-    : validateMetadata(metadata, strategy.nameRule ?? dnsSubdomain, "metadata");
+  const nameRule = old && kind.type.custom ? pathSegment : (strategy.nameRule ?? dnsSubdomain);
+  const errors = validateMetadata(metadata, nameRule, "metadata");
+  if (old)
+    errors.push(
+      ...validateMetadataUpdate(metadata, old.metadata),
+      ...validateChange(strategy, object, old),
+    );
   errors.push(...(strategy.validate?.(object) ?? []));
 
   if (kind.type.custom) errors.push(...validateCustom(kind, object, old, subresource === "status"));

@@ -66,7 +66,8 @@ function mismatch(value: unknown, path: string, expected: string): never {
 
 /** In a list or a map, null becomes the type's zero value. */
 function element(value: unknown, shape: Shape, path: string, unknown: string[]): unknown {
-  const given = value ?? shape.schema.default ?? (shape.goType === "Quantity" ? "0" : null);
+  const zero = shape.goType === "Quantity" ? "0" : shape.schema.format === "byte" ? "" : null;
+  const given = value ?? shape.schema.default ?? zero;
   return given === null ? null : throughGoStruct(given, shape, path, unknown);
 }
 
@@ -98,8 +99,9 @@ function alwaysWritten(shape: Shape): [string, Shape][] {
   let fields = alwaysWrittenByShape.get(shape);
   if (fields) return fields;
   fields = [...shape.fields].filter(([name, { schema }]) => {
-    // References to objects declare this default for the sake of list keys, yet never write it.
-    if (name === "name" && !shape.schema.required?.includes(name)) return false;
+    // Some fields declare a zero default, as references do for `name`, yet never write it.
+    const omittable = name === "name" || OMITTED_WHEN_ZERO.has(name);
+    if (omittable && !schema.default && !shape.schema.required?.includes(name)) return false;
     return schema.default !== undefined || NULL_WHEN_UNSET.has(name);
   });
   alwaysWrittenByShape.set(shape, fields);
@@ -110,7 +112,7 @@ function isOmitted(name: string, value: unknown, { schema }: Shape, parent: Shap
   if ((value && !isEmpty(value)) || parent.schema.required?.includes(name)) return false;
   if (parent.goType === "ObjectMeta") return name !== "deletionGracePeriodSeconds";
   if (value) return schema.type === "array" || schema.additionalProperties !== undefined;
-  return OMITTED_WHEN_ZERO.has(name);
+  return OMITTED_WHEN_ZERO.has(name) || OMITTED_WHEN_ZERO.has(`${parent.goType}.${name}`);
 }
 
 /** A Go struct's zero value as JSON, which is what the field manager compares a new object with. */

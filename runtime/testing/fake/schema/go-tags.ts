@@ -6,7 +6,8 @@ export const OMITTED_WHEN_ZERO: ReadonlySet<string> = new Set(
   numberUnavailable readyReplicas succeeded unavailableReplicas updatedNumberScheduled
   updatedReplicas message reason minReadySeconds paused hostIPC hostNetwork hostPID nodeName
   serviceAccountName stdin stdinOnce tty workingDir value subPath readOnly hostPort
-  initialDelaySeconds nodePort publishNotReadyAddresses unschedulable`.split(/\s+/),
+  initialDelaySeconds nodePort publishNotReadyAddresses unschedulable observedGeneration
+  DeploymentStatus.replicas`.split(/\s+/),
 );
 
 /** Times that the server writes as `null` when they are unset. */

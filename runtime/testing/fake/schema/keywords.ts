@@ -116,6 +116,16 @@ export function checkKeywords(
   if (schema.type === "integer" && typeof given === "number" && Math.abs(given) >= 2 ** 63) {
     return [wrongType(field, "number", `${name} in body must be of type integer: "number"`)];
   }
+  // A format asks for a string, even where no type does.
+  if (
+    typesOf(schema).length === 0 &&
+    getField(formats, formatOf(schema)) &&
+    value !== null &&
+    typeof value !== "string" &&
+    !Array.isArray(value)
+  ) {
+    return checkKeywords(given, { ...schema, type: "string" }, field, name);
+  }
   if (validate(value)) return [];
 
   const failures = validate.errors ?? [];

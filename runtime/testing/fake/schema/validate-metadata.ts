@@ -79,7 +79,8 @@ function validateOwners(owners: readonly OwnerReference[], path: string): FieldE
   const errors: FieldError[] = [];
   let controller: string | undefined;
   for (const owner of owners) {
-    const { apiVersion, kind, name } = owner;
+    // An apply can leave these out of a custom resource.
+    const { apiVersion = "", kind, name } = owner as Partial<OwnerReference>;
     if (!/^([^/]*\/)?[^/]+$/.test(apiVersion)) {
       errors.push(invalidValue(`${path}.apiVersion`, apiVersion, "version must not be empty"));
     }
