@@ -8,7 +8,14 @@ export async function formatFile(path: string, source: string): Promise<string> 
   try {
     const config = await resolveConfig(path, { editorconfig: true });
     const parser = path.endsWith(".ts") ? "babel-ts" : "yaml";
-    const options = { ...config, filepath: path, parser, requirePragma: false };
+    // The output holds no other language, and looking for one is a whole pass over each file.
+    const own = {
+      filepath: path,
+      parser,
+      requirePragma: false,
+      embeddedLanguageFormatting: "off",
+    } as const;
+    const options = { ...config, ...own };
     // These can change a line because of what stands around it.
     const needsWhole =
       config?.plugins?.length || config?.insertPragma || config?.quoteProps === "consistent";

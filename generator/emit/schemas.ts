@@ -1,4 +1,4 @@
-import { type Fields, setField } from "../../runtime/meta/json.js";
+import type { Fields } from "../../runtime/meta/json.js";
 import { apiVersionOf } from "../../runtime/meta/resource.js";
 import type { JsonSchema } from "../../runtime/meta/schema.js";
 import { homeFinder, metaDefinitions, referencesOf } from "../definitions.js";
@@ -16,51 +16,42 @@ const prose = new Set([
   "x-kubernetes-group-version-kind",
 ]);
 
-/** A schema without prose and with its keys in order, so that equal schemas are equal text. */
-function stripped(schema: JsonSchema): JsonSchema {
-  const result: Fields = {};
+/** Keywords that hold a schema or a list of them. */
+const subschemas = new Set(["items", "additionalProperties", "not", "allOf", "anyOf", "oneOf"]);
+
+/** JSON with its keys in order, so that equal values are equal text. */
+function sortedJson(value: unknown): string {
+  if (typeof value !== "object" || value === null) return JSON.stringify(value);
+  if (Array.isArray(value)) return `[${value.map(sortedJson).join(",")}]`;
+  const keys = Object.keys(value).sort();
+  return `{${keys.map((key) => `${JSON.stringify(key)}:${sortedJson((value as Fields)[key])}`).join(",")}}`;
+}
+
+/** A schema without prose. Fields down to `levels` get a line each, which keeps diffs readable. */
+function schemaJson(schema: JsonSchema, levels = 0, indent = ""): string {
+  let text = "";
   for (const keyword of Object.keys(schema).sort()) {
-    if (prose.has(keyword)) continue;
-    let value = (schema as Fields)[keyword];
-    if (keyword === "properties") value = mapValues(schema.properties!, stripped);
-    else if (/^(all|any|one)Of$/.test(keyword)) value = (value as JsonSchema[]).map(stripped);
-    else if (typeof value === "object") {
-      const isSchema = /^(items|not|additionalProperties)$/.test(keyword);
-      value = isSchema ? stripped(value as JsonSchema) : sorted(value);
-    }
-    setField(result, keyword, value);
+    if (keyword === "properties" || prose.has(keyword)) continue;
+    const value = (schema as Fields)[keyword];
+    text += `${text && ","}${JSON.stringify(keyword)}:`;
+    if (typeof value !== "object" || !subschemas.has(keyword)) text += sortedJson(value);
+    else if (Array.isArray(value)) text += `[${value.map((each) => schemaJson(each)).join(",")}]`;
+    else text += schemaJson(value as JsonSchema);
   }
-  return result;
-}
-
-function mapValues<T>(
-  object: Readonly<Record<string, T>>,
-  map: (value: T) => T,
-): Record<string, T> {
-  const result: Record<string, T> = {};
-  for (const key of Object.keys(object).sort()) setField(result, key, map(object[key]!));
-  return result;
-}
-
-function sorted(value: unknown): unknown {
-  if (typeof value !== "object" || value === null) return value;
-  return Array.isArray(value) ? value.map(sorted) : mapValues(value as Fields, sorted);
-}
-
-/** JSON with a line for each field down to `levels`, which keeps diffs readable and files small. */
-function schemaJson(schema: JsonSchema, levels: number, indent: string): string {
-  const { properties, ...rest } = schema;
-  if (!properties || levels === 0) return JSON.stringify(schema);
-  const head = JSON.stringify(rest).slice(0, -1);
-  return `${head}${head === "{" ? "" : ","}"properties":${mapJson(properties, levels - 1, indent)}}`;
+  if (schema.properties)
+    text += `${text && ","}"properties":${mapJson(schema.properties, levels, indent)}`;
+  return `{${text}}`;
 }
 
 function mapJson(schemas: Record<string, JsonSchema>, levels: number, indent: string): string {
-  const lines = Object.entries(schemas).map(
-    ([name, schema]) =>
-      `\n${indent}  ${JSON.stringify(name)}:${schemaJson(schema, levels, `${indent}  `)}`,
-  );
-  return `{${lines.join(",")}\n${indent}}`;
+  const inner = `${indent}  `;
+  const [before, after] = levels > 0 ? [`\n${inner}`, `\n${indent}`] : ["", ""];
+  const entries = Object.keys(schemas)
+    .sort()
+    .map(
+      (name) => `${before}${JSON.stringify(name)}:${schemaJson(schemas[name]!, levels - 1, inner)}`,
+    );
+  return `{${entries.join(",")}${after}}`;
 }
 
 /** JSON as text to parse, which loads faster than a literal and costs the compiler nothing. */
@@ -69,8 +60,8 @@ const parsed = (json: string): string =>
 
 /** An expression for some definitions, by name. */
 export function emitDefinitions(definitions: Iterable<readonly [string, JsonSchema]>): string {
-  const byName = mapValues(Object.fromEntries(definitions), stripped);
-  return Object.keys(byName).length > 0 ? parsed(mapJson(byName, 1, "  ")) : "{}";
+  const byName = Object.fromEntries(definitions);
+  return Object.keys(byName).length > 0 ? parsed(mapJson(byName, 2, "  ")) : "{}";
 }
 
 /** The definitions that each module's `schemas.ts` holds. The top-level `fake.ts` has those of metadata. */
@@ -122,10 +113,10 @@ export function emitSchemas(
     };
     const fields = Object.entries(facts)
       .filter(([, value]) => value !== undefined)
-      .map(([key, value]) => `${key}: ${escapeInvisible(JSON.stringify(sorted(value)))},`);
+      .map(([key, value]) => `${key}: ${escapeInvisible(sortedJson(value))},`);
     const source = schema.$ref
       ? `{ $ref: ${quote(schema.$ref)} }`
-      : parsed(schemaJson(stripped(schema), 2, "      "));
+      : parsed(schemaJson(schema, 2, "      "));
     return `{\nresource: api.${descriptor},\n${fields.join("\n")}\nschema: ${source},\n},`;
   });
   return `import type { Schemas } from "kubeloom";

@@ -23,7 +23,7 @@ export const schemas: Schemas = {
           "selector":{"additionalProperties":{"type":"string"},"minProperties":1,"type":"object"}
         }},
         "status":{"type":"object","properties":{
-          "conditions":{"items":{"properties":{"lastTransitionTime":{"format":"date-time","type":"string"},"message":{"type":"string"},"observedGeneration":{"format":"int64","type":"integer"},"reason":{"type":"string"},"status":{"enum":["True","False","Unknown"],"type":"string"},"type":{"type":"string"}},"required":["type","status","lastTransitionTime","reason","message"],"type":"object"},"type":"array","x-kubernetes-list-map-keys":["type"],"x-kubernetes-list-type":"map"}
+          "conditions":{"items":{"required":["type","status","lastTransitionTime","reason","message"],"type":"object","properties":{"lastTransitionTime":{"format":"date-time","type":"string"},"message":{"type":"string"},"observedGeneration":{"format":"int64","type":"integer"},"reason":{"type":"string"},"status":{"enum":["True","False","Unknown"],"type":"string"},"type":{"type":"string"}}},"type":"array","x-kubernetes-list-map-keys":["type"],"x-kubernetes-list-type":"map"}
         }}
       }}`),
     },
