@@ -106,6 +106,15 @@ export default [
     const spec = await specOf(widgets.apply("m", ports(3, 5, 1)));
     expect(spec.ports.map(({ port }) => port)).toEqual([3, 4, 5, 1]);
   }),
+  row("replaces items that repeat a key", async ({ maps }) => {
+    const owners = (...pairs) => ({
+      metadata: {
+        ownerReferences: pairs.map(([uid, name]) => ({ apiVersion: "v1", kind: "Pod", uid, name })),
+      },
+    });
+    await maps.given(owners("ax", "ay", "bx"));
+    await succeeds(maps.apply("m", owners("az", "cz"), { force: true }), owners("az", "cz", "bx"));
+  }),
   row("merges sets", async ({ widgets }) => {
     await widgets.apply("m", { metadata: HOLD, spec: { tags: ["a", "b"] } });
     await widgets.apply("n", {

@@ -50,6 +50,9 @@ function mergeLists(live: unknown[], applied: unknown[], shape: Shape): unknown[
     else if (step === shared[sharedTaken]) {
       takeApplied(position + 1);
       sharedTaken++;
+    } else if (sharedTaken === shared.length) {
+      // The place of a repeated key goes to the next applied item.
+      takeApplied(Math.min(taken + 1, applied.length));
     }
   }
   takeApplied(applied.length);
