@@ -109,8 +109,8 @@ function blocksOf(comment: string, firstLine: number): Block[] {
     if (/^\s*```[^`]*$/.test(text)) isFenced = !isFenced;
     const [start, sign, head] = (!isFenced && AT_LINE_START.exec(text)) || [];
     // Go's "+" opens a marker too, so that markers which were pasted from Go are not lost.
-    const isTag =
-      head !== undefined && (sign === "@" || head.startsWith("kubebuilder:") || isKnown(head));
+    const isGo = head && (isKnown(head) || /:./.test(head) || text[start!.length] === "=");
+    const isTag = head !== undefined && (sign === "@" || isGo);
     if (isTag) blocks.push({ head, text: text.slice(start!.length), line: firstLine + index });
     else blocks.at(-1)!.text += index === 0 ? text : `\n${text}`;
   });
@@ -124,9 +124,7 @@ function splitAtInlineTags(block: Block): Block[] {
   for (const match of block.text.matchAll(finder)) {
     const head = match.groups?.head;
     if (head === undefined || head.endsWith(".")) continue;
-    const { word } = parseHead(head);
-    const isTag = markerNames.has(word) || documentationTags.has(word);
-    if (!isTag && !closest(word, markerNames.keys())) continue;
+    if (!isKnown(head) && !closest(parseHead(head).word, markerNames.keys())) continue;
     const before = block.text.slice(0, match.index);
     const line = block.line + before.split("\n").length - 1;
     const text = block.text.slice(match.index + match[0].length);
@@ -135,23 +133,27 @@ function splitAtInlineTags(block: Block): Block[] {
   return [block];
 }
 
-const isKnown = (head: string): boolean => markerNames.has(parseHead(head).word);
+function isKnown(head: string): boolean {
+  const { word } = parseHead(head);
+  return markerNames.has(word) || documentationTags.has(word);
+}
 
 /** Takes apart `items:pattern` and kubebuilder's long forms, such as `kubebuilder:printcolumn:name`. */
 function parseHead(head: string): { word: string; within: Marker["within"]; rest: string } {
-  const parts = head.split(/[:.]/).filter(Boolean);
+  const parts = head.replace(/^TJS-/, "").split(/[:.]/).filter(Boolean);
   const within: ("items" | "values")[] = [];
   while (parts.length > 1) {
     const [part] = parts;
     if (part === "items" || part === "values") within.push(part);
-    else if (part !== "kubebuilder" && part !== "validation" && part !== "pruning") break;
+    else if (!["kubebuilder", "k8s", "validation", "pruning"].includes(part!)) break;
     parts.shift();
   }
   return { word: parts[0] ?? "", within, rest: parts.slice(1).join(" ") };
 }
 
 /** Some markers share a name with a documentation tag, and their values tell them apart. */
-function isDocumentation({ name, text }: Marker): boolean {
+function isDocumentation({ name, spelling, text }: Marker): boolean {
+  if (spelling === "@const" && text === "") return true;
   if (name === "type" || name === "enum") return /^\{(?!integer\})[^,;]*\}/.test(text);
   return name === "kind" && /^(class|constant|event|function|interface|member|typedef)$/.test(text);
 }
@@ -165,6 +167,10 @@ const REMEDIES: Readonly<Record<string, string>> = {
   regex: "did you mean @pattern?",
   unique: "use @listType set",
   cel: "use @rule",
+  "x-kubernetes-validations": "use one @rule for each",
+  messageExpression: 'add messageExpression="..." to its @rule',
+  apiVersion: "use @group and @version",
+  rbac: "remove it, as RBAC follows from what the Manager is given",
   items: "join it to the marker for the items, as in @items:maxLength 63",
   status: "use @subresource status",
   scale: "use @subresource scale",

@@ -29,9 +29,9 @@ export function applyDefault(schema: JsonSchema, markers: readonly Marker[]): vo
 /** JSON, a JavaScript literal or, for a string, bare text. */
 function valueOf(marker: Marker, schema: JsonSchema): unknown {
   const bare = textOf(marker);
-  const value = parseLiteral(
-    marker.text.startsWith("`") && schema.type !== "string" ? bare : marker.text,
-  );
+  const text = marker.text.startsWith("`") && schema.type !== "string" ? bare : marker.text;
+  // kubebuilder writes a list in braces.
+  const value = parseLiteral(schema.type === "array" ? text.replace(/^\{([^]*)\}$/, "[$1]") : text);
   if (typeof value === "string" || (value === null && schema.nullable)) return value;
   const takesText = schema.type === "string" || (schema.type === undefined && value === undefined);
   if (takesText && !/\n|^["']/.test(bare)) return bare;

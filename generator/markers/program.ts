@@ -98,6 +98,6 @@ function findSources(path: string): string[] {
   const entry = statSync(path, { throwIfNoEntry: false });
   if (!entry) throw new InputError(`${path}: no such file or folder`);
   if (!entry.isDirectory()) return [path];
-  const ignore = ["**/node_modules", "**/*.{test,spec}.*"];
+  const ignore = ["**/node_modules", "**/*.{test,spec}.{ts,mts,cts}"];
   return globSync("**/*.{ts,mts,cts}", { cwd: path, absolute: true, ignore }).sort();
 }

@@ -22,7 +22,7 @@ const kindMarkers = {
 
 /** Markers that describe a value. Each may also start with a capital, as kubebuilder's do. */
 const valueMarkers = {
-  type: "asType TJS-type",
+  type: "asType",
   integer: "",
   format: "",
   minimum: "",
@@ -33,7 +33,7 @@ const valueMarkers = {
   minLength: "",
   maxLength: "",
   pattern: "",
-  enum: "",
+  enum: "const",
   minItems: "",
   maxItems: "",
   uniqueItems: "",
@@ -55,7 +55,7 @@ const valueMarkers = {
   title: "",
   description: "",
   deprecated: "",
-  rule: "XValidation xValidation validation x-kubernetes-validations",
+  rule: "XValidation xValidation validation",
   message: "",
   immutable: "",
   exactlyOneOf: "",
@@ -92,11 +92,11 @@ export const repeatable: ReadonlySet<string> = new Set(
     example rule message exactlyOneOf atMostOneOf atLeastOneOf root`),
 );
 
-/** Tags of JSDoc, TSDoc, TypeDoc and common tools, which say nothing about a schema. */
+/** Tags of JSDoc, TSDoc, TypeDoc, JSON Schema and Go's generators, which say nothing about a CRD. */
 export const documentationTags: ReadonlySet<string> = new Set(
   words(`abstract access alias alpha api arg argument async augments author beta borrows callback
-    class classdesc const constant constructor constructs copyright decorator defaultValue
-    defaultvalue desc document emits event eventProperty exception expand experimental exports
+    class classdesc comment constant constructor constructs copyright decorator defaultValue
+    defaultvalue desc document emits event eventProperty examples exception expand experimental exports
     extends external file fileoverview fires fixme func function generated generator global hidden
     hideconstructor ignore implements import inheritDoc inheritdoc inline inner instance interface
     internal label lends license link linkcode linkplain listens member memberof method mixes mixin
@@ -104,5 +104,6 @@ export const documentationTags: ReadonlySet<string> = new Set(
     preserve private privateRemarks prop property protected public readonly remark remarks requires
     return returns satisfies sealed see since static summary template this throws todo TODO
     ts-check ts-expect-error ts-ignore ts-nocheck tutorial typedef typeParam var variation virtual
-    warning yield yields`),
+    warning writeOnly readOnly yield yields genclient deepcopy-gen openapi-gen patchMergeKey
+    patchStrategy`),
 );

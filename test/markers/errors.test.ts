@@ -15,6 +15,8 @@ test.for([
   ["/** How many. @maxlength 1 */ a: string", "did you mean @maxLength?"],
   ["/** @pattern ^a$ @maxLenght 1 */ a: string", "did you mean @maxLength?"],
   ["/** @kubebuilder:validation:Minimun=1 */ a: number", "did you mean @minimum?"],
+  ["/** +maxLenght=1 */ a: string", "did you mean @maxLength?"],
+  ['/** @x-kubernetes-validations [{"rule":"true"}] */ a: string', "use one @rule for each"],
   ["/** @min 1 */ a: number", "use @minimum, @minLength or @minItems"],
   ["/** @frobnicate */ a: number", "put it in backticks"],
   ["/** @minimum 1 @minimum 2 */ a: number", "given twice"],

@@ -20,6 +20,15 @@ describe("a type's schema", () => {
 
   test.for([
     ["type Spec = ReadonlyArray<Readonly<string>>", { type: "array", items: string }],
+    ['/** @const "a b" */ type Spec = string', strings("a b")],
+    ['/** @const @readOnly @examples ["a"] */ type Spec = string', string],
+    ["/** @TJS-format email */ type Spec = string", { ...string, format: "email" }],
+    ["/** +k8s:maxLength=1\n+patchStrategy=merge */ type Spec = string", a],
+    ["/** +Inf is fine. */ type Spec = string", { ...string, description: "+Inf is fine." }],
+    [
+      '/** @kubebuilder:default={"a",b} */ type Spec = string[]',
+      { type: "array", items: string, default: ["a", "b"] },
+    ],
     ["type Spec = readonly string[]", { type: "array", items: string }],
     [
       "type Spec = [first: string, ...rest: string[]]",
@@ -216,7 +225,7 @@ describe("a kind", () => {
       "v1.ts": "/** @group a.b @plural people @storageversion */ interface Person {}",
       "v10/types.ts":
         "/** @group a.b @scope Cluster @singular human @served false */ interface Person {}",
-      "v2.ts": "/** @group a.b @shortName p */ interface Person {}",
+      "shop.test.io/v2.ts": "/** @group a.b @shortName p */ interface Person {}",
       "v2.test.ts": "/** @group a.b */ interface Ignored {",
     });
     expect(crd.spec).toMatchObject({
