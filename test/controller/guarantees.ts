@@ -1,4 +1,9 @@
-import { condition, controllerReference, NotOwnedError } from "kubeloom/controller";
+import {
+  condition,
+  controllerReference,
+  generationChanged,
+  NotOwnedError,
+} from "kubeloom/controller";
 import { Clientset, SharedInformerFactory } from "kubeloom/kubernetes";
 import { deployments } from "kubeloom/kubernetes/apps/v1";
 import { configMaps, services } from "kubeloom/kubernetes/core/v1";
@@ -67,6 +72,24 @@ export function guarantees(connect, { lagMs, real }) {
       void start();
       await eventually(() => expect(settled.size).toBe(3));
       expect((await maps.list({ labelSelector: "parent" })).items).toHaveLength(3);
+    });
+
+    test("applyStatus undoes what the same reconcile wrote through a client", async () => {
+      const { manager, start, connection, namespace, client } = await setUp();
+      const done = gate();
+      let calls = 0;
+      manager.controller(mappings).reconcile(async (object, { applyStatus }) => {
+        if (++calls === 2) {
+          const status = ready(object, "busy");
+          await connection.client(mappings, namespace).patchStatus("a", { status });
+        }
+        await applyStatus(ready(object, "done"));
+        return calls === 1 ? { requeueAfterMs: 0 } : done.open();
+      });
+      await client.create(mapping("a"));
+      void start();
+      await done;
+      expect((await client.get("a")).status.conditions[0].message).toBe("done");
     });
 
     test("one object's reconcile sees what another's wrote, and updates never conflict", async () => {
@@ -179,6 +202,11 @@ export function guarantees(connect, { lagMs, real }) {
       updateStatus: (client, object, status) => client.updateStatus({ ...object, status }),
       patchStatus: (client, object, status) => client.patchStatus("a", { status }),
       applyStatus: (_client, _object, status, context) => context.applyStatus(status),
+      async "an apply that only removes"(_client, object, status, context) {
+        const busy = condition(object, { type: "Progressing", status: true, reason: "Working" });
+        await context.applyStatus({ conditions: [...status.conditions, busy] });
+        await context.applyStatus(status);
+      },
     };
     test.for(
       Object.keys(writers).flatMap((by) => [
@@ -198,7 +226,7 @@ export function guarantees(connect, { lagMs, real }) {
       });
       await client.create(mapping("a"));
       void start();
-      await client.waitFor("a", ({ status }) => status);
+      await client.waitFor("a", ({ status }) => status?.conditions.length === 1);
       // Events keep their order, so a second reconcile of `a` would come before these.
       for (const name of ["b", "c"]) {
         await client.create(mapping(name));
@@ -225,6 +253,22 @@ export function guarantees(connect, { lagMs, real }) {
   });
 
   describe("a finalizer", () => {
+    test("is put back when someone strips it, though the generation stays", async () => {
+      const { manager, start, client } = await setUp();
+      const reconciled = gate();
+      manager
+        .controller(mappings, { predicate: generationChanged })
+        .finalizer("example.com/a", () => {})
+        .reconcile(() => reconciled.open());
+      await client.create(mapping("a"));
+      void start();
+      await reconciled;
+      await client.patch("a", { metadata: { finalizers: null } });
+      await eventually(async () => {
+        expect((await client.get("a")).metadata.finalizers).toEqual(["example.com/a"]);
+      });
+    });
+
     test("is added and removed without undoing any of 20 concurrent edits", async () => {
       const { manager, start, client } = await setUp(delayWatches(30));
       const cleaned = new Set();

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { LeaderElector, LeadershipLostError } from "kubeloom/controller";
 import { leases } from "kubeloom/kubernetes/coordination.k8s.io/v1";
 import { configMaps } from "kubeloom/kubernetes/core/v1";
-import { expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { recordingLogger } from "../support/recorders.js";
 import { eventually, fakeServer, gate, mapping, mappings, onFake } from "./support.js";
 
@@ -103,15 +103,29 @@ test("a leader that has stalled knows it before any timer runs", async () => {
   await expect(running).rejects.toThrow(LeadershipLostError);
 });
 
-test("a Lease that is deleted stays with its holder", async () => {
-  const server = fakeServer();
-  const first = campaign(server, "first", PATIENT);
-  await first.elected;
-  const second = campaign(server, "second", PATIENT);
-  await eventually(() => expect(server.actions.map(({ verb }) => verb)).toContain("watch"));
-  await leaseClient(server).delete("lock");
-  await eventually(() => expect(spec(server)).toBeDefined());
-  expect([spec(server).holderIdentity, second.elector.isLeader]).toEqual(["first", false]);
+describe("a leader hears at once of an edit by hand", () => {
+  async function leaderAndStandby() {
+    const server = fakeServer();
+    const first = campaign(server, "first", GLACIAL);
+    await first.elected;
+    const second = campaign(server, "second", GLACIAL);
+    await server.quiet();
+    return { server, leaders: () => [first, second].map(({ elector }) => elector.isLeader) };
+  }
+
+  test("and makes a deleted Lease again, before a newcomer can", async () => {
+    const { server, leaders } = await leaderAndStandby();
+    await leaseClient(server).delete("lock");
+    await server.quiet();
+    expect([spec(server)?.holderIdentity, leaders()]).toEqual(["first", [true, false]]);
+  });
+
+  test("and gives way when its name is taken out", async () => {
+    const { server, leaders } = await leaderAndStandby();
+    await leaseClient(server).patch("lock", { spec: { holderIdentity: "" } });
+    await server.quiet();
+    expect(leaders()).toEqual([false, true]);
+  });
 });
 
 test.for(["1999-01-01T00:00:00.000000Z", "2999-01-01T00:00:00.000000Z"])(
@@ -143,6 +157,19 @@ test("a deposed Manager aborts its reconcile, refuses its writes through any cli
   await expect(running).rejects.toThrow("usurper holds it now");
   expect(await late).toBeInstanceOf(LeadershipLostError);
   expect([spec(server).holderIdentity, server.objects(configMaps)]).toEqual(["usurper", []]);
+});
+
+test("a deposed Manager whose reconcile goes on rejects without waiting for its other parts", async () => {
+  const options = { leaderElection: { name: "lock", ...PATIENT }, shutdownTimeoutMs: 600_000 };
+  const { manager, server, client, start } = onFake(options);
+  const began = gate();
+  manager.controller(mappings).reconcile(() => (began.open(), gate()));
+  manager.add({ early: true, run: gate });
+  await client.create(mapping("a"));
+  const running = start();
+  await began;
+  await leaseClient(server).patch("lock", { spec: { holderIdentity: "usurper" } });
+  await expect(running).rejects.toThrow(LeadershipLostError);
 });
 
 test("a standby Manager keeps a warm cache, and reconciles only once it is elected", async () => {

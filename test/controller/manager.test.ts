@@ -124,6 +124,13 @@ describe("starting and stopping", () => {
     await expect(start()).rejects.toThrow(/mappings.gateway.example.com has not synced.*Grant/);
   });
 
+  test("a cache that someone else has stopped fails the Manager", async () => {
+    const { manager, start } = onFake();
+    manager.controller(mappings).reconcile(() => {});
+    await manager.cache.start(AbortSignal.timeout(50));
+    await expect(start()).rejects.toThrow("cache has stopped");
+  });
+
   test("a signal that has aborted starts nothing, and a closed connection stops it", async () => {
     const { manager, server } = onFake({ leaderElection: true });
     manager.controller(mappings).reconcile(() => {});
@@ -218,6 +225,20 @@ describe("endpoints", () => {
     onTestFinished(close);
     const { start } = onFake({ health: { ...LOOPBACK, port } });
     await expect(start()).rejects.toThrow(/Cannot serve \/healthz and \/readyz.*EADDRINUSE/);
+  });
+
+  test("a registry serves one Manager after another", async () => {
+    const registry = new Registry();
+    for (const _ of ["first", "second"]) {
+      const options = { metrics: { ...LOOPBACK, registry }, leaderElection: true };
+      const { manager, client, settle, stop } = onFake(options);
+      manager.controller(mappings).reconcile(() => {});
+      await client.create(mapping("a"));
+      await settle();
+      expect(await registry.metrics()).toContain('leader_election_master_status{name="test"} 1');
+      await stop();
+    }
+    expect(await registry.metrics()).toContain('controller="mapping",result="success"} 2');
   });
 
   test("/metrics has controller-runtime's series, and the user's", async () => {

@@ -58,6 +58,8 @@ export class LeaderElector {
   #leadsUntil = 0;
   #lost: AbortController | undefined;
   #trouble: string | undefined;
+  /** Aborts when the watch shows that someone else has the Lease, or nobody. */
+  #news = new AbortController();
 
   constructor(connection: Connection, options: LeaderElectionOptions) {
     const { leaseDurationMs = 15_000, renewDeadlineMs = 10_000, retryPeriodMs = 2000 } = options;
@@ -96,11 +98,16 @@ export class LeaderElector {
     if (this.#running) throw new Error("This LeaderElector is running already");
     this.#running = true;
     const stop = this.#connection.lifetime(signal);
+    // It outlasts `stop`, as the leader's work does.
+    const watching = this.#connection.lifetime(undefined);
+    const watch = stop.signal.aborted ? undefined : this.#watch(watching.signal);
     try {
       await this.#campaign(stop.signal);
       if (!stop.signal.aborted) await this.#lead(stop.signal, work);
     } finally {
-      if (this.#mayHold) await this.#release();
+      watching.abort();
+      await Promise.all([watch, this.#mayHold && this.#release()]);
+      watching.unlink();
       stop.unlink();
       this.#running = false;
     }
@@ -113,32 +120,31 @@ export class LeaderElector {
 
   /** Resolves on being elected, or when `stop` aborts. */
   async #campaign(stop: AbortSignal): Promise<void> {
-    const watching = new LinkedAbort(stop);
-    let nap: LinkedAbort | undefined;
-    let watch: Promise<void> | undefined;
     while (!stop.aborted) {
-      nap = new LinkedAbort(stop);
       const elected = await this.#tryToAcquire(stop).catch((error: unknown) => {
         if (!stop.aborted) this.#report(error);
       });
-      if (!elected) {
-        watch ??= this.#watch(watching.signal, () => nap?.abort());
-        const leftMs = this.#expiresAt - performance.now();
-        const waitMs = Math.min(jitter(this.#retryPeriodMs, 0.2), leftMs > 0 ? leftMs : Infinity);
-        await sleep(Math.ceil(waitMs), nap.signal).catch(() => {});
-      }
-      nap.unlink();
-      if (elected) break;
+      if (elected) return;
+      const leftMs = this.#expiresAt - performance.now();
+      const waitMs = Math.min(jitter(this.#retryPeriodMs, 0.2), leftMs > 0 ? leftMs : Infinity);
+      await this.#nap(Math.ceil(waitMs), stop);
     }
-    watching.abort();
-    watching.unlink();
-    await watch;
   }
 
-  async #watch(signal: AbortSignal, onChange: () => void): Promise<void> {
+  /** Waits `ms`, or until there is news of the Lease or `signal` aborts. */
+  async #nap(ms: number, signal: AbortSignal): Promise<void> {
+    const nap = new LinkedAbort(signal, this.#news.signal);
+    await sleep(ms, nap.signal).catch(() => {});
+    nap.unlink();
+    if (this.#news.signal.aborted) this.#news = new AbortController();
+  }
+
+  /** A standby hears of a release this way, and a leader of a Lease that was edited or deleted. */
+  async #watch(signal: AbortSignal): Promise<void> {
     try {
       const fieldSelector = { "metadata.name": this.name };
-      for await (const _ of this.#client.watch({ fieldSelector, signal })) onChange();
+      for await (const { type, object } of this.#client.watch({ fieldSelector, signal }))
+        if (type === "DELETED" || object.spec?.holderIdentity !== this.identity) this.#news.abort();
     } catch (err) {
       if (!signal.aborted)
         this.#logger.warn({ err }, "The Lease cannot be watched, so it is polled");
@@ -178,8 +184,8 @@ export class LeaderElector {
     let disarm = arm();
     for (let waitMs = this.#retryPeriodMs; !signal.aborted;) {
       try {
-        await sleep(waitMs, signal);
-        if (!this.isLeader) break;
+        await this.#nap(waitMs, signal);
+        if (signal.aborted || !this.isLeader) break;
         await this.#renew(signal);
         disarm();
         disarm = arm();

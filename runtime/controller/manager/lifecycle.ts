@@ -123,7 +123,11 @@ export class Lifecycle {
 
     this.#support.start(
       () => ["an informer's event handler"],
-      (stop) => cache.start(stop),
+      async (stop) => {
+        await cache.start(stop);
+        if (!signal.aborted)
+          throw new Error("The Manager's cache has stopped: leave it to the Manager to start it");
+      },
     );
     if (events)
       this.#support.start(
@@ -182,11 +186,17 @@ export class Lifecycle {
     this.#fail(reason);
   }
 
+  /** Resolves if the leader's work goes on after it was cut off. Only an exit can end it in time. */
+  async #overstay(): Promise<void> {
+    await aborted(this.#halt.signal);
+    if (await within(LAST_CALL_MS, this.#leader.stop())) await new Promise(() => {});
+  }
+
   async #stop(): Promise<void> {
     const { elector, options } = this.#parts;
     const { shutdownTimeoutMs = DEFAULT_SHUTDOWN_MS } = options;
     const stages = [this.#election, this.#everyReplica, this.#support, this.#early];
-    if (!(await within(shutdownTimeoutMs, stopInOrder(stages)))) {
+    if (!(await within(shutdownTimeoutMs, Promise.race([stopInOrder(stages), this.#overstay()])))) {
       const busy = [this.#leader, ...stages].find((stage) => stage.busy.length > 0)?.busy ?? [];
       const message = `The shutdown gave up after ${shutdownTimeoutMs} ms, waiting for ${busy.join(", ")}`;
       const error = timeoutError(message);

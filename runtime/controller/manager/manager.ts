@@ -14,7 +14,7 @@ import type { Plan } from "../reconcile/plan.js";
 import type { Runnable } from "../runnable.js";
 import { type Check, Endpoints, probe, scrape } from "./endpoints.js";
 import { Lifecycle } from "./lifecycle.js";
-import { createMetrics, type Metrics } from "./metrics.js";
+import { loadMetrics, type Metrics } from "./metrics.js";
 import type { ManagerOptions } from "./options.js";
 
 /** Runs an operator's controllers and other tasks over one connection and one cache. */
@@ -155,7 +155,7 @@ export class Manager {
     const elector = this.#elector;
     const endpoints = new Endpoints(this.logger);
     try {
-      const metrics = options.metrics && (await createMetrics(options.metrics.registry));
+      const metrics = options.metrics && (await loadMetrics(options.metrics.registry));
       if (elector) metrics?.leadership(elector.name, () => elector.isLeader);
       const parts = {
         options,

@@ -27,12 +27,22 @@ const RECONCILE_BUCKETS = [
 const QUEUE_BUCKETS = [1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 0.001, 0.01, 0.1, 1, 10, 100, 1000];
 const REQUEST_BUCKETS = [0.005, 0.025, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60];
 
-/** Loads prom-client, and registers the metrics in the given registry or a new one. */
-export async function createMetrics(given: Prometheus.Registry | undefined): Promise<Metrics> {
-  const { Counter, Gauge, Histogram, Registry, collectDefaultMetrics } = (
-    await import("prom-client")
-  ).default;
-  const registry = given ?? new Registry();
+/** A registry takes each name once, so Managers that share one share its series. */
+const registered = new WeakMap<Prometheus.Registry, Metrics>();
+
+/** Loads prom-client, and gives the metrics in the given registry or a new one. */
+export async function loadMetrics(given: Prometheus.Registry | undefined): Promise<Metrics> {
+  const prometheus = (await import("prom-client")).default;
+  const registry = given ?? new prometheus.Registry();
+  const metrics = registered.get(registry) ?? register(prometheus, registry);
+  registered.set(registry, metrics);
+  return metrics;
+}
+
+function register(
+  { Counter, Gauge, Histogram, collectDefaultMetrics }: Omit<typeof Prometheus, "default">,
+  registry: Prometheus.Registry,
+): Metrics {
   const registers = [registry];
   if (!registry.getSingleMetric("process_cpu_seconds_total"))
     collectDefaultMetrics({ register: registry });
@@ -147,23 +157,24 @@ export async function createMetrics(given: Prometheus.Registry | undefined): Pro
     REQUEST_BUCKETS,
   );
 
+  const elections = new Map<string, () => boolean>();
+  new Gauge({
+    name: "leader_election_master_status",
+    help: "1 on the leader, 0 on a standby",
+    labelNames: ["name"],
+    registers,
+    collect() {
+      for (const [name, isLeader] of elections) this.set({ name }, Number(isLeader()));
+    },
+  });
+
   return {
     registry,
     onRequest({ method, host, status, durationMs }) {
       requests.inc({ code: status ?? "<error>", method, host });
       latencies.observe({ verb: method, host }, durationMs / 1000);
     },
-    leadership(lease, isLeader) {
-      new Gauge({
-        name: "leader_election_master_status",
-        help: "1 on the leader, 0 on a standby",
-        labelNames: ["name"],
-        registers,
-        collect() {
-          this.set({ name: lease }, Number(isLeader()));
-        },
-      });
-    },
+    leadership: (lease, isLeader) => void elections.set(lease, isLeader),
     controller(controller, concurrency, queue) {
       const labels = { controller };
       const queueLabels = { name: controller, controller };

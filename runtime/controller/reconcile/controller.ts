@@ -9,12 +9,12 @@ import type { ReconcileResult } from "../context.js";
 import { isAbort, TerminalError } from "../errors.js";
 import type { EventRecorder } from "../events/recorder.js";
 import type { ControllerMetrics, Metrics, ResultLabel } from "../manager/metrics.js";
-import { type Change, or, type Predicate } from "../predicates.js";
+import type { Change } from "../predicates.js";
 import { Echoes } from "./echoes.js";
-import { awaitsCollector, FinalizerEditor, hasFinalizer } from "./finalizers.js";
+import { awaitsCollector, FinalizerEditor, hasFinalizer, heedingFinalizers } from "./finalizers.js";
 import { Freshness } from "./freshness.js";
 import { watchesNamespace } from "./lookup.js";
-import type { Plan, Watch } from "./plan.js";
+import type { Plan } from "./plan.js";
 import { Readers } from "./readers.js";
 import { currentRun, Run, type Term } from "./run.js";
 import { loggerFor, RunKeyContext, RunObjectContext, type Surroundings } from "./run-context.js";
@@ -79,9 +79,14 @@ export class Controller {
 
   /** Resolves once the term has stopped and no reconcile runs. `fail` hears of a source that failed. */
   async run(fail: (error: unknown) => void): Promise<void> {
-    const { sources, tuning, watches } = this.#plan;
+    const { finalizers, sources, tuning, watches } = this.#plan;
+    const { predicate } = this.#plan.primary;
+    const primary = {
+      ...this.#plan.primary,
+      predicate: predicate && heedingFinalizers(predicate, [...finalizers.keys()]),
+    };
     const { stop } = this.#term;
-    const registrations = [this.#primaryWatch(), ...watches].map((watch) =>
+    const registrations = [primary, ...watches].map((watch) =>
       subscribe(watch, this.#host.resyncMs, this.#around.logger, (key, change, background) =>
         this.#trigger(key, change, background),
       ),
@@ -96,17 +101,6 @@ export class Controller {
     await Promise.all(Array.from({ length: tuning.concurrency ?? 1 }, () => this.#work()));
     for (const registration of registrations) registration.remove();
     await Promise.all([this.#queue.shutDown(), ...feeding]);
-  }
-
-  /** No predicate may hide a deletion that waits for this controller. */
-  #primaryWatch(): Watch {
-    const { primary, finalizers } = this.#plan;
-    if (!primary.predicate) return primary;
-    const needsCleanUp: Predicate = (change) =>
-      change.object.metadata.deletionTimestamp !== undefined &&
-      !(change.type === "update" && change.previous.metadata.deletionTimestamp) &&
-      [...finalizers.keys()].some((name) => hasFinalizer(change.object, name));
-    return { ...primary, predicate: or(needsCleanUp, primary.predicate) };
   }
 
   #trigger(key: string, change: Change, background: boolean): void {
@@ -136,7 +130,9 @@ export class Controller {
     this.#runs.set(key, run);
     let label: ResultLabel | undefined;
     try {
-      const result = await currentRun.run(run, () => this.#reconcile(run));
+      const result = await currentRun
+        .run(run, () => this.#reconcile(run))
+        .finally(() => run.drain());
       if (run.timedOut) throw run.deadline.reason;
       label = this.#onSuccess(key, result);
     } catch (error) {
@@ -222,8 +218,7 @@ export class Controller {
     await this.#freshness.caughtUp(this.#plan.tuning.timeoutMs ? run.signal : stop);
     check();
     stop.throwIfAborted();
-    // What was heard until now is in the cache that the reconcile is about to read.
-    run.heard.length = 0;
+    run.onRead();
     if (this.#plan.reconcileKey && this.#plan.finalizers.size === 0) return undefined;
     const { namespace } = parseKey(run.key, informer.resource.scope === "Namespaced");
     return watchesNamespace(informer, namespace) ? informer.lister.getByKey(run.key) : undefined;

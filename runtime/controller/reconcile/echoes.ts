@@ -49,13 +49,17 @@ export class Echoes {
     const echo = this.#find(idOf(key, change.object));
     if (!echo) return false;
     if (change.type !== "update") return echo.muted;
-    // A patch that changes nothing is answered with the version of someone else's write.
     const { previous, object } = change;
-    const patch: unknown = echo.patch && JSON.parse(echo.patch);
-    if (isObject(patch)) {
-      if (holds(previous, patch, echo.applied)) return false;
+    const patch = patchOf(echo);
+    if (patch) {
       const [before, after] = [previous, object].map((each) => (each as Fields).status);
-      if (!echo.muted && !explains(patch.status, before, after, echo.applied)) return false;
+      // An apply also changes status by leaving out what the one before it had.
+      const earlier = echo.applied ? patchOf(this.#find(idOf(key, previous)))?.status : undefined;
+      const drops = earlier !== undefined && !holds(after, earlier, true);
+      // A patch that changes nothing is answered with the version of someone else's write.
+      if (!drops && holds(previous, patch, echo.applied)) return false;
+      const patches = drops ? [patch.status, earlier] : [patch.status];
+      if (!echo.muted && !explains(patches, before, after, echo.applied)) return false;
     }
     return echo.muted || deepEqual(withoutStatus(previous), withoutStatus(object));
   }
@@ -67,6 +71,12 @@ export class Echoes {
 
 function idOf(key: string, { metadata }: Cached): string {
   return `${key} ${metadata.uid} ${metadata.resourceVersion}`;
+}
+
+/** Nothing for a JSON Patch, which is a list. */
+function patchOf(echo: Echo | undefined): Fields | undefined {
+  const patch: unknown = echo?.patch && JSON.parse(echo.patch);
+  return isObject(patch) ? patch : undefined;
 }
 
 /** Where status is no subresource, writing it also raises the generation. */
@@ -85,12 +95,14 @@ function holds(value: unknown, patch: unknown, applied: boolean): boolean {
   return deepEqual(value, patch);
 }
 
-/** Whether a patch mentions every field that differs. An apply also removes fields by leaving them out. */
-function explains(patch: unknown, before: unknown, after: unknown, applied: boolean): boolean {
+/** Whether some patches mention every field that differs. An apply also removes fields by leaving them out. */
+function explains(patches: unknown[], before: unknown, after: unknown, applied: boolean): boolean {
   if (deepEqual(before, after) || (applied && after === undefined)) return true;
-  if (!isObject(patch) || !isObject(after)) return patch !== undefined;
+  const objects = patches.filter(isObject);
+  if (objects.length === 0 || !isObject(after)) return patches.some((each) => each !== undefined);
   const old = isObject(before) ? before : {};
-  return Object.keys({ ...old, ...after }).every((key) =>
-    explains(getField(patch, key), getField(old, key), getField(after, key), applied),
-  );
+  return Object.keys({ ...old, ...after }).every((key) => {
+    const parts = objects.map((each) => getField(each, key));
+    return explains(parts, getField(old, key), getField(after, key), applied);
+  });
 }

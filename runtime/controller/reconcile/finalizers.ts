@@ -4,6 +4,7 @@ import { ResourceClient } from "../../client/resource-client.js";
 import { retryOnConflict } from "../../client/retry-on-conflict.js";
 import type { Resource } from "../../meta/resource.js";
 import type { Cached } from "../../meta/views.js";
+import type { Predicate } from "../predicates.js";
 
 /** Whether an object lists a finalizer. */
 export function hasFinalizer({ metadata }: Cached, name: string): boolean {
@@ -18,6 +19,23 @@ export function awaitsCollector({ metadata }: Cached): boolean {
     finalizers.length > 0 &&
     finalizers.every((name) => name === "foregroundDeletion" || name === "orphan")
   );
+}
+
+/**
+ * Widens a predicate, so that it cannot hide a deletion which waits for one of these finalizers.
+ * An object that has lost one counts as new.
+ */
+export function heedingFinalizers(predicate: Predicate, names: readonly string[]): Predicate {
+  const count = (object: Cached): number =>
+    names.filter((name) => hasFinalizer(object, name)).length;
+  return (change) => {
+    const { object } = change;
+    const previous = change.type === "update" ? change.previous : undefined;
+    if (object.metadata.deletionTimestamp)
+      return (count(object) > 0 && !previous?.metadata.deletionTimestamp) || predicate(change);
+    const stripped = previous !== undefined && count(object) < count(previous);
+    return (stripped && predicate({ type: "create", object })) || predicate(change);
+  };
 }
 
 /** Edits the finalizers of one kind's objects, and nothing else in them. */

@@ -100,14 +100,12 @@ export class RunObjectContext extends RunKeyContext implements ReconcileContext 
   readonly #around: Surroundings;
   readonly #run: Run;
   readonly #object: Cached;
-  /** The object as the last `applyStatus` left it. */
-  #latest: Cached;
 
   constructor(around: Surroundings, run: Run, object: Cached) {
     super(around, run);
     this.#around = around;
     this.#run = run;
-    this.#object = this.#latest = object;
+    this.#object = object;
   }
 
   readonly applyOwned: ReconcileContext["applyOwned"] = (resource, object) => {
@@ -118,15 +116,9 @@ export class RunObjectContext extends RunKeyContext implements ReconcileContext 
       const { labelSelector } = informer.scope;
       if (labelSelector && !matchesSelector(labelSelector, object.metadata.labels as Labels))
         return null;
-      const key = joinKey(namespace, name);
       // Earlier runs' writes are in the cache, and waiting for this run's would only slow it.
-      const wrote = this.#run.writes.some(
-        (write) =>
-          write.resource.plural === resource.plural &&
-          (write.name ?? name) === name &&
-          write.namespace === namespace,
-      );
-      return wrote ? null : informer.lister.getByKey(key);
+      if (this.#run.mayHaveWritten(resource, namespace, name)) return null;
+      return informer.lister.getByKey(joinKey(namespace, name));
     };
     const signal = this.#run.deadline;
     return applyOwned(
@@ -150,12 +142,10 @@ export class RunObjectContext extends RunKeyContext implements ReconcileContext 
     const body = { metadata: { name, uid }, status };
     const options = { fieldManager, force: true, signal: this.#run.deadline };
     const subresource = hasStatusSubresource(resource) ? "status" : undefined;
-    this.#latest = await applyIfChanged(
-      this.#latest,
-      { status },
-      { fieldManager, subresource },
-      () => (subresource ? client.applyStatus(body, options) : client.apply(body, options)),
-    );
+    const apply = (): Promise<Cached> =>
+      subresource ? client.applyStatus(body, options) : client.apply(body, options);
+    if (this.#run.mayHaveWritten(resource, namespace, name)) await apply();
+    else await applyIfChanged(this.#object, { status }, { fieldManager, subresource }, apply);
   };
 
   readonly recordEvent: ReconcileContext["recordEvent"] = (type, reason, message) =>

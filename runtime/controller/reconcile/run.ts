@@ -1,5 +1,8 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { ObservedWrite } from "../../client/observer.js";
+import type { KubernetesObject } from "../../meta/object.js";
+import { nextTurn } from "../../meta/pacing.js";
+import { qualifiedName, type Resource } from "../../meta/resource.js";
 import { LinkedAbort, onAbort } from "../../meta/signals.js";
 import type { Change } from "../predicates.js";
 import type { Freshness } from "./freshness.js";
@@ -28,6 +31,9 @@ export class Run {
   /** Changes that came meanwhile. Whether the run caused one is known only when it ends. */
   heard: Change[] = [];
   ended = false;
+  /** The objects that it has written since it read the cache. */
+  readonly #written = new Set<string>();
+  readonly #inFlight = new Set<Promise<unknown>>();
   readonly #timeout: LinkedAbort | undefined;
   #interruption: LinkedAbort | undefined;
 
@@ -52,10 +58,43 @@ export class Run {
     return this.deadline.aborted && !this.term.halt.aborted;
   }
 
+  /** The cache shows all that was heard and written until now, and is about to be read. */
+  onRead(): void {
+    this.heard.length = 0;
+    this.#written.clear();
+  }
+
+  onWriteBegun(done: Promise<unknown>): void {
+    const forget = (): void => void this.#inFlight.delete(done);
+    this.#inFlight.add(done);
+    done.then(forget, forget);
+  }
+
   onWrite(write: ObservedWrite): void {
-    if (this.ended) return;
+    const { resource, namespace, name, result } = write;
     this.freshness.record(write);
     this.writes.push(write);
+    this.#written.add(
+      idOf(resource, namespace, name ?? (result as KubernetesObject | undefined)?.metadata?.name),
+    );
+  }
+
+  /** Whether the cache may lack a write of this run to an object. After its end, nobody keeps count. */
+  mayHaveWritten(resource: Resource, namespace: string | undefined, name: string): boolean {
+    return (
+      this.ended ||
+      this.#written.has(idOf(resource, namespace, name)) ||
+      this.#written.has(idOf(resource, namespace))
+    );
+  }
+
+  /** Waits for writes that the reconcile did not await, as when one part of a `Promise.all` failed. */
+  async drain(): Promise<void> {
+    while (this.#inFlight.size > 0) {
+      await Promise.allSettled(this.#inFlight);
+      // The code that made them may go on to further ones.
+      await nextTurn();
+    }
   }
 
   /** Timers and sockets that the reconcile opened keep the run alive, so it lets go of its objects. */
@@ -63,10 +102,16 @@ export class Run {
     this.ended = true;
     this.writes = [];
     this.heard = [];
+    this.#written.clear();
     this.#timeout?.unlink();
     this.#interruption?.unlink();
     if (this.#interruption) linkWeakly(this.#interruption, this.term.stop);
   }
+}
+
+/** Without a name, it stands for the whole collection. */
+function idOf(resource: Resource, namespace = "", name = ""): string {
+  return `${qualifiedName(resource)}/${namespace}/${name}`;
 }
 
 const controllers = new WeakMap<AbortSignal, AbortController>();
