@@ -1,4 +1,4 @@
-import { readFileSync, rmSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer as createHttp } from "node:http";
 import { connect as connectTcp, createServer as createTcp } from "node:net";
 import { delimiter } from "node:path";
@@ -64,8 +64,61 @@ contexts: [{name: a, context: {cluster: c, user: u, namespace: ops}}, {name: b, 
     const error = await connect({
       kubeconfig: folder.write("bad", "users:\n- token: hunter2\n a: ["),
     }).catch((each) => each);
-    expect(error.message).toMatch(/bad: .* at line 3/);
+    expect(error.message).toMatch(/bad:3: not valid YAML/);
     expect(inspect(error)).not.toContain("hunter2");
+  });
+
+  const yaml = (server, user = "{token: t}") => `current-context: c
+clusters:
+- name: c
+  cluster:
+    server: ${server}
+    insecure-skip-tls-verify: true
+contexts: [{name: c, context: {cluster: c, user: u}}]
+users:
+- name: u
+  user: ${user}
+`;
+
+  test.for(
+    Object.entries({
+      "UTF-16 and CRLF": (text) => Buffer.from(`\ufeff${text.replaceAll("\n", "\r\n")}`, "utf16le"),
+      "a repeated key, whose last value counts": (text) => `current-context: old\n${text}`,
+      "yes for true": (text) => text.replace("true", "yes"),
+      "a merge key": (text) => text.replace("{token: t}", "{<<: {token: t}}"),
+      "numbers where no text is due": (text) =>
+        `${text}extensions: [{extension: {name: 1}}]\nother: 1`,
+    }),
+  )("is read as kubectl reads it, with %s", async ([, save]) => {
+    const server = await standIn();
+    const kubeconfig = server.folder.write("config", save(yaml(server.url)));
+    await using connection = await connect({ kubeconfig });
+    await connection.request(get);
+    expect(tokensOf(server)).toEqual(["t"]);
+  });
+
+  test.for([
+    ["{token: 0123456}", "config:10: users[0].user.token must be text; put it in quotes"],
+    [
+      "{exec: {command: a, args: [-p, 123456]}}",
+      "config:10: users[0].user.exec.args[1] must be text",
+    ],
+    ["{password: *123456 }", "config:10: not valid YAML or JSON: unidentified alias"],
+  ])("the user %s is refused, with its line and not its value", async ([user, message]) => {
+    const { folder, url } = await standIn();
+    const kubeconfig = folder.write("config", yaml(url, user));
+    const error = await connect({ kubeconfig }).catch((each) => each);
+    expect(error.message).toContain(message);
+    expect(inspect(error)).not.toContain("123456");
+  });
+
+  test("a server without a scheme is reached over TLS if there is anything to protect", async () => {
+    const server = await standIn();
+    const cluster = { server: `127.0.0.1:${server.port}` };
+    await (await server.open({ cluster })).request(get);
+    const kubeconfig = server.folder.kubeconfig(cluster, { token: "t" });
+    await using connection = await connect({ kubeconfig });
+    await expect(connection.request(get)).rejects.toThrow("certificate");
   });
 
   test("credentials do not go over plain HTTP to another machine", async () => {
@@ -335,46 +388,50 @@ describe("an exec plugin", () => {
   });
 });
 
-test("an expired OIDC token is renewed once, and the new tokens are saved", async () => {
-  const jwt = (exp) => `h.${Buffer.from(JSON.stringify({ exp })).toString("base64url")}.s`;
-  const fresh = jwt(Math.round(Date.now() / 1000) + 3600);
-  const issuer = await standIn(
-    (request, response) =>
-      response.end(
-        JSON.stringify(
-          request.method === "GET"
-            ? { token_endpoint: `${issuer.url}/token` }
-            : { id_token: fresh, refresh_token: "second" },
+test.for(["utf8", "utf16le"])(
+  "an expired OIDC token is renewed once, and saved to a %s file",
+  async (encoding) => {
+    const jwt = (exp) => `h.${Buffer.from(JSON.stringify({ exp })).toString("base64url")}.s`;
+    const fresh = jwt(Math.round(Date.now() / 1000) + 3600);
+    const issuer = await standIn(
+      (request, response) =>
+        response.end(
+          JSON.stringify(
+            request.method === "GET"
+              ? { token_endpoint: `${issuer.url}/token` }
+              : { id_token: fresh, refresh_token: "second" },
+          ),
         ),
-      ),
-    { protocol: "HTTP/1.1" },
-  );
-  const server = await standIn();
-  const config = {
-    "idp-issuer-url": issuer.url,
-    "idp-certificate-authority-data": base64(ca.cert),
-    "client-id": "id",
-    "client-secret": "s",
-    "id-token": jwt(1),
-    "refresh-token": "first",
-  };
-  const kubeconfig = server.folder.kubeconfig(server.cluster, {
-    "auth-provider": { name: "oidc", config },
-  });
-  await using connection = await connect({ kubeconfig });
-  await Promise.all([connection.request(get), connection.request(get)]);
-  expect(tokensOf(server)).toEqual([fresh, fresh]);
-  expect(issuer.requests).toMatchObject([
-    { url: "/.well-known/openid-configuration" },
-    {
-      body: "grant_type=refresh_token&refresh_token=first&client_id=id",
-      headers: { authorization: `Basic ${base64("id:s")}` },
-    },
-  ]);
-  expect(
-    JSON.parse(readFileSync(kubeconfig, "utf8")).users[0].user["auth-provider"].config,
-  ).toEqual({ ...config, "id-token": fresh, "refresh-token": "second" });
-});
+      { protocol: "HTTP/1.1" },
+    );
+    const server = await standIn();
+    const config = {
+      "idp-issuer-url": issuer.url,
+      "idp-certificate-authority-data": base64(ca.cert),
+      "client-id": "id",
+      "client-secret": "s",
+      "id-token": jwt(1),
+      "refresh-token": "first",
+    };
+    const kubeconfig = server.folder.kubeconfig(server.cluster, {
+      "auth-provider": { name: "oidc", config },
+    });
+    writeFileSync(kubeconfig, `\ufeff${readFileSync(kubeconfig, "utf8")}`, encoding);
+    await using connection = await connect({ kubeconfig });
+    await Promise.all([connection.request(get), connection.request(get)]);
+    expect(tokensOf(server)).toEqual([fresh, fresh]);
+    expect(issuer.requests).toMatchObject([
+      { url: "/.well-known/openid-configuration" },
+      {
+        body: "grant_type=refresh_token&refresh_token=first&client_id=id",
+        headers: { authorization: `Basic ${base64("id:s")}` },
+      },
+    ]);
+    expect(
+      JSON.parse(readFileSync(kubeconfig, "utf8")).users[0].user["auth-provider"].config,
+    ).toEqual({ ...config, "id-token": fresh, "refresh-token": "second" });
+  },
+);
 
 describe("a proxy", () => {
   function join(client, port, greeting) {

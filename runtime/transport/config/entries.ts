@@ -61,7 +61,7 @@ export function profileOf(
   namespace: string | undefined,
 ): Profile {
   const { entry } = user;
-  const endpoint = endpointOf(cluster);
+  const endpoint = endpointOf(cluster, entry);
   const { token, tokenFile, username, password = "" } = entry;
   const impersonates =
     entry.as || entry["as-uid"] || entry["as-groups"]?.length || entry["as-user-extra"];
@@ -84,13 +84,18 @@ export function profileOf(
   };
 }
 
-function endpointOf(cluster: Located<ClusterEntry>): Endpoint {
+function endpointOf(cluster: Located<ClusterEntry>, user: UserEntry): Endpoint {
   const { entry } = cluster;
   const server = entry.server ?? "";
+  const ca = material(cluster, entry["certificate-authority-data"], entry["certificate-authority"]);
+  const insecureSkipTlsVerify = entry["insecure-skip-tls-verify"] === true;
+  // As for kubectl, a bare address with no TLS settings is plain HTTP. Unlike for it, not with credentials.
+  const scheme =
+    ca || insecureSkipTlsVerify || Object.values(user).some(Boolean) ? "https" : "http";
   return {
-    server: server.includes("://") ? server : `https://${server}`,
-    ca: material(cluster, entry["certificate-authority-data"], entry["certificate-authority"]),
-    insecureSkipTlsVerify: entry["insecure-skip-tls-verify"] === true,
+    server: server.includes("://") ? server : `${scheme}://${server}`,
+    ca,
+    insecureSkipTlsVerify,
     tlsServerName: entry["tls-server-name"],
     proxyUrl: entry["proxy-url"],
   };

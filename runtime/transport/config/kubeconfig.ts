@@ -1,8 +1,8 @@
 import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
-import { loadAll, YAMLException } from "js-yaml";
+import { type Manifest, parseManifests } from "../../manifests/parse.js";
 import { messageOf } from "../../meta/errors.js";
-import { type Fields, isObject } from "../../meta/json.js";
+import { fieldPath, type Fields, isObject } from "../../meta/json.js";
 import { type ClusterEntry, type Located, profileOf, type UserEntry } from "./entries.js";
 import type { Profile } from "./profile.js";
 
@@ -16,6 +16,10 @@ interface ConfigFile {
   readonly file: string;
   readonly content: Fields;
 }
+
+/** The paths of the names, credentials and arguments, which must be text. */
+const TEXT_FIELD =
+  /^current-context$|\.(name|cluster|user|namespace|token|username|password|as|as-uid|value)$|\.(args|as-groups|as-user-extra|config)\b/;
 
 /** Merges kubeconfig files as kubectl does, where the first to define a name wins, and picks a context. */
 export async function readKubeconfig(
@@ -46,22 +50,42 @@ export async function readKubeconfig(
   const cluster = find("cluster", context.cluster);
   if (!cluster.entry.server)
     throw new Error(`Cluster "${context.cluster}" has no server in ${cluster.file}`);
-  const namespace = context.namespace ? String(context.namespace) : undefined;
-  return profileOf(cluster, context.user ? find("user", context.user) : { entry: {} }, namespace);
+  return profileOf(
+    cluster,
+    context.user ? find("user", context.user) : { entry: {} },
+    context.namespace,
+  );
 }
 
 async function readConfigFile(path: string): Promise<ConfigFile> {
   const file = resolve(path);
+  let document: Manifest | undefined;
+  let fault: string | undefined;
   try {
-    const content: unknown = loadAll(await readFile(file, "utf8"))[0] ?? {};
-    if (!isObject(content)) throw new Error("it is not a YAML mapping");
-    return { file, content };
+    [document] = parseManifests(await readFile(file), file);
+    fault = document && unquotedText(document, document.object, []);
   } catch (error) {
-    // A YAML error's own message quotes the lines around the fault, which may be credentials.
-    const fault =
-      error instanceof YAMLException
-        ? `${error.reason} at line ${(error.mark?.line ?? 0) + 1}`
-        : messageOf(error);
-    throw new Error(`Cannot read kubeconfig ${file}: ${fault}`);
+    // The parser names an alias that it cannot find, which may be a password that begins with `*`.
+    fault = messageOf(error).replace(/( alias) ".*/s, "$1");
   }
+  if (fault === undefined) return { file, content: document?.object ?? {} };
+  throw new Error(`Cannot read kubeconfig ${fault.startsWith(file) ? fault : `${file}: ${fault}`}`);
+}
+
+/** Finds text that YAML took for a number or a boolean. kubectl refuses it too: `007` has become 7. */
+function unquotedText(
+  document: Manifest,
+  value: unknown,
+  path: (string | number)[],
+): string | undefined {
+  if (typeof value === "number" || typeof value === "boolean") {
+    if (!TEXT_FIELD.test(fieldPath(path))) return undefined;
+    return `${document.placeOf(path)}: ${fieldPath(path)} must be text; put it in quotes`;
+  }
+  if (typeof value !== "object" || value === null || path.at(-1) === "extensions") return undefined;
+  return Object.entries(value)
+    .map(([key, part]) =>
+      unquotedText(document, part, [...path, Array.isArray(value) ? Number(key) : key]),
+    )
+    .find(Boolean);
 }

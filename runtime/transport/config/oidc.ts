@@ -1,7 +1,8 @@
 import { once } from "node:events";
-import { readFile, realpath, rename, stat, writeFile } from "node:fs/promises";
+import { readFile, realpath, rename, rm, stat, writeFile } from "node:fs/promises";
 import type { IncomingMessage } from "node:http";
 import { request } from "node:https";
+import { decodeText } from "../../manifests/parse.js";
 import { parseJson } from "../../meta/errors.js";
 import { LinkedAbort } from "../../meta/signals.js";
 import { readText } from "../body.js";
@@ -104,14 +105,15 @@ async function save(kubeconfig: string, old: Texts, renewed: Texts): Promise<voi
   try {
     const file = await realpath(kubeconfig);
     // Replacing the values in the text keeps the file's comments and layout.
-    const text = (await readFile(file, "utf8")).replace(
+    const text = decodeText(await readFile(file), file).replace(
       /((id-token|refresh-token)["']?:\s+)(["']?)([^\s"',}]+)\3/g,
       (whole, prefix: string, key: string, _quote, value: string) =>
         value === old[key] ? prefix + JSON.stringify(renewed[key]) : whole,
     );
     const temporary = `${file}.${process.pid}.tmp`;
     await writeFile(temporary, text, { mode: (await stat(file)).mode, flag: "wx", flush: true });
-    await rename(temporary, file);
+    // A file that is mounted by itself cannot be replaced, and its copy holds the tokens.
+    await rename(temporary, file).catch(() => rm(temporary));
   } catch {
     // A mounted kubeconfig is read-only. The renewed tokens still serve this process.
   }
