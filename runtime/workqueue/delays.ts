@@ -14,6 +14,7 @@ export class Delays<Key> {
   #heap: Entry<Key>[] = [];
   #stopTimer: (() => void) | undefined;
   #timerDueAt = Infinity;
+  #keepAlive = false;
 
   constructor(onDue: (key: Key) => void) {
     this.#onDue = onDue;
@@ -29,6 +30,12 @@ export class Delays<Key> {
     if (dueAt < this.#timerDueAt) this.#arm(dueAt);
   }
 
+  /** Sets whether a deadline keeps the process alive. */
+  keepAlive(wanted: boolean): void {
+    this.#keepAlive = wanted;
+    if (this.#timerDueAt < Infinity) this.#arm(this.#timerDueAt);
+  }
+
   clear(): void {
     this.#stopTimer?.();
     this.#timerDueAt = Infinity;
@@ -39,7 +46,9 @@ export class Delays<Key> {
   #arm(dueAt: number): void {
     this.#stopTimer?.();
     this.#timerDueAt = dueAt;
-    this.#stopTimer = startTimer(Math.ceil(dueAt - performance.now()), () => this.#release());
+    this.#stopTimer = startTimer(Math.ceil(dueAt - performance.now()), () => this.#release(), {
+      keepAlive: this.#keepAlive,
+    });
   }
 
   #release(): void {

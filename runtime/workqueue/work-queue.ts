@@ -145,7 +145,8 @@ export class WorkQueue<Key = string> {
       this.#idleWorkers.delete(wake);
       wake();
     });
-    this.#workers++;
+    // Once the workers have stopped, a key in a long backoff must not hold up the exit.
+    if (++this.#workers === 1) this.#delays.keepAlive(true);
     try {
       while (!signal?.aborted) {
         // Workers that never wait for I/O would otherwise keep timers and sockets from running.
@@ -161,7 +162,7 @@ export class WorkQueue<Key = string> {
       }
     } finally {
       unlink();
-      this.#workers--;
+      if (--this.#workers === 0) this.#delays.keepAlive(false);
       // This worker may have been woken for a key that it will not take.
       if (this.#length > 0) this.#wakeOne();
       this.#checkDrained();

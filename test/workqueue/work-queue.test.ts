@@ -178,3 +178,21 @@ test("delayed keys come out in the order of their deadlines", async () => {
   );
   await fc.assert(property, { seed: 3 });
 });
+
+test("a delayed key keeps the process alive only while a worker could take it", async () => {
+  vi.useRealTimers();
+  const timers = () => process.getActiveResourcesInfo().filter((each) => each === "Timeout").length;
+  const [queue, abort] = [new WorkQueue(), new AbortController()];
+  const timersOf = (step) => {
+    const before = timers();
+    step();
+    return timers() - before;
+  };
+  let next;
+  expect(timersOf(() => queue.addAfter("a", 3_600_000))).toBe(0);
+  expect(timersOf(() => (next = queue.keys(abort.signal).next()))).toBe(1);
+  expect(timersOf(() => queue.addAfter("b", 1_800_000))).toBe(0);
+  abort.abort();
+  await next;
+  expect(timersOf(() => queue.shutDown())).toBe(0);
+});
