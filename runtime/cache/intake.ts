@@ -1,4 +1,4 @@
-import { clone } from "../meta/json.js";
+import { type Fields, isObject, MAX_DEPTH, setField } from "../meta/json.js";
 import { keyOf } from "../meta/keys.js";
 import type { Logger } from "../meta/logger.js";
 import type { KubernetesObject } from "../meta/object.js";
@@ -56,21 +56,32 @@ export class Intake {
     const { name, namespace, uid, resourceVersion } = object.metadata;
     let result = object;
     try {
-      result = transform(object) ?? object;
-      // What the transform returns may hold parts that are frozen, or that it uses again.
-      if (transform !== dropManagedFields) result = clone(result);
+      const returned = transform(object);
+      if (isObject(returned)) result = returned as Stored;
     } catch (err) {
       this.#logger.error(
         { key: keyOf({ metadata: { name, namespace } }), err },
         "A transform failed; the object is cached as it left it",
       );
     }
+    if (transform !== dropManagedFields) result = asParsed(result, 0) as Stored;
     const identity =
       namespace === undefined
         ? { name, uid, resourceVersion }
         : { name, namespace, uid, resourceVersion };
     return { ...result, metadata: { ...result.metadata, ...identity } };
   }
+}
+
+/** A copy such as parsing gives and sharing needs: nothing frozen, used twice or `undefined`. */
+function asParsed(value: unknown, depth: number): unknown {
+  if (depth > MAX_DEPTH) return value;
+  if (Array.isArray(value)) return value.map((item) => asParsed(item, depth + 1));
+  if (!isObject(value)) return value;
+  const copy: Fields = {};
+  for (const key in value)
+    if (value[key] !== undefined) setField(copy, key, asParsed(value[key], depth + 1));
+  return copy;
 }
 
 function ownerOf(object: Stored): string | undefined {

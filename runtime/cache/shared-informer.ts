@@ -91,7 +91,7 @@ export class SharedInformer implements Informer<Stored> {
       );
       return new Feed(
         collection,
-        new Mirror(this.#store.objects, listener, namespace),
+        new Mirror(this.#store.objects, listener, () => this.#store.keysIn(namespace)),
         progress,
         this.#logger,
       );

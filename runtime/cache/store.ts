@@ -71,6 +71,11 @@ export class Store {
     for (const index of this.#indexes) index.move(key, previous, current);
   }
 
+  /** The keys in a namespace, or all of them. */
+  keysIn(namespace: string | undefined): Iterable<string> {
+    return namespace === undefined ? this.objects.keys() : this.#byNamespace.keys(namespace);
+  }
+
   /** The objects with these keys. */
   lookUp(keys: Iterable<string>): Stored[] {
     const found: Stored[] = [];

@@ -43,6 +43,7 @@ export class Subscription {
   readonly #exact = new Fifo<Notice>();
   /** What follows `exact` once that is full: the net change of each key, at most a delete and an add. */
   readonly #merged = new Map<string, Change[]>();
+  #merging = false;
   #syncedAfterMerged = false;
   #draining: Promise<void> | undefined;
   #stopped = false;
@@ -54,8 +55,14 @@ export class Subscription {
 
   push(notice: Notice, cacheSize: number): void {
     if (this.#stopped) return;
-    const merging = this.#merged.size > 0 || this.#exact.length >= cacheSize + BACKLOG_ALLOWANCE;
-    if (!merging) this.#exact.push(notice);
+    if (!this.#merging && this.#exact.length >= cacheSize + BACKLOG_ALLOWANCE) {
+      this.#merging = true;
+      this.#host.logger.warn(
+        { backlog: this.#exact.length },
+        "An event handler is far behind: it will get only the net change of each object",
+      );
+    }
+    if (!this.#merging) this.#exact.push(notice);
     else if (notice.type === "synced") this.#syncedAfterMerged = true;
     else this.#merge(notice);
     this.#draining ??= this.#drain();
@@ -70,12 +77,6 @@ export class Subscription {
   }
 
   #merge(change: Change): void {
-    if (this.#merged.size === 0) {
-      this.#host.logger.warn(
-        { backlog: this.#exact.length },
-        "An event handler is far behind: it will get only the net change of each object",
-      );
-    }
     const key = keyOf(change.object);
     const changes = this.#merged.get(key) ?? [];
     const last = changes.at(-1);
@@ -89,12 +90,12 @@ export class Subscription {
   }
 
   #next(): Notice | undefined {
-    if (this.#exact.length === 0) {
+    if (this.#merging && this.#exact.length === 0) {
       for (const changes of this.#merged.values())
         for (const change of changes) this.#exact.push(change);
-      if (this.#merged.size > 0) this.#merged.clear();
+      this.#merged.clear();
       if (this.#syncedAfterMerged && !this.#stopped) this.#exact.push({ type: "synced" });
-      this.#syncedAfterMerged = false;
+      this.#merging = this.#syncedAfterMerged = false;
     }
     return this.#exact.shift();
   }

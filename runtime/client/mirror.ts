@@ -22,13 +22,17 @@ export interface Snapshot {
 export class Mirror {
   readonly #objects: Map<string, Stored>;
   readonly #listener: MirrorListener;
-  readonly #namespace: string | undefined;
+  readonly #ownKeys: () => Iterable<string>;
 
-  /** With a `namespace`, it leaves the map's other objects to other mirrors. */
-  constructor(objects: Map<string, Stored>, listener: MirrorListener, namespace?: string) {
+  /** A list deletes only among `ownKeys`, and leaves the map's other objects to other mirrors. */
+  constructor(
+    objects: Map<string, Stored>,
+    listener: MirrorListener,
+    ownKeys = (): Iterable<string> => objects.keys(),
+  ) {
     this.#objects = objects;
     this.#listener = listener;
-    this.#namespace = namespace;
+    this.#ownKeys = ownKeys;
   }
 
   apply({ type, object }: WatchEvent<Stored>): void {
@@ -52,9 +56,9 @@ export class Mirror {
       },
       commit: async () => {
         const pacer = new Pacer();
-        for (const [key, kept] of this.#objects) {
-          const ours = this.#namespace === undefined || kept.metadata.namespace === this.#namespace;
-          if (ours && !listed.has(key)) this.#delete(key, kept, kept);
+        for (const key of this.#ownKeys()) {
+          const kept = listed.has(key) ? undefined : this.#objects.get(key);
+          if (kept) this.#delete(key, kept, kept);
           if (pacer.due()) await nextTurn();
         }
         for (const [key, object] of listed) {

@@ -174,6 +174,34 @@ describeWithPlane("informers on a real apiserver", { crds: [gadget.crd] }, (plan
     expect(logger.lines).toMatchObject([{ level: "error", key: `${namespace}/a` }]);
   });
 
+  test("a field that a transform sets to undefined is gone, and not filled from a neighbour", async () => {
+    await Promise.all([make("a", { team: "x" }), make("b", { noise: "1" })]);
+    const transform = ({ metadata: { labels } }) => void (labels.noise &&= undefined);
+    const { lister } = await synced(factory.core.v1.configMaps({ transform }));
+    expect(lister.list().map(({ metadata }) => metadata.labels)).toStrictEqual([{ team: "x" }, {}]);
+  });
+
+  test("a transform that returns what `delete` does keeps the rest of the object", async () => {
+    const { data } = await make("a", { team: "x" });
+    const transform = (map) => delete map.metadata.labels;
+    const { lister } = await synced(factory.core.v1.configMaps({ transform }));
+    expect(lister.list().map((map) => [map.data, map.metadata.labels])).toEqual([
+      [data, undefined],
+    ]);
+  });
+
+  test("a transform that throws after adding a frozen part stalls nothing", async () => {
+    await Promise.all([make("a"), make("b")]);
+    const transform = (map) => {
+      map.data = Object.freeze({ name: map.metadata.name, text: map.data.text });
+      throw new Error("half way");
+    };
+    const { informer, lister } = factory.core.v1.configMaps({ transform });
+    void factory.start();
+    await eventually(() => expect(informer.hasSynced || informer.health.errors > 0).toBe(true));
+    expect(namesOf(lister.list())).toBe("ab");
+  });
+
   test("a metadata-only cache keeps the real kind", async () => {
     const first = await make("a");
     const { lister } = await synced(factory.cache.metadataInformer(configMaps));

@@ -35,3 +35,14 @@ test("a stuck handler's backlog is bounded, and still replays to the right state
   );
   await fc.assert(property, { seed: 6, numRuns: 8 });
 });
+
+test("a stuck handler is warned of once, however many objects come and go", async () => {
+  const logger = recordingLogger();
+  const subscription = new Subscription({}, { logger, onSynced() {}, track() {} });
+  for (let count = 0; count < 6000; count++) {
+    const object = version(`job-${count}`, `${count}`, count);
+    for (const type of ["add", "delete"]) subscription.push({ type, object }, 0);
+  }
+  await subscription.stop();
+  expect(logger.lines).toHaveLength(1);
+});
