@@ -9,14 +9,26 @@ export type {
   Registration,
   SyncOptions,
 } from "./cache/informer.js";
-export { type CacheOptions, InformerCache, type InformerFor } from "./cache/informer-cache.js";
+export {
+  type CacheOptions,
+  InformerCache,
+  type InformerFor,
+  type MetadataResource,
+} from "./cache/informer-cache.js";
 export { InformerFactory } from "./cache/informer-factory.js";
 export { dropManagedFields, type Transform } from "./cache/intake.js";
-export type { ClusterLister, Lister, NameLister, NamespacedLister } from "./cache/lister.js";
+export type {
+  ClusterLister,
+  KeyLister,
+  Lister,
+  NameLister,
+  NamespacedLister,
+} from "./cache/lister.js";
+export type { IndexValues } from "./cache/store.js";
 export type { EventHandler } from "./cache/subscription.js";
 
 export { ApiError, isApiError } from "./client/api-error.js";
-export type { ClientFor } from "./client/client-for.js";
+export type { ClientFor, FieldPath, PatchTypeOf } from "./client/client-for.js";
 export { connect, type ConnectOptions } from "./client/connect.js";
 export {
   type ApiRequest,
@@ -32,6 +44,7 @@ export type {
 } from "./client/discovery.js";
 export type { ConnectionObserver, ObservedRequest, ObservedWrite } from "./client/observer.js";
 export type * from "./client/options.js";
+export type { Query } from "./client/paths.js";
 export type {
   ExecOptions,
   ExecResult,
@@ -40,7 +53,7 @@ export type {
 } from "./client/pod-streams.js";
 export type { ResourceClient } from "./client/resource-client.js";
 export { retryOnConflict, type RetryOptions } from "./client/retry-on-conflict.js";
-export type { SubresourceClient } from "./client/subresource-client.js";
+export type { SubresourceClient, SubresourceClientFor } from "./client/subresource-client.js";
 
 export type { Backoff, Rate } from "./meta/backoff.js";
 export { clone, deepEqual } from "./meta/json.js";
@@ -85,6 +98,7 @@ export type {
   HttpRequest,
   HttpResponse,
   Middleware,
+  Send,
   Transport,
 } from "./transport/transport.js";
 

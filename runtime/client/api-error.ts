@@ -31,8 +31,13 @@ export class ApiError extends Error {
 }
 
 /** Whether something thrown is an `ApiError`, with one of `reasons` if any are given. */
-export function isApiError(error: unknown, ...reasons: StatusReason[]): error is ApiError {
-  return error instanceof ApiError && (reasons.length === 0 || reasons.includes(error.reason));
+export function isApiError<Reason extends StatusReason = StatusReason>(
+  error: unknown,
+  ...reasons: Reason[]
+): error is ApiError & { readonly reason: Reason } {
+  return (
+    error instanceof ApiError && (reasons.length === 0 || reasons.includes(error.reason as Reason))
+  );
 }
 
 /** Whether the server no longer has the history that a resourceVersion or a page token needs. */

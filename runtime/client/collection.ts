@@ -84,7 +84,10 @@ export class Collection {
         return this.#page(options, fresh);
       });
       let step;
-      while (!(step = page.next()).done) yield this.#shape(step.value);
+      while (!(step = page.next()).done) {
+        options.signal?.throwIfAborted();
+        yield this.#shape(step.value);
+      }
       token = step.value.continue;
     } while (token);
   }

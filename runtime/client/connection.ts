@@ -169,10 +169,15 @@ export class Connection implements AsyncDisposable {
     const link = signals.length > 1 ? new LinkedAbort(...signals) : undefined;
     try {
       const sent = this.#prepare(request, link?.signal ?? signals[0], false);
-      return await sendWithRetries(sent, this.#send, async (response) => {
-        if (!succeeded(response)) throw await errorOf(sent, response);
-        return read(response, sent);
-      });
+      return await sendWithRetries(
+        sent,
+        this.#send,
+        this.#shared.closed.signal,
+        async (response) => {
+          if (!succeeded(response)) throw await errorOf(sent, response);
+          return read(response, sent);
+        },
+      );
     } finally {
       link?.unlink();
     }
@@ -209,6 +214,11 @@ export class Connection implements AsyncDisposable {
   /** @internal Tells a fake server of work that `quiet()` should wait for, until the result is called. */
   track(work: string): (() => void) | undefined {
     return this.#transport.track?.(work);
+  }
+
+  /** @internal */
+  reportWriteBegun(done: Promise<unknown>): void {
+    for (const observer of this.#shared.observers) observer.onWriteBegun?.(done);
   }
 
   /** @internal */
@@ -261,6 +271,7 @@ function succeeded({ status }: HttpResponse): boolean {
 
 function share(transport: Transport, options: ConnectionOptions, logger: Logger): Shared {
   const observers = new Set<ConnectionObserver>();
+  const closed = new AbortController();
   const logWarnings = warningLogger(logger);
   const observed: Send = async (request) => {
     const start = performance.now();
@@ -283,7 +294,7 @@ function share(transport: Transport, options: ConnectionOptions, logger: Logger)
   return {
     observers,
     signals: [],
-    closed: new AbortController(),
-    send: chain(options.rateLimit ? [rateLimit(options.rateLimit)] : [], observed),
+    closed,
+    send: chain(options.rateLimit ? [rateLimit(options.rateLimit, closed.signal)] : [], observed),
   };
 }

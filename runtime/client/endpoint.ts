@@ -145,7 +145,13 @@ export class Endpoint {
     return { dryRun: dryRun ? "All" : undefined, fieldManager, fieldValidation };
   }
 
-  async #write<T>(
+  #write<T>(write: Write, options: WriteOptions): Promise<T> {
+    const done = this.#send<T>(write, options);
+    this.#connection.reportWriteBegun(done);
+    return done;
+  }
+
+  async #send<T>(
     write: Write,
     { dryRun, signal, timeoutMs }: RequestOptions & Pick<WriteOptions, "dryRun">,
   ): Promise<T> {

@@ -73,7 +73,7 @@ export interface DeleteOptions extends RequestOptions {
   /** Run every check, and delete nothing. */
   dryRun?: boolean | undefined;
   /** Fail with `Conflict` unless the object still has these values. */
-  preconditions?: { uid?: string; resourceVersion?: string } | undefined;
+  preconditions?: { uid?: string | undefined; resourceVersion?: string | undefined } | undefined;
   /** What happens to the objects that it owns. */
   propagationPolicy?: "Background" | "Foreground" | "Orphan" | undefined;
   gracePeriodSeconds?: number | undefined;

@@ -161,7 +161,8 @@ export class ResourceClient<
       throw new TypeError("deleteCollection takes options, not a name or a selector");
     const query = selectionQuery(options);
     for (const name of ["labelSelector", "fieldSelector"] as const) {
-      if (name in options && !query[name]) {
+      // The server passes over empty terms, so "," selects everything too.
+      if (name in options && !/[^,]/.test(query[name] ?? "")) {
         throw new TypeError(
           `Nothing was deleted: ${name} is empty. Leave it out to select everything`,
         );

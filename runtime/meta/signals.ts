@@ -4,6 +4,10 @@
  */
 const waiting = new WeakMap<AbortSignal, Set<() => void>>();
 
+function fanOut(this: AbortSignal): void {
+  waiting.get(this)?.forEach((react) => react());
+}
+
 const nothing = (): void => {};
 
 /** Calls `react` when `signal` aborts, or now if it has. Returns the function that unlinks it. */
@@ -13,15 +17,18 @@ export function onAbort(signal: AbortSignal | undefined, react: () => void): () 
     react();
     return nothing;
   }
-  let reactions = waiting.get(signal);
-  if (!reactions) {
-    const all = (reactions = new Set());
-    waiting.set(signal, all);
-    signal.addEventListener("abort", () => all.forEach((each) => each()), { once: true });
+  const reactions = waiting.get(signal) ?? new Set();
+  if (reactions.size === 0) {
+    waiting.set(signal, reactions);
+    signal.addEventListener("abort", fanOut);
   }
   const entry = (): void => react();
   reactions.add(entry);
-  return () => void reactions.delete(entry);
+  return () => {
+    // Node never collects a signal from `AbortSignal.any` that has a listener and may yet abort.
+    if (reactions.delete(entry) && reactions.size === 0)
+      signal.removeEventListener("abort", fanOut);
+  };
 }
 
 /** An `AbortController` that also aborts with its parents, until it is unlinked. */
@@ -67,14 +74,13 @@ export function startTimer(ms: number, fire: () => void, { keepAlive = true } = 
   return () => clearTimeout(timer);
 }
 
-/** Waits `ms`, or rejects with the signal's reason. It obeys fake timers. */
-export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
-  let cancel = nothing;
-  try {
-    await abortable(new Promise<void>((resolve) => (cancel = startTimer(ms, resolve))), signal);
-  } finally {
-    cancel();
-  }
+/** Waits `ms`, or rejects with the reason of the first signal to abort. It obeys fake timers. */
+export function sleep(ms: number, ...signals: (AbortSignal | undefined)[]): Promise<void> {
+  let undo: (() => void)[];
+  return new Promise<void>((resolve, reject) => {
+    undo = signals.map((signal) => onAbort(signal, () => reject(signal?.reason)));
+    undo.push(startTimer(ms, resolve));
+  }).finally(() => undo.forEach((each) => each()));
 }
 
 /** Settles as `promise` does, or rejects with the signal's reason if that comes first. */

@@ -29,6 +29,8 @@ export interface StoredMeta extends ObjectMeta {
   uid: string;
   resourceVersion: string;
   creationTimestamp: string;
+  /** Never present. It keeps an object that was read from compiling as the input of `apply`. */
+  readonly "~stored"?: true;
 }
 
 /** The metadata of a namespaced object that was read from the server. */
@@ -56,8 +58,11 @@ export type OptionalTypeMeta<T> = {
 };
 
 /** What `create` and `update` take: readonly input is fine, and `apiVersion` and `kind` are optional. */
-export type Input<T> = DeepReadonly<Without<T, "apiVersion" | "kind">> &
-  OptionalTypeMeta<T> & { readonly "~metadataOnly"?: never };
+export type Input<T> = (
+  | (DeepReadonly<Without<T, "apiVersion" | "kind">> & OptionalTypeMeta<T>)
+  // This adds nothing to a known kind, but the compiler cannot tell that of a type parameter.
+  | T
+) & { readonly "~metadataOnly"?: never };
 
 /** `T` with every field at every level optional. */
 export type DeepPartial<T> = T extends Leaf
@@ -76,5 +81,12 @@ export interface ApplyMeta extends DeepPartial<ObjectMeta> {
   readonly managedFields?: never;
 }
 
-/** What `apply` takes: only the fields to own. An object that was read or cached does not compile. */
-export type Apply<T> = DeepPartial<Without<T, "metadata">> & { readonly metadata: ApplyMeta };
+/**
+ * What `apply` takes: only the fields to own, as a partial object or as a `T` that you built. An
+ * object that was read or cached does not compile.
+ */
+export type Apply<T> =
+  | (DeepPartial<Without<T, "metadata">> & { readonly metadata: ApplyMeta })
+  | (KubernetesObject extends T
+      ? never
+      : T & { readonly metadata: ObjectMeta & { readonly "~stored"?: never } });

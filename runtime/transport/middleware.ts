@@ -9,13 +9,13 @@ export function chain(middleware: readonly Middleware[], send: Send): Send {
   return middleware.reduceRight<Send>((next, each) => (request) => each(request, next), send);
 }
 
-/** Delays requests that exceed a rate. Opening a stream is exempt. */
-export function rateLimit(rate: Rate): Middleware {
+/** Delays requests that exceed a rate. Opening a stream is exempt, and `closed` ends a wait. */
+export function rateLimit(rate: Rate, closed: AbortSignal): Middleware {
   const bucket = new TokenBucket(rate);
   return async (request, next) => {
     const waitMs = request.stream ? 0 : bucket.reserve();
     if (waitMs > 0) {
-      await sleep(waitMs, request.signal).catch((reason: unknown) => {
+      await sleep(waitMs, request.signal, closed).catch((reason: unknown) => {
         bucket.refund();
         throw reason;
       });

@@ -10,11 +10,12 @@ const PAUSE = { initialMs: 300, maxMs: 1000 };
 
 /**
  * Sends a request, reads its answer, and repeats both where that cannot do a write twice.
- * All attempts and waits share the request's `timeoutMs`.
+ * All attempts and waits share the request's `timeoutMs`, and `closed` ends a wait.
  */
 export async function sendWithRetries<T>(
   request: HttpRequest,
   send: Send,
+  closed: AbortSignal,
   read: (response: HttpResponse) => Promise<T>,
 ): Promise<T> {
   const deadline = performance.now() + (request.timeoutMs ?? Infinity);
@@ -33,7 +34,7 @@ export async function sendWithRetries<T>(
         request.method === "GET" && error instanceof ConnectionError && error.mayHaveArrived;
       if (!brokenRead || retries >= MAX_RETRIES_OF_BROKEN_READS || !fits(waitMs)) throw error;
     }
-    await sleep(jitter(waitMs, 0.1), request.signal);
+    await sleep(jitter(waitMs, 0.1), request.signal, closed);
     attempt = { ...request, timeoutMs: Math.max(1, Math.ceil(deadline - performance.now())) };
   }
 }

@@ -1,3 +1,5 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { inspect } from "node:util";
 import { ALL_NAMESPACES, ApiError, connect, microTime, retryOnConflict } from "kubeloom";
 import { Clientset } from "kubeloom/kubernetes";
@@ -6,6 +8,7 @@ import { compact, newNamespace } from "../support/cluster.js";
 import { describeWithPlane } from "../support/control-plane.js";
 import { startFaultProxy } from "../support/fault-proxy.js";
 import { gadgetKind } from "../support/gadgets.js";
+import { credentialFolder } from "../support/loopback.js";
 import { recordingLogger } from "../support/recorders.js";
 
 const gadget = gadgetKind();
@@ -232,6 +235,40 @@ describeWithPlane("the client on a real apiserver", { crds: [gadget.crd, twin.cr
       expect((await maps.get("a")).data.n).toBe("10");
     });
 
+    test("an observer hears of a write as it begins, and of its result before it ends", async () => {
+      const heard = [];
+      const onWriteBegun = (done) => (heard.push("begun"), done.then(() => heard.push("done")));
+      onTestFinished(
+        plane.connection.observe({ onWriteBegun, onWrite: () => heard.push("written") }),
+      );
+      const made = make("a");
+      expect(heard).toEqual(["begun"]);
+      await made;
+      expect(heard).toEqual(["begun", "written", "done"]);
+    });
+
+    test("a body that the server stops reading gets the server's answer", async () => {
+      await expect(make("a", { data: { k: "x".repeat(8e6) } })).rejects.toMatchObject({
+        code: 413,
+      });
+    });
+
+    test("kubectl proxy carries writes and watches", async () => {
+      const flags = ["--kubeconfig", plane.kubeconfigPath, "--address=127.0.0.1", "--port=0"];
+      const proxy = spawn(plane.binaries.kubectl, ["proxy", ...flags]);
+      const folder = credentialFolder();
+      onTestFinished(() => (proxy.kill(), folder.remove()));
+      const [server] = /127\.0\.0\.1:\d+/.exec(await once(proxy.stdout, "data"));
+      await using connection = await connect({ kubeconfig: folder.kubeconfig({ server }) });
+      const proxied = new Clientset(connection).coreV1.configMaps(namespace);
+      await proxied.create({ metadata: { name: "a" } });
+      const events = proxied.watch();
+      await events.next();
+      await proxied.patch("a", { data: { k: "é" } });
+      expect((await events.next()).value.object.data).toEqual({ k: "é" });
+      await events.return();
+    });
+
     test("impersonation and client certificates are seen by the server", async () => {
       const whoAmI = async (connection) =>
         (await new Clientset(connection).authenticationV1.selfSubjectReviews().create({})).status
@@ -259,6 +296,15 @@ describeWithPlane("the client on a real apiserver", { crds: [gadget.crd, twin.cr
       await Promise.all([..."abc"].map((name) => gadgets.create({ metadata: { name } })));
       expect(namesOf((await maps.list({ pageSize: 2 })).items)).toEqual([..."abcde"]);
       expect(namesOf((await gadgets.list({ pageSize: 1 })).items)).toEqual([..."abc"]);
+    });
+
+    test("iterate stops in mid-page when it is aborted", async () => {
+      await makeAll("ab");
+      const abort = new AbortController();
+      const objects = maps.iterate({ signal: abort.signal });
+      await objects.next();
+      abort.abort("why");
+      await expect(objects.next()).rejects.toBe("why");
     });
 
     const expireOnce = () => {
@@ -496,6 +542,7 @@ describeWithPlane("the client on a real apiserver", { crds: [gadget.crd, twin.cr
         { labelSelector: {} },
         { labelSelector: { app: undefined } },
         { fieldSelector: "" },
+        { fieldSelector: ["", ""].join() },
         { fieldSelector: { "metadata.name": undefined } },
         "a",
       ]) {

@@ -166,6 +166,18 @@ test("linked signals cost their parent one listener, and an unlinked one is left
   ]);
 });
 
+test("the last link takes its listener along, which would keep a composite signal from being collected", () => {
+  const parent = new AbortController();
+  const unlinkFirst = onAbort(parent.signal, () => {});
+  unlinkFirst();
+  expect(getEventListeners(parent.signal, "abort")).toEqual([]);
+  const react = vi.fn();
+  onAbort(parent.signal, react);
+  unlinkFirst();
+  parent.abort();
+  expect(react).toHaveBeenCalledOnce();
+});
+
 test("the default logger writes failures only, without an error's other properties", () => {
   const write = vi.spyOn(console, "error").mockImplementation(() => {});
   const logger = createLogger();

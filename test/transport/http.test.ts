@@ -279,6 +279,22 @@ test("a rate limit spaces requests out after its burst", async () => {
   expect(performance.now() - start).toBeGreaterThan(280);
 });
 
+test.for([
+  { wait: "Retry-After", options: {}, sent: 2 },
+  { wait: "a rate limit", options: { rateLimit: { perSecond: 0.001, burst: 1 } }, sent: 1 },
+])("closing ends a wait for $wait", { timeout: 20_000 }, async ({ options, sent }) => {
+  const server = await standIn((_request, response) =>
+    refuse(response, 429, { "retry-after": "1000" }),
+  );
+  const connection = await server.open({ ...options, timeoutMs: Infinity });
+  const onRequest = vi.fn();
+  connection.observe({ onRequest });
+  const outcomes = Promise.all([get, post].map((each) => connection.request(each).catch(String)));
+  await vi.waitFor(() => expect(onRequest).toHaveBeenCalledTimes(sent), 15_000);
+  await connection.close();
+  expect(await outcomes).toEqual(Array(2).fill("Error: The connection is closed"));
+});
+
 test("middleware and observers see every attempt, and a derived connection obeys every signal above it", async () => {
   const server = await standIn((_request, response, count) =>
     count > 1 ? response.end("{}") : refuse(response, 429, { "retry-after": "0" }),
