@@ -58,7 +58,7 @@ export function timeoutError(message: string): Error {
 }
 
 /** Node fires a longer timer at once. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** `setTimeout` for any delay, infinite ones too. Returns the function that cancels it. */
 export function startTimer(ms: number, fire: () => void, { keepAlive = true } = {}): () => void {

@@ -87,6 +87,7 @@ export interface ApplyMeta extends DeepPartial<ObjectMeta> {
  */
 export type Apply<T> =
   | (DeepPartial<Without<T, "metadata">> & { readonly metadata: ApplyMeta })
+  // Code for any kind keeps the one shape above, which it can take apart and put together again.
   | (KubernetesObject extends T
       ? never
       : T & { readonly metadata: ObjectMeta & { readonly "~stored"?: never } });

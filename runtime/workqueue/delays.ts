@@ -1,4 +1,4 @@
-import { startTimer } from "../meta/signals.js";
+import { LONGEST_TIMER_MS } from "../meta/signals.js";
 
 interface Entry<Key> {
   readonly key: Key;
@@ -12,7 +12,7 @@ export class Delays<Key> {
   readonly #onDue: (key: Key) => void;
   readonly #entries = new Map<Key, Entry<Key>>();
   #heap: Entry<Key>[] = [];
-  #stopTimer: (() => void) | undefined;
+  #timer: NodeJS.Timeout | undefined;
   #timerDueAt = Infinity;
   #keepAlive = false;
 
@@ -33,22 +33,23 @@ export class Delays<Key> {
   /** Sets whether a deadline keeps the process alive. */
   keepAlive(wanted: boolean): void {
     this.#keepAlive = wanted;
-    if (this.#timerDueAt < Infinity) this.#arm(this.#timerDueAt);
+    if (wanted) this.#timer?.ref();
+    else this.#timer?.unref();
   }
 
   clear(): void {
-    this.#stopTimer?.();
+    clearTimeout(this.#timer);
     this.#timerDueAt = Infinity;
     this.#entries.clear();
     this.#heap = [];
   }
 
   #arm(dueAt: number): void {
-    this.#stopTimer?.();
-    this.#timerDueAt = dueAt;
-    this.#stopTimer = startTimer(Math.ceil(dueAt - performance.now()), () => this.#release(), {
-      keepAlive: this.#keepAlive,
-    });
+    const now = performance.now();
+    clearTimeout(this.#timer);
+    this.#timerDueAt = Math.min(dueAt, now + LONGEST_TIMER_MS - 1);
+    this.#timer = setTimeout(() => this.#release(), Math.max(0, Math.ceil(this.#timerDueAt - now)));
+    if (!this.#keepAlive) this.#timer.unref();
   }
 
   #release(): void {

@@ -196,3 +196,12 @@ test("a delayed key keeps the process alive only while a worker could take it", 
   await next;
   expect(timersOf(() => queue.shutDown())).toBe(0);
 });
+
+test("a delay that is longer than any timer is kept", () => {
+  const queue = new WorkQueue();
+  queue.addAfter("a", 2 ** 32);
+  vi.advanceTimersByTime(2 ** 32 - 10);
+  expect(queue.length).toBe(0);
+  vi.advanceTimersByTime(10);
+  expect(queue.length).toBe(1);
+});
