@@ -8,7 +8,7 @@ import { median, printIfMain, type Row } from "./report.js";
 
 const STARTS = 200;
 const SEEDS = 10;
-const OBJECTS = 500;
+const ROUND_MS = 2000;
 const IN_FLIGHT = 32;
 
 const newServer = (objects = []): FakeServer =>
@@ -44,8 +44,9 @@ async function writesPerSecond(
   prefix: string,
 ): Promise<number> {
   let next = 0;
+  const start = performance.now();
   const work = async (): Promise<void> => {
-    while (next < OBJECTS) {
+    while (performance.now() - start < ROUND_MS) {
       const metadata = { name: `${prefix}-${next++}` };
       await client.create({ metadata, ...content(1) });
       await client.patch(metadata.name, content(2));
@@ -53,9 +54,8 @@ async function writesPerSecond(
       await client.delete(metadata.name);
     }
   };
-  const start = performance.now();
   await Promise.all(Array.from({ length: IN_FLIGHT }, work));
-  return (OBJECTS * 4 * 1000) / (performance.now() - start);
+  return (next * 4 * 1000) / (performance.now() - start);
 }
 
 const workloads = {

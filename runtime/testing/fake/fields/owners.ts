@@ -49,22 +49,28 @@ function byAge(a: Owner, b: Owner): number {
   );
 }
 
+function entryOf({
+  manager,
+  operation,
+  apiVersion,
+  time,
+  fields = {},
+  subresource,
+}: Owner): ManagedFieldsEntry {
+  const entry: ManagedFieldsEntry = { apiVersion, fieldsType: "FieldsV1", fieldsV1: fields };
+  if (manager) entry.manager = manager;
+  entry.operation = operation;
+  if (subresource) entry.subresource = subresource;
+  if (time) entry.time = time;
+  return entry;
+}
+
 /** An object with these owners as its `managedFields`, but for those that own nothing. */
 export function withOwners<T extends { metadata: ObjectMeta }>(object: T, owners: Owner[]): T {
   const entries = owners
     .filter((owner) => owner.fields)
     .sort((a, b) => compareText(a.operation, b.operation) || byAge(a, b))
-    .map(
-      ({ manager, operation, apiVersion, time, fields = {}, subresource }): ManagedFieldsEntry => ({
-        ...(manager && { manager }),
-        operation,
-        apiVersion,
-        ...(time && { time }),
-        fieldsType: "FieldsV1",
-        fieldsV1: fields,
-        ...(subresource && { subresource }),
-      }),
-    );
+    .map(entryOf);
   const { managedFields: _, ...metadata } = object.metadata;
   return {
     ...object,

@@ -10,6 +10,7 @@ import { dnsLabel, labelValue, type NameRule, qualifiedName } from "./names.js";
 
 const MAX_ANNOTATION_BYTES = 256 * 1024;
 const MAX_MANAGER_BYTES = 128;
+const UNPRINTABLE = /[^\p{L}\p{M}\p{N}\p{P}\p{S} ]/gu;
 
 function check(rule: NameRule, field: string, value: string, prefix = false): FieldError[] {
   return rule(value, prefix).map((fault) => invalidValue(field, value, fault));
@@ -104,7 +105,8 @@ function validateOwners(owners: readonly OwnerReference[], path: string): FieldE
 export function validateManagerName(name: string, field: string): FieldError[] {
   const errors =
     Buffer.byteLength(name) > MAX_MANAGER_BYTES ? [tooLong(field, MAX_MANAGER_BYTES)] : [];
-  for (const { 0: char, index } of name.matchAll(/[^\p{L}\p{M}\p{N}\p{P}\p{S} ]/gu)) {
+  if (name.search(UNPRINTABLE) < 0) return errors;
+  for (const { 0: char, index } of name.matchAll(UNPRINTABLE)) {
     const code = char.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0");
     errors.push(invalidValue(field, name, `invalid character U+${code} (at position ${index})`));
   }
