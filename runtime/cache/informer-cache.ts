@@ -9,7 +9,7 @@ import {
   qualifiedName,
   type Resource,
 } from "../meta/resource.js";
-import { aborted, type LinkedAbort, timeoutError } from "../meta/signals.js";
+import { aborted, onAbort, timeoutError } from "../meta/signals.js";
 import type { Cached } from "../meta/views.js";
 import type { Informer, InformerOptions, SyncOptions } from "./informer.js";
 import type { Transform } from "./intake.js";
@@ -35,8 +35,9 @@ export interface CacheOptions extends InformerOptions {
 interface Registry {
   readonly informers: Map<string, SharedInformer[]>;
   readonly running: Promise<void>[];
-  lifetime?: LinkedAbort;
-  stopped?: Promise<void>;
+  lifetime?: AbortController;
+  /** How many calls of `start` still want the informers to run. */
+  holders: number;
 }
 
 /** Holds one informer for each resource and scope, and runs them all. Factories and managers share one. */
@@ -51,7 +52,7 @@ export class InformerCache {
     const parent = source instanceof InformerCache ? source : undefined;
     this.connection = parent ? parent.connection : (source as Connection);
     this.#defaults = parent ? overlay(parent.#defaults, defaults) : defaults;
-    this.#registry = parent ? parent.#registry : { informers: new Map(), running: [] };
+    this.#registry = parent ? parent.#registry : { informers: new Map(), running: [], holders: 0 };
     this.#views =
       parent && parent.#defaults.resyncMs === this.#defaults.resyncMs ? parent.#views : new Map();
   }
@@ -93,11 +94,27 @@ export class InformerCache {
   }
 
   /**
-   * Runs the informers until `signal` aborts or the connection closes, and resolves when they have
-   * stopped. It never rejects. A cache runs once: a later call only returns the same promise.
+   * Runs the informers until `signal` aborts or the connection closes, and never rejects. If several
+   * callers share the cache, it runs until the last lets go, whose promise also waits for it to
+   * stop. A cache that has stopped does not start again.
    */
-  start(signal?: AbortSignal): Promise<void> {
-    return (this.#registry.stopped ??= this.#run(signal));
+  async start(signal?: AbortSignal): Promise<void> {
+    const registry = this.#registry;
+    const { informers, running } = registry;
+    if (!registry.lifetime) {
+      registry.lifetime = new AbortController();
+      for (const informer of [...informers.values()].flat())
+        running.push(informer.run(registry.lifetime.signal));
+    }
+    if (!registry.lifetime.signal.aborted) {
+      const hold = this.connection.lifetime(signal);
+      const { lifetime } = registry;
+      registry.holders++;
+      onAbort(hold.signal, () => --registry.holders === 0 && lifetime.abort(hold.signal.reason));
+      await aborted(hold.signal);
+      hold.unlink();
+    }
+    if (registry.holders === 0) await Promise.all(running);
   }
 
   /** Resolves once every informer has its first list. The error of a timeout names each one that has not, and why. */
@@ -114,16 +131,6 @@ export class InformerCache {
       );
       throw timedOut ? timeoutError(failures.map(messageOf).join("\n")) : failures[0];
     }
-  }
-
-  async #run(signal: AbortSignal | undefined): Promise<void> {
-    const { informers, running } = this.#registry;
-    const lifetime = (this.#registry.lifetime = this.connection.lifetime(signal));
-    for (const informer of [...informers.values()].flat())
-      running.push(informer.run(lifetime.signal));
-    await aborted(lifetime.signal);
-    lifetime.unlink();
-    await Promise.all(running);
   }
 
   /** The informer as this cache's users see it: typed, and with this cache's resync period. */

@@ -51,7 +51,7 @@ export type ClientFor<R extends Resource, N extends NamespaceScope = string> = P
 export type NamespaceArgument<R extends Resource, N extends NamespaceScope> = [R["scope"]] extends [
   "Namespaced",
 ]
-  ? [namespace: N]
+  ? [namespace: NoInfer<N>]
   : [R["scope"]] extends ["Cluster"]
     ? []
     : [namespace?: N | undefined];

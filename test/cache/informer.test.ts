@@ -254,6 +254,20 @@ describeWithPlane("informers on a real apiserver", { crds: [gadget.crd] }, (plan
     ]);
   });
 
+  test("a shared cache runs until the last who started it lets go", async () => {
+    const [first, last] = [new AbortController(), new AbortController()];
+    const { informer, lister } = factory.core.v1.configMaps();
+    const other = new SharedInformerFactory(factory.cache);
+    const held = [factory.start(first.signal), other.start(last.signal)];
+    first.abort();
+    await held[0];
+    await make("a");
+    await eventually(() => expect(namesOf(lister.list())).toBe("a"));
+    last.abort();
+    await Promise.all([held[1], factory.start()]);
+    expect(informer.health.connected).toBe(false);
+  });
+
   test("start resolves only when a running handler has ended", async () => {
     await make("a");
     const cache = new InformerCache(connection, { namespace });
