@@ -45,7 +45,7 @@ const OPERATIONS = { create: "CREATE", update: "UPDATE", delete: "DELETE" } as c
 export class Webhooks {
   readonly #hooks = new Map<string, Hook>();
 
-  /** What is registered, by path. */
+  /** @internal What is registered, by path. */
   get hooks(): ReadonlyMap<string, Hook> {
     return this.#hooks;
   }

@@ -52,6 +52,7 @@ test.for([
     ":2: leaderElection.retryPeriodMs: expected a whole number of milliseconds",
   ],
   ["health:\n  port: 70000", ":2: health.port: expected a port number"],
+  ['health: { port: "8081" }', ":1: health.port: expected a port number, without quotes"],
   ["metrics: { host: x }", ":1: metrics.port: missing"],
   ["metrics: [8080]", ":1: metrics: expected an object"],
   ["cache:\n  namespace: []", ":2: cache.namespace: cannot be empty"],

@@ -74,6 +74,27 @@ export function guarantees(connect, { lagMs, real }) {
       expect((await maps.list({ labelSelector: "parent" })).items).toHaveLength(3);
     });
 
+    test("a write that is still on its way when the reconcile fails is not made twice", async () => {
+      const { manager, start, own, namespace, client, maps } = await setUp(
+        delayWatches(100),
+        delayAnswers(50),
+      );
+      const settled = gate();
+      manager
+        .controller(mappings)
+        .owns(configMaps)
+        .reconcile(async (object, { listOwned }) => {
+          if ((await listOwned(configMaps)).length > 0) return settled.open();
+          const metadata = { generateName: "a-", ownerReferences: [controllerReference(object)] };
+          const creating = own.coreV1.configMaps(namespace).create({ metadata });
+          await Promise.all([creating, Promise.reject(new Error("failed"))]);
+        });
+      await client.create(mapping("a"));
+      void start();
+      await settled;
+      expect((await maps.list()).items).toHaveLength(1);
+    });
+
     test("applyStatus undoes what the same reconcile wrote through a client", async () => {
       const { manager, start, connection, namespace, client } = await setUp();
       const done = gate();

@@ -124,10 +124,23 @@ describe("starting and stopping", () => {
     await expect(start()).rejects.toThrow(/mappings.gateway.example.com has not synced.*Grant/);
   });
 
+  test("a cache that someone else has started too does not hold up the stop", async () => {
+    const { manager, connection, settle, stop } = onFake();
+    onTestFinished(() => connection.close());
+    manager.controller(mappings).reconcile(() => {});
+    void manager.cache.start();
+    await settle();
+    await expect(stop()).resolves.toBeUndefined();
+  });
+
   test("a cache that someone else has stopped fails the Manager", async () => {
     const { manager, start } = onFake();
     manager.controller(mappings).reconcile(() => {});
-    await manager.cache.start(AbortSignal.timeout(50));
+    const stopping = new AbortController();
+    const stopped = manager.cache.start(stopping.signal);
+    await manager.cache.waitForCacheSync();
+    stopping.abort();
+    await stopped;
     await expect(start()).rejects.toThrow("cache has stopped");
   });
 

@@ -133,9 +133,7 @@ export class LeaderElector {
 
   /** Waits `ms`, or until there is news of the Lease or `signal` aborts. */
   async #nap(ms: number, signal: AbortSignal): Promise<void> {
-    const nap = new LinkedAbort(signal, this.#news.signal);
-    await sleep(ms, nap.signal).catch(() => {});
-    nap.unlink();
+    await sleep(ms, signal, this.#news.signal).catch(() => {});
     if (this.#news.signal.aborted) this.#news = new AbortController();
   }
 

@@ -22,7 +22,9 @@ function schemaOf(v: typeof Valibot): Valibot.GenericSchema<unknown, { version?:
   };
   const whole = (least: number, most: number, message: string): Valibot.GenericSchema<number> =>
     v.pipe(
-      v.number(message),
+      v.number(({ input }) =>
+        /^\d+$/.test(String(input)) ? `${message}, without quotes` : message,
+      ),
       v.integer(message),
       v.minValue(least, message),
       v.maxValue(most, message),

@@ -104,6 +104,7 @@ export class Lifecycle {
     };
     return cache.connection.observe({
       onRequest: (request) => metrics?.onRequest(request),
+      onWriteBegun: (done) => ownRun()?.onWriteBegun(done),
       onWrite: (write) => ownRun()?.onWrite(write),
       signalOfCaller: () => {
         if (!ownRun()) return undefined;
