@@ -9,6 +9,7 @@ export function chooseKinds(
   flags: KindFlags,
   where: string,
 ): ApiResource[] {
+  if (resources.length === 0) throw new InputError(`no version of any kind in ${where} is served`);
   const fields = ["group", "version", "kind"] as const;
   const matches = resources
     .filter((each) => fields.every((field) => (flags[field] ?? each[field]) === each[field]))

@@ -12,18 +12,21 @@ import { render } from "./templates.js";
 const HELPER = "test/fake.ts";
 const SAMPLE = '{ apiVersion: "example.com/v1", kind: "Widget", metadata: { name: "sample" } }';
 const CONDITION = "type status reason message lastTransitionTime observedGeneration".split(" ");
+const STATUSES = ["True", "False", "Unknown"];
 
 /** Whether a kind's status takes the standard `Ready` condition, with nothing else beside it. */
 function takesConditions({ properties }: JsonSchema): boolean {
   const status = properties?.status;
   const { properties: fields = {}, required = [] } = status?.properties?.conditions?.items ?? {};
-  const isFree = (name: string): boolean =>
-    fields[name] !== undefined &&
-    (name === "status"
-      ? ["True", "False", "Unknown"].every((value) => fields[name]!.enum?.includes(value) ?? true)
-      : !fields[name].enum && !(name === "message" && fields[name].minLength));
+  const isStandard = (name: string): boolean => {
+    const { type, enum: values, minLength, nullable } = fields[name] ?? {};
+    if (nullable || type !== (name === "observedGeneration" ? "integer" : "string")) return false;
+    if (name === "status") return STATUSES.every((value) => values?.includes(value) ?? true);
+    return !values && !(name === "message" && minLength);
+  };
   return (
-    CONDITION.every(isFree) &&
+    CONDITION.every(isStandard) &&
+    ["type", "status"].every((name) => required.includes(name)) &&
     required.every((name) => CONDITION.includes(name)) &&
     (status?.required ?? []).every((name) => name === "conditions")
   );

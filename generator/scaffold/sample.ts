@@ -45,7 +45,10 @@ function meets(schema: JsonSchema, value: unknown): boolean {
 
 function textFor({ format = "", pattern = "", minLength = 0, maxLength = 63 }: JsonSchema): string {
   if (Object.hasOwn(FORMATS, format)) return FORMATS[format]!;
-  const sized = TEXTS.map((text) => text.slice(0, maxLength).padEnd(Math.min(minLength, 253), "a"));
+  const [, prefix = ""] = /^\^([\w:/-]+)/.exec(pattern) ?? [];
+  const sized = [...TEXTS, `${prefix}example`].map((text) =>
+    text.slice(0, maxLength).padEnd(Math.min(minLength, 253), "a"),
+  );
   const fits = (text: string): boolean => meets({ type: "string", pattern }, text);
   return (pattern ? sized.find(fits) : undefined) ?? sized[0]!;
 }
@@ -78,6 +81,8 @@ export function sampleOf(resource: ApiResource): Sample {
     const { properties = {}, allOf = [], oneOf = [], anyOf = [] } = schema;
     const required = [schema, ...allOf, oneOf[0], anyOf[0]].flatMap((each) => each?.required ?? []);
     const names = new Set([...wanted.filter((name) => name in properties), ...required]);
+    for (const name of Object.keys(properties))
+      if (names.size < (schema.minProperties ?? 0)) names.add(name);
     return Object.fromEntries([...names].map((name) => [name, valueFor(properties[name])]));
   }
 

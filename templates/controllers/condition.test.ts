@@ -1,3 +1,4 @@
+import { isConditionTrue } from "kubeloom/controller";
 import { expect, test } from "vitest";
 import { runOnFake } from "../../test/fake.js";
 import * as api from "../generated/example.com/v1/index.js";
@@ -8,7 +9,5 @@ test("a new Widget becomes Ready", async () => {
   server.seed([{ apiVersion: "example.com/v1", kind: "Widget", metadata: { name: "sample" } }]);
   await server.quiet();
 
-  expect(server.objects(api.widgets)).toMatchObject([
-    { status: { conditions: [{ type: "Ready", status: "True" }] } },
-  ]);
+  expect(server.objects(api.widgets).map((each) => isConditionTrue(each, "Ready"))).toEqual([true]);
 });

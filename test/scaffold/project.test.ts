@@ -25,7 +25,13 @@ const shop = join(folder, "my shop");
 const sh = (line, cwd = shop) => run(cwd, line.split(" "), { NO_COLOR: "1" });
 const kubeloom = (line) => sh(`npx --no -- kubeloom ${line}`);
 
-describeWithPlane("a scaffolded project", { crds: [fixture("cert-manager.yaml")] }, (plane) => {
+const options = {
+  crds: [fixture("cert-manager.yaml")],
+  // A call to a Service then fails for want of endpoints, and never leaves this machine.
+  apiServerFlags: ["--enable-aggregator-routing=true"],
+};
+
+describeWithPlane("a scaffolded project", options, (plane) => {
   const namespace = "my-shop-system";
   const access = () => ["--kubeconfig", plane.kubeconfigPath, "--cache-dir", join(folder, "cache")];
   const kubectl = (line, cwd = shop) =>
