@@ -1,14 +1,13 @@
 import { describeField } from "../../runtime/manifests/crd.js";
 import {
-  type Crd,
   type Path,
   InputError,
   type Manifest,
-  parseManifests,
+  eachManifest,
   readCrd,
 } from "../../runtime/manifests/index.js";
 import { type Fields, isObject } from "../../runtime/meta/json.js";
-import { type Api, compareGroupVersions, groupBy } from "../model.js";
+import { type Api, type ApiResource, compareGroupVersions, groupBy } from "../model.js";
 import { resourcesOfCrd } from "./crd.js";
 import type { Input } from "./inputs.js";
 import { requireAgreement } from "./merge.js";
@@ -25,7 +24,7 @@ async function* manifestsOf(inputs: readonly Input[], progress: Progress): Async
     const batch = inputs.slice(start, start + downloadsAtOnce);
     progress(`Reading ${batch[0]!.name} (${start + 1} of ${inputs.length})`);
     const contents = await Promise.all(batch.map(({ read }) => read()));
-    for (const [index, { name }] of batch.entries()) yield* parseManifests(contents[index]!, name);
+    for (const [index, { name }] of batch.entries()) yield* eachManifest(contents[index]!, name);
   }
 }
 
@@ -35,8 +34,16 @@ function isPatch({ object }: Manifest): boolean {
   return object.kind === "CustomResourceDefinition" && !group && !names;
 }
 
+/** What is kept of one CRD's manifest. */
+interface ReadCrd {
+  readonly name: string;
+  readonly isLegacy: boolean;
+  readonly origin: () => string;
+  readonly value: ApiResource[];
+}
+
 /** Reads a CRD, and notes keywords that mean nothing, as they may be misspelt. */
-function readWhole(manifest: Manifest, { notes }: Api): Crd {
+function readWhole(manifest: Manifest, { notes }: Api): ReadCrd {
   const unknown: Path[] = [];
   // Those that start with x- are for other tools.
   const crd = readCrd(
@@ -48,7 +55,9 @@ function readWhole(manifest: Manifest, { notes }: Api): Crd {
     notes.push(
       describeField(manifest, unknown[0], `is no keyword of CRDs and is ignored${others}`),
     );
-  return crd;
+  const { object, placeOf: origin } = manifest;
+  const value = resourcesOfCrd(crd, origin).sort(compareGroupVersions);
+  return { name: crd.metadata.name, isLegacy: object.apiVersion !== crd.apiVersion, origin, value };
 }
 
 /** Adds the resources of the CRDs in some inputs. Throws `InputError` if there is no CRD at all. */
@@ -58,17 +67,17 @@ export async function addCrdInputs(
   where: string,
   progress: Progress,
 ): Promise<void> {
-  const crds: [Crd, Manifest][] = [];
+  const crds: ReadCrd[] = [];
   const patches: Manifest[] = [];
   const otherKinds = new Set<string>();
   for await (const manifest of manifestsOf(inputs, progress)) {
     const { kind, openapi } = manifest.object;
     if (isPatch(manifest)) patches.push(manifest);
-    else if (kind === "CustomResourceDefinition") crds.push([readWhole(manifest, api), manifest]);
+    else if (kind === "CustomResourceDefinition") crds.push(readWhole(manifest, api));
     else if (typeof kind === "string") otherKinds.add(kind);
     else if (openapi) otherKinds.add("an OpenAPI document (use --openapi)");
   }
-  const names = new Set<unknown>(crds.map(([crd]) => crd.metadata.name));
+  const names = new Set<unknown>(crds.map(({ name }) => name));
   for (const patch of patches) {
     // With no whole CRD to patch, it is a broken one, and reading it says what is missing.
     if (!names.has((patch.object.metadata as Fields | undefined)?.name)) readCrd(patch);
@@ -80,24 +89,17 @@ export async function addCrdInputs(
         "CustomResourceDefinition (for a Helm chart, `helm template --include-crds`)",
     );
   }
-  for (const [name, copies] of groupBy(crds, ([crd]) => crd.metadata.name)) {
-    // Projects ship a v1beta1 copy for old clusters, which cannot say all that the v1 one does.
-    const current = copies.filter(
-      ([, { object }]) => object.apiVersion === "apiextensions.k8s.io/v1",
-    );
-    const [first, ...others] = (current.length > 0 ? current : copies).map(([crd, manifest]) => {
-      const origin = (): string => manifest.placeOf();
-      return { origin, value: resourcesOfCrd(crd, origin).sort(compareGroupVersions) };
-    });
-    for (const other of others) requireAgreement(`the CRD ${name}`, first!, other);
-    for (const [, manifest] of current.length > 0
-      ? copies.filter((copy) => !current.includes(copy))
-      : []) {
-      api.notes.push(
-        `the v1 CRD ${name} in ${first!.origin()} replaces the v1beta1 one in ${manifest.placeOf()}`,
-      );
+  for (const [name, copies] of groupBy(crds, ({ name }) => name)) {
+    const first = copies.find(({ isLegacy }) => !isLegacy) ?? copies[0]!;
+    for (const copy of copies) {
+      // Projects ship a v1beta1 copy for old clusters, which cannot say all that the v1 one does.
+      if (copy.isLegacy === first.isLegacy) requireAgreement(`the CRD ${name}`, first, copy);
+      else
+        api.notes.push(
+          `the v1 CRD ${name} in ${first.origin()} replaces the v1beta1 one in ${copy.origin()}`,
+        );
     }
-    api.resources.push(...first!.value);
+    api.resources.push(...first.value);
   }
 }
 

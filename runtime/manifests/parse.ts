@@ -8,7 +8,7 @@ import { lineAt, lineOf, type Path, readYaml } from "./yaml.js";
 export interface Manifest {
   readonly object: Fields;
   /** `file:line` of the object, or of the field at `path` within it. Slow: call it for errors only. */
-  placeOf(path?: Path): string;
+  readonly placeOf: (path?: Path) => string;
 }
 
 /**
@@ -16,6 +16,11 @@ export interface Manifest {
  * are unwrapped. Throws `InputError`, with the file and line.
  */
 export function parseManifests(input: Uint8Array | string, sourceName: string): Manifest[] {
+  return [...eachManifest(input, sourceName)];
+}
+
+/** The same, parsing each document when it is asked for, so that the caller can let go of earlier ones. */
+export function* eachManifest(input: Uint8Array | string, sourceName: string): Iterable<Manifest> {
   if (input.length > limits.bytes) {
     throw new InputError(`${sourceName}: larger than the limit of ${limits.bytes / 2 ** 20} MiB`);
   }
@@ -60,8 +65,8 @@ export function parseManifests(input: Uint8Array | string, sourceName: string): 
       if (!(error instanceof YAMLException)) throw error;
       throw explain(error.reason, linesBefore() + (error.mark?.line ?? 0) + 1, text, sourceName);
     }
+    yield* manifests.splice(0);
   }
-  return manifests;
 }
 
 /** Cuts text before each `---` line, so that the parser's working data does not grow with the file. */
