@@ -38,7 +38,7 @@ export function kebabCase(text: string): string {
 
 /** A usable name for an operator, as close as it can be to a folder's or a package's. */
 export function operatorNameFrom(text: string): string {
-  const words = /^[-a-z\d]+$/.test(text) && NAME.test(text) ? text : kebabCase(text);
+  const words = NAME.test(text) ? text : kebabCase(text);
   const name = /^[a-z]/.test(words) ? words : `operator-${words}`;
   const short = name.slice(0, MAX_NAME_LENGTH).replace(/-+$/, "");
   return RESERVED.test(short) ? `${short}-operator` : short;

@@ -193,7 +193,8 @@ describeWithPlane("a scaffolded project", options, (plane) => {
     async function applyChart(line) {
       const yaml = await helm(`template ${line} --include-crds`);
       fs.writeFileSync(join(folder, "chart.yaml"), yaml);
-      await kubectl("apply --server-side --force-conflicts --dry-run=server -f ../chart.yaml");
+      await kubectl("delete --ignore-not-found --warnings-as-errors=false -f ../chart.yaml");
+      await kubectl("create -f ../chart.yaml");
       return byName(yaml);
     }
 
