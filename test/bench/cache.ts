@@ -143,7 +143,7 @@ export async function replayedEvents(texts: string[], versions: string[]): Promi
     await subject.call("sync", pods);
     await subject.call("updates", versions.length);
     replay.modify(versions);
-    return subject.receive();
+    return await subject.receive();
   });
   return eventRows(
     `${many(versions.length)} replayed pod events`,
