@@ -85,10 +85,12 @@ export type {
   DeepMutable,
   DeepPartial,
   DeepReadonly,
+  Frozen,
   Input,
   NamespacedMeta,
   Stored,
   StoredMeta,
+  Thawed,
 } from "./meta/views.js";
 
 export { ConnectionError } from "./transport/connection-error.js";

@@ -11,8 +11,11 @@ export type DeepReadonly<T> = T extends Leaf
   : T extends readonly (infer Item)[]
     ? readonly DeepReadonly<Item>[]
     : T extends object
-      ? { readonly [K in keyof T]: DeepReadonly<T[K]> }
+      ? Frozen<T>
       : T;
+
+/** An object in `DeepReadonly`. Having a name keeps hovers and errors short: `Frozen<PodSpec>`. */
+export type Frozen<T> = { readonly [K in keyof T]: DeepReadonly<T[K]> };
 
 /** `T` with every level mutable. */
 export type DeepMutable<T> = T extends Leaf
@@ -20,8 +23,11 @@ export type DeepMutable<T> = T extends Leaf
   : T extends readonly (infer Item)[]
     ? DeepMutable<Item>[]
     : T extends object
-      ? { -readonly [K in keyof T]: DeepMutable<T[K]> }
+      ? Thawed<T>
       : T;
+
+/** An object in `DeepMutable`, named for the same reason as `Frozen`. */
+export type Thawed<T> = { -readonly [K in keyof T]: DeepMutable<T[K]> };
 
 /** The metadata of an object that was read from the server. */
 export interface StoredMeta extends ObjectMeta {
