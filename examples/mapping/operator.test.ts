@@ -19,7 +19,7 @@ const shop = {
 function run(server) {
   const logger = { debug() {}, info() {}, warn() {}, error() {} };
   const manager = new Manager(server.connect({ logger }), { ...operator, leaderElection: false });
-  operator.setup(manager);
+  void operator.setup(manager);
   const stopping = new AbortController();
   const running = manager.run(stopping.signal);
   const stop = () => (stopping.abort(), running);
