@@ -267,4 +267,8 @@ export default [
     await succeeds(widgets.apply("m", {}));
     await fails(widgets.get(), 404, "NotFound");
   }),
+  row("an apply that creates keeps a deletionTimestamp", async ({ blobs }) => {
+    const metadata = { deletionTimestamp: "2020-01-01T00:00:00Z" };
+    await succeeds(blobs.apply("one", { metadata }), { metadata }, 201);
+  }),
 ];

@@ -289,4 +289,53 @@ export default [
       ),
     ).toEqual(["a"]);
   }),
+  row("empty text is left out, unless Go holds it by a pointer", async ({ deployments }) => {
+    const dnsConfig = { options: [{ name: "rotate", value: "" }] };
+    const volumes = [{ name: "v", emptyDir: { medium: "" } }];
+    const { spec } = await deployments.given(deployment({}, { hostname: "", dnsConfig, volumes }));
+    expect(spec.template.spec).not.toHaveProperty("hostname");
+    expect(spec.template.spec.dnsConfig).toEqual(dnsConfig);
+  }),
+  row("a role's empty rules, and a slice's endpoints, are null", async ({ client }) => {
+    await succeeds(client("roles").create(), { rules: null });
+    const slice = client("endpointslices").create({ addressType: "IPv4" });
+    await succeeds(slice, { endpoints: null, ports: null });
+  }),
+  row("replicas may not be negative", async ({ deployments }) => {
+    await isInvalid(deployments.create(deployment({ replicas: -1 })), "spec.replicas");
+  }),
+  row(
+    "a Service repeats neither a port nor a port's name",
+    async ({ client }) => {
+      const ports = [
+        { name: "a", port: 1 },
+        { name: "a", port: 2 },
+        { name: "b", port: 2, protocol: "TCP" },
+        { name: "c", port: 2, protocol: "UDP" },
+      ];
+      const answer = client("services").create({ spec: { ports } });
+      await isInvalid(answer, "spec.ports[1].name", "spec.ports[2]");
+    },
+    ownWords,
+  ),
+  row(
+    "a binding's role is fixed",
+    async ({ client }) => {
+      const bindings = client("rolebindings");
+      const roleRef = { apiGroup: "rbac.authorization.k8s.io", kind: "Role", name: "a" };
+      await bindings.given({ roleRef });
+      await isInvalid(bindings.merge({ roleRef: { name: "b" } }), "roleRef");
+    },
+    ownWords,
+  ),
+  row("embedded raw data is owned as a whole", async ({ client }) => {
+    const revision = await client("controllerrevisions").given({ revision: 1, data: { a: 1 } });
+    expect(revision.metadata.managedFields[0].fieldsV1["f:data"]).toEqual({});
+  }),
+  row("a write to an Event forgets the other group's owners", async ({ client, namespace }) => {
+    const labelled = (value) => ({ metadata: { labels: { k: value } } });
+    await client("events").given({ ...labelled("1"), involvedObject: { namespace } });
+    const { metadata } = await succeeds(client("events.events.k8s.io").apply("m", labelled("2")));
+    expect(metadata.managedFields).toMatchObject([{ manager: "m" }]);
+  }),
 ];

@@ -5,6 +5,7 @@ import deletion from "./delete.js";
 import discovery from "./discovery.js";
 import kinds from "./kinds.js";
 import list from "./list.js";
+import malformed from "./malformed.js";
 import patch from "./patch.js";
 import schema from "./schema.js";
 import subresources from "./subresources.js";
@@ -24,6 +25,7 @@ const areas = {
   discovery,
   builtIns,
   kinds,
+  malformed,
 };
 
 export const rows = Object.entries(areas)

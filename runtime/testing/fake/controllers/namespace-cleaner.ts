@@ -1,3 +1,4 @@
+import type { UnknownObject } from "../../../meta/object.js";
 import { NAMESPACE_FINALIZERS, namespaceFinalizers } from "../kinds/built-ins.js";
 import { deleteObject } from "../registry/delete.js";
 import { type Cluster, targetOf } from "../registry/target.js";
@@ -7,6 +8,8 @@ import { editObject } from "../registry/update.js";
 export class NamespaceCleaner {
   readonly #cluster: Cluster;
   readonly #pending = new Set<string>();
+  /** The namespaces whose content has been deleted, and is waited for. */
+  readonly #swept = new WeakSet<UnknownObject>();
 
   constructor(cluster: Cluster) {
     this.#cluster = cluster;
@@ -34,14 +37,17 @@ export class NamespaceCleaner {
   #clean(name: string): void {
     const cluster = this.#cluster;
     const { store, catalog } = cluster;
-    const content = [...store.everything()].filter(({ metadata }) => metadata.namespace === name);
-    for (const object of content) {
-      deleteObject(targetOf(cluster, catalog.ofStored(object), object), {
-        propagationPolicy: "Background",
-      });
-    }
     const namespace = store.get("namespaces", name);
-    if (!namespace || content.length > 0) return;
+    if (!namespace) return;
+    if (!this.#swept.has(namespace)) {
+      this.#swept.add(namespace);
+      for (const object of store.contentOf(name).flatMap((objects) => [...objects.values()])) {
+        deleteObject(targetOf(cluster, catalog.ofStored(object), object), {
+          propagationPolicy: "Background",
+        });
+      }
+    }
+    if (store.contentOf(name).length > 0) return;
     const target = targetOf(cluster, catalog.ofStored(namespace), namespace);
     const rest = namespaceFinalizers(namespace).filter((finalizer) => finalizer !== "kubernetes");
     editObject({ ...target, subresource: "finalize" }, namespace, NAMESPACE_FINALIZERS, rest);

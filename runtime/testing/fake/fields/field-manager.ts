@@ -76,6 +76,12 @@ function misfitsElsewhere(
   ];
 }
 
+/** The server cannot read an Event at the other group's version, so it forgets that group's owners. */
+function readable({ type }: Writer, owners: Owner[]): Owner[] {
+  if (type.custom || type.kind !== "Event") return owners;
+  return owners.filter(({ apiVersion }) => apiVersion === type.apiVersion);
+}
+
 function disown(owners: Owner[], { written, removed }: Changes): Owner[] {
   const lost = union(written, removed);
   return owners.map((owner) => ({ ...owner, fields: difference(owner.fields, lost) }));
@@ -102,7 +108,7 @@ export function recordUpdate(
 
   const changes = changesBy(writer, live ?? writer.type.zero, next);
   const self = ownerFor(writer, "Update", changes.written);
-  owners = disown(owners, changes);
+  owners = disown(readable(writer, owners), changes);
   if (!self.fields) return withOwners(next, capUpdaters(owners));
   const earlier = owners.find((owner) => isSameOwner(owner, self));
   return withOwners(
@@ -133,7 +139,7 @@ export function applyConfiguration(
   const applied = withoutSubtrees(fieldsOf(configuration, type.shape), writer.ignored);
   const self = ownerFor(writer, "Apply", applied);
   const last = owners.find((owner) => isSameOwner(owner, self));
-  const others = owners.filter((owner) => owner !== last);
+  const others = readable(writer, owners).filter((owner) => owner !== last);
   const owned = others.reduce((all, owner) => union(all, owner.fields), applied);
   const merged = merge(live, configuration, type.shape) as UnknownObject;
   const faults = misfitsElsewhere(writer, owners, live, merged);

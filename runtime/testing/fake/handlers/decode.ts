@@ -7,6 +7,7 @@ import { sorted, stringify } from "../json.js";
 import type { ObjectType } from "../kinds/object-type.js";
 import { DecodeError } from "../schema/go-struct.js";
 import { validateManagerName } from "../schema/validate-metadata.js";
+import { repeatedFields } from "./body.js";
 import type { Call } from "./request.js";
 
 const FIELD_VALIDATIONS = ["", "Ignore", "Strict", "Warn"];
@@ -46,7 +47,7 @@ export function checkMediaType({ mediaType }: Call, accepted: readonly string[])
 }
 
 /**
- * Decodes an object, and deals with its unknown fields as `fieldValidation` asks. `refuse` makes
+ * Decodes an object, and deals with its unknown and repeated fields as `fieldValidation` asks. `refuse` makes
  * the error for JSON that does not fit.
  */
 export function decodeStrictly(
@@ -59,7 +60,10 @@ export function decodeStrictly(
   if (type.custom && !json.kind) throw refuse("Object 'Kind' is missing");
   const unknown: string[] = [];
   const object = decodeOr(refuse, type, json, unknown);
-  const faults = unknown.toSorted().map((path) => `unknown field ${JSON.stringify(path)}`);
+  const faults = [
+    ...repeatedFields(call.http.body ?? "", call.body).map((path) => `duplicate field "${path}"`),
+    ...unknown.toSorted().map((path) => `unknown field ${JSON.stringify(path)}`),
+  ];
   const validation = call.query.get("fieldValidation");
   if (validation === "Strict" && faults.length > 0) {
     throw refuse(`strict decoding error: ${faults.join(", ")}`);

@@ -25,6 +25,9 @@ export function readDeletion(options: DeleteOptions): Deletion & { dryRun: boole
   if (!Number.isInteger(options.gracePeriodSeconds ?? 0)) {
     throw unexplained("json: cannot unmarshal DeleteOptions.gracePeriodSeconds of type int64");
   }
+  if (Object.values(options.preconditions ?? {}).some((each) => typeof (each ?? "") !== "string")) {
+    throw unexplained("json: cannot unmarshal DeleteOptions.preconditions, which holds strings");
+  }
   const errors = validateDryRun(dryRun);
   if (policy != null && orphan != null) {
     errors.push(
@@ -46,8 +49,9 @@ export function readDeletion(options: DeleteOptions): Deletion & { dryRun: boole
 /** With a body, the server does not look at the parameters at all. */
 function optionsOf(call: Call): DeleteOptions {
   const { http, body, query } = call;
-  if (isObject(body)) return body as Fields;
-  if (http.body) throw badRequest("the body of a delete must be a JSON object of DeleteOptions");
+  if (body === null) return {};
+  if (isObject(body) && (body.kind || "DeleteOptions") === "DeleteOptions") return body as Fields;
+  if (http.body) throw unexplained("the body of a delete must be a JSON object of DeleteOptions");
   return {
     dryRun: query.getAll("dryRun"),
     propagationPolicy: query.get("propagationPolicy") ?? undefined,

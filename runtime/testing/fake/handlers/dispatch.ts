@@ -1,9 +1,17 @@
 import { apiVersionOf, qualifiedName, type Verb } from "../../../meta/resource.js";
 import type { HttpHeaders, HttpResponse } from "../../../transport/transport.js";
-import { noSuchPath, notFound, notSimulated, StatusError } from "../errors/status.js";
+import {
+  badRequest,
+  detailsOf,
+  noSuchPath,
+  notFound,
+  notSimulated,
+  StatusError,
+} from "../errors/status.js";
 import { stringify, stringifyFinal } from "../json.js";
 import type { Kind } from "../kinds/kind.js";
 import type { Cluster } from "../registry/target.js";
+import { pathSegment } from "../schema/names.js";
 import { rendererFor } from "./accept.js";
 import { deleteCollection, deleteOne } from "./delete.js";
 import { AGGREGATED, describeSubresource, discover } from "./discovery.js";
@@ -81,7 +89,8 @@ export function dispatch(
         `Request entity too large: limit is ${MAX_BODY_BYTES}`,
       );
     }
-    const { namespace, name, subresource } = route;
+    const { namespace, subresource } = route;
+    const name = route.verb === "create" && !subresource ? "" : route.name;
     const dryRun = query.has("dryRun");
     const call: Call = {
       http,
@@ -156,18 +165,32 @@ function resolve({ catalog }: Cluster, route: Route): Kind {
   const [first = ""] = subresource.split("/");
   if (subresource && !kind.has(first))
     throw kind.source.custom ? notFound(route, name) : noSuchPath();
-  const allowed = subresource
-    ? describeSubresource(kind, first).verbs.includes(verb)
-    : kind.verbs.includes(verb) &&
-      (name ? verb !== "create" : verb !== "update" && verb !== "patch") &&
-      (reads || !spansNamespaces);
-  if (!allowed) {
-    const message = "the server does not allow this method on the requested resource";
-    throw new StatusError(405, "MethodNotAllowed", message, {});
-  }
+  checkMethod(kind, route, first);
+  const [fault] = pathSegment(name);
+  if (fault) throw badRequest(`Name parameter invalid: ${JSON.stringify(name)}: ${fault}`);
   // Reviews and the like are computed, never stored.
   if (verb === "create" && !kind.verbs.includes("get")) throw notSimulated(kind.table);
   return kind;
+}
+
+/** Built-in kinds have a route for each method, while one handler takes all for custom resources. */
+function checkMethod(kind: Kind, route: Route, subresource: string): void {
+  const { verb, namespace, name } = route;
+  const verbs = subresource ? describeSubresource(kind, subresource).verbs : kind.verbs;
+  const lacksName = !name && (verb === "update" || verb === "patch");
+  if (kind.source.custom) {
+    if (lacksName) throw badRequest("name must be provided");
+    if (verbs.includes(verb)) return;
+    const message = `${verb} is not supported on resources of kind "${qualifiedName(route)}"`;
+    throw new StatusError(405, "MethodNotAllowed", message, detailsOf(route, ""));
+  }
+  const misplaced =
+    lacksName ||
+    (name && verb === "create" && !subresource) ||
+    (kind.namespaced && !namespace && verb !== "list" && verb !== "watch");
+  if (verbs.includes(verb) && !misplaced) return;
+  const message = "the server does not allow this method on the requested resource";
+  throw new StatusError(405, "MethodNotAllowed", message, {});
 }
 
 function subresourceHandler({ kind, subresource }: Call): Handler | undefined {

@@ -17,6 +17,7 @@ import { createObject } from "../registry/create.js";
 import { find } from "../registry/target.js";
 import { updateObject } from "../registry/update.js";
 import { withDefaults } from "../schema/structural.js";
+import { repeatedFields } from "./body.js";
 import {
   checkMediaType,
   decodeOr,
@@ -63,7 +64,7 @@ export function patch(call: Call): Reply {
 
 function bodyOf({ body }: Call): Fields {
   if (isObject(body)) return body;
-  throw badRequest("error decoding patch: the body is not an object");
+  throw badRequest("error decoding patch: the body is not an object, or is not well-formed");
 }
 
 function applied(
@@ -72,6 +73,10 @@ function applied(
   manager: string,
   live: UnknownObject | undefined,
 ): UnknownObject {
+  if (call.query.get("fieldValidation") === "Strict") {
+    const [repeated] = repeatedFields(call.http.body ?? "", call.body);
+    if (repeated) throw badRequest(`error strict decoding YAML: ${repeated} is given twice`);
+  }
   const scalesCustom = call.kind.type.custom && !facet.type.custom;
   const merged = applyConfiguration(
     facet.writer(manager),

@@ -48,13 +48,11 @@ export function readPage(call: Call): { items: UnknownObject[]; metadata: ListMe
   const position = positionOf(call, limit);
   const revision = position.revision || cluster.store.revision;
 
-  const entries = cluster.store.snapshot(kind.table, revision);
-  const first =
-    call.namespace && position.after < `${call.namespace}/` ? `${call.namespace}/` : position.after;
-  const end = call.namespace ? indexAfter(entries, `${call.namespace}/\uffff`) : entries.length;
+  const entries = cluster.store.snapshot(kind.table, call.namespace, revision);
+  const end = entries.length;
   const items: UnknownObject[] = [];
   const metadata: ListMeta = { resourceVersion: String(revision) };
-  for (let at = indexAfter(entries, first); at < end; at++) {
+  for (let at = indexAfter(entries, position.after); at < end; at++) {
     const [key, object] = entries[at] as Snapshot[number];
     if (!selects(object) || items.push(kind.convert(object)) !== limit || at + 1 === end) continue;
     metadata.continue = tokenFor({ revision, after: key });

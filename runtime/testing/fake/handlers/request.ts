@@ -1,10 +1,9 @@
 import { unescape } from "node:querystring";
-import { parseManifests } from "../../../manifests/parse.js";
 import type { Verb } from "../../../meta/resource.js";
 import { header } from "../../../transport/body.js";
 import type { HttpRequest } from "../../../transport/transport.js";
-import { parse } from "../json.js";
 import type { Target } from "../registry/target.js";
+import { readBody } from "./body.js";
 
 /** The kinds of patch, by media type. */
 export const PATCH_TYPES = {
@@ -96,16 +95,4 @@ function routeOf(
     name,
     subresource: below.join("/"),
   };
-}
-
-function readBody(text: string | undefined, mediaType: string): unknown {
-  if (!text) return undefined;
-  try {
-    return mediaType.endsWith("yaml") && !/^\s*\{\s*"/.test(text)
-      ? parseManifests(text, "the body")[0]?.object
-      : parse(text);
-  } catch {
-    // A handler refuses it, once the checks that come before have passed.
-    return undefined;
-  }
 }

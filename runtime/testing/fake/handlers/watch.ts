@@ -58,11 +58,11 @@ export class Watch {
   }
 
   #catchUp(from: number): void {
-    const { query, kind, cluster } = this.#call;
+    const { query, kind, cluster, namespace } = this.#call;
     const { store } = cluster;
     if (query.has("sendInitialEvents") ? isOn(query, "sendInitialEvents") : from === 0) {
       checkReached(this.#call, from);
-      for (const [, object] of store.snapshot(kind.table)) {
+      for (const [, object] of store.snapshot(kind.table, namespace)) {
         if (this.#selects(object)) this.#send("ADDED", object);
       }
       this.bookmark(store.revision, { "k8s.io/initial-events-end": "true" });

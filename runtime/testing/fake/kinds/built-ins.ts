@@ -1,6 +1,12 @@
 import { deepEqual, type Fields, setField } from "../../../meta/json.js";
 import type { UnknownObject } from "../../../meta/object.js";
-import { type FieldError, forbiddenValue, invalidValue, tooLong } from "../errors/field.js";
+import {
+  duplicateValue,
+  type FieldError,
+  forbiddenValue,
+  invalidValue,
+  tooLong,
+} from "../errors/field.js";
 import { isEmpty, valueAt, withValueAt } from "../json.js";
 import { configKey, dns1035Label, dnsLabel, pathSegment } from "../schema/names.js";
 import { contentOf, type Strategy } from "./strategy.js";
@@ -11,6 +17,7 @@ const versioned: Strategy = { needsVersion: true };
 const upserted: Strategy = { createsOnUpdate: true };
 const returned: Strategy = { returnsDeleted: true };
 const rbac: Strategy = { ...upserted, nameRule: pathSegment };
+const binding: Strategy = { ...rbac, immutable: ["roleRef"] };
 const statusOnly: Strategy = {
   metadataFixedInStatus: ["labels", "annotations", "finalizers", "ownerReferences"],
 };
@@ -24,6 +31,12 @@ const replicated: Strategy = {
   },
   setDefaults(object) {
     object.spec = { replicas: 1, ...(object.spec as Fields) };
+  },
+  validate({ spec }) {
+    const { replicas } = spec as { replicas: number };
+    return replicas < 0
+      ? [invalidValue("spec.replicas", replicas, "must be greater than or equal to 0")]
+      : [];
   },
 };
 
@@ -133,6 +146,18 @@ const pods: Strategy = {
   },
 };
 
+function checkPorts(service: UnknownObject): FieldError[] {
+  const ports = (valueAt(service, ["spec", "ports"]) ?? []) as Fields[];
+  const seen = new Set<string>();
+  const repeats = (key: string): boolean => seen.size === seen.add(key).size;
+  return ports.flatMap(({ name, port, protocol }, i) => [
+    ...(name && repeats(`name ${name}`) ? [duplicateValue(`spec.ports[${i}].name`, name)] : []),
+    ...(repeats(`${protocol} ${port}`)
+      ? [duplicateValue(`spec.ports[${i}]`, { port, protocol })]
+      : []),
+  ]);
+}
+
 /** How built-in kinds differ from a plain one, by qualified name. */
 export const builtInStrategies: Readonly<Record<string, Strategy>> = {
   configmaps: configuration,
@@ -149,7 +174,7 @@ export const builtInStrategies: Readonly<Record<string, Strategy>> = {
   resourcequotas: returned,
   secrets,
   serviceaccounts: returned,
-  services: { ...upserted, ...returned, nameRule: dns1035Label },
+  services: { ...upserted, ...returned, nameRule: dns1035Label, validate: checkPorts },
 
   "daemonsets.apps": { ...ofSpec, ...selecting },
   "deployments.apps": {
@@ -163,9 +188,9 @@ export const builtInStrategies: Readonly<Record<string, Strategy>> = {
   "cronjobs.batch": ofSpec,
   "jobs.batch": { ...ofSpec, orphansByDefault: true },
 
-  "clusterrolebindings.rbac.authorization.k8s.io": rbac,
+  "clusterrolebindings.rbac.authorization.k8s.io": binding,
   "clusterroles.rbac.authorization.k8s.io": rbac,
-  "rolebindings.rbac.authorization.k8s.io": rbac,
+  "rolebindings.rbac.authorization.k8s.io": binding,
   "roles.rbac.authorization.k8s.io": rbac,
 
   "ingressclasses.networking.k8s.io": ofSpec,

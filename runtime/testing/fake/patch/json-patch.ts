@@ -61,7 +61,7 @@ function find(holder: { root: unknown }, pointer: unknown): Slot {
  * `replace` adds a missing field, and `test` takes a missing field for null.
  */
 export function jsonPatch(target: unknown, patch: unknown): unknown {
-  if (!Array.isArray(patch) || !patch.every(isObject)) {
+  if (!Array.isArray(patch) || !patch.every((step) => isObject(step ?? {}))) {
     throw badRequest("error decoding patch: a JSON Patch must be a list of operations");
   }
   if (patch.length > MAX_OPERATIONS) {
@@ -69,7 +69,9 @@ export function jsonPatch(target: unknown, patch: unknown): unknown {
     throw new StatusError(413, "RequestEntityTooLarge", message);
   }
   const holder = { root: clone(target) };
-  for (const { op, path, from, value = null } of patch) {
+  for (const step of patch as (Fields | null)[]) {
+    const { op, path, from, value = null } = step ?? reject();
+    if (path === "" && op !== "replace" && op !== "test") reject();
     if (op === "move" || op === "copy") {
       const source = find(holder, from);
       const moved = op === "move" ? source.remove() : clone(source.get() ?? null);

@@ -41,12 +41,28 @@ export function strategicPatch(target: Fields, patch: Fields, shape: Shape): Fie
     if (!Array.isArray(list)) continue;
     const identify = identifier(shapeOfField(shape, name));
     const named = new Set(value.map(identify));
+    if (key.startsWith(ORDER)) checkOrder(getField(fields, name), value, identify);
     const next = key.startsWith(ORDER)
       ? arrange(list, value, Array.isArray(before) ? before : [], identify)
       : list.filter((item) => !named.has(identify(item)));
     setField<unknown>(result, name, next);
   }
   return result;
+}
+
+/** The items that a patch sets must all be in its order, and in that order. */
+function checkOrder(items: unknown, order: unknown[], identify: Identify): void {
+  if (!Array.isArray(items) || order.length === 0) return;
+  const positions = positionsIn(order, identify);
+  const ranks = items
+    .filter((item) => directiveOf(item) === undefined)
+    .map((item) => positions.get(identify(item)) ?? -1);
+  if (ranks.every((rank, i) => rank >= (ranks[i - 1] ?? 0))) return;
+  throw unexplained("The order in patch list doesn't match $setElementOrder list");
+}
+
+function directiveOf(item: unknown): unknown {
+  return isObject(item) ? item.$patch : undefined;
 }
 
 function retain(target: Fields, names: unknown, patch: Fields): Fields {
@@ -82,7 +98,9 @@ function identifier({ schema }: Shape): Identify {
 
 function mergeLists(target: unknown[], patch: unknown[], shape: Shape): unknown[] {
   const identify = identifier(shape);
-  const directiveOf = (item: unknown): unknown => (isObject(item) ? item.$patch : undefined);
+  if (new Set([...target, ...patch].map((item) => (item === null ? null : typeof item))).size > 1) {
+    throw unexplained("list element types are not identical");
+  }
   const additions = patch.filter((item) => directiveOf(item) === undefined);
   const deleted = new Set<string>();
   for (const item of patch) {

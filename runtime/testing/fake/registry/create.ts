@@ -21,12 +21,7 @@ export function createObject(
   const { strategy, resource } = kind;
   admitToNamespace(target, given.metadata);
 
-  const {
-    deletionTimestamp: _deleted,
-    deletionGracePeriodSeconds: _grace,
-    selfLink: _link,
-    ...metadata
-  } = given.metadata;
+  const { selfLink: _link, ...metadata } = given.metadata;
   if (!metadata.name && metadata.generateName)
     metadata.name = freeName(target, metadata.generateName);
   metadata.uid = randomUUID();

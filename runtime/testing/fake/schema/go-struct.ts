@@ -4,7 +4,7 @@ import { now } from "../clock.js";
 import { childPath } from "../errors/field.js";
 import { isEmpty, isNumber } from "../json.js";
 import { isBase64 } from "./formats.js";
-import { NULL_WHEN_UNSET, OMITTED_WHEN_ZERO } from "./go-tags.js";
+import { KEPT_WHEN_EMPTY, NULL_WHEN_EMPTY, NULL_WHEN_UNSET, OMITTED_WHEN_ZERO } from "./go-tags.js";
 import { canonicalQuantity } from "./quantity.js";
 import type { Shape } from "./shape.js";
 
@@ -100,19 +100,34 @@ function alwaysWritten(shape: Shape): [string, Shape][] {
   if (fields) return fields;
   fields = [...shape.fields].filter(([name, { schema }]) => {
     // Some fields declare a zero default, as references do for `name`, yet never write it.
-    const omittable = name === "name" || OMITTED_WHEN_ZERO.has(name);
+    const omittable = name === "name" || omitsZero(name, shape);
     if (omittable && !schema.default && !shape.schema.required?.includes(name)) return false;
-    return schema.default !== undefined || NULL_WHEN_UNSET.has(name);
+    return schema.default !== undefined || isNullByDefault(name, shape);
   });
   alwaysWrittenByShape.set(shape, fields);
   return fields;
 }
 
+function isAmong(fields: ReadonlySet<string>, name: string, parent: Shape): boolean {
+  return fields.has(name) || fields.has(`${parent.goType}.${name}`);
+}
+
+function isNullByDefault(name: string, parent: Shape): boolean {
+  return NULL_WHEN_UNSET.has(name) || isAmong(NULL_WHEN_EMPTY, name, parent);
+}
+
+function omitsZero(name: string, parent: Shape): boolean {
+  if (parent.goType === "StatefulSetStatus" && name === "availableReplicas") return false;
+  return isAmong(OMITTED_WHEN_ZERO, name, parent);
+}
+
 function isOmitted(name: string, value: unknown, { schema }: Shape, parent: Shape): boolean {
-  if ((value && !isEmpty(value)) || parent.schema.required?.includes(name)) return false;
+  if (value && !isEmpty(value)) return false;
+  if (parent.schema.required?.includes(name)) return isAmong(NULL_WHEN_EMPTY, name, parent);
   if (parent.goType === "ObjectMeta") return name !== "deletionGracePeriodSeconds";
   if (value) return schema.type === "array" || schema.additionalProperties !== undefined;
-  return OMITTED_WHEN_ZERO.has(name) || OMITTED_WHEN_ZERO.has(`${parent.goType}.${name}`);
+  if (value !== "") return omitsZero(name, parent);
+  return schema.type === "string" && !isAmong(KEPT_WHEN_EMPTY, name, parent);
 }
 
 /** A Go struct's zero value as JSON, which is what the field manager compares a new object with. */
@@ -124,7 +139,7 @@ export function zeroStruct(shape: Shape): Fields {
     else if (fallback !== undefined && !fallback) result[name] = fallback;
     else if (
       fallback === undefined &&
-      (shape.schema.required?.includes(name) || NULL_WHEN_UNSET.has(name))
+      (shape.schema.required?.includes(name) || isNullByDefault(name, shape))
     )
       result[name] = null;
   }

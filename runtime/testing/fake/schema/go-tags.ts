@@ -1,14 +1,30 @@
 // OpenAPI does not say how Go writes a field that is unset, so the common fields are named here.
 
-/** Optional fields that the server leaves out when they are `0`, `false` or empty text. */
+/** Optional fields that the server leaves out when they are `0` or `false`. */
 export const OMITTED_WHEN_ZERO: ReadonlySet<string> = new Set(
   `active availableReplicas currentReplicas failed fullyLabeledReplicas numberAvailable
   numberUnavailable readyReplicas succeeded unavailableReplicas updatedNumberScheduled
-  updatedReplicas message reason minReadySeconds paused hostIPC hostNetwork hostPID nodeName
-  serviceAccountName stdin stdinOnce tty workingDir value subPath readOnly hostPort
-  initialDelaySeconds nodePort publishNotReadyAddresses unschedulable observedGeneration
-  DeploymentStatus.replicas`.split(/\s+/),
+  updatedReplicas minReadySeconds paused hostIPC hostNetwork hostPID stdin stdinOnce tty readOnly
+  hostPort initialDelaySeconds nodePort publishNotReadyAddresses unschedulable observedGeneration
+  globalDefault deprecatedCount Event.count DeploymentStatus.replicas`.split(/\s+/),
 );
+
+/** The optional text that the server keeps when it is empty, as Go holds it by a pointer. */
+export const KEPT_WHEN_EMPTY: ReadonlySet<string> = new Set(
+  `appProtocol holderIdentity ingressClassName preferredHolder runtimeClassName
+  volumeAttributesClassName CSIVolumeSource.fsType Endpoint.zone PodDNSConfigOption.value
+  EndpointPort.name HostPathVolumeSource.type
+  PersistentVolumeClaimSpec.storageClassName TypedLocalObjectReference.apiGroup
+  TypedObjectReference.apiGroup TypedObjectReference.namespace`.split(/\s+/),
+);
+
+/** Lists that the server writes as `null` when they are empty. */
+export const NULL_WHEN_EMPTY: ReadonlySet<string> = new Set([
+  "ClusterRole.rules",
+  "EndpointSlice.endpoints",
+  "EndpointSlice.ports",
+  "Role.rules",
+]);
 
 /** Times that the server writes as `null` when they are unset. */
 export const NULL_WHEN_UNSET: ReadonlySet<string> = new Set(

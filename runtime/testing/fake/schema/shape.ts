@@ -86,6 +86,6 @@ export class Shape {
 
   /** Whether an object has one owner as a whole. */
   get isAtomicMap(): boolean {
-    return this.schema["x-kubernetes-map-type"] === "atomic";
+    return this.schema["x-kubernetes-map-type"] === "atomic" || this.goType === "RawExtension";
   }
 }

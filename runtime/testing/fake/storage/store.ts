@@ -16,6 +16,11 @@ export type Snapshot = readonly (readonly [key: string, object: UnknownObject])[
 /** At this many changes, the older half is compacted, so that a long run's memory is bounded. */
 const MAX_HISTORY = 100_000;
 
+/** A snapshot of so few objects is made again, rather than displacing that of a long list. */
+const CHEAP_SNAPSHOT = 100;
+
+const namespaceOf = (key: string): string => key.slice(0, Math.max(key.indexOf("/"), 0));
+
 /** An object with a resourceVersion. */
 export function atRevision(object: UnknownObject, revision: number): UnknownObject {
   return { ...object, metadata: { ...object.metadata, resourceVersion: String(revision) } };
@@ -23,13 +28,14 @@ export function atRevision(object: UnknownObject, revision: number): UnknownObje
 
 /** The part of etcd: objects, which never change once stored, and the history of their writes. */
 export class Store {
-  readonly #tables = new Map<string, Map<string, UnknownObject>>();
+  /** By table, namespace and key, so that work in one namespace costs nothing for the others. */
+  readonly #tables = new Map<string, Map<string, Map<string, UnknownObject>>>();
   readonly #listeners = new Set<(change: Change) => void>();
   /** Every change after `#compacted`, with no gaps. */
   #history: Change[] = [];
   #compacted = 1;
   /** Each page of a list asks for the same snapshot. */
-  #lastSnapshot: { table: string; revision: number; entries: Snapshot } | undefined;
+  #lastSnapshot: { id: string; entries: Snapshot } | undefined;
 
   get revision(): number {
     return this.#compacted + this.#history.length;
@@ -41,12 +47,12 @@ export class Store {
   }
 
   get(table: string, key: string): UnknownObject | undefined {
-    return this.#tables.get(table)?.get(key);
+    return this.#tables.get(table)?.get(namespaceOf(key))?.get(key);
   }
 
-  /** Every object of every table. */
-  *everything(): Iterable<UnknownObject> {
-    for (const table of this.#tables.values()) yield* table.values();
+  /** A namespace's objects, in one group for each table that has any. */
+  contentOf(namespace: string): ReadonlyMap<string, UnknownObject>[] {
+    return [...this.#tables.values()].flatMap((table) => table.get(namespace) ?? []);
   }
 
   /** Stores an object, whose resourceVersion must be the next revision. */
@@ -59,10 +65,13 @@ export class Store {
   }
 
   #write(table: string, key: string, after: UnknownObject | undefined): void {
-    const objects = this.#tables.get(table) ?? new Map<string, UnknownObject>();
-    this.#tables.set(table, objects);
+    const namespace = namespaceOf(key);
+    const homes = this.#tables.get(table) ?? new Map<string, Map<string, UnknownObject>>();
+    const objects = homes.get(namespace) ?? new Map<string, UnknownObject>();
     const change = { revision: this.revision + 1, table, key, before: objects.get(key), after };
     setOrDelete(objects, key, after);
+    setOrDelete(homes, namespace, objects.size > 0 ? objects : undefined);
+    this.#tables.set(table, homes);
     if (this.#history.push(change) === MAX_HISTORY) {
       this.#history = this.#history.slice(MAX_HISTORY / 2);
       this.#compacted += MAX_HISTORY / 2;
@@ -75,16 +84,21 @@ export class Store {
     return this.#history.slice(revision - this.#compacted);
   }
 
-  /** A table as it was at a revision that has not been compacted. */
-  snapshot(table: string, revision = this.revision): Snapshot {
-    const last = this.#lastSnapshot;
-    if (last?.table === table && last.revision === revision) return last.entries;
-    const objects = new Map(this.#tables.get(table));
-    for (const change of this.changesSince(revision).reverse()) {
-      if (change.table === table) setOrDelete(objects, change.key, change.before);
+  /** A table, or one namespace of it, as it was at a revision that has not been compacted. */
+  snapshot(table: string, namespace = "", revision = this.revision): Snapshot {
+    const id = `${table} ${namespace} ${revision}`;
+    if (this.#lastSnapshot?.id === id) return this.#lastSnapshot.entries;
+    const homes = this.#tables.get(table);
+    const objects = new Map<string, UnknownObject>();
+    for (const home of namespace ? [homes?.get(namespace)] : (homes?.values() ?? [])) {
+      home?.forEach((object, key) => objects.set(key, object));
+    }
+    for (const { table: changed, key, before } of this.changesSince(revision).reverse()) {
+      if (changed === table && (!namespace || namespaceOf(key) === namespace))
+        setOrDelete(objects, key, before);
     }
     const entries = [...objects].sort(([a], [b]) => compareText(a, b));
-    this.#lastSnapshot = { table, revision, entries };
+    if (entries.length > CHEAP_SNAPSHOT) this.#lastSnapshot = { id, entries };
     return entries;
   }
 
