@@ -8,7 +8,7 @@ export type Refuse = (path: Path, problem: string) => never;
 /** How to read a schema. */
 export interface SchemaOptions {
   /** OpenAPI documents may hold references, and extensions that CRDs may not. */
-  readonly dialect: "crd" | "openapi";
+  readonly dialect: "crd" | "v1beta1" | "openapi";
   /** Hears of each keyword that is dropped. */
   readonly onUnknown?: ((path: Path) => void) | undefined;
 }
@@ -84,6 +84,8 @@ export function readSchema(
       case "additionalProperties":
         return typeof value === "boolean" ? value : schema(value);
       case "items":
+        // A schema for each position, which no later CRD can say.
+        return dialect === "v1beta1" && Array.isArray(value) ? {} : schema(value);
       case "not":
         return schema(value);
       case "allOf":
@@ -123,6 +125,7 @@ export function readSchema(
 
 /** Says in today's terms that unknown fields are kept at every level, as they were before `v1`. */
 export function keepUnknownFields(schema: JsonSchema): void {
+  if (schema.type === "array") schema.items ??= {};
   const { properties, items, additionalProperties: values } = schema;
   if (properties || values) schema.type ??= "object";
   if (items) schema.type ??= "array";

@@ -119,7 +119,8 @@ export function readCrd(manifest: Manifest, onUnknown?: (path: Path) => void): C
 
     const schemaPath = [...own("schema", "validation"), "openAPIV3Schema"];
     const given = field(schemaPath, "mapping", true);
-    const schema = readSchema(given, schemaPath, refuse, { dialect: "crd", onUnknown });
+    const dialect = isLegacy ? "v1beta1" : "crd";
+    const schema = readSchema(given, schemaPath, refuse, { dialect, onUnknown });
     if (keepsUnknown || !given) {
       schema.type ??= "object";
       keepUnknownFields(schema);

@@ -88,8 +88,9 @@ function isList(object: Fields): object is Fields & { kind: string } {
 export const unrenderedTemplate =
   "is an unrendered Helm template; render it with `helm template` first";
 
-const helmAction =
-  /\{\{-?\s*(if|with|range|include|template|define|toYaml|\$?\.(Values|Release|Chart))\b/;
+/** Finds what only a Helm template has. */
+export const helmAction =
+  /\{\{-?\s*(\/\*|\$\w|(if|with|range|include|template|tpl|define|toYaml|\$?\.(Values|Release|Chart|Files))\b)/;
 
 /** What comes with text that was copied from elsewhere, and that the parser only stumbles over. */
 const slips: [RegExp, string][] = [

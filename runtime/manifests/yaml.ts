@@ -7,7 +7,7 @@ import {
   YAMLException,
 } from "js-yaml";
 import { clone } from "../meta/json.js";
-import { indentContinuations } from "./indentation.js";
+import { toStandardYaml } from "./leniency.js";
 import { limits } from "./limits.js";
 import { kubectlSchema } from "./yaml-schema.js";
 
@@ -19,8 +19,9 @@ function parse(text: string): { source: string; events: Event[] } {
   try {
     return { source: text, events: parseEvents(text, options) };
   } catch (error) {
-    if (!(error instanceof YAMLException) || error.reason !== "deficient indentation") throw error;
-    const source = indentContinuations(text);
+    if (!(error instanceof YAMLException)) throw error;
+    const source = toStandardYaml(text);
+    if (source === text) throw error;
     try {
       return { source, events: parseEvents(source, options) };
     } catch {

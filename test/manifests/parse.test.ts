@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import fc from "fast-check";
 import { dump } from "js-yaml";
 import { describe, expect, test } from "vitest";
-import { indentContinuations } from "../../runtime/manifests/indentation.js";
+import { toStandardYaml } from "../../runtime/manifests/leniency.js";
 import { InputError, limits, parseManifests } from "../../runtime/manifests/index.js";
 import { findBinaries } from "../../runtime/testing/envtest/binaries.js";
 import { describeUnless, noControlPlane } from "../support/control-plane.js";
@@ -11,6 +11,9 @@ const objects = (input) => parseManifests(input, "in.yaml").map(({ object }) => 
 
 /** YAML for the value of `data`, and what it means to kubectl. */
 const values = [
+  [String.raw`"it\'s \\'"`, "it's \\'"],
+  ["[+, -,\ta,#b\n c]#d", ["+", "-", "a", "c"]],
+  ['"a"#b', "a"],
   ["[y, Yes, ON, n, no, Off, yEs, TRUE]", [true, true, true, false, false, false, "yEs", true]],
   ["[~, null, Null, nULL, '']", [null, null, null, "nULL", ""]],
   [
@@ -167,7 +170,7 @@ test("refuses input over the size limit", () => {
   );
 });
 
-test("indenting continuation lines never changes what a file means", () => {
+test("rewriting to standard YAML never changes what a file means", () => {
   const text = fc.string({
     unit: fc.constantFrom(..."ab \n\"'[]{}#:-|>&!,", "\n  ", "key: "),
     maxLength: 40,
@@ -188,7 +191,7 @@ test("indenting continuation lines never changes what a file means", () => {
   fc.assert(
     fc.property(value, style, (data, options) => {
       const yaml = dump({ data }, options);
-      expect(objects(indentContinuations(yaml))).toEqual(objects(yaml));
+      expect(objects(toStandardYaml(yaml))).toEqual(objects(yaml));
     }),
     { seed: 1, numRuns: 1000 },
   );

@@ -10,16 +10,16 @@ const lead = new RegExp(
 
 /** One piece of a flow collection. A quote or a `#` within plain text means nothing. */
 const flowToken = new RegExp(
-  String.raw`${quoted}|#.*|[^\s,:[\]{}](?:(?!\s#|:\s)[^,[\]{}])*|[^]`,
+  String.raw`${quoted}|#.*|(?:[^\s,:[\]{}]|(?<=[\s,[{]):(?=[#-]))(?:(?!\s#|:\s)[^,[\]{}])*|[^]`,
   "y",
 );
 
 /**
- * Indents the continuation lines of quoted text and of `[...]` and `{...}`. kubectl takes them at
- * any indentation, and both people and Go's emitter write them so, but the YAML standard does not.
- * White space means nothing there, and every line keeps its number.
+ * Rewrites what kubectl takes in quoted text, `[...]` and `{...}` but the parser does not: lines at
+ * any indentation, as Go's emitter also writes them, `\'`, a lone dash, a tab, and a comment with
+ * no space before it. Every line keeps its number.
  */
-export function indentContinuations(text: string): string {
+export function toStandardYaml(text: string): string {
   let result = "";
   /** The column of the key or dash that the next value belongs to. */
   let owner = -1;
@@ -29,7 +29,7 @@ export function indentContinuations(text: string): string {
     lead.lastIndex = at;
     const [prefix, dashes = "", name] = lead.exec(text)!;
     let end = at + prefix.length;
-    let padding = "";
+    let value = "";
     const first = text[end] ?? "\n";
     const isBlank = prefix.trim() === "" && "\r\n".includes(first);
     if (!isBlank && prefix.search(/[^ ]|$/) <= scalarBeyond) {
@@ -37,25 +37,36 @@ export function indentContinuations(text: string): string {
       if (name !== undefined) owner = dashes.length;
       else if (dashes.trim() !== "") owner = dashes.trimEnd().length - 1;
       if (`"'[{`.includes(first)) {
-        end = endOfFlow(text, end);
-        padding = " ".repeat(owner + 1);
+        const read = readFlow(text, end);
+        value = read.flow.replaceAll("\n", `\n${" ".repeat(owner + 1)}`);
+        end = read.end;
       } else if (!"#&!\r\n".includes(first) && !text.startsWith("---", at)) scalarBeyond = owner;
     }
     const next = text.indexOf("\n", end) + 1 || text.length;
-    result += text.slice(at, end).replaceAll("\n", `\n${padding}`) + text.slice(end, next);
+    result += prefix + value + text.slice(end, next);
     at = next;
   }
   return result;
 }
 
-function endOfFlow(text: string, start: number): number {
-  flowToken.lastIndex = start;
+/** The quoted text or the `[...]` or `{...}` that starts at an offset, in standard form, and its end. */
+function readFlow(text: string, start: number): { flow: string; end: number } {
+  let flow = "";
+  let end = (flowToken.lastIndex = start);
   let depth = 0;
   do {
     const token = flowToken.exec(text)?.[0];
-    if (token === undefined) return text.length;
+    if (token === undefined) break;
     if (token === "[" || token === "{") depth++;
     else if (token === "]" || token === "}") depth--;
+    flow += standardToken(token);
+    end += token.length;
   } while (depth > 0);
-  return flowToken.lastIndex;
+  return { flow: text[end] === "#" ? `${flow} ` : flow, end };
+}
+
+function standardToken(token: string): string {
+  if (token[0] === '"') return token.replace(/\\[^]/g, (pair) => (pair === "\\'" ? "'" : pair));
+  if (token[0] === "#") return ` ${token}`;
+  return token === "-" ? '"-"' : token === "\t" ? " " : token;
 }
