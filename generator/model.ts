@@ -71,8 +71,8 @@ export function groupName(group: string): string {
 
 /** Where a group-version's files go, below the output folder. */
 export function folderOf({ group, version }: GroupVersion): string {
-  // A group may be named like one of the files beside its folder.
-  const suffix = /^(index|fake)(\.d)?\.[jt]sx?$/.test(group) ? "_" : "";
+  // A group may be named like a file beside its folder, or one that Node looks for there.
+  const suffix = /^((index|fake)(\.d)?\.[jt]sx?|package\.json)$/.test(group) ? "_" : "";
   return `${groupName(group)}${suffix}/${version}`;
 }
 

@@ -18,7 +18,10 @@ export async function formatFile(path: string, source: string): Promise<string> 
     const options = { ...config, ...own };
     // These can change a line because of what stands around it.
     const needsWhole =
-      config?.plugins?.length || config?.insertPragma || config?.quoteProps === "consistent";
+      config?.plugins?.length ||
+      config?.insertPragma ||
+      config?.quoteProps === "consistent" ||
+      config?.objectWrap === "collapse";
     const shortcut = needsWhole ? undefined : shortcuts.get(basename(path));
     return await (shortcut ?? format)(source, options);
   } catch (error) {
@@ -54,7 +57,7 @@ function withLineEnds(text: string, { endOfLine }: Options): string {
 }
 
 const comment = /^ *(\/[/*]|\*)|^\}?$/;
-const plainHeading = /^export interface \w+ \{$/;
+const plainHeading = /^export type \w+ = \{$/;
 const plainField = /^ {2}[\w$]+\??: [\w.]+(\[\])*;$/;
 const atom = String.raw`(?:[\w.]+(?:\[\])*|"[\w ./:-]*"|\{ \[key: string\]: \w+ \})`;
 /** A field that prettier leaves on its line if it fits, and only restyles. */
@@ -82,7 +85,7 @@ async function formatTypes(source: string, options: Options): Promise<string> {
   function formatPlain(line: string): string | undefined {
     const indented = line.startsWith("  ") ? indent + line.slice(2) : line;
     if (comment.test(line) || plainHeading.test(line)) return indented;
-    if (plainField.test(line)) return indented.slice(0, -1) + end;
+    if (plainField.test(line) || line === "};") return indented.slice(0, -1) + end;
     if (shortField.test(line) && line.length - 3 + tabWidth + end.length <= printWidth) {
       const spaced = bracketSpacing
         ? indented
@@ -95,7 +98,9 @@ async function formatTypes(source: string, options: Options): Promise<string> {
     return `${left}${fits ? " " : `\n${indent}`}${right}${end}`;
   }
 
-  const lines = source.split("\n");
+  // A heading that may not fit moves all of its fields, so that declaration goes as one line.
+  const long = String.raw`^export type \w{${Math.max(1, printWidth - 16)},} = \{$[^]*?^\};$`;
+  const lines = source.match(new RegExp(`${long}|^.*$`, "gm"))!;
   const plain = lines.map(formatPlain);
   const hard = [...new Set(lines.filter((_, index) => plain[index] === undefined))];
   const sample = hard.map((line) => {

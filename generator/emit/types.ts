@@ -41,7 +41,9 @@ export function emitTypes(module: Module, layout: TypeLayout, extension: ImportE
 
   function declare({ name, shape, owner }: NamedShape): string {
     const { members, rest, base } = shape;
-    let text = `${docComment(shape)}export interface ${name} ${base ? `extends ${shipped.use(base)} ` : ""}{\n`;
+    // An interface would not pass for an object of unknown fields, such as an embedded resource.
+    const heading = base ? `interface ${name} extends ${shipped.use(base)}` : `type ${name} =`;
+    let text = `${docComment(shape)}export ${heading} {\n`;
     for (const member of members) {
       const key = propertyName(member.name) + (member.optional ? "?" : "");
       text += `${docComment(member, "  ")}  ${key}: ${memberType(member, owner)};\n`;
@@ -57,7 +59,7 @@ export function emitTypes(module: Module, layout: TypeLayout, extension: ImportE
         : print(values, owner, "value") + (optional.length ? " | undefined" : "");
       text += `  [key: string]: ${type};\n`;
     }
-    return `${text}}`;
+    return text + (base ? "}" : "};");
   }
 
   const blocks: string[] = [];

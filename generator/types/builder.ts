@@ -154,7 +154,7 @@ export class TypeBuilder {
     }
     const definition = this.#fold(this.#definitions.get(name)!);
     const home = this.#homeOf(name);
-    // A kind within another object leaves out its type, so it is not the kind's own interface.
+    // A kind within another object leaves out its type, so it is not the kind's own type.
     const isEmbedded = home?.resources.some(({ schema }) => schema.$ref === name);
     const module = home && !isEmbedded ? home : context.module;
     return this.#once(`${module.group} definition ${name}`, () => {
@@ -188,8 +188,18 @@ export class TypeBuilder {
     }
     const { properties, additionalProperties, items } = schema;
     const isOpen = keepsUnknown || schema["x-kubernetes-preserve-unknown-fields"] === true;
-    const type = schema.type ?? (properties || additionalProperties ? "object" : items && "array");
-    if (type === "array") return arrayOf(items ? this.#type(items, context, isOpen) : unknownType);
+    const hasFields = Boolean(properties || additionalProperties);
+    const list = (): Type => arrayOf(items ? this.#type(items, context, isOpen) : unknownType);
+    if (context.custom && schema.type === undefined && (hasFields || items)) {
+      // With no type, the fields bind only a value that is an object, and the items only a list.
+      return unionOf([
+        this.#object(schema, context, isOpen),
+        list(),
+        ...Object.values(scalarTypes),
+      ]);
+    }
+    const type = schema.type ?? (hasFields ? "object" : items && "array");
+    if (type === "array") return list();
     if (type === "object") return this.#object(schema, context, isOpen);
     if (type !== undefined) return scalarTypes[type];
     const branches = schema.oneOf ?? schema.anyOf;

@@ -16,7 +16,7 @@ export interface TypeLayout {
   readonly types: ReadonlyMap<ApiResource | ApiSubresource, Type>;
   /** The names that each module exports, in reading order. */
   readonly exports: ReadonlyMap<Module, readonly NamedShape[]>;
-  /** Where each shape's one interface is. Its other names are aliases. */
+  /** Where each shape's one declaration is. Its other names are aliases. */
   readonly declarations: ReadonlyMap<Shape, { readonly module: Module; readonly name: string }>;
 }
 

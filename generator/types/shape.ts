@@ -13,7 +13,7 @@ export interface Type {
   readonly additionalProperties?: Type;
   readonly anyOf?: readonly Type[];
   readonly nullable?: true;
-  /** Refers to an interface of the output. */
+  /** Refers to a declared type of the output. */
   readonly shape?: Shape;
   /** Refers to a type that `kubeloom` exports. */
   readonly shipped?: string;
@@ -33,7 +33,7 @@ export interface Member extends Doc {
   readonly optional: boolean;
 }
 
-/** An object with declared fields, which becomes an interface. */
+/** An object with declared fields, which becomes a declared type. */
 export interface Shape extends Doc {
   readonly id: number;
   /** Set on kinds and on definitions. Other shapes are named after where they occur. */

@@ -23,7 +23,7 @@ test("comments give descriptions, defaults, formats and limits", async () => {
     "x-kubernetes-validations": [{ rule: "self == oldSelf", message: "is immutable" }],
   };
   await space.generate(crd("Pool", object({ size, hosts, old })));
-  expect(space.read("out/example.com/v1/types.ts").split("export interface PoolSpec ")[1]).toBe(`{
+  expect(space.read("out/example.com/v1/types.ts").split("export type PoolSpec = ")[1]).toBe(`{
   /**
    * A host.
    * @maxItems 3
@@ -44,7 +44,7 @@ test("comments give descriptions, defaults, formats and limits", async () => {
    * @exclusiveMaximum 9
    */
   size?: number;
-}
+};
 `);
 });
 
@@ -86,9 +86,9 @@ test("text from a CRD is never code, a tag or a directive", async () => {
   const source = space.read("out/example.com/v1/types.ts");
   const file = ts.createSourceFile("types.ts", source, ts.ScriptTarget.Latest, true);
   expect(file.statements.map(({ name }) => name?.text)).toEqual([undefined, "Pool", "PoolSpec"]);
-  expect(ts.getJSDocTags(file.statements[2].members[0]).map(({ tagName }) => tagName.text)).toEqual(
-    ["default", "format", "pattern"],
-  );
+  expect(
+    ts.getJSDocTags(file.statements[2].type.members[0]).map(({ tagName }) => tagName.text),
+  ).toEqual(["default", "format", "pattern"]);
   expect(source).not.toMatch(/@internal|[^\P{C}\n]/u);
 
   const { schemas } = await import(`${space.path}/out/fake.ts`);

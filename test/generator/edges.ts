@@ -57,6 +57,12 @@ const rows = {
   openWithRequiredKey: [{ type: "object", ...open, required: ["a"] }, [{ a: 1 }], [{}]],
   openMap: [map(text, open), [{ a: "b" }], [{ a: 1 }]],
   openList: [list(object({ a: text }), open), [[{ a: "x", b: 1 }]], [[{ a: 1 }]]],
+  fieldsWithNoType: [
+    { ...open, properties: { a: text } },
+    [{ a: "x", b: 1 }, "a", 1, true, [1]],
+    [{ a: 1 }],
+  ],
+  itemsWithNoType: [{ ...open, items: text }, [["a"], "a", { a: 1 }], [[1]]],
   allOfRequires: [
     object({ a: text, b: text }, { allOf: [{ required: ["a"] }] }),
     [{ a: "x" }],

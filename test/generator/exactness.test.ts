@@ -20,6 +20,8 @@ function legacy(kind, spec) {
           properties: {
             size: { type: "integer" },
             port: { anyOf: [{ type: "string" }, { type: "integer" }] },
+            pair: { type: "array", items: [{ type: "string" }, { type: "integer" }] },
+            list: { type: "array" },
             mixed: object(
               { count: { type: "integer" } },
               { additionalProperties: { type: "string" } },
@@ -41,6 +43,8 @@ function legacy(kind, spec) {
 const legacySamples = [
   ["Loose", { size: 1, port: "web", mixed: { count: 1, other: "a" } }, "accepted"],
   ["Loose", { size: 1, unknown: true }, "accepted"],
+  ["Loose", { size: 1, pair: ["a", 1], list: [{ a: 1 }] }, "accepted"],
+  ["Loose", { size: 1, pair: "a" }, "rejected"],
   ["Loose", { size: "1" }, "rejected"],
   ["Loose", { size: 1, port: true }, "rejected"],
   ["Loose", { size: 1, mixed: { other: true } }, "rejected"],

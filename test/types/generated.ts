@@ -1,5 +1,5 @@
 // Compiled, never run. Each `@ts-expect-error` marks a line that must not compile.
-import { ALL_NAMESPACES, clone, type Connection } from "kubeloom";
+import { ALL_NAMESPACES, clone, type Connection, type UnknownObject } from "kubeloom";
 import { Clientset, SharedInformerFactory } from "kubeloom/kubernetes";
 import type { CustomResourceDefinition } from "kubeloom/kubernetes/apiextensions.k8s.io/v1";
 import type { Deployment, StatefulSet } from "kubeloom/kubernetes/apps/v1";
@@ -16,6 +16,11 @@ const { coreV1, appsV1, apiextensionsV1, authenticationV1 } = new Clientset(conn
 const { firewalldV1, nodeV1alpha1 } = new examples.Clientset(connection);
 const factory = new SharedInformerFactory(connection);
 const ports = firewalldV1.ports("default");
+
+// A generated type passes where any fields do, as in an embedded resource.
+deployment satisfies UnknownObject;
+(await appsV1.deployments("default").get("web")) satisfies UnknownObject;
+deployment.spec satisfies { [key: string]: unknown } | undefined;
 
 // Fields.
 await ports.create({ metadata: { name: "ssh" }, spec: { port: 22 } });

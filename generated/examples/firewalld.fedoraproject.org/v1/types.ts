@@ -2,17 +2,17 @@
 
 import type { ObjectMeta } from "kubeloom";
 
-export interface PortRule {
+export type PortRule = {
   apiVersion: "firewalld.fedoraproject.org/v1";
   kind: "PortRule";
   metadata: ObjectMeta;
   spec?: PortRuleSpec;
-}
+};
 
-export interface PortRuleSpec {
+export type PortRuleSpec = {
   host?: string;
   isPermanent?: boolean;
   name?: string;
   /** @format integer */
   port?: number;
-}
+};

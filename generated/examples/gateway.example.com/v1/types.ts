@@ -3,15 +3,15 @@
 import type { ObjectMeta } from "kubeloom";
 
 /** Routes a URL prefix to pods, through a Service that a gateway discovers by its annotations. */
-export interface Mapping {
+export type Mapping = {
   apiVersion: "gateway.example.com/v1";
   kind: "Mapping";
   metadata: ObjectMeta;
   spec: MappingSpec;
   status?: MappingStatus;
-}
+};
 
-export interface MappingSpec {
+export type MappingSpec = {
   /**
    * The port on which the pods listen.
    * @format integer
@@ -35,14 +35,14 @@ export interface MappingSpec {
    * @minProperties 1
    */
   selector: { [key: string]: string };
-}
+};
 
-export interface MappingStatus {
+export type MappingStatus = {
   /** `Ready` says whether the Service matches the spec. */
   conditions?: MappingCondition[];
-}
+};
 
-export interface MappingCondition {
+export type MappingCondition = {
   /** @format date-time */
   lastTransitionTime: string;
   message: string;
@@ -51,4 +51,4 @@ export interface MappingCondition {
   reason: string;
   status: "True" | "False" | "Unknown";
   type: string;
-}
+};

@@ -3,16 +3,16 @@
 import type { ObjectMeta } from "kubeloom";
 
 /** An SSH public key that may log in to every node. */
-export interface AuthorizedKey {
+export type AuthorizedKey = {
   apiVersion: "node.chrishein.com/v1alpha1";
   kind: "AuthorizedKey";
   metadata: ObjectMeta;
   /** The key. There is no spec, and no status. */
   data: AuthorizedKeyData;
-}
+};
 
 /** The key. There is no spec, and no status. */
-export interface AuthorizedKeyData {
+export type AuthorizedKeyData = {
   /**
    * One public key as ssh-keygen writes it: type, base64 and an optional comment. A final newline
    * is fine. Options, more lines, "<<<" and ">>>" are refused.
@@ -20,4 +20,4 @@ export interface AuthorizedKeyData {
    * @pattern ^(ssh-(ed25519|rsa)|ecdsa-sha2-nistp(256|384|521)|sk-(ssh-ed25519|ecdsa-sha2-nistp256)@openssh\.com)[ \t]+AAAA[A-Za-z0-9+/]+={0,2}([ \t][^\x00-\x08\x0a-\x1f\x7f-\x9f\p{Zl}\p{Zp}]*)?(\r?\n)?$
    */
   key: string;
-}
+};

@@ -4,7 +4,7 @@ import type { ObjectMeta } from "kubeloom";
 import type * as stableV2 from "../v2/types.js";
 
 /** Runs a container on a schedule. */
-export interface CronTab {
+export type CronTab = {
   apiVersion: "stable.example.com/v1";
   kind: "CronTab";
   metadata: ObjectMeta;
@@ -12,10 +12,10 @@ export interface CronTab {
   spec: CronTabSpec;
   /** What the controller last saw. */
   status?: CronTabStatus;
-}
+};
 
 /** What to run, and when. */
-export interface CronTabSpec {
+export type CronTabSpec = {
   /**
    * Minute, hour, day of month, month and day of week, with one space between them.
    * @pattern ^\S{1,200}( \S{1,200}){4}$
@@ -37,7 +37,7 @@ export interface CronTabSpec {
   replicas?: number;
   /** Stops new runs from starting. */
   suspend?: boolean;
-}
+};
 
 // The same shapes under their other names.
 export type CronTabStatus = stableV2.CronTabStatus;

@@ -3,7 +3,7 @@
 import type { ObjectMeta } from "kubeloom";
 
 /** Runs a container on a schedule. */
-export interface CronTab {
+export type CronTab = {
   apiVersion: "stable.example.com/v2";
   kind: "CronTab";
   metadata: ObjectMeta;
@@ -11,10 +11,10 @@ export interface CronTab {
   spec: CronTabSpec;
   /** What the controller last saw. */
   status?: CronTabStatus;
-}
+};
 
 /** What to run, and when. */
-export interface CronTabSpec {
+export type CronTabSpec = {
   /**
    * The container image to run. The defaulting webhook fills it in when it is absent.
    * @minLength 1
@@ -33,10 +33,10 @@ export interface CronTabSpec {
   schedule: CronTabSchedule;
   /** Stops new runs from starting. */
   suspend?: boolean;
-}
+};
 
 /** What the controller last saw. */
-export interface CronTabStatus {
+export type CronTabStatus = {
   /** `Ready` is true once the CronJob matches the spec. */
   conditions?: CronTabCondition[];
   /**
@@ -49,10 +49,10 @@ export interface CronTabStatus {
    * @format int32
    */
   replicas?: number;
-}
+};
 
 /** The five fields of a cron line. A run starts when they match the time. */
-export interface CronTabSchedule {
+export type CronTabSchedule = {
   /**
    * 1 to 31.
    * @default "*"
@@ -83,9 +83,9 @@ export interface CronTabSchedule {
    * @pattern ^\S{1,200}$
    */
   month?: string;
-}
+};
 
-export interface CronTabCondition {
+export type CronTabCondition = {
   /** @format date-time */
   lastTransitionTime: string;
   /** @maxLength 32768 */
@@ -107,4 +107,4 @@ export interface CronTabCondition {
    * @pattern ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*\/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
    */
   type: string;
-}
+};

@@ -3,19 +3,19 @@
 import type { Condition, LabelSelector, ObjectMeta } from "kubeloom";
 
 /** MutatingWebhookConfiguration describes the configuration of and admission webhook that accept or reject and may change the object. */
-export interface MutatingWebhookConfiguration {
+export type MutatingWebhookConfiguration = {
   apiVersion: "admissionregistration.k8s.io/v1";
   kind: "MutatingWebhookConfiguration";
   metadata: ObjectMeta;
   /** Webhooks is a list of webhooks and the affected resources and operations. */
   webhooks?: MutatingWebhook[];
-}
+};
 
 /**
  * ValidatingAdmissionPolicy describes the definition of an admission validation policy that
  * accepts or rejects an object without changing it.
  */
-export interface ValidatingAdmissionPolicy {
+export type ValidatingAdmissionPolicy = {
   apiVersion: "admissionregistration.k8s.io/v1";
   kind: "ValidatingAdmissionPolicy";
   metadata: ObjectMeta;
@@ -26,7 +26,7 @@ export interface ValidatingAdmissionPolicy {
    * if the policy behaves in the expected way. Populated by the system. Read-only.
    */
   status?: ValidatingAdmissionPolicyStatus;
-}
+};
 
 /**
  * ValidatingAdmissionPolicyBinding binds the ValidatingAdmissionPolicy with paramerized
@@ -42,28 +42,28 @@ export interface ValidatingAdmissionPolicy {
  * policies, bindings, or params can not affect whether a given (policy, binding, param)
  * combination is within its own CEL budget.
  */
-export interface ValidatingAdmissionPolicyBinding {
+export type ValidatingAdmissionPolicyBinding = {
   apiVersion: "admissionregistration.k8s.io/v1";
   kind: "ValidatingAdmissionPolicyBinding";
   metadata: ObjectMeta;
   /** Specification of the desired behavior of the ValidatingAdmissionPolicyBinding. */
   spec?: ValidatingAdmissionPolicyBindingSpec;
-}
+};
 
 /**
  * ValidatingWebhookConfiguration describes the configuration of and admission webhook that
  * accept or reject and object without changing it.
  */
-export interface ValidatingWebhookConfiguration {
+export type ValidatingWebhookConfiguration = {
   apiVersion: "admissionregistration.k8s.io/v1";
   kind: "ValidatingWebhookConfiguration";
   metadata: ObjectMeta;
   /** Webhooks is a list of webhooks and the affected resources and operations. */
   webhooks?: ValidatingWebhook[];
-}
+};
 
 /** AuditAnnotation describes how to produce an audit annotation for an API request. */
-export interface AuditAnnotation {
+export type AuditAnnotation = {
   /**
    * key specifies the audit annotation key. The audit annotation keys of a
    * ValidatingAdmissionPolicy must be unique. The key must be a qualified name
@@ -95,10 +95,10 @@ export interface AuditAnnotation {
    * Required.
    */
   valueExpression: string;
-}
+};
 
 /** ExpressionWarning is a warning information that targets a specific expression. */
-export interface ExpressionWarning {
+export type ExpressionWarning = {
   /**
    * The path to the field that refers the expression. For example, the reference to the
    * expression of the first item of validations is "spec.validations[0].expression"
@@ -110,10 +110,10 @@ export interface ExpressionWarning {
    * from the compiler.
    */
   warning: string;
-}
+};
 
 /** MatchCondition represents a condition which must by fulfilled for a request to be sent to a webhook. */
-export interface MatchCondition {
+export type MatchCondition = {
   /**
    * Expression represents the expression which will be evaluated by CEL. Must evaluate to bool.
    * CEL expressions have access to the contents of the AdmissionRequest and Authorizer, organized
@@ -144,14 +144,14 @@ export interface MatchCondition {
    * Required.
    */
   name: string;
-}
+};
 
 /**
  * MatchResources decides whether to run the admission control policy on an object based on
  * whether it meets the match criteria. The exclude rules take precedence over include rules (if
  * a resource matches both, it is excluded)
  */
-export interface MatchResources {
+export type MatchResources = {
   /**
    * ExcludeResourceRules describes what operations on what resources/subresources the
    * ValidatingAdmissionPolicy should not care about. The exclude rules take precedence over
@@ -237,10 +237,10 @@ export interface MatchResources {
    * Rule.
    */
   resourceRules?: NamedRuleWithOperations[];
-}
+};
 
 /** MutatingWebhook describes an admission webhook and the resources and operations it applies to. */
-export interface MutatingWebhook {
+export type MutatingWebhook = {
   /**
    * AdmissionReviewVersions is an ordered list of preferred `AdmissionReview` versions the
    * Webhook expects. API server will try to use first version in the list which it supports. If
@@ -407,10 +407,10 @@ export interface MutatingWebhook {
    * @format int32
    */
   timeoutSeconds?: number;
-}
+};
 
 /** NamedRuleWithOperations is a tuple of Operations and Resources with ResourceNames. */
-export interface NamedRuleWithOperations {
+export type NamedRuleWithOperations = {
   /**
    * APIGroups is the API groups the resources belong to. '*' is all groups. If '*' is present,
    * the length of the slice must be one. Required.
@@ -449,18 +449,18 @@ export interface NamedRuleWithOperations {
    * parent resource. Default is "*".
    */
   scope?: string;
-}
+};
 
 /** ParamKind is a tuple of Group Kind and Version. */
-export interface ParamKind {
+export type ParamKind = {
   /** APIVersion is the API group version the resources belong to. In format of "group/version". Required. */
   apiVersion?: string;
   /** Kind is the API kind the resources belong to. Required. */
   kind?: string;
-}
+};
 
 /** ParamRef describes how to locate the params to be used as input to expressions of rules applied by a policy binding. */
-export interface ParamRef {
+export type ParamRef = {
   /**
    * name is the name of the resource being referenced.
    *
@@ -506,10 +506,10 @@ export interface ParamRef {
    * properties. If one is set, the other must be unset.
    */
   selector?: LabelSelector;
-}
+};
 
 /** RuleWithOperations is a tuple of Operations and Resources. It is recommended to make sure that all the tuple expansions are valid. */
-export interface RuleWithOperations {
+export type RuleWithOperations = {
   /**
    * APIGroups is the API groups the resources belong to. '*' is all groups. If '*' is present,
    * the length of the slice must be one. Required.
@@ -546,10 +546,10 @@ export interface RuleWithOperations {
    * parent resource. Default is "*".
    */
   scope?: string;
-}
+};
 
 /** ServiceReference holds a reference to Service.legacy.k8s.io */
-export interface ServiceReference {
+export type ServiceReference = {
   /** `name` is the name of the service. Required */
   name: string;
   /** `namespace` is the namespace of the service. Required */
@@ -562,16 +562,16 @@ export interface ServiceReference {
    * @format int32
    */
   port?: number;
-}
+};
 
 /** TypeChecking contains results of type checking the expressions in the ValidatingAdmissionPolicy */
-export interface TypeChecking {
+export type TypeChecking = {
   /** The type checking warnings for each expression. */
   expressionWarnings?: ExpressionWarning[];
-}
+};
 
 /** ValidatingAdmissionPolicyBindingSpec is the specification of the ValidatingAdmissionPolicyBinding. */
-export interface ValidatingAdmissionPolicyBindingSpec {
+export type ValidatingAdmissionPolicyBindingSpec = {
   /**
    * MatchResources declares what resources match this binding and will be validated by it. Note
    * that this is intersected with the policy's matchConstraints, so only requests that are
@@ -638,10 +638,10 @@ export interface ValidatingAdmissionPolicyBindingSpec {
    * Required.
    */
   validationActions?: ("Audit" | "Deny" | "Warn")[];
-}
+};
 
 /** ValidatingAdmissionPolicySpec is the specification of the desired behavior of the AdmissionPolicy. */
-export interface ValidatingAdmissionPolicySpec {
+export type ValidatingAdmissionPolicySpec = {
   /**
    * auditAnnotations contains CEL expressions which are used to produce audit annotations for the
    * audit event of the API request. validations and auditAnnotations may not both be empty; a
@@ -715,10 +715,10 @@ export interface ValidatingAdmissionPolicySpec {
    * those after. Thus, Variables must be sorted by the order of first appearance and acyclic.
    */
   variables?: Variable[];
-}
+};
 
 /** ValidatingAdmissionPolicyStatus represents the status of an admission validation policy. */
-export interface ValidatingAdmissionPolicyStatus {
+export type ValidatingAdmissionPolicyStatus = {
   /** The conditions represent the latest available observations of a policy's current state. */
   conditions?: Condition[];
   /**
@@ -728,10 +728,10 @@ export interface ValidatingAdmissionPolicyStatus {
   observedGeneration?: number;
   /** The results of type checking for each expression. Presence of this field indicates the completion of the type checking. */
   typeChecking?: TypeChecking;
-}
+};
 
 /** ValidatingWebhook describes an admission webhook and the resources and operations it applies to. */
-export interface ValidatingWebhook {
+export type ValidatingWebhook = {
   /**
    * AdmissionReviewVersions is an ordered list of preferred `AdmissionReview` versions the
    * Webhook expects. API server will try to use first version in the list which it supports. If
@@ -880,10 +880,10 @@ export interface ValidatingWebhook {
    * @format int32
    */
   timeoutSeconds?: number;
-}
+};
 
 /** Validation specifies the CEL expression which is used to apply the validation. */
-export interface Validation {
+export type Validation = {
   /**
    * Expression represents the expression which will be evaluated by CEL. ref:
    * https://github.com/google/cel-spec CEL expressions have access to the contents of the API
@@ -959,10 +959,10 @@ export interface Validation {
    * StatusReasonInvalid is used in the response to the client.
    */
   reason?: string;
-}
+};
 
 /** Variable is the definition of a variable that is used for composition. A variable is defined as a named expression. */
-export interface Variable {
+export type Variable = {
   /**
    * Expression is the expression that will be evaluated as the value of the variable. The CEL
    * expression has access to the same identifiers as the CEL expressions in Validation.
@@ -974,10 +974,10 @@ export interface Variable {
    * example, if name is "foo", the variable will be available as `variables.foo`
    */
   name: string;
-}
+};
 
 /** WebhookClientConfig contains the information to make a TLS connection with the webhook */
-export interface WebhookClientConfig {
+export type WebhookClientConfig = {
   /**
    * `caBundle` is a PEM encoded CA bundle which will be used to validate the webhook's server
    * certificate. If unspecified, system trust roots on the apiserver are used.
@@ -1013,4 +1013,4 @@ export interface WebhookClientConfig {
    * ("#...") and query parameters ("?...") are not allowed, either.
    */
   url?: string;
-}
+};

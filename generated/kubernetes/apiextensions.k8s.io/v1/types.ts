@@ -6,7 +6,7 @@ import type { ObjectMeta } from "kubeloom";
  * CustomResourceDefinition represents a resource that should be exposed on the API server.  Its
  * name MUST be in the format <.spec.name>.<.spec.group>.
  */
-export interface CustomResourceDefinition {
+export type CustomResourceDefinition = {
   apiVersion: "apiextensions.k8s.io/v1";
   kind: "CustomResourceDefinition";
   metadata: ObjectMeta;
@@ -14,10 +14,10 @@ export interface CustomResourceDefinition {
   spec: CustomResourceDefinitionSpec;
   /** status indicates the actual state of the CustomResourceDefinition */
   status?: CustomResourceDefinitionStatus;
-}
+};
 
 /** CustomResourceColumnDefinition specifies a column for server side printing. */
-export interface CustomResourceColumnDefinition {
+export type CustomResourceColumnDefinition = {
   /** description is a human readable description of this column. */
   description?: string;
   /**
@@ -47,10 +47,10 @@ export interface CustomResourceColumnDefinition {
    * details.
    */
   type: string;
-}
+};
 
 /** CustomResourceConversion describes how to convert different versions of a CR. */
-export interface CustomResourceConversion {
+export type CustomResourceConversion = {
   /**
    * strategy specifies how custom resources are converted between versions. Allowed values are: -
    * `"None"`: The converter only change the apiVersion and would not touch any other field in the
@@ -61,10 +61,10 @@ export interface CustomResourceConversion {
   strategy: string;
   /** webhook describes how to call the conversion webhook. Required when `strategy` is set to `"Webhook"`. */
   webhook?: WebhookConversion;
-}
+};
 
 /** CustomResourceDefinitionCondition contains details for the current condition of this pod. */
-export interface CustomResourceDefinitionCondition {
+export type CustomResourceDefinitionCondition = {
   /**
    * lastTransitionTime last time the condition transitioned from one status to another.
    * @format date-time
@@ -78,10 +78,10 @@ export interface CustomResourceDefinitionCondition {
   status: string;
   /** type is the type of the condition. Types include Established, NamesAccepted and Terminating. */
   type: string;
-}
+};
 
 /** CustomResourceDefinitionNames indicates the names to serve this CustomResourceDefinition */
-export interface CustomResourceDefinitionNames {
+export type CustomResourceDefinitionNames = {
   /**
    * categories is a list of grouped resources this custom resource belongs to (e.g. 'all'). This
    * is published in API discovery documents, and used by clients to support invocations like
@@ -108,10 +108,10 @@ export interface CustomResourceDefinitionNames {
   shortNames?: string[];
   /** singular is the singular name of the resource. It must be all lowercase. Defaults to lowercased `kind`. */
   singular?: string;
-}
+};
 
 /** CustomResourceDefinitionSpec describes how a user wants their resource to appear */
-export interface CustomResourceDefinitionSpec {
+export type CustomResourceDefinitionSpec = {
   /** conversion defines conversion settings for the CRD. */
   conversion?: CustomResourceConversion;
   /**
@@ -148,10 +148,10 @@ export interface CustomResourceDefinitionSpec {
    * v11alpha2, foo1, foo10.
    */
   versions: CustomResourceDefinitionVersion[];
-}
+};
 
 /** CustomResourceDefinitionStatus indicates the state of the CustomResourceDefinition */
-export interface CustomResourceDefinitionStatus {
+export type CustomResourceDefinitionStatus = {
   /** acceptedNames are the names that are actually being used to serve discovery. They may be different than the names in spec. */
   acceptedNames?: CustomResourceDefinitionNames;
   /** conditions indicate state for particular aspects of a CustomResourceDefinition */
@@ -164,10 +164,10 @@ export interface CustomResourceDefinitionStatus {
    * be removed from `spec.versions` while they exist in this list.
    */
   storedVersions?: string[];
-}
+};
 
 /** CustomResourceDefinitionVersion describes a version for CRD. */
-export interface CustomResourceDefinitionVersion {
+export type CustomResourceDefinitionVersion = {
   /**
    * additionalPrinterColumns specifies additional columns returned in Table output. See
    * https://kubernetes.io/docs/reference/using-api/api-concepts/#receiving-resources-as-tables
@@ -209,10 +209,10 @@ export interface CustomResourceDefinitionVersion {
   storage: boolean;
   /** subresources specify what subresources this version of the defined custom resource have. */
   subresources?: CustomResourceSubresources;
-}
+};
 
 /** CustomResourceSubresourceScale defines how to serve the scale subresource for CustomResources. */
-export interface CustomResourceSubresourceScale {
+export type CustomResourceSubresourceScale = {
   /**
    * labelSelectorPath defines the JSON path inside of a custom resource that corresponds to Scale
    * `status.selector`. Only JSON paths without the array notation are allowed. Must be a JSON
@@ -238,10 +238,10 @@ export interface CustomResourceSubresourceScale {
    * the `status.replicas` value in the `/scale` subresource will default to 0.
    */
   statusReplicasPath: string;
-}
+};
 
 /** CustomResourceSubresources defines the status and scale subresources for CustomResources. */
-export interface CustomResourceSubresources {
+export type CustomResourceSubresources = {
   /** scale indicates the custom resource should serve a `/scale` subresource that returns an `autoscaling/v1` Scale object. */
   scale?: CustomResourceSubresourceScale;
   /**
@@ -251,22 +251,22 @@ export interface CustomResourceSubresources {
    * other than the `status` stanza of the object.
    */
   status?: { [key: string]: unknown };
-}
+};
 
 /** CustomResourceValidation is a list of validation methods for CustomResources. */
-export interface CustomResourceValidation {
+export type CustomResourceValidation = {
   /** openAPIV3Schema is the OpenAPI v3 schema to use for validation and pruning. */
   openAPIV3Schema?: JSONSchemaProps;
-}
+};
 
 /** ExternalDocumentation allows referencing an external resource for extended documentation. */
-export interface ExternalDocumentation {
+export type ExternalDocumentation = {
   description?: string;
   url?: string;
-}
+};
 
 /** JSONSchemaProps is a JSON-Schema following Specification Draft 4 (http://json-schema.org/). */
-export interface JSONSchemaProps {
+export type JSONSchemaProps = {
   $ref?: string;
   $schema?: string;
   additionalItems?: JSONSchemaProps | boolean;
@@ -422,10 +422,10 @@ export interface JSONSchemaProps {
   "x-kubernetes-preserve-unknown-fields"?: boolean;
   /** x-kubernetes-validations describes a list of validation rules written in the CEL expression language. */
   "x-kubernetes-validations"?: ValidationRule[];
-}
+};
 
 /** SelectableField specifies the JSON path of a field that may be used with field selectors. */
-export interface SelectableField {
+export type SelectableField = {
   /**
    * jsonPath is a simple JSON path which is evaluated against each custom resource to produce a
    * field selector value. Only JSON paths without the array notation are allowed. Must point to a
@@ -434,10 +434,10 @@ export interface SelectableField {
    * string. Must not point to metdata fields. Required.
    */
   jsonPath: string;
-}
+};
 
 /** ServiceReference holds a reference to Service.legacy.k8s.io */
-export interface ServiceReference {
+export type ServiceReference = {
   /** name is the name of the service. Required */
   name: string;
   /** namespace is the namespace of the service. Required */
@@ -450,10 +450,10 @@ export interface ServiceReference {
    * @format int32
    */
   port?: number;
-}
+};
 
 /** ValidationRule describes a validation rule written in the CEL expression language. */
-export interface ValidationRule {
+export type ValidationRule = {
   /**
    * fieldPath represents the field path returned when the validation fails. It must be a relative
    * JSON path (i.e. with array notation) scoped to the location of this x-kubernetes-validations
@@ -587,10 +587,10 @@ export interface ValidationRule {
    * setting `optionalOldSelf` to true.
    */
   rule: string;
-}
+};
 
 /** WebhookClientConfig contains the information to make a TLS connection with the webhook. */
-export interface WebhookClientConfig {
+export type WebhookClientConfig = {
   /**
    * caBundle is a PEM encoded CA bundle which will be used to validate the webhook's server
    * certificate. If unspecified, system trust roots on the apiserver are used.
@@ -626,10 +626,10 @@ export interface WebhookClientConfig {
    * ("#...") and query parameters ("?...") are not allowed, either.
    */
   url?: string;
-}
+};
 
 /** WebhookConversion describes how to call a conversion webhook */
-export interface WebhookConversion {
+export type WebhookConversion = {
   /** clientConfig is the instructions for how to call the webhook if strategy is `Webhook`. */
   clientConfig?: WebhookClientConfig;
   /**
@@ -640,4 +640,4 @@ export interface WebhookConversion {
    * does not include any versions known to the API Server, calls to the webhook will fail.
    */
   conversionReviewVersions: string[];
-}
+};

@@ -3,7 +3,7 @@
 import type { ObjectMeta } from "kubeloom";
 
 /** APIService represents a server for a particular GroupVersion. Name must be "version.group". */
-export interface APIService {
+export type APIService = {
   apiVersion: "apiregistration.k8s.io/v1";
   kind: "APIService";
   metadata: ObjectMeta;
@@ -11,10 +11,10 @@ export interface APIService {
   spec?: APIServiceSpec;
   /** Status contains derived information about an API server */
   status?: APIServiceStatus;
-}
+};
 
 /** APIServiceCondition describes the state of an APIService at a particular point */
-export interface APIServiceCondition {
+export type APIServiceCondition = {
   /**
    * Last time the condition transitioned from one status to another.
    * @format date-time
@@ -28,13 +28,13 @@ export interface APIServiceCondition {
   status: string;
   /** Type is the type of the condition. */
   type: string;
-}
+};
 
 /**
  * APIServiceSpec contains information for locating and communicating with a server. Only https
  * is supported, though you are able to disable certificate verification.
  */
-export interface APIServiceSpec {
+export type APIServiceSpec = {
   /**
    * CABundle is a PEM encoded CA bundle which will be used to validate an API server's serving
    * certificate. If unspecified, system trust roots on the apiserver are used.
@@ -82,16 +82,16 @@ export interface APIServiceSpec {
    * @format int32
    */
   versionPriority: number;
-}
+};
 
 /** APIServiceStatus contains derived information about an API server */
-export interface APIServiceStatus {
+export type APIServiceStatus = {
   /** Current service state of apiService. */
   conditions?: APIServiceCondition[];
-}
+};
 
 /** ServiceReference holds a reference to Service.legacy.k8s.io */
-export interface ServiceReference {
+export type ServiceReference = {
   /** Name is the name of the service */
   name?: string;
   /** Namespace is the namespace of the service */
@@ -102,4 +102,4 @@ export interface ServiceReference {
    * @format int32
    */
   port?: number;
-}
+};

@@ -13,7 +13,7 @@ import type * as coreV1 from "../../core/v1/types.js";
  * and representation changes in future releases, and clients should not depend on its
  * stability. It is primarily for internal use by controllers.
  */
-export interface ControllerRevision {
+export type ControllerRevision = {
   apiVersion: "apps/v1";
   kind: "ControllerRevision";
   metadata: ObjectMeta;
@@ -24,10 +24,10 @@ export interface ControllerRevision {
    * @format int64
    */
   revision: number;
-}
+};
 
 /** DaemonSet represents the configuration of a daemon set. */
-export interface DaemonSet {
+export type DaemonSet = {
   apiVersion: "apps/v1";
   kind: "DaemonSet";
   metadata: ObjectMeta;
@@ -42,10 +42,10 @@ export interface DaemonSet {
    * https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#spec-and-status
    */
   status?: DaemonSetStatus;
-}
+};
 
 /** Deployment enables declarative updates for Pods and ReplicaSets. */
-export interface Deployment {
+export type Deployment = {
   apiVersion: "apps/v1";
   kind: "Deployment";
   metadata: ObjectMeta;
@@ -53,10 +53,10 @@ export interface Deployment {
   spec?: DeploymentSpec;
   /** Most recently observed status of the Deployment. */
   status?: DeploymentStatus;
-}
+};
 
 /** ReplicaSet ensures that a specified number of pod replicas are running at any given time. */
-export interface ReplicaSet {
+export type ReplicaSet = {
   apiVersion: "apps/v1";
   kind: "ReplicaSet";
   metadata: ObjectMeta;
@@ -71,7 +71,7 @@ export interface ReplicaSet {
    * https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#spec-and-status
    */
   status?: ReplicaSetStatus;
-}
+};
 
 /**
  * StatefulSet represents a set of pods with consistent identities. Identities are defined as:
@@ -80,7 +80,7 @@ export interface ReplicaSet {
  *
  * The StatefulSet guarantees that a given network identity will always map to the same storage identity.
  */
-export interface StatefulSet {
+export type StatefulSet = {
   apiVersion: "apps/v1";
   kind: "StatefulSet";
   metadata: ObjectMeta;
@@ -88,10 +88,10 @@ export interface StatefulSet {
   spec?: StatefulSetSpec;
   /** Status is the current status of Pods in this StatefulSet. This data may be out of date by some window of time. */
   status?: StatefulSetStatus;
-}
+};
 
 /** DaemonSetCondition describes the state of a DaemonSet at a certain point. */
-export interface DaemonSetCondition {
+export type DaemonSetCondition = {
   /**
    * Last time the condition transitioned from one status to another.
    * @format date-time
@@ -105,10 +105,10 @@ export interface DaemonSetCondition {
   status: string;
   /** Type of DaemonSet condition. */
   type: string;
-}
+};
 
 /** DaemonSetSpec is the specification of a daemon set. */
-export interface DaemonSetSpec {
+export type DaemonSetSpec = {
   /**
    * The minimum number of seconds for which a newly created DaemonSet pod should be ready without
    * any of its container crashing, for it to be considered available. Defaults to 0 (pod will be
@@ -138,10 +138,10 @@ export interface DaemonSetSpec {
   template: coreV1.PodTemplateSpec;
   /** An update strategy to replace existing DaemonSet pods with new pods. */
   updateStrategy?: DaemonSetUpdateStrategy;
-}
+};
 
 /** DaemonSetStatus represents the current status of a daemon set. */
-export interface DaemonSetStatus {
+export type DaemonSetStatus = {
   /**
    * Count of hash collisions for the DaemonSet. The DaemonSet controller uses this field as a
    * collision avoidance mechanism when it needs to create the name for the newest
@@ -198,10 +198,10 @@ export interface DaemonSetStatus {
    * @format int32
    */
   updatedNumberScheduled?: number;
-}
+};
 
 /** DaemonSetUpdateStrategy is a struct used to control the update strategy for a DaemonSet. */
-export interface DaemonSetUpdateStrategy {
+export type DaemonSetUpdateStrategy = {
   /** Rolling update config params. Present only if type = "RollingUpdate". */
   rollingUpdate?: RollingUpdateDaemonSet;
   /**
@@ -212,10 +212,10 @@ export interface DaemonSetUpdateStrategy {
    *  - `"RollingUpdate"` Replace the old daemons by new ones using rolling update i.e replace them on each node one after the other.
    */
   type?: "OnDelete" | "RollingUpdate";
-}
+};
 
 /** DeploymentCondition describes the state of a deployment at a certain point. */
-export interface DeploymentCondition {
+export type DeploymentCondition = {
   /**
    * Last time the condition transitioned from one status to another.
    * @format date-time
@@ -234,10 +234,10 @@ export interface DeploymentCondition {
   status: string;
   /** Type of deployment condition. */
   type: string;
-}
+};
 
 /** DeploymentSpec is the specification of the desired behavior of the Deployment. */
-export interface DeploymentSpec {
+export type DeploymentSpec = {
   /**
    * Minimum number of seconds for which a newly created pod should be ready without any of its
    * container crashing, for it to be considered available. Defaults to 0 (pod will be considered
@@ -275,10 +275,10 @@ export interface DeploymentSpec {
   strategy?: DeploymentStrategy;
   /** Template describes the pods that will be created. The only allowed template.spec.restartPolicy value is "Always". */
   template: coreV1.PodTemplateSpec;
-}
+};
 
 /** DeploymentStatus is the most recently observed status of the Deployment. */
-export interface DeploymentStatus {
+export type DeploymentStatus = {
   /**
    * Total number of available non-terminating pods (ready for at least minReadySeconds) targeted by this deployment.
    * @format int32
@@ -329,10 +329,10 @@ export interface DeploymentStatus {
    * @format int32
    */
   updatedReplicas?: number;
-}
+};
 
 /** DeploymentStrategy describes how to replace existing pods with new ones. */
-export interface DeploymentStrategy {
+export type DeploymentStrategy = {
   /** Rolling update config params. Present only if DeploymentStrategyType = RollingUpdate. */
   rollingUpdate?: RollingUpdateDeployment;
   /**
@@ -344,10 +344,10 @@ export interface DeploymentStrategy {
    * scale down the old ReplicaSets and scale up the new one.
    */
   type?: "Recreate" | "RollingUpdate";
-}
+};
 
 /** PersistentVolumeClaim is a user's request for and claim to a persistent volume */
-export interface EmbeddedPersistentVolumeClaim {
+export type EmbeddedPersistentVolumeClaim = {
   /**
    * APIVersion defines the versioned schema of this representation of an object. Servers should
    * convert recognized schemas to the latest internal value, and may reject unrecognized values.
@@ -378,10 +378,10 @@ export interface EmbeddedPersistentVolumeClaim {
    * https://kubernetes.io/docs/concepts/storage/persistent-volumes#persistentvolumeclaims
    */
   status?: coreV1.PersistentVolumeClaimStatus;
-}
+};
 
 /** ReplicaSetCondition describes the state of a replica set at a certain point. */
-export interface ReplicaSetCondition {
+export type ReplicaSetCondition = {
   /**
    * The last time the condition transitioned from one status to another.
    * @format date-time
@@ -395,10 +395,10 @@ export interface ReplicaSetCondition {
   status: string;
   /** Type of replica set condition. */
   type: string;
-}
+};
 
 /** ReplicaSetSpec is the specification of a ReplicaSet. */
-export interface ReplicaSetSpec {
+export type ReplicaSetSpec = {
   /**
    * Minimum number of seconds for which a newly created pod should be ready without any of its
    * container crashing, for it to be considered available. Defaults to 0 (pod will be considered
@@ -426,10 +426,10 @@ export interface ReplicaSetSpec {
    * https://kubernetes.io/docs/concepts/workloads/controllers/replicaset/#pod-template
    */
   template?: coreV1.PodTemplateSpec;
-}
+};
 
 /** ReplicaSetStatus represents the current status of a ReplicaSet. */
-export interface ReplicaSetStatus {
+export type ReplicaSetStatus = {
   /**
    * The number of available non-terminating pods (ready for at least minReadySeconds) for this replica set.
    * @format int32
@@ -466,10 +466,10 @@ export interface ReplicaSetStatus {
    * @format int32
    */
   terminatingReplicas?: number;
-}
+};
 
 /** Spec to control the desired behavior of daemon set rolling update. */
-export interface RollingUpdateDaemonSet {
+export type RollingUpdateDaemonSet = {
   /**
    * The maximum number of nodes with an existing available DaemonSet pod that can have an updated
    * DaemonSet pod during during an update. Value can be an absolute number (ex: 5) or a
@@ -500,10 +500,10 @@ export interface RollingUpdateDaemonSet {
    * available at all times during the update.
    */
   maxUnavailable?: IntOrString;
-}
+};
 
 /** Spec to control the desired behavior of rolling update. */
-export interface RollingUpdateDeployment {
+export type RollingUpdateDeployment = {
   /**
    * The maximum number of pods that can be scheduled above the desired number of pods. Value can
    * be an absolute number (ex: 5) or a percentage of desired pods (ex: 10%). This can not be 0 if
@@ -526,10 +526,10 @@ export interface RollingUpdateDeployment {
    * desired pods.
    */
   maxUnavailable?: IntOrString;
-}
+};
 
 /** RollingUpdateStatefulSetStrategy is used to communicate parameter for RollingUpdateStatefulSetStrategyType. */
-export interface RollingUpdateStatefulSetStrategy {
+export type RollingUpdateStatefulSetStrategy = {
   /**
    * The maximum number of pods that can be unavailable during the update. Value can be an
    * absolute number (ex: 5) or a percentage of desired pods (ex: 10%). Absolute number is
@@ -547,10 +547,10 @@ export interface RollingUpdateStatefulSetStrategy {
    * @format int32
    */
   partition?: number;
-}
+};
 
 /** StatefulSetCondition describes the state of a statefulset at a certain point. */
-export interface StatefulSetCondition {
+export type StatefulSetCondition = {
   /**
    * Last time the condition transitioned from one status to another.
    * @format date-time
@@ -564,10 +564,10 @@ export interface StatefulSetCondition {
   status: string;
   /** Type of statefulset condition. */
   type: string;
-}
+};
 
 /** StatefulSetOrdinals describes the policy used for replica ordinal assignment in this StatefulSet. */
-export interface StatefulSetOrdinals {
+export type StatefulSetOrdinals = {
   /**
    * start is the number representing the first replica's index. It may be used to number replicas
    * from an alternate index (eg: 1-indexed) over the default 0-indexed names, or to orchestrate
@@ -579,13 +579,13 @@ export interface StatefulSetOrdinals {
    * @format int32
    */
   start?: number;
-}
+};
 
 /**
  * StatefulSetPersistentVolumeClaimRetentionPolicy describes the policy used for PVCs created
  * from the StatefulSet VolumeClaimTemplates.
  */
-export interface StatefulSetPersistentVolumeClaimRetentionPolicy {
+export type StatefulSetPersistentVolumeClaimRetentionPolicy = {
   /**
    * WhenDeleted specifies what happens to PVCs created from StatefulSet VolumeClaimTemplates when
    * the StatefulSet is deleted. The default policy of `Retain` causes PVCs to not be affected by
@@ -599,10 +599,10 @@ export interface StatefulSetPersistentVolumeClaimRetentionPolicy {
    * replica count to be deleted.
    */
   whenScaled?: string;
-}
+};
 
 /** A StatefulSetSpec is the specification of a StatefulSet. */
-export interface StatefulSetSpec {
+export type StatefulSetSpec = {
   /**
    * Minimum number of seconds for which a newly created pod should be ready without any of its
    * container crashing for it to be considered available. Defaults to 0 (pod will be considered
@@ -690,10 +690,10 @@ export interface StatefulSetSpec {
    * volumes in the template, with the same name.
    */
   volumeClaimTemplates?: EmbeddedPersistentVolumeClaim[];
-}
+};
 
 /** StatefulSetStatus represents the current state of a StatefulSet. */
-export interface StatefulSetStatus {
+export type StatefulSetStatus = {
   /**
    * Total number of available pods (ready for at least minReadySeconds) targeted by this statefulset.
    * @format int32
@@ -743,14 +743,14 @@ export interface StatefulSetStatus {
    * @format int32
    */
   updatedReplicas?: number;
-}
+};
 
 /**
  * StatefulSetUpdateStrategy indicates the strategy that the StatefulSet controller will use to
  * perform updates. It includes any additional parameters necessary to perform the update for
  * the indicated strategy.
  */
-export interface StatefulSetUpdateStrategy {
+export type StatefulSetUpdateStrategy = {
   /** RollingUpdate is used to communicate parameters when Type is RollingUpdateStatefulSetStrategyType. */
   rollingUpdate?: RollingUpdateStatefulSetStrategy;
   /**
@@ -767,4 +767,4 @@ export interface StatefulSetUpdateStrategy {
    * StatefulSet's updateRevision.
    */
   type?: "OnDelete" | "RollingUpdate";
-}
+};

@@ -8,19 +8,19 @@ import type { ObjectMeta } from "kubeloom";
  * being impersonated.  If impersonation or request header authentication is used, any extra
  * keys will have their case ignored and returned as lowercase.
  */
-export interface SelfSubjectReview {
+export type SelfSubjectReview = {
   apiVersion: "authentication.k8s.io/v1";
   kind: "SelfSubjectReview";
   metadata?: ObjectMeta;
   /** Status is filled in by the server with the user attributes. */
   status?: SelfSubjectReviewStatus;
-}
+};
 
 /**
  * TokenReview attempts to authenticate a token to a known user. Note: TokenReview requests may
  * be cached by the webhook token authenticator plugin in the kube-apiserver.
  */
-export interface TokenReview {
+export type TokenReview = {
   apiVersion: "authentication.k8s.io/v1";
   kind: "TokenReview";
   metadata?: ObjectMeta;
@@ -28,10 +28,10 @@ export interface TokenReview {
   spec: TokenReviewSpec;
   /** Status is filled in by the server and indicates whether the request can be authenticated. */
   status?: TokenReviewStatus;
-}
+};
 
 /** BoundObjectReference is a reference to an object that a token is bound to. */
-export interface BoundObjectReference {
+export type BoundObjectReference = {
   /** API version of the referent. */
   apiVersion?: string;
   /** Kind of the referent. Valid kinds are 'Pod' and 'Secret'. */
@@ -40,16 +40,16 @@ export interface BoundObjectReference {
   name?: string;
   /** UID of the referent. */
   uid?: string;
-}
+};
 
 /** SelfSubjectReviewStatus is filled by the kube-apiserver and sent back to a user. */
-export interface SelfSubjectReviewStatus {
+export type SelfSubjectReviewStatus = {
   /** User attributes of the user making this request. */
   userInfo?: UserInfo;
-}
+};
 
 /** TokenRequest requests a token for a given service account. */
-export interface TokenRequest {
+export type TokenRequest = {
   apiVersion: "authentication.k8s.io/v1";
   kind: "TokenRequest";
   metadata?: ObjectMeta;
@@ -57,10 +57,10 @@ export interface TokenRequest {
   spec: TokenRequestSpec;
   /** Status is filled in by the server and indicates whether the token can be authenticated. */
   status?: TokenRequestStatus;
-}
+};
 
 /** TokenRequestSpec contains client provided parameters of a token request. */
-export interface TokenRequestSpec {
+export type TokenRequestSpec = {
   /**
    * Audiences are the intendend audiences of the token. A recipient of a token must identify
    * themself with an identifier in the list of audiences of the token, and otherwise should
@@ -82,10 +82,10 @@ export interface TokenRequestSpec {
    * @format int64
    */
   expirationSeconds?: number;
-}
+};
 
 /** TokenRequestStatus is the result of a token request. */
-export interface TokenRequestStatus {
+export type TokenRequestStatus = {
   /**
    * ExpirationTimestamp is the time of expiration of the returned token.
    * @format date-time
@@ -93,10 +93,10 @@ export interface TokenRequestStatus {
   expirationTimestamp: string;
   /** Token is the opaque bearer token. */
   token: string;
-}
+};
 
 /** TokenReviewSpec is a description of the token authentication request. */
-export interface TokenReviewSpec {
+export type TokenReviewSpec = {
   /**
    * Audiences is a list of the identifiers that the resource server presented with the token
    * identifies as. Audience-aware token authenticators will verify that the token was intended
@@ -106,10 +106,10 @@ export interface TokenReviewSpec {
   audiences?: string[];
   /** Token is the opaque bearer token. */
   token?: string;
-}
+};
 
 /** TokenReviewStatus is the result of the token authentication request. */
-export interface TokenReviewStatus {
+export type TokenReviewStatus = {
   /**
    * Audiences are audience identifiers chosen by the authenticator that are compatible with both
    * the TokenReview and token. An identifier is any identifier in the intersection of the
@@ -126,10 +126,10 @@ export interface TokenReviewStatus {
   error?: string;
   /** User is the UserInfo associated with the provided token. */
   user?: UserInfo;
-}
+};
 
 /** UserInfo holds the information about the user needed to implement the user.Info interface. */
-export interface UserInfo {
+export type UserInfo = {
   /** Any additional information provided by the authenticator. */
   extra?: { [key: string]: string[] };
   /** The names of groups this user is a part of. */
@@ -141,4 +141,4 @@ export interface UserInfo {
   uid?: string;
   /** The name that uniquely identifies this user among all active users. */
   username?: string;
-}
+};

@@ -7,7 +7,7 @@ import type { LabelSelectorRequirement, ObjectMeta } from "kubeloom";
  * given namespace. Having a namespace scoped resource makes it much easier to grant namespace
  * scoped policy that includes permissions checking.
  */
-export interface LocalSubjectAccessReview {
+export type LocalSubjectAccessReview = {
   apiVersion: "authorization.k8s.io/v1";
   kind: "LocalSubjectAccessReview";
   metadata?: ObjectMeta;
@@ -18,14 +18,14 @@ export interface LocalSubjectAccessReview {
   spec: SubjectAccessReviewSpec;
   /** Status is filled in by the server and indicates whether the request is allowed or not */
   status?: SubjectAccessReviewStatus;
-}
+};
 
 /**
  * SelfSubjectAccessReview checks whether or the current user can perform an action.  Not
  * filling in a spec.namespace means "in all namespaces".  Self is a special case, because users
  * should always be able to check whether they can perform an action
  */
-export interface SelfSubjectAccessReview {
+export type SelfSubjectAccessReview = {
   apiVersion: "authorization.k8s.io/v1";
   kind: "SelfSubjectAccessReview";
   metadata?: ObjectMeta;
@@ -33,7 +33,7 @@ export interface SelfSubjectAccessReview {
   spec: SelfSubjectAccessReviewSpec;
   /** Status is filled in by the server and indicates whether the request is allowed or not */
   status?: SubjectAccessReviewStatus;
-}
+};
 
 /**
  * SelfSubjectRulesReview enumerates the set of actions the current user can perform within a
@@ -45,7 +45,7 @@ export interface SelfSubjectAccessReview {
  * SubjectAccessReview, and LocalAccessReview are the correct way to defer authorization
  * decisions to the API server.
  */
-export interface SelfSubjectRulesReview {
+export type SelfSubjectRulesReview = {
   apiVersion: "authorization.k8s.io/v1";
   kind: "SelfSubjectRulesReview";
   metadata?: ObjectMeta;
@@ -53,10 +53,10 @@ export interface SelfSubjectRulesReview {
   spec: SelfSubjectRulesReviewSpec;
   /** Status is filled in by the server and indicates the set of actions a user can perform. */
   status?: SubjectRulesReviewStatus;
-}
+};
 
 /** SubjectAccessReview checks whether or not a user or group can perform an action. */
-export interface SubjectAccessReview {
+export type SubjectAccessReview = {
   apiVersion: "authorization.k8s.io/v1";
   kind: "SubjectAccessReview";
   metadata?: ObjectMeta;
@@ -64,7 +64,7 @@ export interface SubjectAccessReview {
   spec: SubjectAccessReviewSpec;
   /** Status is filled in by the server and indicates whether the request is allowed or not */
   status?: SubjectAccessReviewStatus;
-}
+};
 
 /**
  * FieldSelectorAttributes indicates a field limited access. Webhook authors are encouraged to *
@@ -78,7 +78,7 @@ export interface SubjectAccessReview {
  * succeeds. * If rawSelector is empty and requirements are present, the requirements should be
  * honored * If rawSelector is present and requirements are present, the request is invalid.
  */
-export interface FieldSelectorAttributes {
+export type FieldSelectorAttributes = {
   /**
    * rawSelector is the serialization of a field selector that would be included in a query
    * parameter. Webhook implementations are encouraged to ignore rawSelector. The kube-apiserver's
@@ -93,10 +93,10 @@ export interface FieldSelectorAttributes {
    * understood.
    */
   requirements?: FieldSelectorRequirement[];
-}
+};
 
 /** FieldSelectorRequirement is a selector that contains values, a key, and an operator that relates the key and values. */
-export interface FieldSelectorRequirement {
+export type FieldSelectorRequirement = {
   /** key is the field selector key that the requirement applies to. */
   key: string;
   /**
@@ -109,7 +109,7 @@ export interface FieldSelectorRequirement {
    * non-empty. If the operator is Exists or DoesNotExist, the values array must be empty.
    */
   values?: string[];
-}
+};
 
 /**
  * LabelSelectorAttributes indicates a label limited access. Webhook authors are encouraged to *
@@ -123,7 +123,7 @@ export interface FieldSelectorRequirement {
  * succeeds. * If rawSelector is empty and requirements are present, the requirements should be
  * honored * If rawSelector is present and requirements are present, the request is invalid.
  */
-export interface LabelSelectorAttributes {
+export type LabelSelectorAttributes = {
   /**
    * rawSelector is the serialization of a field selector that would be included in a query
    * parameter. Webhook implementations are encouraged to ignore rawSelector. The kube-apiserver's
@@ -138,18 +138,18 @@ export interface LabelSelectorAttributes {
    * understood.
    */
   requirements?: LabelSelectorRequirement[];
-}
+};
 
 /** NonResourceAttributes includes the authorization attributes available for non-resource requests to the Authorizer interface */
-export interface NonResourceAttributes {
+export type NonResourceAttributes = {
   /** Path is the URL path of the request */
   path?: string;
   /** Verb is the standard HTTP verb */
   verb?: string;
-}
+};
 
 /** NonResourceRule holds information that describes a rule for the non-resource */
-export interface NonResourceRule {
+export type NonResourceRule = {
   /**
    * NonResourceURLs is a set of partial urls that a user should have access to.  *s are allowed,
    * but only as the full, final step in the path.  "*" means all.
@@ -157,10 +157,10 @@ export interface NonResourceRule {
   nonResourceURLs?: string[];
   /** Verb is a list of kubernetes non-resource API verbs, like: get, post, put, delete, patch, head, options.  "*" means all. */
   verbs: string[];
-}
+};
 
 /** ResourceAttributes includes the authorization attributes available for resource requests to the Authorizer interface */
-export interface ResourceAttributes {
+export type ResourceAttributes = {
   /** fieldSelector describes the limitation on access based on field.  It can only limit access, not broaden it. */
   fieldSelector?: FieldSelectorAttributes;
   /** Group is the API Group of the Resource.  "*" means all. */
@@ -184,13 +184,13 @@ export interface ResourceAttributes {
   verb?: string;
   /** Version is the API Version of the Resource.  "*" means all. */
   version?: string;
-}
+};
 
 /**
  * ResourceRule is the list of actions the subject is allowed to perform on resources. The list
  * ordering isn't significant, may contain duplicates, and possibly be incomplete.
  */
-export interface ResourceRule {
+export type ResourceRule = {
   /**
    * APIGroups is the name of the APIGroup that contains the resources.  If multiple API groups
    * are specified, any action requested against one of the enumerated resources in any API group
@@ -209,30 +209,30 @@ export interface ResourceRule {
   resources?: string[];
   /** Verb is a list of kubernetes resource API verbs, like: get, list, watch, create, update, delete, proxy.  "*" means all. */
   verbs: string[];
-}
+};
 
 /**
  * SelfSubjectAccessReviewSpec is a description of the access request.  Exactly one of
  * ResourceAuthorizationAttributes and NonResourceAuthorizationAttributes must be set
  */
-export interface SelfSubjectAccessReviewSpec {
+export type SelfSubjectAccessReviewSpec = {
   /** NonResourceAttributes describes information for a non-resource access request */
   nonResourceAttributes?: NonResourceAttributes;
   /** ResourceAuthorizationAttributes describes information for a resource access request */
   resourceAttributes?: ResourceAttributes;
-}
+};
 
 /** SelfSubjectRulesReviewSpec defines the specification for SelfSubjectRulesReview. */
-export interface SelfSubjectRulesReviewSpec {
+export type SelfSubjectRulesReviewSpec = {
   /** Namespace to evaluate rules for. Required. */
   namespace?: string;
-}
+};
 
 /**
  * SubjectAccessReviewSpec is a description of the access request.  Exactly one of
  * ResourceAuthorizationAttributes and NonResourceAuthorizationAttributes must be set
  */
-export interface SubjectAccessReviewSpec {
+export type SubjectAccessReviewSpec = {
   /**
    * Extra corresponds to the user.Info.GetExtra() method from the authenticator.  Since that is
    * input to the authorizer it needs a reflection here.
@@ -251,10 +251,10 @@ export interface SubjectAccessReviewSpec {
    * interpreted as "What if User were not a member of any groups
    */
   user?: string;
-}
+};
 
 /** SubjectAccessReviewStatus */
-export interface SubjectAccessReviewStatus {
+export type SubjectAccessReviewStatus = {
   /** Allowed is required. True if the action would be allowed, false otherwise. */
   allowed: boolean;
   /**
@@ -272,7 +272,7 @@ export interface SubjectAccessReviewStatus {
   evaluationError?: string;
   /** Reason is optional.  It indicates why a request was allowed or denied. */
   reason?: string;
-}
+};
 
 /**
  * SubjectRulesReviewStatus contains the result of a rules check. This check can be incomplete
@@ -280,7 +280,7 @@ export interface SubjectAccessReviewStatus {
  * during evaluation. Because authorization rules are additive, if a rule appears in a list it's
  * safe to assume the subject has that permission, even if that list is incomplete.
  */
-export interface SubjectRulesReviewStatus {
+export type SubjectRulesReviewStatus = {
   /**
    * EvaluationError can appear in combination with Rules. It indicates an error occurred during
    * rule evaluation, such as an authorizer that doesn't support rule evaluation, and that
@@ -303,4 +303,4 @@ export interface SubjectRulesReviewStatus {
    * ordering isn't significant, may contain duplicates, and possibly be incomplete.
    */
   resourceRules: ResourceRule[];
-}
+};

@@ -3,7 +3,7 @@
 import type { ObjectMeta } from "kubeloom";
 
 /** configuration of a horizontal pod autoscaler. */
-export interface HorizontalPodAutoscaler {
+export type HorizontalPodAutoscaler = {
   apiVersion: "autoscaling/v1";
   kind: "HorizontalPodAutoscaler";
   metadata: ObjectMeta;
@@ -14,10 +14,10 @@ export interface HorizontalPodAutoscaler {
   spec?: HorizontalPodAutoscalerSpec;
   /** status is the current information about the autoscaler. */
   status?: HorizontalPodAutoscalerStatus;
-}
+};
 
 /** CrossVersionObjectReference contains enough information to let you identify the referred resource. */
-export interface CrossVersionObjectReference {
+export type CrossVersionObjectReference = {
   /** apiVersion is the API version of the referent */
   apiVersion?: string;
   /**
@@ -27,10 +27,10 @@ export interface CrossVersionObjectReference {
   kind: string;
   /** name is the name of the referent; More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names */
   name: string;
-}
+};
 
 /** specification of a horizontal pod autoscaler. */
-export interface HorizontalPodAutoscalerSpec {
+export type HorizontalPodAutoscalerSpec = {
   /**
    * maxReplicas is the upper limit for the number of pods that can be set by the autoscaler; cannot be smaller than MinReplicas.
    * @format int32
@@ -56,10 +56,10 @@ export interface HorizontalPodAutoscalerSpec {
    * @format int32
    */
   targetCPUUtilizationPercentage?: number;
-}
+};
 
 /** current status of a horizontal pod autoscaler */
-export interface HorizontalPodAutoscalerStatus {
+export type HorizontalPodAutoscalerStatus = {
   /**
    * currentCPUUtilizationPercentage is the current average CPU utilization over all pods,
    * represented as a percentage of requested CPU, e.g. 70 means that an average pod is using now
@@ -88,4 +88,4 @@ export interface HorizontalPodAutoscalerStatus {
    * @format int64
    */
   observedGeneration?: number;
-}
+};

@@ -7,7 +7,7 @@ import type { LabelSelector, ObjectMeta } from "kubeloom";
  * automatically manages the replica count of any resource implementing the scale subresource
  * based on the metrics specified.
  */
-export interface HorizontalPodAutoscaler {
+export type HorizontalPodAutoscaler = {
   apiVersion: "autoscaling/v2";
   kind: "HorizontalPodAutoscaler";
   metadata: ObjectMeta;
@@ -18,7 +18,7 @@ export interface HorizontalPodAutoscaler {
   spec?: HorizontalPodAutoscalerSpec;
   /** status is the current information about the autoscaler. */
   status?: HorizontalPodAutoscalerStatus;
-}
+};
 
 /**
  * ContainerResourceMetricSource indicates how to scale on a resource metric known to
@@ -28,14 +28,14 @@ export interface HorizontalPodAutoscaler {
  * of those available to normal per-pod metrics using the "pods" source.  Only one "target" type
  * should be set.
  */
-export interface ContainerResourceMetricSource {
+export type ContainerResourceMetricSource = {
   /** container is the name of the container in the pods of the scaling target */
   container: string;
   /** name is the name of the resource in question. */
   name: string;
   /** target specifies the target value for the given metric */
   target: MetricTarget;
-}
+};
 
 /**
  * ContainerResourceMetricStatus indicates the current value of a resource metric known to
@@ -44,17 +44,17 @@ export interface ContainerResourceMetricSource {
  * have special scaling options on top of those available to normal per-pod metrics using the
  * "pods" source.
  */
-export interface ContainerResourceMetricStatus {
+export type ContainerResourceMetricStatus = {
   /** container is the name of the container in the pods of the scaling target */
   container: string;
   /** current contains the current value for the given metric */
   current: MetricValueStatus;
   /** name is the name of the resource in question. */
   name: string;
-}
+};
 
 /** CrossVersionObjectReference contains enough information to let you identify the referred resource. */
-export interface CrossVersionObjectReference {
+export type CrossVersionObjectReference = {
   /** apiVersion is the API version of the referent */
   apiVersion?: string;
   /**
@@ -64,30 +64,30 @@ export interface CrossVersionObjectReference {
   kind: string;
   /** name is the name of the referent; More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names */
   name: string;
-}
+};
 
 /**
  * ExternalMetricSource indicates how to scale on a metric not associated with any Kubernetes
  * object (for example length of queue in cloud messaging service, or QPS from loadbalancer
  * running outside of cluster).
  */
-export interface ExternalMetricSource {
+export type ExternalMetricSource = {
   /** metric identifies the target metric by name and selector */
   metric: MetricIdentifier;
   /** target specifies the target value for the given metric */
   target: MetricTarget;
-}
+};
 
 /** ExternalMetricStatus indicates the current value of a global metric not associated with any Kubernetes object. */
-export interface ExternalMetricStatus {
+export type ExternalMetricStatus = {
   /** current contains the current value for the given metric */
   current: MetricValueStatus;
   /** metric identifies the target metric by name and selector */
   metric: MetricIdentifier;
-}
+};
 
 /** HPAScalingPolicy is a single policy which must hold true for a specified past interval. */
-export interface HPAScalingPolicy {
+export type HPAScalingPolicy = {
   /**
    * periodSeconds specifies the window of time for which the policy should hold true.
    * PeriodSeconds must be greater than zero and less than or equal to 1800 (30 min).
@@ -101,7 +101,7 @@ export interface HPAScalingPolicy {
    * @format int32
    */
   value: number;
-}
+};
 
 /**
  * HPAScalingRules configures the scaling behavior for one direction via scaling Policy Rules and a configurable metric tolerance.
@@ -115,7 +115,7 @@ export interface HPAScalingPolicy {
  * metric variations. (Note that setting a tolerance requires enabling the alpha
  * HPAConfigurableTolerance feature gate.)
  */
-export interface HPAScalingRules {
+export type HPAScalingRules = {
   /**
    * policies is a list of potential scaling polices which can be used during scaling. If not set,
    * use the default values: - For scale up: allow doubling the number of pods, or an absolute
@@ -147,13 +147,13 @@ export interface HPAScalingRules {
    * This is an alpha field and requires enabling the HPAConfigurableTolerance feature gate.
    */
   tolerance?: string | number;
-}
+};
 
 /**
  * HorizontalPodAutoscalerBehavior configures the scaling behavior of the target in both Up and
  * Down directions (scaleUp and scaleDown fields respectively).
  */
-export interface HorizontalPodAutoscalerBehavior {
+export type HorizontalPodAutoscalerBehavior = {
   /**
    * scaleDown is scaling policy for scaling Down. If not set, the default value is to allow to
    * scale down to minReplicas pods, with a 300 second stabilization window (i.e., the highest
@@ -167,10 +167,10 @@ export interface HorizontalPodAutoscalerBehavior {
    * No stabilization is used.
    */
   scaleUp?: HPAScalingRules;
-}
+};
 
 /** HorizontalPodAutoscalerCondition describes the state of a HorizontalPodAutoscaler at a certain point. */
-export interface HorizontalPodAutoscalerCondition {
+export type HorizontalPodAutoscalerCondition = {
   /**
    * lastTransitionTime is the last time the condition transitioned from one status to another
    * @format date-time
@@ -184,10 +184,10 @@ export interface HorizontalPodAutoscalerCondition {
   status: string;
   /** type describes the current condition */
   type: string;
-}
+};
 
 /** HorizontalPodAutoscalerSpec describes the desired functionality of the HorizontalPodAutoscaler. */
-export interface HorizontalPodAutoscalerSpec {
+export type HorizontalPodAutoscalerSpec = {
   /**
    * behavior configures the scaling behavior of the target in both Up and Down directions
    * (scaleUp and scaleDown fields respectively). If not set, the default HPAScalingRules for
@@ -223,10 +223,10 @@ export interface HorizontalPodAutoscalerSpec {
    * metrics should be collected, as well as to actually change the replica count.
    */
   scaleTargetRef: CrossVersionObjectReference;
-}
+};
 
 /** HorizontalPodAutoscalerStatus describes the current status of a horizontal pod autoscaler. */
-export interface HorizontalPodAutoscalerStatus {
+export type HorizontalPodAutoscalerStatus = {
   /**
    * conditions is the set of conditions required for this autoscaler to scale its target, and
    * indicates whether or not those conditions are met.
@@ -255,10 +255,10 @@ export interface HorizontalPodAutoscalerStatus {
    * @format int64
    */
   observedGeneration?: number;
-}
+};
 
 /** MetricIdentifier defines the name and optionally selector for a metric */
-export interface MetricIdentifier {
+export type MetricIdentifier = {
   /** name is the name of the given metric */
   name: string;
   /**
@@ -267,10 +267,10 @@ export interface MetricIdentifier {
    * specific metrics scoping. When unset, just the metricName will be used to gather metrics.
    */
   selector?: LabelSelector;
-}
+};
 
 /** MetricSpec specifies how to scale based on a single metric (only `type` and one other matching field should be set at once). */
-export interface MetricSpec {
+export type MetricSpec = {
   /**
    * containerResource refers to a resource metric (such as those specified in requests and
    * limits) known to Kubernetes describing a single container in each pod of the current scale
@@ -305,10 +305,10 @@ export interface MetricSpec {
    * "Object", "Pods" or "Resource", each mapping to a matching field in the object.
    */
   type: string;
-}
+};
 
 /** MetricStatus describes the last-read state of a single metric. */
-export interface MetricStatus {
+export type MetricStatus = {
   /**
    * container resource refers to a resource metric (such as those specified in requests and
    * limits) known to Kubernetes describing a single container in each pod in the current scale
@@ -343,10 +343,10 @@ export interface MetricStatus {
    * "Object", "Pods" or "Resource", each corresponds to a matching field in the object.
    */
   type: string;
-}
+};
 
 /** MetricTarget defines the target value, average value, or average utilization of a specific metric */
-export interface MetricTarget {
+export type MetricTarget = {
   /**
    * averageUtilization is the target value of the average of the resource metric across all
    * relevant pods, represented as a percentage of the requested value of the resource for the
@@ -360,10 +360,10 @@ export interface MetricTarget {
   type: string;
   /** value is the target value of the metric (as a quantity). */
   value?: string | number;
-}
+};
 
 /** MetricValueStatus holds the current value for a metric */
-export interface MetricValueStatus {
+export type MetricValueStatus = {
   /**
    * currentAverageUtilization is the current value of the average of the resource metric across
    * all relevant pods, represented as a percentage of the requested value of the resource for the
@@ -375,56 +375,56 @@ export interface MetricValueStatus {
   averageValue?: string | number;
   /** value is the current value of the metric (as a quantity). */
   value?: string | number;
-}
+};
 
 /**
  * ObjectMetricSource indicates how to scale on a metric describing a kubernetes object (for
  * example, hits-per-second on an Ingress object).
  */
-export interface ObjectMetricSource {
+export type ObjectMetricSource = {
   /** describedObject specifies the descriptions of a object,such as kind,name apiVersion */
   describedObject: CrossVersionObjectReference;
   /** metric identifies the target metric by name and selector */
   metric: MetricIdentifier;
   /** target specifies the target value for the given metric */
   target: MetricTarget;
-}
+};
 
 /**
  * ObjectMetricStatus indicates the current value of a metric describing a kubernetes object
  * (for example, hits-per-second on an Ingress object).
  */
-export interface ObjectMetricStatus {
+export type ObjectMetricStatus = {
   /** current contains the current value for the given metric */
   current: MetricValueStatus;
   /** DescribedObject specifies the descriptions of a object,such as kind,name apiVersion */
   describedObject: CrossVersionObjectReference;
   /** metric identifies the target metric by name and selector */
   metric: MetricIdentifier;
-}
+};
 
 /**
  * PodsMetricSource indicates how to scale on a metric describing each pod in the current scale
  * target (for example, transactions-processed-per-second). The values will be averaged together
  * before being compared to the target value.
  */
-export interface PodsMetricSource {
+export type PodsMetricSource = {
   /** metric identifies the target metric by name and selector */
   metric: MetricIdentifier;
   /** target specifies the target value for the given metric */
   target: MetricTarget;
-}
+};
 
 /**
  * PodsMetricStatus indicates the current value of a metric describing each pod in the current
  * scale target (for example, transactions-processed-per-second).
  */
-export interface PodsMetricStatus {
+export type PodsMetricStatus = {
   /** current contains the current value for the given metric */
   current: MetricValueStatus;
   /** metric identifies the target metric by name and selector */
   metric: MetricIdentifier;
-}
+};
 
 /**
  * ResourceMetricSource indicates how to scale on a resource metric known to Kubernetes, as
@@ -434,12 +434,12 @@ export interface PodsMetricStatus {
  * available to normal per-pod metrics using the "pods" source.  Only one "target" type should
  * be set.
  */
-export interface ResourceMetricSource {
+export type ResourceMetricSource = {
   /** name is the name of the resource in question. */
   name: string;
   /** target specifies the target value for the given metric */
   target: MetricTarget;
-}
+};
 
 /**
  * ResourceMetricStatus indicates the current value of a resource metric known to Kubernetes, as
@@ -447,9 +447,9 @@ export interface ResourceMetricSource {
  * or memory).  Such metrics are built in to Kubernetes, and have special scaling options on top
  * of those available to normal per-pod metrics using the "pods" source.
  */
-export interface ResourceMetricStatus {
+export type ResourceMetricStatus = {
   /** current contains the current value for the given metric */
   current: MetricValueStatus;
   /** name is the name of the resource in question. */
   name: string;
-}
+};

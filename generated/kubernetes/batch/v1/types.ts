@@ -4,7 +4,7 @@ import type { LabelSelector, ObjectMeta } from "kubeloom";
 import type * as coreV1 from "../../core/v1/types.js";
 
 /** CronJob represents the configuration of a single cron job. */
-export interface CronJob {
+export type CronJob = {
   apiVersion: "batch/v1";
   kind: "CronJob";
   metadata: ObjectMeta;
@@ -18,10 +18,10 @@ export interface CronJob {
    * https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#spec-and-status
    */
   status?: CronJobStatus;
-}
+};
 
 /** Job represents the configuration of a single job. */
-export interface Job {
+export type Job = {
   apiVersion: "batch/v1";
   kind: "Job";
   metadata: ObjectMeta;
@@ -35,10 +35,10 @@ export interface Job {
    * https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#spec-and-status
    */
   status?: JobStatus;
-}
+};
 
 /** CronJobSpec describes how the job execution will look like and when it will actually run. */
-export interface CronJobSpec {
+export type CronJobSpec = {
   /**
    * Specifies how to treat concurrent executions of a Job. Valid values are:
    *
@@ -90,10 +90,10 @@ export interface CronJobSpec {
    * https://kubernetes.io/docs/concepts/workloads/controllers/cron-jobs/#time-zones
    */
   timeZone?: string;
-}
+};
 
 /** CronJobStatus represents the current state of a cron job. */
-export interface CronJobStatus {
+export type CronJobStatus = {
   /** A list of pointers to currently running jobs. */
   active?: coreV1.ObjectReference[];
   /**
@@ -106,10 +106,10 @@ export interface CronJobStatus {
    * @format date-time
    */
   lastSuccessfulTime?: string;
-}
+};
 
 /** JobCondition describes current state of a job. */
-export interface JobCondition {
+export type JobCondition = {
   /**
    * Last time the condition was checked.
    * @format date-time
@@ -128,10 +128,10 @@ export interface JobCondition {
   status: string;
   /** Type of job condition, Complete or Failed. */
   type: string;
-}
+};
 
 /** JobSpec describes how the job execution will look like. */
-export interface JobSpec {
+export type JobSpec = {
   /**
    * Specifies the duration in seconds relative to the startTime that the job may be continuously
    * active before the system tries to terminate it; value must be positive integer. If a Job is
@@ -297,10 +297,10 @@ export interface JobSpec {
    * @format int32
    */
   ttlSecondsAfterFinished?: number;
-}
+};
 
 /** JobStatus represents the current state of a Job. */
-export interface JobStatus {
+export type JobStatus = {
   /**
    * The number of pending and running pods which are not terminating (without a
    * deletionTimestamp). The value is zero for finished jobs.
@@ -398,10 +398,10 @@ export interface JobStatus {
    * Old jobs might not be tracked using this field, in which case the field remains null. The structure is empty for finished jobs.
    */
   uncountedTerminatedPods?: UncountedTerminatedPods;
-}
+};
 
 /** JobTemplateSpec describes the data a Job should have when created from a template */
-export interface JobTemplateSpec {
+export type JobTemplateSpec = {
   /**
    * Standard object's metadata of the jobs created from this template. More info:
    * https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#metadata
@@ -412,10 +412,10 @@ export interface JobTemplateSpec {
    * https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#spec-and-status
    */
   spec?: JobSpec;
-}
+};
 
 /** PodFailurePolicy describes how failed pods influence the backoffLimit. */
-export interface PodFailurePolicy {
+export type PodFailurePolicy = {
   /**
    * A list of pod failure policy rules. The rules are evaluated in order. Once a rule matches a
    * Pod failure, the remaining of the rules are ignored. When no rule matches the Pod failure,
@@ -423,7 +423,7 @@ export interface PodFailurePolicy {
    * against the backoffLimit. At most 20 elements are allowed.
    */
   rules: PodFailurePolicyRule[];
-}
+};
 
 /**
  * PodFailurePolicyOnExitCodesRequirement describes the requirement for handling a failed pod
@@ -433,7 +433,7 @@ export interface PodFailurePolicy {
  * respectively. Containers completed with success (exit code 0) are excluded from the
  * requirement check.
  */
-export interface PodFailurePolicyOnExitCodesRequirement {
+export type PodFailurePolicyOnExitCodesRequirement = {
   /**
    * Restricts the check for exit codes to the container with the specified name. When null, the
    * rule applies to all containers. When specified, it should match one the container or
@@ -467,10 +467,10 @@ export interface PodFailurePolicyOnExitCodesRequirement {
    * @items.format int32
    */
   values: number[];
-}
+};
 
 /** PodFailurePolicyOnPodConditionsPattern describes a pattern for matching an actual pod condition type. */
-export interface PodFailurePolicyOnPodConditionsPattern {
+export type PodFailurePolicyOnPodConditionsPattern = {
   /**
    * Specifies the required Pod condition status. To match a pod condition it is required that the
    * specified status equals the pod condition status. Defaults to True.
@@ -481,13 +481,13 @@ export interface PodFailurePolicyOnPodConditionsPattern {
    * specified type equals the pod condition type.
    */
   type: string;
-}
+};
 
 /**
  * PodFailurePolicyRule describes how a pod failure is handled when the requirements are met.
  * One of onExitCodes and onPodConditions, but not both, can be used in each rule.
  */
-export interface PodFailurePolicyRule {
+export type PodFailurePolicyRule = {
   /**
    * Specifies the action taken on a pod failure when the requirements are satisfied. Possible values are:
    *
@@ -523,10 +523,10 @@ export interface PodFailurePolicyRule {
    * actual pod condition. At most 20 elements are allowed.
    */
   onPodConditions?: PodFailurePolicyOnPodConditionsPattern[];
-}
+};
 
 /** SuccessPolicy describes when a Job can be declared as succeeded based on the success of some indexes. */
-export interface SuccessPolicy {
+export type SuccessPolicy = {
   /**
    * rules represents the list of alternative rules for the declaring the Jobs as successful
    * before `.status.succeeded >= .spec.completions`. Once any of the rules are met, the
@@ -536,13 +536,13 @@ export interface SuccessPolicy {
    * allowed.
    */
   rules: SuccessPolicyRule[];
-}
+};
 
 /**
  * SuccessPolicyRule describes rule for declaring a Job as succeeded. Each rule must have at
  * least one of the "succeededIndexes" or "succeededCount" specified.
  */
-export interface SuccessPolicyRule {
+export type SuccessPolicyRule = {
   /**
    * succeededCount specifies the minimal required size of the actual set of the succeeded indexes
    * for the Job. When succeededCount is used along with succeededIndexes, the check is
@@ -565,12 +565,12 @@ export interface SuccessPolicyRule {
    * field is null, this field doesn't default to any value and is never evaluated at any time.
    */
   succeededIndexes?: string;
-}
+};
 
 /** UncountedTerminatedPods holds UIDs of Pods that have terminated but haven't been accounted in Job status counters. */
-export interface UncountedTerminatedPods {
+export type UncountedTerminatedPods = {
   /** failed holds UIDs of failed Pods. */
   failed?: string[];
   /** succeeded holds UIDs of succeeded Pods. */
   succeeded?: string[];
-}
+};

@@ -15,7 +15,7 @@ import type { ObjectMeta } from "kubeloom";
  * the "kubernetes.io/kube-apiserver-client" signerName), or to obtain certificates from custom
  * non-Kubernetes signers.
  */
-export interface CertificateSigningRequest {
+export type CertificateSigningRequest = {
   apiVersion: "certificates.k8s.io/v1";
   kind: "CertificateSigningRequest";
   metadata: ObjectMeta;
@@ -30,10 +30,10 @@ export interface CertificateSigningRequest {
    * certificate issued by the signer, or the failure condition indicating signer failure.
    */
   status?: CertificateSigningRequestStatus;
-}
+};
 
 /** CertificateSigningRequestCondition describes a condition of a CertificateSigningRequest object */
-export interface CertificateSigningRequestCondition {
+export type CertificateSigningRequestCondition = {
   /**
    * lastTransitionTime is the time the condition last transitioned from one status to another. If
    * unset, when a new condition type is added or an existing condition's status is changed, the
@@ -68,10 +68,10 @@ export interface CertificateSigningRequestCondition {
    * Only one condition of a given type is allowed.
    */
   type: string;
-}
+};
 
 /** CertificateSigningRequestSpec contains the certificate request. */
-export interface CertificateSigningRequestSpec {
+export type CertificateSigningRequestSpec = {
   /**
    * expirationSeconds is the requested duration of validity of the issued certificate. The
    * certificate signer may issue a certificate with a different validity duration so a client
@@ -191,13 +191,13 @@ export interface CertificateSigningRequestSpec {
    * by the API server on creation and immutable.
    */
   username?: string;
-}
+};
 
 /**
  * CertificateSigningRequestStatus contains conditions used to indicate approved/denied/failed
  * status of the request, and the issued certificate.
  */
-export interface CertificateSigningRequestStatus {
+export type CertificateSigningRequestStatus = {
   /**
    * certificate is populated with an issued certificate by the signer after an Approved condition
    * is present. This field is set via the /status subresource. Once populated, this field is
@@ -232,4 +232,4 @@ export interface CertificateSigningRequestStatus {
   certificate?: string;
   /** conditions applied to the request. Known conditions are "Approved", "Denied", and "Failed". */
   conditions?: CertificateSigningRequestCondition[];
-}
+};

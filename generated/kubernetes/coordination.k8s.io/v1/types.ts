@@ -3,7 +3,7 @@
 import type { ObjectMeta } from "kubeloom";
 
 /** Lease defines a lease concept. */
-export interface Lease {
+export type Lease = {
   apiVersion: "coordination.k8s.io/v1";
   kind: "Lease";
   metadata: ObjectMeta;
@@ -12,10 +12,10 @@ export interface Lease {
    * https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#spec-and-status
    */
   spec?: LeaseSpec;
-}
+};
 
 /** LeaseSpec is a specification of a Lease. */
-export interface LeaseSpec {
+export type LeaseSpec = {
   /**
    * acquireTime is a time when the current lease was acquired.
    * @format date-time
@@ -54,4 +54,4 @@ export interface LeaseSpec {
    * this field requires the CoordinatedLeaderElection feature gate to be enabled.
    */
   strategy?: string;
-}
+};

@@ -3,25 +3,25 @@
 import type { Condition, IntOrString, LabelSelector, ObjectMeta } from "kubeloom";
 
 /** Binding ties one object to another; for example, a pod is bound to a node by a scheduler. */
-export interface Binding {
+export type Binding = {
   apiVersion: "v1";
   kind: "Binding";
   metadata?: ObjectMeta;
   /** The target object that you want to bind to the standard object. */
   target: ObjectReference;
-}
+};
 
 /** ComponentStatus (and ComponentStatusList) holds the cluster validation info. Deprecated: This API is deprecated in v1.19+ */
-export interface ComponentStatus {
+export type ComponentStatus = {
   apiVersion: "v1";
   kind: "ComponentStatus";
   metadata: ObjectMeta;
   /** List of component conditions observed */
   conditions?: ComponentCondition[];
-}
+};
 
 /** ConfigMap holds configuration data for pods to consume. */
-export interface ConfigMap {
+export type ConfigMap = {
   apiVersion: "v1";
   kind: "ConfigMap";
   metadata: ObjectMeta;
@@ -46,7 +46,7 @@ export interface ConfigMap {
    * Defaulted to nil.
    */
   immutable?: boolean;
-}
+};
 
 /**
  * Endpoints is a collection of endpoints that implement the actual service. Example:
@@ -69,7 +69,7 @@ export interface ConfigMap {
  * Deprecated: This API is deprecated in v1.33+. Use discoveryv1.EndpointSlice.
  * @deprecated
  */
-export interface Endpoints {
+export type Endpoints = {
   apiVersion: "v1";
   kind: "Endpoints";
   metadata: ObjectMeta;
@@ -82,7 +82,7 @@ export interface Endpoints {
    * ports that comprise a service.
    */
   subsets?: EndpointSubset[];
-}
+};
 
 /**
  * Event is a report of an event somewhere in the cluster.  Events have a limited retention time
@@ -91,7 +91,7 @@ export interface Endpoints {
  * continued existence of events with that Reason.  Events should be treated as informative,
  * best-effort, supplemental data.
  */
-export interface Event {
+export type Event = {
   apiVersion: "v1";
   kind: "Event";
   metadata: ObjectMeta;
@@ -135,10 +135,10 @@ export interface Event {
   source?: EventSource;
   /** Type of this event (Normal, Warning), new types could be added in the future */
   type?: string;
-}
+};
 
 /** LimitRange sets resource usage limits for each kind of resource in a Namespace. */
-export interface LimitRange {
+export type LimitRange = {
   apiVersion: "v1";
   kind: "LimitRange";
   metadata: ObjectMeta;
@@ -147,10 +147,10 @@ export interface LimitRange {
    * https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#spec-and-status
    */
   spec?: LimitRangeSpec;
-}
+};
 
 /** Namespace provides a scope for Names. Use of multiple namespaces is optional. */
-export interface Namespace {
+export type Namespace = {
   apiVersion: "v1";
   kind: "Namespace";
   metadata: ObjectMeta;
@@ -164,10 +164,10 @@ export interface Namespace {
    * https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#spec-and-status
    */
   status?: NamespaceStatus;
-}
+};
 
 /** Node is a worker node in Kubernetes. Each node will have a unique identifier in the cache (i.e. in etcd). */
-export interface Node {
+export type Node = {
   apiVersion: "v1";
   kind: "Node";
   metadata: ObjectMeta;
@@ -181,13 +181,13 @@ export interface Node {
    * https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#spec-and-status
    */
   status?: NodeStatus;
-}
+};
 
 /**
  * PersistentVolume (PV) is a storage resource provisioned by an administrator. It is analogous
  * to a node. More info: https://kubernetes.io/docs/concepts/storage/persistent-volumes
  */
-export interface PersistentVolume {
+export type PersistentVolume = {
   apiVersion: "v1";
   kind: "PersistentVolume";
   metadata: ObjectMeta;
@@ -203,10 +203,10 @@ export interface PersistentVolume {
    * https://kubernetes.io/docs/concepts/storage/persistent-volumes#persistent-volumes
    */
   status?: PersistentVolumeStatus;
-}
+};
 
 /** PersistentVolumeClaim is a user's request for and claim to a persistent volume */
-export interface PersistentVolumeClaim {
+export type PersistentVolumeClaim = {
   apiVersion: "v1";
   kind: "PersistentVolumeClaim";
   metadata: ObjectMeta;
@@ -221,10 +221,10 @@ export interface PersistentVolumeClaim {
    * https://kubernetes.io/docs/concepts/storage/persistent-volumes#persistentvolumeclaims
    */
   status?: PersistentVolumeClaimStatus;
-}
+};
 
 /** Pod is a collection of containers that can run on a host. This resource is created by clients and scheduled onto hosts. */
-export interface Pod {
+export type Pod = {
   apiVersion: "v1";
   kind: "Pod";
   metadata: ObjectMeta;
@@ -239,10 +239,10 @@ export interface Pod {
    * https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#spec-and-status
    */
   status?: PodStatus;
-}
+};
 
 /** PodTemplate describes a template for creating copies of a predefined pod. */
-export interface PodTemplate {
+export type PodTemplate = {
   apiVersion: "v1";
   kind: "PodTemplate";
   metadata: ObjectMeta;
@@ -251,10 +251,10 @@ export interface PodTemplate {
    * https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#spec-and-status
    */
   template?: PodTemplateSpec;
-}
+};
 
 /** ReplicationController represents the configuration of a replication controller. */
-export interface ReplicationController {
+export type ReplicationController = {
   apiVersion: "v1";
   kind: "ReplicationController";
   metadata: ObjectMeta;
@@ -270,10 +270,10 @@ export interface ReplicationController {
    * https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#spec-and-status
    */
   status?: ReplicationControllerStatus;
-}
+};
 
 /** ResourceQuota sets aggregate quota restrictions enforced per namespace */
-export interface ResourceQuota {
+export type ResourceQuota = {
   apiVersion: "v1";
   kind: "ResourceQuota";
   metadata: ObjectMeta;
@@ -287,10 +287,10 @@ export interface ResourceQuota {
    * https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#spec-and-status
    */
   status?: ResourceQuotaStatus;
-}
+};
 
 /** Secret holds secret data of a certain type. The total bytes of the values in the Data field must be less than MaxSecretSize bytes. */
-export interface Secret {
+export type Secret = {
   apiVersion: "v1";
   kind: "Secret";
   metadata: ObjectMeta;
@@ -320,14 +320,14 @@ export interface Secret {
    * https://kubernetes.io/docs/concepts/configuration/secret/#secret-types
    */
   type?: string;
-}
+};
 
 /**
  * Service is a named abstraction of software service (for example, mysql) consisting of local
  * port (for example 3306) that the proxy listens on, and the selector that determines which
  * pods will answer requests sent through the proxy.
  */
-export interface Service {
+export type Service = {
   apiVersion: "v1";
   kind: "Service";
   metadata: ObjectMeta;
@@ -341,14 +341,14 @@ export interface Service {
    * https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#spec-and-status
    */
   status?: ServiceStatus;
-}
+};
 
 /**
  * ServiceAccount binds together: * a name, understood by users, and perhaps by peripheral
  * systems, for an identity * a principal that can be authenticated and authorized * a set of
  * secrets
  */
-export interface ServiceAccount {
+export type ServiceAccount = {
   apiVersion: "v1";
   kind: "ServiceAccount";
   metadata: ObjectMeta;
@@ -376,7 +376,7 @@ export interface ServiceAccount {
    * manually created. More info: https://kubernetes.io/docs/concepts/configuration/secret
    */
   secrets?: ObjectReference[];
-}
+};
 
 /**
  * Represents a Persistent Disk resource in AWS.
@@ -385,7 +385,7 @@ export interface ServiceAccount {
  * AWS zone as the kubelet. An AWS EBS disk can only be mounted as read/write once. AWS EBS
  * volumes support ownership management and SELinux relabeling.
  */
-export interface AWSElasticBlockStoreVolumeSource {
+export type AWSElasticBlockStoreVolumeSource = {
   /**
    * fsType is the filesystem type of the volume that you want to mount. Tip: Ensure that the
    * filesystem type is supported by the host operating system. Examples: "ext4", "xfs", "ntfs".
@@ -410,20 +410,20 @@ export interface AWSElasticBlockStoreVolumeSource {
    * https://kubernetes.io/docs/concepts/storage/volumes#awselasticblockstore
    */
   volumeID: string;
-}
+};
 
 /** Affinity is a group of affinity scheduling rules. */
-export interface Affinity {
+export type Affinity = {
   /** Describes node affinity scheduling rules for the pod. */
   nodeAffinity?: NodeAffinity;
   /** Describes pod affinity scheduling rules (e.g. co-locate this pod in the same node, zone, etc. as some other pod(s)). */
   podAffinity?: PodAffinity;
   /** Describes pod anti-affinity scheduling rules (e.g. avoid putting this pod in the same node, zone, etc. as some other pod(s)). */
   podAntiAffinity?: PodAntiAffinity;
-}
+};
 
 /** AppArmorProfile defines a pod or container's AppArmor settings. */
-export interface AppArmorProfile {
+export type AppArmorProfile = {
   /**
    * localhostProfile indicates a profile loaded on the node that should be used. The profile must
    * be preconfigured on the node to work. Must match the loaded name of the profile. Must be set
@@ -442,18 +442,18 @@ export interface AppArmorProfile {
    *  - `"Unconfined"` indicates that no AppArmor profile should be enforced.
    */
   type: "Localhost" | "RuntimeDefault" | "Unconfined";
-}
+};
 
 /** AttachedVolume describes a volume attached to a node */
-export interface AttachedVolume {
+export type AttachedVolume = {
   /** DevicePath represents the device path where the volume should be available */
   devicePath: string;
   /** Name of the attached volume */
   name: string;
-}
+};
 
 /** AzureDisk represents an Azure Data Disk mount on the host and bind mount to the pod. */
-export interface AzureDiskVolumeSource {
+export type AzureDiskVolumeSource = {
   /**
    * cachingMode is the Host Caching mode: None, Read Only, Read Write.
    *
@@ -488,10 +488,10 @@ export interface AzureDiskVolumeSource {
   kind?: "Dedicated" | "Managed" | "Shared";
   /** readOnly Defaults to false (read/write). ReadOnly here will force the ReadOnly setting in VolumeMounts. */
   readOnly?: boolean;
-}
+};
 
 /** AzureFile represents an Azure File Service mount on the host and bind mount to the pod. */
-export interface AzureFilePersistentVolumeSource {
+export type AzureFilePersistentVolumeSource = {
   /** readOnly defaults to false (read/write). ReadOnly here will force the ReadOnly setting in VolumeMounts. */
   readOnly?: boolean;
   /** secretName is the name of secret that contains Azure Storage Account Name and Key */
@@ -500,20 +500,20 @@ export interface AzureFilePersistentVolumeSource {
   secretNamespace?: string;
   /** shareName is the azure Share Name */
   shareName: string;
-}
+};
 
 /** AzureFile represents an Azure File Service mount on the host and bind mount to the pod. */
-export interface AzureFileVolumeSource {
+export type AzureFileVolumeSource = {
   /** readOnly defaults to false (read/write). ReadOnly here will force the ReadOnly setting in VolumeMounts. */
   readOnly?: boolean;
   /** secretName is the  name of secret that contains Azure Storage Account Name and Key */
   secretName: string;
   /** shareName is the azure share Name */
   shareName: string;
-}
+};
 
 /** Represents storage that is managed by an external CSI volume driver */
-export interface CSIPersistentVolumeSource {
+export type CSIPersistentVolumeSource = {
   /**
    * controllerExpandSecretRef is a reference to the secret object containing sensitive
    * information to pass to the CSI driver to complete the CSI ControllerExpandVolume call. This
@@ -562,10 +562,10 @@ export interface CSIPersistentVolumeSource {
    * refer to the volume on all subsequent calls. Required.
    */
   volumeHandle: string;
-}
+};
 
 /** Represents a source location of a volume to mount, managed by an external CSI driver */
-export interface CSIVolumeSource {
+export type CSIVolumeSource = {
   /**
    * driver is the name of the CSI driver that handles this volume. Consult with your admin for
    * the correct name as registered in the cluster.
@@ -590,21 +590,21 @@ export interface CSIVolumeSource {
    * your driver's documentation for supported values.
    */
   volumeAttributes?: { [key: string]: string };
-}
+};
 
 /** Adds and removes POSIX capabilities from running containers. */
-export interface Capabilities {
+export type Capabilities = {
   /** Added capabilities */
   add?: string[];
   /** Removed capabilities */
   drop?: string[];
-}
+};
 
 /**
  * Represents a Ceph Filesystem mount that lasts the lifetime of a pod Cephfs volumes do not
  * support ownership management or SELinux relabeling.
  */
-export interface CephFSPersistentVolumeSource {
+export type CephFSPersistentVolumeSource = {
   /**
    * monitors is Required: Monitors is a collection of Ceph monitors More info:
    * https://examples.k8s.io/volumes/cephfs/README.md#how-to-use-it
@@ -634,13 +634,13 @@ export interface CephFSPersistentVolumeSource {
    * https://examples.k8s.io/volumes/cephfs/README.md#how-to-use-it
    */
   user?: string;
-}
+};
 
 /**
  * Represents a Ceph Filesystem mount that lasts the lifetime of a pod Cephfs volumes do not
  * support ownership management or SELinux relabeling.
  */
-export interface CephFSVolumeSource {
+export type CephFSVolumeSource = {
   /**
    * monitors is Required: Monitors is a collection of Ceph monitors More info:
    * https://examples.k8s.io/volumes/cephfs/README.md#how-to-use-it
@@ -670,14 +670,14 @@ export interface CephFSVolumeSource {
    * https://examples.k8s.io/volumes/cephfs/README.md#how-to-use-it
    */
   user?: string;
-}
+};
 
 /**
  * Represents a cinder volume resource in Openstack. A Cinder volume must exist before mounting
  * to a container. The volume must also be in the same region as the kubelet. Cinder volumes
  * support ownership management and SELinux relabeling.
  */
-export interface CinderPersistentVolumeSource {
+export type CinderPersistentVolumeSource = {
   /**
    * fsType Filesystem type to mount. Must be a filesystem type supported by the host operating
    * system. Examples: "ext4", "xfs", "ntfs". Implicitly inferred to be "ext4" if unspecified.
@@ -693,14 +693,14 @@ export interface CinderPersistentVolumeSource {
   secretRef?: SecretReference;
   /** volumeID used to identify the volume in cinder. More info: https://examples.k8s.io/mysql-cinder-pd/README.md */
   volumeID: string;
-}
+};
 
 /**
  * Represents a cinder volume resource in Openstack. A Cinder volume must exist before mounting
  * to a container. The volume must also be in the same region as the kubelet. Cinder volumes
  * support ownership management and SELinux relabeling.
  */
-export interface CinderVolumeSource {
+export type CinderVolumeSource = {
   /**
    * fsType is the filesystem type to mount. Must be a filesystem type supported by the host
    * operating system. Examples: "ext4", "xfs", "ntfs". Implicitly inferred to be "ext4" if
@@ -716,10 +716,10 @@ export interface CinderVolumeSource {
   secretRef?: LocalObjectReference;
   /** volumeID used to identify the volume in cinder. More info: https://examples.k8s.io/mysql-cinder-pd/README.md */
   volumeID: string;
-}
+};
 
 /** ClientIPConfig represents the configurations of Client IP based session affinity. */
-export interface ClientIPConfig {
+export type ClientIPConfig = {
   /**
    * timeoutSeconds specifies the seconds of ClientIP type session sticky time. The value must be
    * >0 && <=86400(for 1 day) if ServiceAffinity == "ClientIP". Default value is 10800(for 3
@@ -727,13 +727,13 @@ export interface ClientIPConfig {
    * @format int32
    */
   timeoutSeconds?: number;
-}
+};
 
 /**
  * ClusterTrustBundleProjection describes how to select a set of ClusterTrustBundle objects and
  * project their contents into the pod filesystem.
  */
-export interface ClusterTrustBundleProjection {
+export type ClusterTrustBundleProjection = {
   /**
    * Select all ClusterTrustBundles that match this label selector.  Only has effect if signerName
    * is set.  Mutually-exclusive with name.  If unset, interpreted as "match nothing".  If set but
@@ -756,10 +756,10 @@ export interface ClusterTrustBundleProjection {
    * The contents of all selected ClusterTrustBundles will be unified and deduplicated.
    */
   signerName?: string;
-}
+};
 
 /** Information about the condition of a component. */
-export interface ComponentCondition {
+export type ComponentCondition = {
   /** Condition error code for a component. For example, a health check error code. */
   error?: string;
   /** Message about the condition for a component. For example, information about a health check. */
@@ -768,14 +768,14 @@ export interface ComponentCondition {
   status: string;
   /** Type of condition for a component. Valid value: "Healthy" */
   type: string;
-}
+};
 
 /**
  * ConfigMapEnvSource selects a ConfigMap to populate the environment variables with.
  *
  * The contents of the target ConfigMap's Data field will represent the key-value pairs as environment variables.
  */
-export interface ConfigMapEnvSource {
+export type ConfigMapEnvSource = {
   /**
    * Name of the referent. This field is effectively required, but due to backwards compatibility
    * is allowed to be empty. Instances of this type with an empty value here are almost certainly
@@ -785,10 +785,10 @@ export interface ConfigMapEnvSource {
   name?: string;
   /** Specify whether the ConfigMap must be defined */
   optional?: boolean;
-}
+};
 
 /** Selects a key from a ConfigMap. */
-export interface ConfigMapKeySelector {
+export type ConfigMapKeySelector = {
   /** The key to select. */
   key: string;
   /**
@@ -800,14 +800,14 @@ export interface ConfigMapKeySelector {
   name?: string;
   /** Specify whether the ConfigMap or its key must be defined */
   optional?: boolean;
-}
+};
 
 /**
  * ConfigMapNodeConfigSource contains the information to reference a ConfigMap as a config
  * source for the Node. This API is deprecated since 1.22:
  * https://git.k8s.io/enhancements/keps/sig-node/281-dynamic-kubelet-configuration
  */
-export interface ConfigMapNodeConfigSource {
+export type ConfigMapNodeConfigSource = {
   /**
    * KubeletConfigKey declares which key of the referenced ConfigMap corresponds to the
    * KubeletConfiguration structure This field is required in all cases.
@@ -824,7 +824,7 @@ export interface ConfigMapNodeConfigSource {
   resourceVersion?: string;
   /** UID is the metadata.UID of the referenced ConfigMap. This field is forbidden in Node.Spec, and required in Node.Status. */
   uid?: string;
-}
+};
 
 /**
  * Adapts a ConfigMap into a projected volume.
@@ -834,7 +834,7 @@ export interface ConfigMapNodeConfigSource {
  * populated with specific mappings of keys to paths. Note that this is identical to a configmap
  * volume source without the default mode.
  */
-export interface ConfigMapProjection {
+export type ConfigMapProjection = {
   /**
    * items if unspecified, each key-value pair in the Data field of the referenced ConfigMap will
    * be projected into the volume as a file whose name is the key and content is the value. If
@@ -853,7 +853,7 @@ export interface ConfigMapProjection {
   name?: string;
   /** optional specify whether the ConfigMap or its keys must be defined */
   optional?: boolean;
-}
+};
 
 /**
  * Adapts a ConfigMap into a volume.
@@ -863,7 +863,7 @@ export interface ConfigMapProjection {
  * with specific mappings of keys to paths. ConfigMap volumes support ownership management and
  * SELinux relabeling.
  */
-export interface ConfigMapVolumeSource {
+export type ConfigMapVolumeSource = {
   /**
    * defaultMode is optional: mode bits used to set permissions on created files by default. Must
    * be an octal value between 0000 and 0777 or a decimal value between 0 and 511. YAML accepts
@@ -892,10 +892,10 @@ export interface ConfigMapVolumeSource {
   name?: string;
   /** optional specify whether the ConfigMap or its keys must be defined */
   optional?: boolean;
-}
+};
 
 /** A single application container that you want to run within a pod. */
-export interface Container {
+export type Container = {
   /**
    * Arguments to the entrypoint. The container image's CMD is used if this is not provided.
    * Variable references $(VAR_NAME) are expanded using the container's environment. If a variable
@@ -1063,20 +1063,20 @@ export interface Container {
    * used, which might be configured in the container image. Cannot be updated.
    */
   workingDir?: string;
-}
+};
 
 /** ContainerExtendedResourceRequest has the mapping of container name, extended resource name to the device request name. */
-export interface ContainerExtendedResourceRequest {
+export type ContainerExtendedResourceRequest = {
   /** The name of the container requesting resources. */
   containerName: string;
   /** The name of the request in the special ResourceClaim which corresponds to the extended resource. */
   requestName: string;
   /** The name of the extended resource in that container which gets backed by DRA. */
   resourceName: string;
-}
+};
 
 /** Describe a container image */
-export interface ContainerImage {
+export type ContainerImage = {
   /**
    * Names by which this image is known. e.g. ["kubernetes.example/hyperkube:v1.0.7",
    * "cloud-vendor.registry.example/cloud-vendor/hyperkube:v1.0.7"]
@@ -1087,10 +1087,10 @@ export interface ContainerImage {
    * @format int64
    */
   sizeBytes?: number;
-}
+};
 
 /** ContainerPort represents a network port in a single container. */
-export interface ContainerPort {
+export type ContainerPort = {
   /**
    * Number of port to expose on the pod's IP address. This must be a valid port number, 0 < x < 65536.
    * @format int32
@@ -1120,18 +1120,18 @@ export interface ContainerPort {
    * @default "TCP"
    */
   protocol?: "SCTP" | "TCP" | "UDP";
-}
+};
 
 /** ContainerResizePolicy represents resource resize policy for the container. */
-export interface ContainerResizePolicy {
+export type ContainerResizePolicy = {
   /** Name of the resource to which this resource resize policy applies. Supported values: cpu, memory. */
   resourceName: string;
   /** Restart policy to apply when specified resource is resized. If not specified, it defaults to NotRequired. */
   restartPolicy: string;
-}
+};
 
 /** ContainerRestartRule describes how a container exit is handled. */
-export interface ContainerRestartRule {
+export type ContainerRestartRule = {
   /**
    * Specifies the action taken on a container exit if the requirements are satisfied. The only
    * possible value is "Restart" to restart the container.
@@ -1139,10 +1139,10 @@ export interface ContainerRestartRule {
   action: string;
   /** Represents the exit codes to check on container exits. */
   exitCodes?: ContainerRestartRuleOnExitCodes;
-}
+};
 
 /** ContainerRestartRuleOnExitCodes describes the condition for handling an exited container based on its exit codes. */
-export interface ContainerRestartRuleOnExitCodes {
+export type ContainerRestartRuleOnExitCodes = {
   /**
    * Represents the relationship between the container exit code(s) and the specified values.
    * Possible values are: - In: the requirement is satisfied if the container exit code is in the
@@ -1156,32 +1156,32 @@ export interface ContainerRestartRuleOnExitCodes {
    * @items.format int32
    */
   values?: number[];
-}
+};
 
 /**
  * ContainerState holds a possible state of container. Only one of its members may be specified.
  * If none of them is specified, the default one is ContainerStateWaiting.
  */
-export interface ContainerState {
+export type ContainerState = {
   /** Details about a running container */
   running?: ContainerStateRunning;
   /** Details about a terminated container */
   terminated?: ContainerStateTerminated;
   /** Details about a waiting container */
   waiting?: ContainerStateWaiting;
-}
+};
 
 /** ContainerStateRunning is a running state of a container. */
-export interface ContainerStateRunning {
+export type ContainerStateRunning = {
   /**
    * Time at which the container was last (re-)started
    * @format date-time
    */
   startedAt?: string;
-}
+};
 
 /** ContainerStateTerminated is a terminated state of a container. */
-export interface ContainerStateTerminated {
+export type ContainerStateTerminated = {
   /** Container's ID in the format '<type>://<container_id>' */
   containerID?: string;
   /**
@@ -1208,18 +1208,18 @@ export interface ContainerStateTerminated {
    * @format date-time
    */
   startedAt?: string;
-}
+};
 
 /** ContainerStateWaiting is a waiting state of a container. */
-export interface ContainerStateWaiting {
+export type ContainerStateWaiting = {
   /** Message regarding why the container is not yet running. */
   message?: string;
   /** (brief) reason the container is not yet running. */
   reason?: string;
-}
+};
 
 /** ContainerStatus contains details for the current status of this container. */
-export interface ContainerStatus {
+export type ContainerStatus = {
   /**
    * AllocatedResources represents the compute resources allocated for this container by the node.
    * Kubelet sets this value to Container.Resources.Requests upon successful pod admission and
@@ -1427,38 +1427,38 @@ export interface ContainerStatus {
   user?: ContainerUser;
   /** Status of volume mounts. */
   volumeMounts?: VolumeMountStatus[];
-}
+};
 
 /** ContainerUser represents user identity information */
-export interface ContainerUser {
+export type ContainerUser = {
   /**
    * Linux holds user identity information initially attached to the first process of the
    * containers in Linux. Note that the actual running identity can be changed if the process has
    * enough privilege to do so.
    */
   linux?: LinuxContainerUser;
-}
+};
 
 /** DaemonEndpoint contains information about a single Daemon endpoint. */
-export interface DaemonEndpoint {
+export type DaemonEndpoint = {
   /**
    * Port number of the given endpoint.
    * @format int32
    */
   Port: number;
-}
+};
 
 /**
  * Represents downward API info for projecting into a projected volume. Note that this is
  * identical to a downwardAPI volume source without the default mode.
  */
-export interface DownwardAPIProjection {
+export type DownwardAPIProjection = {
   /** Items is a list of DownwardAPIVolume file */
   items?: DownwardAPIVolumeFile[];
-}
+};
 
 /** DownwardAPIVolumeFile represents information to create the file containing the pod field */
-export interface DownwardAPIVolumeFile {
+export type DownwardAPIVolumeFile = {
   /** Required: Selects a field of the pod: only annotations, labels, name, namespace and uid are supported. */
   fieldRef?: ObjectFieldSelector;
   /**
@@ -1481,13 +1481,13 @@ export interface DownwardAPIVolumeFile {
    * limits.memory, requests.cpu and requests.memory) are currently supported.
    */
   resourceFieldRef?: ResourceFieldSelector;
-}
+};
 
 /**
  * DownwardAPIVolumeSource represents a volume containing downward API info. Downward API
  * volumes support ownership management and SELinux relabeling.
  */
-export interface DownwardAPIVolumeSource {
+export type DownwardAPIVolumeSource = {
   /**
    * Optional: mode bits to use on created files by default. Must be a Optional: mode bits used to
    * set permissions on created files by default. Must be an octal value between 0000 and 0777 or
@@ -1500,10 +1500,10 @@ export interface DownwardAPIVolumeSource {
   defaultMode?: number;
   /** Items is a list of downward API volume file */
   items?: DownwardAPIVolumeFile[];
-}
+};
 
 /** Represents an empty directory for a pod. Empty directory volumes support ownership management and SELinux relabeling. */
-export interface EmptyDirVolumeSource {
+export type EmptyDirVolumeSource = {
   /**
    * medium represents what type of storage medium should back this directory. The default is ""
    * which means to use the node's default medium. Must be an empty string (default) or Memory.
@@ -1518,10 +1518,10 @@ export interface EmptyDirVolumeSource {
    * https://kubernetes.io/docs/concepts/storage/volumes#emptydir
    */
   sizeLimit?: string | number;
-}
+};
 
 /** EndpointAddress is a tuple that describes single IP address. Deprecated: This API is deprecated in v1.33+. */
-export interface EndpointAddress {
+export type EndpointAddress = {
   /** The Hostname of this endpoint */
   hostname?: string;
   /**
@@ -1533,10 +1533,10 @@ export interface EndpointAddress {
   nodeName?: string;
   /** Reference to object providing the endpoint. */
   targetRef?: ObjectReference;
-}
+};
 
 /** EndpointPort is a tuple that describes a single port. Deprecated: This API is deprecated in v1.33+. */
-export interface EndpointPort {
+export type EndpointPort = {
   /**
    * The application protocol for this port. This is used as a hint for implementations to offer
    * richer behavior for protocols that they understand. This field follows standard Kubernetes
@@ -1573,7 +1573,7 @@ export interface EndpointPort {
    *  - `"UDP"` is the UDP protocol.
    */
   protocol?: "SCTP" | "TCP" | "UDP";
-}
+};
 
 /**
  * EndpointSubset is a group of addresses with a common set of ports. The expanded set of
@@ -1592,7 +1592,7 @@ export interface EndpointPort {
  * Deprecated: This API is deprecated in v1.33+.
  * @deprecated
  */
-export interface EndpointSubset {
+export type EndpointSubset = {
   /**
    * IP addresses which offer the related ports that are marked as ready. These endpoints should
    * be considered safe for load balancers and clients to utilize.
@@ -1606,20 +1606,20 @@ export interface EndpointSubset {
   notReadyAddresses?: EndpointAddress[];
   /** Port numbers available on the related IP addresses. */
   ports?: EndpointPort[];
-}
+};
 
 /** EnvFromSource represents the source of a set of ConfigMaps or Secrets */
-export interface EnvFromSource {
+export type EnvFromSource = {
   /** The ConfigMap to select from */
   configMapRef?: ConfigMapEnvSource;
   /** Optional text to prepend to the name of each environment variable. May consist of any printable ASCII characters except '='. */
   prefix?: string;
   /** The Secret to select from */
   secretRef?: SecretEnvSource;
-}
+};
 
 /** EnvVar represents an environment variable present in a Container. */
-export interface EnvVar {
+export type EnvVar = {
   /** Name of the environment variable. May consist of any printable ASCII characters except '='. */
   name: string;
   /**
@@ -1633,10 +1633,10 @@ export interface EnvVar {
   value?: string;
   /** Source for the environment variable's value. Cannot be used if value is not empty. */
   valueFrom?: EnvVarSource;
-}
+};
 
 /** EnvVarSource represents a source for the value of an EnvVar. */
-export interface EnvVarSource {
+export type EnvVarSource = {
   /** Selects a key of a ConfigMap. */
   configMapKeyRef?: ConfigMapKeySelector;
   /**
@@ -1655,7 +1655,7 @@ export interface EnvVarSource {
   resourceFieldRef?: ResourceFieldSelector;
   /** Selects a key of a secret in the pod's namespace */
   secretKeyRef?: SecretKeySelector;
-}
+};
 
 /**
  * An EphemeralContainer is a temporary container that you may add to an existing Pod for
@@ -1667,7 +1667,7 @@ export interface EnvVarSource {
  * To add an ephemeral container, use the ephemeralcontainers subresource of an existing Pod.
  * Ephemeral containers may not be removed or restarted.
  */
-export interface EphemeralContainer {
+export type EphemeralContainer = {
   /**
    * Arguments to the entrypoint. The image's CMD is used if this is not provided. Variable
    * references $(VAR_NAME) are expanded using the container's environment. If a variable cannot
@@ -1804,10 +1804,10 @@ export interface EphemeralContainer {
    * used, which might be configured in the container image. Cannot be updated.
    */
   workingDir?: string;
-}
+};
 
 /** Represents an ephemeral volume that is handled by a normal storage driver. */
-export interface EphemeralVolumeSource {
+export type EphemeralVolumeSource = {
   /**
    * Will be used to create a stand-alone PVC to provision the volume. The pod in which this
    * EphemeralVolumeSource is embedded will be the owner of the PVC, i.e. the PVC will be deleted
@@ -1826,10 +1826,10 @@ export interface EphemeralVolumeSource {
    * Required, must not be nil.
    */
   volumeClaimTemplate?: PersistentVolumeClaimTemplate;
-}
+};
 
 /** EventSeries contain information on series of events, i.e. thing that was/is happening continuously for some time. */
-export interface EventSeries {
+export type EventSeries = {
   /**
    * Number of occurrences in this series up to the last heartbeat time
    * @format int32
@@ -1840,18 +1840,18 @@ export interface EventSeries {
    * @format date-time
    */
   lastObservedTime?: string;
-}
+};
 
 /** EventSource contains information for an event. */
-export interface EventSource {
+export type EventSource = {
   /** Component from which the event is generated. */
   component?: string;
   /** Node name on which the event is generated. */
   host?: string;
-}
+};
 
 /** ExecAction describes a "run in container" action. */
-export interface ExecAction {
+export type ExecAction = {
   /**
    * Command is the command line to execute inside the container, the working directory for the
    * command  is root ('/') in the container's filesystem. The command is simply exec'd, it is not
@@ -1860,13 +1860,13 @@ export interface ExecAction {
    * and non-zero is unhealthy.
    */
   command?: string[];
-}
+};
 
 /**
  * Represents a Fibre Channel volume. Fibre Channel volumes can only be mounted as read/write
  * once. Fibre Channel volumes support ownership management and SELinux relabeling.
  */
-export interface FCVolumeSource {
+export type FCVolumeSource = {
   /**
    * fsType is the filesystem type to mount. Must be a filesystem type supported by the host
    * operating system. Ex. "ext4", "xfs", "ntfs". Implicitly inferred to be "ext4" if unspecified.
@@ -1886,10 +1886,10 @@ export interface FCVolumeSource {
    * targetWWNs and lun must be set, but not both simultaneously.
    */
   wwids?: string[];
-}
+};
 
 /** FileKeySelector selects a key of the env file. */
-export interface FileKeySelector {
+export type FileKeySelector = {
   /**
    * The key within the env file. An invalid key will prevent the pod from starting. The keys
    * defined within a source may consist of any printable ASCII characters except '='. During
@@ -1908,13 +1908,13 @@ export interface FileKeySelector {
   path: string;
   /** The name of the volume mount containing the env file. */
   volumeName: string;
-}
+};
 
 /**
  * FlexPersistentVolumeSource represents a generic persistent volume resource that is
  * provisioned/attached using an exec based plugin.
  */
-export interface FlexPersistentVolumeSource {
+export type FlexPersistentVolumeSource = {
   /** driver is the name of the driver to use for this volume. */
   driver: string;
   /**
@@ -1934,10 +1934,10 @@ export interface FlexPersistentVolumeSource {
    * plugin scripts.
    */
   secretRef?: SecretReference;
-}
+};
 
 /** FlexVolume represents a generic volume resource that is provisioned/attached using an exec based plugin. */
-export interface FlexVolumeSource {
+export type FlexVolumeSource = {
   /** driver is the name of the driver to use for this volume. */
   driver: string;
   /**
@@ -1957,19 +1957,19 @@ export interface FlexVolumeSource {
    * plugin scripts.
    */
   secretRef?: LocalObjectReference;
-}
+};
 
 /**
  * Represents a Flocker volume mounted by the Flocker agent. One and only one of datasetName and
  * datasetUUID should be set. Flocker volumes do not support ownership management or SELinux
  * relabeling.
  */
-export interface FlockerVolumeSource {
+export type FlockerVolumeSource = {
   /** datasetName is Name of the dataset stored as metadata -> name on the dataset for Flocker should be considered as deprecated */
   datasetName?: string;
   /** datasetUUID is the UUID of the dataset. This is unique identifier of a Flocker dataset */
   datasetUUID?: string;
-}
+};
 
 /**
  * Represents a Persistent Disk resource in Google Compute Engine.
@@ -1978,7 +1978,7 @@ export interface FlockerVolumeSource {
  * project and zone as the kubelet. A GCE PD can only be mounted as read/write once or read-only
  * many times. GCE PDs support ownership management and SELinux relabeling.
  */
-export interface GCEPersistentDiskVolumeSource {
+export type GCEPersistentDiskVolumeSource = {
   /**
    * fsType is filesystem type of the volume that you want to mount. Tip: Ensure that the
    * filesystem type is supported by the host operating system. Examples: "ext4", "xfs", "ntfs".
@@ -2004,10 +2004,10 @@ export interface GCEPersistentDiskVolumeSource {
    * https://kubernetes.io/docs/concepts/storage/volumes#gcepersistentdisk
    */
   readOnly?: boolean;
-}
+};
 
 /** GRPCAction specifies an action involving a GRPC service. */
-export interface GRPCAction {
+export type GRPCAction = {
   /**
    * Port number of the gRPC service. Number must be in the range 1 to 65535.
    * @format int32
@@ -2020,7 +2020,7 @@ export interface GRPCAction {
    * If this is not specified, the default behavior is defined by gRPC.
    */
   service?: string;
-}
+};
 
 /**
  * Represents a volume that is populated with the contents of a git repository. Git repo volumes
@@ -2031,7 +2031,7 @@ export interface GRPCAction {
  * the Pod's container.
  * @deprecated
  */
-export interface GitRepoVolumeSource {
+export type GitRepoVolumeSource = {
   /**
    * directory is the target directory name. Must not contain or start with '..'.  If '.' is
    * supplied, the volume directory will be the git repository.  Otherwise, if specified, the
@@ -2042,13 +2042,13 @@ export interface GitRepoVolumeSource {
   repository: string;
   /** revision is the commit hash for the specified revision. */
   revision?: string;
-}
+};
 
 /**
  * Represents a Glusterfs mount that lasts the lifetime of a pod. Glusterfs volumes do not
  * support ownership management or SELinux relabeling.
  */
-export interface GlusterfsPersistentVolumeSource {
+export type GlusterfsPersistentVolumeSource = {
   /**
    * endpoints is the endpoint name that details Glusterfs topology. More info:
    * https://examples.k8s.io/volumes/glusterfs/README.md#create-a-pod
@@ -2068,13 +2068,13 @@ export interface GlusterfsPersistentVolumeSource {
    * https://examples.k8s.io/volumes/glusterfs/README.md#create-a-pod
    */
   readOnly?: boolean;
-}
+};
 
 /**
  * Represents a Glusterfs mount that lasts the lifetime of a pod. Glusterfs volumes do not
  * support ownership management or SELinux relabeling.
  */
-export interface GlusterfsVolumeSource {
+export type GlusterfsVolumeSource = {
   /** endpoints is the endpoint name that details Glusterfs topology. */
   endpoints: string;
   /** path is the Glusterfs volume path. More info: https://examples.k8s.io/volumes/glusterfs/README.md#create-a-pod */
@@ -2085,10 +2085,10 @@ export interface GlusterfsVolumeSource {
    * https://examples.k8s.io/volumes/glusterfs/README.md#create-a-pod
    */
   readOnly?: boolean;
-}
+};
 
 /** HTTPGetAction describes an action based on HTTP Get requests. */
-export interface HTTPGetAction {
+export type HTTPGetAction = {
   /** Host name to connect to, defaults to the pod IP. You probably want to set "Host" in httpHeaders instead. */
   host?: string;
   /** Custom headers to set in the request. HTTP allows repeated headers. */
@@ -2105,32 +2105,32 @@ export interface HTTPGetAction {
    *  - `"HTTPS"` means that the scheme used will be https://
    */
   scheme?: "HTTP" | "HTTPS";
-}
+};
 
 /** HTTPHeader describes a custom header to be used in HTTP probes */
-export interface HTTPHeader {
+export type HTTPHeader = {
   /** The header field name. This will be canonicalized upon output, so case-variant names will be understood as the same header. */
   name: string;
   /** The header field value */
   value: string;
-}
+};
 
 /** HostAlias holds the mapping between IP and hostnames that will be injected as an entry in the pod's hosts file. */
-export interface HostAlias {
+export type HostAlias = {
   /** Hostnames for the above IP address. */
   hostnames?: string[];
   /** IP address of the host file entry. */
   ip: string;
-}
+};
 
 /** HostIP represents a single IP address allocated to the host. */
-export interface HostIP {
+export type HostIP = {
   /** IP is the IP address assigned to the host */
   ip: string;
-}
+};
 
 /** Represents a host path mapped into a pod. Host path volumes do not support ownership management or SELinux relabeling. */
-export interface HostPathVolumeSource {
+export type HostPathVolumeSource = {
   /**
    * path of the directory on the host. If the path is a symlink, it will follow the link to the
    * real path. More info: https://kubernetes.io/docs/concepts/storage/volumes#hostpath
@@ -2161,13 +2161,13 @@ export interface HostPathVolumeSource {
     | "File"
     | "FileOrCreate"
     | "Socket";
-}
+};
 
 /**
  * ISCSIPersistentVolumeSource represents an ISCSI disk. ISCSI volumes can only be mounted as
  * read/write once. ISCSI volumes support ownership management and SELinux relabeling.
  */
-export interface ISCSIPersistentVolumeSource {
+export type ISCSIPersistentVolumeSource = {
   /** chapAuthDiscovery defines whether support iSCSI Discovery CHAP authentication */
   chapAuthDiscovery?: boolean;
   /** chapAuthSession defines whether support iSCSI Session CHAP authentication */
@@ -2211,13 +2211,13 @@ export interface ISCSIPersistentVolumeSource {
    * is other than default (typically TCP ports 860 and 3260).
    */
   targetPortal: string;
-}
+};
 
 /**
  * Represents an ISCSI disk. ISCSI volumes can only be mounted as read/write once. ISCSI volumes
  * support ownership management and SELinux relabeling.
  */
-export interface ISCSIVolumeSource {
+export type ISCSIVolumeSource = {
   /** chapAuthDiscovery defines whether support iSCSI Discovery CHAP authentication */
   chapAuthDiscovery?: boolean;
   /** chapAuthSession defines whether support iSCSI Session CHAP authentication */
@@ -2261,10 +2261,10 @@ export interface ISCSIVolumeSource {
    * is other than default (typically TCP ports 860 and 3260).
    */
   targetPortal: string;
-}
+};
 
 /** ImageVolumeSource represents a image volume resource. */
-export interface ImageVolumeSource {
+export type ImageVolumeSource = {
   /**
    * Policy for pulling OCI objects. Possible values are: Always: the kubelet always attempts to
    * pull the reference. Container creation will fail If the pull fails. Never: the kubelet never
@@ -2289,10 +2289,10 @@ export interface ImageVolumeSource {
    * workload controllers like Deployments and StatefulSets.
    */
   reference?: string;
-}
+};
 
 /** Maps a string key to a path within a volume. */
-export interface KeyToPath {
+export type KeyToPath = {
   /** key is the key to project. */
   key: string;
   /**
@@ -2309,7 +2309,7 @@ export interface KeyToPath {
    * contain the path element '..'. May not start with the string '..'.
    */
   path: string;
-}
+};
 
 /**
  * Lifecycle describes actions that the management system should take in response to container
@@ -2317,7 +2317,7 @@ export interface KeyToPath {
  * container blocks until the action is complete, unless the container process fails, in which
  * case the handler is aborted.
  */
-export interface Lifecycle {
+export type Lifecycle = {
   /**
    * PostStart is called immediately after a container is created. If the handler fails, the
    * container is terminated and restarted according to its restart policy. Other management of
@@ -2474,13 +2474,13 @@ export interface Lifecycle {
     | "SIGWINCH"
     | "SIGXCPU"
     | "SIGXFSZ";
-}
+};
 
 /**
  * LifecycleHandler defines a specific action that should be taken in a lifecycle hook. One and
  * only one of the fields, except TCPSocket must be specified.
  */
-export interface LifecycleHandler {
+export type LifecycleHandler = {
   /** Exec specifies a command to execute in the container. */
   exec?: ExecAction;
   /** HTTPGet specifies an HTTP GET request to perform. */
@@ -2494,10 +2494,10 @@ export interface LifecycleHandler {
    * @deprecated
    */
   tcpSocket?: TCPSocketAction;
-}
+};
 
 /** LimitRangeItem defines a min/max usage limit for any resource that matches on kind. */
-export interface LimitRangeItem {
+export type LimitRangeItem = {
   /** Default resource requirement limit value by resource name if resource limit is omitted. */
   default?: { [key: string]: string | number };
   /** DefaultRequest is the default resource requirement request value by resource name if resource request is omitted. */
@@ -2514,16 +2514,16 @@ export interface LimitRangeItem {
   min?: { [key: string]: string | number };
   /** Type of resource that this limit applies to. */
   type: string;
-}
+};
 
 /** LimitRangeSpec defines a min/max usage limit for resources that match on kind. */
-export interface LimitRangeSpec {
+export type LimitRangeSpec = {
   /** Limits is the list of LimitRangeItem objects that are enforced. */
   limits: LimitRangeItem[];
-}
+};
 
 /** LinuxContainerUser represents user identity information in Linux containers */
-export interface LinuxContainerUser {
+export type LinuxContainerUser = {
   /**
    * GID is the primary gid initially attached to the first process in the container
    * @format int64
@@ -2539,13 +2539,13 @@ export interface LinuxContainerUser {
    * @format int64
    */
   uid: number;
-}
+};
 
 /**
  * LoadBalancerIngress represents the status of a load-balancer ingress point: traffic intended
  * for the service should be sent to an ingress point.
  */
-export interface LoadBalancerIngress {
+export type LoadBalancerIngress = {
   /** Hostname is set for load-balancer ingress points that are DNS based (typically AWS load-balancers) */
   hostname?: string;
   /** IP is set for load-balancer ingress points that are IP based (typically GCE or OpenStack load-balancers) */
@@ -2561,19 +2561,19 @@ export interface LoadBalancerIngress {
   ipMode?: string;
   /** Ports is a list of records of service ports If used, every port defined in the service should have an entry in it */
   ports?: PortStatus[];
-}
+};
 
 /** LoadBalancerStatus represents the status of a load-balancer. */
-export interface LoadBalancerStatus {
+export type LoadBalancerStatus = {
   /**
    * Ingress is a list containing ingress points for the load-balancer. Traffic intended for the
    * service should be sent to these ingress points.
    */
   ingress?: LoadBalancerIngress[];
-}
+};
 
 /** LocalObjectReference contains enough information to let you locate the referenced object inside the same namespace. */
-export interface LocalObjectReference {
+export type LocalObjectReference = {
   /**
    * Name of the referent. This field is effectively required, but due to backwards compatibility
    * is allowed to be empty. Instances of this type with an empty value here are almost certainly
@@ -2581,10 +2581,10 @@ export interface LocalObjectReference {
    * https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
    */
   name?: string;
-}
+};
 
 /** Local represents directly-attached storage with node affinity */
-export interface LocalVolumeSource {
+export type LocalVolumeSource = {
   /**
    * fsType is the filesystem type to mount. It applies only when the Path is a block device. Must
    * be a filesystem type supported by the host operating system. Ex. "ext4", "xfs", "ntfs". The
@@ -2593,10 +2593,10 @@ export interface LocalVolumeSource {
   fsType?: string;
   /** path of the full path to the volume on the node. It can be either a directory or block device (disk, partition, ...). */
   path: string;
-}
+};
 
 /** ModifyVolumeStatus represents the status object of ControllerModifyVolume operation */
-export interface ModifyVolumeStatus {
+export type ModifyVolumeStatus = {
   /**
    * status is the status of the ControllerModifyVolume operation. It can be in any of following states:
    *  - Pending
@@ -2619,10 +2619,10 @@ export interface ModifyVolumeStatus {
   status: "InProgress" | "Infeasible" | "Pending";
   /** targetVolumeAttributesClassName is the name of the VolumeAttributesClass the PVC currently being reconciled */
   targetVolumeAttributesClassName?: string;
-}
+};
 
 /** Represents an NFS mount that lasts the lifetime of a pod. NFS volumes do not support ownership management or SELinux relabeling. */
-export interface NFSVolumeSource {
+export type NFSVolumeSource = {
   /** path that is exported by the NFS server. More info: https://kubernetes.io/docs/concepts/storage/volumes#nfs */
   path: string;
   /**
@@ -2632,10 +2632,10 @@ export interface NFSVolumeSource {
   readOnly?: boolean;
   /** server is the hostname or IP address of the NFS server. More info: https://kubernetes.io/docs/concepts/storage/volumes#nfs */
   server: string;
-}
+};
 
 /** NamespaceCondition contains details about state of namespace. */
-export interface NamespaceCondition {
+export type NamespaceCondition = {
   /**
    * Last time the condition transitioned from one status to another.
    * @format date-time
@@ -2649,19 +2649,19 @@ export interface NamespaceCondition {
   status: string;
   /** Type of namespace controller condition. */
   type: string;
-}
+};
 
 /** NamespaceSpec describes the attributes on a Namespace. */
-export interface NamespaceSpec {
+export type NamespaceSpec = {
   /**
    * Finalizers is an opaque list of values that must be empty to permanently remove object from
    * storage. More info: https://kubernetes.io/docs/tasks/administer-cluster/namespaces/
    */
   finalizers?: string[];
-}
+};
 
 /** NamespaceStatus is information about the current status of a Namespace. */
-export interface NamespaceStatus {
+export type NamespaceStatus = {
   /** Represents the latest available observations of a namespace's current state. */
   conditions?: NamespaceCondition[];
   /**
@@ -2672,18 +2672,18 @@ export interface NamespaceStatus {
    *  - `"Terminating"` means the namespace is undergoing graceful termination
    */
   phase?: "Active" | "Terminating";
-}
+};
 
 /** NodeAddress contains information for the node's address. */
-export interface NodeAddress {
+export type NodeAddress = {
   /** The node address. */
   address: string;
   /** Node address type, one of Hostname, ExternalIP or InternalIP. */
   type: string;
-}
+};
 
 /** Node affinity is a group of node affinity scheduling rules. */
-export interface NodeAffinity {
+export type NodeAffinity = {
   /**
    * The scheduler will prefer to schedule pods to nodes that satisfy the affinity expressions
    * specified by this field, but it may choose a node that violates one or more of the
@@ -2701,10 +2701,10 @@ export interface NodeAffinity {
    * may not try to eventually evict the pod from its node.
    */
   requiredDuringSchedulingIgnoredDuringExecution?: NodeSelector;
-}
+};
 
 /** NodeCondition contains condition information for a node. */
-export interface NodeCondition {
+export type NodeCondition = {
   /**
    * Last time we got an update on a given condition.
    * @format date-time
@@ -2723,19 +2723,19 @@ export interface NodeCondition {
   status: string;
   /** Type of node condition. */
   type: string;
-}
+};
 
 /**
  * NodeConfigSource specifies a source of node configuration. Exactly one subfield (excluding
  * metadata) must be non-nil. This API is deprecated since 1.22
  */
-export interface NodeConfigSource {
+export type NodeConfigSource = {
   /** ConfigMap is a reference to a Node's ConfigMap */
   configMap?: ConfigMapNodeConfigSource;
-}
+};
 
 /** NodeConfigStatus describes the status of the config assigned by Node.Spec.ConfigSource. */
-export interface NodeConfigStatus {
+export type NodeConfigStatus = {
   /**
    * Active reports the checkpointed config the node is actively using. Active will represent
    * either the current version of the Assigned config, or the current LastKnownGood config,
@@ -2779,52 +2779,52 @@ export interface NodeConfigStatus {
    * stability and correctness, as this may change or become configurable in the future.
    */
   lastKnownGood?: NodeConfigSource;
-}
+};
 
 /** NodeDaemonEndpoints lists ports opened by daemons running on the Node. */
-export interface NodeDaemonEndpoints {
+export type NodeDaemonEndpoints = {
   /** Endpoint on which Kubelet is listening. */
   kubeletEndpoint?: DaemonEndpoint;
-}
+};
 
 /**
  * NodeFeatures describes the set of features implemented by the CRI implementation. The
  * features contained in the NodeFeatures should depend only on the cri implementation
  * independent of runtime handlers.
  */
-export interface NodeFeatures {
+export type NodeFeatures = {
   /** SupplementalGroupsPolicy is set to true if the runtime supports SupplementalGroupsPolicy and ContainerUser. */
   supplementalGroupsPolicy?: boolean;
-}
+};
 
 /** NodeRuntimeHandler is a set of runtime handler information. */
-export interface NodeRuntimeHandler {
+export type NodeRuntimeHandler = {
   /** Supported features. */
   features?: NodeRuntimeHandlerFeatures;
   /** Runtime handler name. Empty for the default runtime handler. */
   name?: string;
-}
+};
 
 /** NodeRuntimeHandlerFeatures is a set of features implemented by the runtime handler. */
-export interface NodeRuntimeHandlerFeatures {
+export type NodeRuntimeHandlerFeatures = {
   /** RecursiveReadOnlyMounts is set to true if the runtime handler supports RecursiveReadOnlyMounts. */
   recursiveReadOnlyMounts?: boolean;
   /** UserNamespaces is set to true if the runtime handler supports UserNamespaces, including for volumes. */
   userNamespaces?: boolean;
-}
+};
 
 /**
  * A node selector represents the union of the results of one or more label queries over a set
  * of nodes; that is, it represents the OR of the selectors represented by the node selector
  * terms.
  */
-export interface NodeSelector {
+export type NodeSelector = {
   /** Required. A list of node selector terms. The terms are ORed. */
   nodeSelectorTerms: NodeSelectorTerm[];
-}
+};
 
 /** A node selector requirement is a selector that contains values, a key, and an operator that relates the key and values. */
-export interface NodeSelectorRequirement {
+export type NodeSelectorRequirement = {
   /** The label key that the selector applies to. */
   key: string;
   /**
@@ -2846,21 +2846,21 @@ export interface NodeSelectorRequirement {
    * as an integer. This array is replaced during a strategic merge patch.
    */
   values?: string[];
-}
+};
 
 /**
  * A null or empty node selector term matches no objects. The requirements of them are ANDed.
  * The TopologySelectorTerm type implements a subset of the NodeSelectorTerm.
  */
-export interface NodeSelectorTerm {
+export type NodeSelectorTerm = {
   /** A list of node selector requirements by node's labels. */
   matchExpressions?: NodeSelectorRequirement[];
   /** A list of node selector requirements by node's fields. */
   matchFields?: NodeSelectorRequirement[];
-}
+};
 
 /** NodeSpec describes the attributes that a node is created with. */
-export interface NodeSpec {
+export type NodeSpec = {
   /**
    * Deprecated: Previously used to specify the source of the node's configuration for the
    * DynamicKubeletConfig feature. This feature is removed.
@@ -2889,10 +2889,10 @@ export interface NodeSpec {
    * info: https://kubernetes.io/docs/concepts/nodes/node/#manual-node-administration
    */
   unschedulable?: boolean;
-}
+};
 
 /** NodeStatus is information about the current status of a node. */
-export interface NodeStatus {
+export type NodeStatus = {
   /**
    * List of addresses reachable to the node. Queried from cloud provider, if available. More
    * info: https://kubernetes.io/docs/reference/node/node-status/#addresses Note: This field is
@@ -2940,19 +2940,19 @@ export interface NodeStatus {
   volumesAttached?: AttachedVolume[];
   /** List of attachable volumes in use (mounted) by the node. */
   volumesInUse?: string[];
-}
+};
 
 /** NodeSwapStatus represents swap memory information. */
-export interface NodeSwapStatus {
+export type NodeSwapStatus = {
   /**
    * Total amount of swap memory in bytes.
    * @format int64
    */
   capacity?: number;
-}
+};
 
 /** NodeSystemInfo is a set of ids/uuids to uniquely identify the node. */
-export interface NodeSystemInfo {
+export type NodeSystemInfo = {
   /** The Architecture reported by the node */
   architecture: string;
   /** Boot ID reported by the node. */
@@ -2986,18 +2986,18 @@ export interface NodeSystemInfo {
    * https://access.redhat.com/documentation/en-us/red_hat_subscription_management/1/html/rhsm/uuid
    */
   systemUUID: string;
-}
+};
 
 /** ObjectFieldSelector selects an APIVersioned field of an object. */
-export interface ObjectFieldSelector {
+export type ObjectFieldSelector = {
   /** Version of the schema the FieldPath is written in terms of, defaults to "v1". */
   apiVersion?: string;
   /** Path of the field to select in the specified API version. */
   fieldPath: string;
-}
+};
 
 /** ObjectReference contains enough information to let you inspect or modify the referred object. */
-export interface ObjectReference {
+export type ObjectReference = {
   /** API version of the referent. */
   apiVersion?: string;
   /**
@@ -3023,10 +3023,10 @@ export interface ObjectReference {
   resourceVersion?: string;
   /** UID of the referent. More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#uids */
   uid?: string;
-}
+};
 
 /** PersistentVolumeClaimCondition contains details about state of pvc */
-export interface PersistentVolumeClaimCondition {
+export type PersistentVolumeClaimCondition = {
   /**
    * lastProbeTime is the time we probed the condition.
    * @format date-time
@@ -3055,10 +3055,10 @@ export interface PersistentVolumeClaimCondition {
    * https://kubernetes.io/docs/reference/kubernetes-api/config-and-storage-resources/persistent-volume-claim-v1/#:~:text=set%20to%20%27ResizeStarted%27.-,PersistentVolumeClaimCondition,-contains%20details%20about
    */
   type: string;
-}
+};
 
 /** PersistentVolumeClaimSpec describes the common attributes of storage devices and allows a Source for provider-specific attributes */
-export interface PersistentVolumeClaimSpec {
+export type PersistentVolumeClaimSpec = {
   /**
    * accessModes contains the desired access modes the volume should have. More info:
    * https://kubernetes.io/docs/concepts/storage/persistent-volumes#access-modes-1
@@ -3136,10 +3136,10 @@ export interface PersistentVolumeClaimSpec {
   volumeMode?: "Block" | "Filesystem";
   /** volumeName is the binding reference to the PersistentVolume backing this claim. */
   volumeName?: string;
-}
+};
 
 /** PersistentVolumeClaimStatus is the current status of a persistent volume claim. */
-export interface PersistentVolumeClaimStatus {
+export type PersistentVolumeClaimStatus = {
   /**
    * accessModes contains the actual access modes the volume backing the PVC has. More info:
    * https://kubernetes.io/docs/concepts/storage/persistent-volumes#access-modes-1
@@ -3240,10 +3240,10 @@ export interface PersistentVolumeClaimStatus {
    *  - `"Pending"` used for PersistentVolumeClaims that are not yet bound
    */
   phase?: "Bound" | "Lost" | "Pending";
-}
+};
 
 /** PersistentVolumeClaimTemplate is used to produce PersistentVolumeClaim objects as part of an EphemeralVolumeSource. */
-export interface PersistentVolumeClaimTemplate {
+export type PersistentVolumeClaimTemplate = {
   /**
    * May contain labels and annotations that will be copied into the PVC when creating it. No
    * other fields are allowed and will be rejected during validation.
@@ -3255,7 +3255,7 @@ export interface PersistentVolumeClaimTemplate {
    * are also valid here.
    */
   spec: PersistentVolumeClaimSpec;
-}
+};
 
 /**
  * PersistentVolumeClaimVolumeSource references the user's PVC in the same namespace. This
@@ -3263,7 +3263,7 @@ export interface PersistentVolumeClaimTemplate {
  * PersistentVolumeClaimVolumeSource is, essentially, a wrapper around another type of volume
  * that is owned by someone else (the system).
  */
-export interface PersistentVolumeClaimVolumeSource {
+export type PersistentVolumeClaimVolumeSource = {
   /**
    * claimName is the name of a PersistentVolumeClaim in the same namespace as the pod using this
    * volume. More info:
@@ -3272,10 +3272,10 @@ export interface PersistentVolumeClaimVolumeSource {
   claimName: string;
   /** readOnly Will force the ReadOnly setting in VolumeMounts. Default false. */
   readOnly?: boolean;
-}
+};
 
 /** PersistentVolumeSpec is the specification of a persistent volume. */
-export interface PersistentVolumeSpec {
+export type PersistentVolumeSpec = {
   /**
    * accessModes contains all ways the volume can be mounted. More info:
    * https://kubernetes.io/docs/concepts/storage/persistent-volumes#access-modes
@@ -3463,10 +3463,10 @@ export interface PersistentVolumeSpec {
    * are redirected to the csi.vsphere.vmware.com CSI driver.
    */
   vsphereVolume?: VsphereVirtualDiskVolumeSource;
-}
+};
 
 /** PersistentVolumeStatus is the current status of a persistent volume. */
-export interface PersistentVolumeStatus {
+export type PersistentVolumeStatus = {
   /**
    * lastPhaseTransitionTime is the time the phase transitioned from one to another and
    * automatically resets to current time everytime a volume phase transitions.
@@ -3492,10 +3492,10 @@ export interface PersistentVolumeStatus {
   phase?: "Available" | "Bound" | "Failed" | "Pending" | "Released";
   /** reason is a brief CamelCase string that describes any failure and is meant for machine parsing and tidy display in the CLI. */
   reason?: string;
-}
+};
 
 /** Represents a Photon Controller persistent disk resource. */
-export interface PhotonPersistentDiskVolumeSource {
+export type PhotonPersistentDiskVolumeSource = {
   /**
    * fsType is the filesystem type to mount. Must be a filesystem type supported by the host
    * operating system. Ex. "ext4", "xfs", "ntfs". Implicitly inferred to be "ext4" if unspecified.
@@ -3503,10 +3503,10 @@ export interface PhotonPersistentDiskVolumeSource {
   fsType?: string;
   /** pdID is the ID that identifies Photon Controller persistent disk */
   pdID: string;
-}
+};
 
 /** Pod affinity is a group of inter pod affinity scheduling rules. */
-export interface PodAffinity {
+export type PodAffinity = {
   /**
    * The scheduler will prefer to schedule pods to nodes that satisfy the affinity expressions
    * specified by this field, but it may choose a node that violates one or more of the
@@ -3526,7 +3526,7 @@ export interface PodAffinity {
    * terms must be satisfied.
    */
   requiredDuringSchedulingIgnoredDuringExecution?: PodAffinityTerm[];
-}
+};
 
 /**
  * Defines a set of pods (namely those matching the labelSelector relative to the given
@@ -3534,7 +3534,7 @@ export interface PodAffinity {
  * with, where co-located is defined as running on a node whose value of the label with key
  * <topologyKey> matches that of any node on which a pod of the set of pods is running
  */
-export interface PodAffinityTerm {
+export type PodAffinityTerm = {
   /** A label query over a set of resources, in this case pods. If it's null, this PodAffinityTerm matches with no Pods. */
   labelSelector?: LabelSelector;
   /**
@@ -3578,10 +3578,10 @@ export interface PodAffinityTerm {
    * which any of the selected pods is running. Empty topologyKey is not allowed.
    */
   topologyKey: string;
-}
+};
 
 /** Pod anti affinity is a group of inter pod anti affinity scheduling rules. */
-export interface PodAntiAffinity {
+export type PodAntiAffinity = {
   /**
    * The scheduler will prefer to schedule pods to nodes that satisfy the anti-affinity
    * expressions specified by this field, but it may choose a node that violates one or more of
@@ -3602,10 +3602,10 @@ export interface PodAntiAffinity {
    * i.e. all terms must be satisfied.
    */
   requiredDuringSchedulingIgnoredDuringExecution?: PodAffinityTerm[];
-}
+};
 
 /** PodCertificateProjection provides a private key and X.509 certificate in the pod filesystem. */
-export interface PodCertificateProjection {
+export type PodCertificateProjection = {
   /**
    * Write the certificate chain at this path in the projected volume.
    *
@@ -3659,10 +3659,10 @@ export interface PodCertificateProjection {
   maxExpirationSeconds?: number;
   /** Kubelet's generated CSRs will be addressed to this signer. */
   signerName: string;
-}
+};
 
 /** PodCondition contains details for the current condition of this pod. */
-export interface PodCondition {
+export type PodCondition = {
   /**
    * Last time we probed the condition.
    * @format date-time
@@ -3690,10 +3690,10 @@ export interface PodCondition {
   status: string;
   /** Type is the type of the condition. More info: https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle#pod-conditions */
   type: string;
-}
+};
 
 /** PodDNSConfig defines the DNS parameters of a pod in addition to those generated from DNSPolicy. */
-export interface PodDNSConfig {
+export type PodDNSConfig = {
   /**
    * A list of DNS name server IP addresses. This will be appended to the base nameservers
    * generated from DNSPolicy. Duplicated nameservers will be removed.
@@ -3710,22 +3710,22 @@ export interface PodDNSConfig {
    * paths generated from DNSPolicy. Duplicated search paths will be removed.
    */
   searches?: string[];
-}
+};
 
 /** PodDNSConfigOption defines DNS resolver options of a pod. */
-export interface PodDNSConfigOption {
+export type PodDNSConfigOption = {
   /** Name is this DNS resolver option's name. Required. */
   name?: string;
   /** Value is this DNS resolver option's value. */
   value?: string;
-}
+};
 
 /**
  * PodExtendedResourceClaimStatus is stored in the PodStatus for the extended resource requests
  * backed by DRA. It stores the generated name for the corresponding special ResourceClaim
  * created by the scheduler.
  */
-export interface PodExtendedResourceClaimStatus {
+export type PodExtendedResourceClaimStatus = {
   /**
    * RequestMappings identifies the mapping of <container, extended resource backed by DRA> to
    * device request in the generated ResourceClaim.
@@ -3733,16 +3733,16 @@ export interface PodExtendedResourceClaimStatus {
   requestMappings: ContainerExtendedResourceRequest[];
   /** ResourceClaimName is the name of the ResourceClaim that was generated for the Pod in the namespace of the Pod. */
   resourceClaimName: string;
-}
+};
 
 /** PodIP represents a single IP address allocated to the pod. */
-export interface PodIP {
+export type PodIP = {
   /** IP is the IP address assigned to the pod */
   ip: string;
-}
+};
 
 /** PodOS defines the OS parameters of a pod. */
-export interface PodOS {
+export type PodOS = {
   /**
    * Name is the name of the operating system. The currently supported values are linux and
    * windows. Additional value may be defined in future and can be one of:
@@ -3751,13 +3751,13 @@ export interface PodOS {
    * as os: null
    */
   name: string;
-}
+};
 
 /** PodReadinessGate contains the reference to a pod condition */
-export interface PodReadinessGate {
+export type PodReadinessGate = {
   /** ConditionType refers to a condition in the pod's condition list with matching type. */
   conditionType: string;
-}
+};
 
 /**
  * PodResourceClaim references exactly one ResourceClaim, either directly or by naming a
@@ -3766,7 +3766,7 @@ export interface PodReadinessGate {
  * It adds a name to it that uniquely identifies the ResourceClaim inside the Pod. Containers
  * that need access to the ResourceClaim reference it with this name.
  */
-export interface PodResourceClaim {
+export type PodResourceClaim = {
   /** Name uniquely identifies this resource claim inside the pod. This must be a DNS_LABEL. */
   name: string;
   /**
@@ -3789,13 +3789,13 @@ export interface PodResourceClaim {
    * Exactly one of ResourceClaimName and ResourceClaimTemplateName must be set.
    */
   resourceClaimTemplateName?: string;
-}
+};
 
 /**
  * PodResourceClaimStatus is stored in the PodStatus for each PodResourceClaim which references
  * a ResourceClaimTemplate. It stores the generated name for the corresponding ResourceClaim.
  */
-export interface PodResourceClaimStatus {
+export type PodResourceClaimStatus = {
   /**
    * Name uniquely identifies this resource claim inside the pod. This must match the name of an
    * entry in pod.spec.resourceClaims, which implies that the string must be a DNS_LABEL.
@@ -3807,20 +3807,20 @@ export interface PodResourceClaimStatus {
    * The pod.spec.resourceClaims entry can be ignored in this case.
    */
   resourceClaimName?: string;
-}
+};
 
 /** PodSchedulingGate is associated to a Pod to guard its scheduling. */
-export interface PodSchedulingGate {
+export type PodSchedulingGate = {
   /** Name of the scheduling gate. Each scheduling gate must have a unique name field. */
   name: string;
-}
+};
 
 /**
  * PodSecurityContext holds pod-level security attributes and common container settings. Some
  * fields are also present in container.securityContext.  Field values of
  * container.securityContext take precedence over field values of PodSecurityContext.
  */
-export interface PodSecurityContext {
+export type PodSecurityContext = {
   /**
    * appArmorProfile is the AppArmor options to use by the containers in this pod. Note that this
    * field cannot be set when spec.os.name is windows.
@@ -3956,10 +3956,10 @@ export interface PodSecurityContext {
    * field cannot be set when spec.os.name is linux.
    */
   windowsOptions?: WindowsSecurityContextOptions;
-}
+};
 
 /** PodSpec is a description of a pod. */
-export interface PodSpec {
+export type PodSpec = {
   /**
    * Optional duration in seconds the pod may be active on the node relative to StartTime before
    * the system will actively try to mark it failed and kill associated containers. Value must be
@@ -4259,13 +4259,13 @@ export interface PodSpec {
    * https://kubernetes.io/docs/concepts/storage/volumes
    */
   volumes?: Volume[];
-}
+};
 
 /**
  * PodStatus represents information about the status of a pod. Status may trail the actual state
  * of a system, especially if the node that hosts the pod cannot contact the control plane.
  */
-export interface PodStatus {
+export type PodStatus = {
   /** Current service state of pod. More info: https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle#pod-conditions */
   conditions?: PodCondition[];
   /**
@@ -4400,10 +4400,10 @@ export interface PodStatus {
    * @format date-time
    */
   startTime?: string;
-}
+};
 
 /** PodTemplateSpec describes the data a pod should have when created from a template */
-export interface PodTemplateSpec {
+export type PodTemplateSpec = {
   /**
    * Standard object's metadata. More info:
    * https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#metadata
@@ -4414,10 +4414,10 @@ export interface PodTemplateSpec {
    * https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#spec-and-status
    */
   spec?: PodSpec;
-}
+};
 
 /** PortStatus represents the error condition of a service port */
-export interface PortStatus {
+export type PortStatus = {
   /**
    * Error is to record the problem with the service port The format of the error shall comply
    * with the following rules: - built-in error values shall be specified in this file and those
@@ -4441,10 +4441,10 @@ export interface PortStatus {
    *  - `"UDP"` is the UDP protocol.
    */
   protocol: "SCTP" | "TCP" | "UDP";
-}
+};
 
 /** PortworxVolumeSource represents a Portworx volume resource. */
-export interface PortworxVolumeSource {
+export type PortworxVolumeSource = {
   /**
    * fSType represents the filesystem type to mount Must be a filesystem type supported by the
    * host operating system. Ex. "ext4", "xfs". Implicitly inferred to be "ext4" if unspecified.
@@ -4454,13 +4454,13 @@ export interface PortworxVolumeSource {
   readOnly?: boolean;
   /** volumeID uniquely identifies a Portworx volume */
   volumeID: string;
-}
+};
 
 /**
  * An empty preferred scheduling term matches all objects with implicit weight 0 (i.e. it's a
  * no-op). A null preferred scheduling term matches no objects (i.e. is also a no-op).
  */
-export interface PreferredSchedulingTerm {
+export type PreferredSchedulingTerm = {
   /** A node selector term, associated with the corresponding weight. */
   preference: NodeSelectorTerm;
   /**
@@ -4468,10 +4468,10 @@ export interface PreferredSchedulingTerm {
    * @format int32
    */
   weight: number;
-}
+};
 
 /** Probe describes a health check to be performed against a container to determine whether it is alive or ready to receive traffic. */
-export interface Probe {
+export type Probe = {
   /** Exec specifies a command to execute in the container. */
   exec?: ExecAction;
   /**
@@ -4521,10 +4521,10 @@ export interface Probe {
    * @format int32
    */
   timeoutSeconds?: number;
-}
+};
 
 /** Represents a projected volume source */
-export interface ProjectedVolumeSource {
+export type ProjectedVolumeSource = {
   /**
    * defaultMode are the mode bits used to set permissions on created files by default. Must be an
    * octal value between 0000 and 0777 or a decimal value between 0 and 511. YAML accepts both
@@ -4536,13 +4536,13 @@ export interface ProjectedVolumeSource {
   defaultMode?: number;
   /** sources is the list of volume projections. Each entry in this list handles one source. */
   sources?: VolumeProjection[];
-}
+};
 
 /**
  * Represents a Quobyte mount that lasts the lifetime of a pod. Quobyte volumes do not support
  * ownership management or SELinux relabeling.
  */
-export interface QuobyteVolumeSource {
+export type QuobyteVolumeSource = {
   /** group to map volume access to Default is no group */
   group?: string;
   /** readOnly here will force the Quobyte volume to be mounted with read-only permissions. Defaults to false. */
@@ -4562,13 +4562,13 @@ export interface QuobyteVolumeSource {
   user?: string;
   /** volume is a string that references an already created Quobyte volume by name. */
   volume: string;
-}
+};
 
 /**
  * Represents a Rados Block Device mount that lasts the lifetime of a pod. RBD volumes support
  * ownership management and SELinux relabeling.
  */
-export interface RBDPersistentVolumeSource {
+export type RBDPersistentVolumeSource = {
   /**
    * fsType is the filesystem type of the volume that you want to mount. Tip: Ensure that the
    * filesystem type is supported by the host operating system. Examples: "ext4", "xfs", "ntfs".
@@ -4606,13 +4606,13 @@ export interface RBDPersistentVolumeSource {
    * @default "admin"
    */
   user?: string;
-}
+};
 
 /**
  * Represents a Rados Block Device mount that lasts the lifetime of a pod. RBD volumes support
  * ownership management and SELinux relabeling.
  */
-export interface RBDVolumeSource {
+export type RBDVolumeSource = {
   /**
    * fsType is the filesystem type of the volume that you want to mount. Tip: Ensure that the
    * filesystem type is supported by the host operating system. Examples: "ext4", "xfs", "ntfs".
@@ -4650,10 +4650,10 @@ export interface RBDVolumeSource {
    * @default "admin"
    */
   user?: string;
-}
+};
 
 /** ReplicationControllerCondition describes the state of a replication controller at a certain point. */
-export interface ReplicationControllerCondition {
+export type ReplicationControllerCondition = {
   /**
    * The last time the condition transitioned from one status to another.
    * @format date-time
@@ -4667,10 +4667,10 @@ export interface ReplicationControllerCondition {
   status: string;
   /** Type of replication controller condition. */
   type: string;
-}
+};
 
 /** ReplicationControllerSpec is the specification of a replication controller. */
-export interface ReplicationControllerSpec {
+export type ReplicationControllerSpec = {
   /**
    * Minimum number of seconds for which a newly created pod should be ready without any of its
    * container crashing, for it to be considered available. Defaults to 0 (pod will be considered
@@ -4701,10 +4701,10 @@ export interface ReplicationControllerSpec {
    * https://kubernetes.io/docs/concepts/workloads/controllers/replicationcontroller#pod-template
    */
   template?: PodTemplateSpec;
-}
+};
 
 /** ReplicationControllerStatus represents the current status of a replication controller. */
-export interface ReplicationControllerStatus {
+export type ReplicationControllerStatus = {
   /**
    * The number of available replicas (ready for at least minReadySeconds) for this replication controller.
    * @format int32
@@ -4733,10 +4733,10 @@ export interface ReplicationControllerStatus {
    * @format int32
    */
   replicas: number;
-}
+};
 
 /** ResourceClaim references one entry in PodSpec.ResourceClaims. */
-export interface ResourceClaim {
+export type ResourceClaim = {
   /**
    * Name must match the name of one entry in pod.spec.resourceClaims of the Pod where this field
    * is used. It makes that resource available inside a container.
@@ -4747,23 +4747,23 @@ export interface ResourceClaim {
    * the claim is made available, otherwise only the result of this request.
    */
   request?: string;
-}
+};
 
 /** ResourceFieldSelector represents container resources (cpu, memory) and their output format */
-export interface ResourceFieldSelector {
+export type ResourceFieldSelector = {
   /** Container name: required for volumes, optional for env vars */
   containerName?: string;
   /** Specifies the output format of the exposed resources, defaults to "1" */
   divisor?: string | number;
   /** Required: resource to select */
   resource: string;
-}
+};
 
 /**
  * ResourceHealth represents the health of a resource. It has the latest device health
  * information. This is a part of KEP https://kep.k8s.io/4680.
  */
-export interface ResourceHealth {
+export type ResourceHealth = {
   /**
    * Health of the resource. can be one of:
    *  - Healthy: operates as normal
@@ -4778,10 +4778,10 @@ export interface ResourceHealth {
   health?: string;
   /** ResourceID is the unique identifier of the resource. See the ResourceID type for more information. */
   resourceID: string;
-}
+};
 
 /** ResourceQuotaSpec defines the desired hard limits to enforce for Quota. */
-export interface ResourceQuotaSpec {
+export type ResourceQuotaSpec = {
   /**
    * hard is the set of desired hard limits for each named resource. More info:
    * https://kubernetes.io/docs/concepts/policy/resource-quotas/
@@ -4803,10 +4803,10 @@ export interface ResourceQuotaSpec {
     | "Terminating"
     | "VolumeAttributesClass"
   )[];
-}
+};
 
 /** ResourceQuotaStatus defines the enforced hard limits and observed use. */
-export interface ResourceQuotaStatus {
+export type ResourceQuotaStatus = {
   /**
    * Hard is the set of enforced hard limits for each named resource. More info:
    * https://kubernetes.io/docs/concepts/policy/resource-quotas/
@@ -4814,10 +4814,10 @@ export interface ResourceQuotaStatus {
   hard?: { [key: string]: string | number };
   /** Used is the current observed total usage of the resource in the namespace. */
   used?: { [key: string]: string | number };
-}
+};
 
 /** ResourceRequirements describes the compute resource requirements. */
-export interface ResourceRequirements {
+export type ResourceRequirements = {
   /**
    * Claims lists the names of resources, defined in spec.resourceClaims, that are used by this container.
    *
@@ -4838,10 +4838,10 @@ export interface ResourceRequirements {
    * https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
    */
   requests?: { [key: string]: string | number };
-}
+};
 
 /** ResourceStatus represents the status of a single resource allocated to a Pod. */
-export interface ResourceStatus {
+export type ResourceStatus = {
   /**
    * Name of the resource. Must be unique within the pod and in case of non-DRA resource, match
    * one of the resources from the pod spec. For DRA resources, the value must be
@@ -4857,10 +4857,10 @@ export interface ResourceStatus {
    * definition for a specific format it has in various use cases.
    */
   resources?: ResourceHealth[];
-}
+};
 
 /** SELinuxOptions are the labels to be applied to the container */
-export interface SELinuxOptions {
+export type SELinuxOptions = {
   /** Level is SELinux level label that applies to the container. */
   level?: string;
   /** Role is a SELinux role label that applies to the container. */
@@ -4869,10 +4869,10 @@ export interface SELinuxOptions {
   type?: string;
   /** User is a SELinux user label that applies to the container. */
   user?: string;
-}
+};
 
 /** ScaleIOPersistentVolumeSource represents a persistent ScaleIO volume */
-export interface ScaleIOPersistentVolumeSource {
+export type ScaleIOPersistentVolumeSource = {
   /**
    * fsType is the filesystem type to mount. Must be a filesystem type supported by the host
    * operating system. Ex. "ext4", "xfs", "ntfs". Default is "xfs"
@@ -4903,10 +4903,10 @@ export interface ScaleIOPersistentVolumeSource {
   system: string;
   /** volumeName is the name of a volume already created in the ScaleIO system that is associated with this volume source. */
   volumeName?: string;
-}
+};
 
 /** ScaleIOVolumeSource represents a persistent ScaleIO volume */
-export interface ScaleIOVolumeSource {
+export type ScaleIOVolumeSource = {
   /**
    * fsType is the filesystem type to mount. Must be a filesystem type supported by the host
    * operating system. Ex. "ext4", "xfs", "ntfs". Default is "xfs".
@@ -4937,19 +4937,19 @@ export interface ScaleIOVolumeSource {
   system: string;
   /** volumeName is the name of a volume already created in the ScaleIO system that is associated with this volume source. */
   volumeName?: string;
-}
+};
 
 /** A scope selector represents the AND of the selectors represented by the scoped-resource selector requirements. */
-export interface ScopeSelector {
+export type ScopeSelector = {
   /** A list of scope selector requirements by scope of the resources. */
   matchExpressions?: ScopedResourceSelectorRequirement[];
-}
+};
 
 /**
  * A scoped-resource selector requirement is a selector that contains values, a scope name, and
  * an operator that relates the scope name and values.
  */
-export interface ScopedResourceSelectorRequirement {
+export type ScopedResourceSelectorRequirement = {
   /**
    * Represents a scope's relationship to a set of values. Valid operators are In, NotIn, Exists, DoesNotExist.
    *
@@ -4986,10 +4986,10 @@ export interface ScopedResourceSelectorRequirement {
    * array is replaced during a strategic merge patch.
    */
   values?: string[];
-}
+};
 
 /** SeccompProfile defines a pod/container's seccomp profile settings. Only one profile source may be set. */
-export interface SeccompProfile {
+export type SeccompProfile = {
   /**
    * localhostProfile indicates a profile defined in a file on the node should be used. The
    * profile must be preconfigured on the node to work. Must be a descending path, relative to the
@@ -5010,14 +5010,14 @@ export interface SeccompProfile {
    *  - `"Unconfined"` indicates no seccomp profile is applied (A.K.A. unconfined).
    */
   type: "Localhost" | "RuntimeDefault" | "Unconfined";
-}
+};
 
 /**
  * SecretEnvSource selects a Secret to populate the environment variables with.
  *
  * The contents of the target Secret's Data field will represent the key-value pairs as environment variables.
  */
-export interface SecretEnvSource {
+export type SecretEnvSource = {
   /**
    * Name of the referent. This field is effectively required, but due to backwards compatibility
    * is allowed to be empty. Instances of this type with an empty value here are almost certainly
@@ -5027,10 +5027,10 @@ export interface SecretEnvSource {
   name?: string;
   /** Specify whether the Secret must be defined */
   optional?: boolean;
-}
+};
 
 /** SecretKeySelector selects a key of a Secret. */
-export interface SecretKeySelector {
+export type SecretKeySelector = {
   /** The key of the secret to select from.  Must be a valid secret key. */
   key: string;
   /**
@@ -5042,7 +5042,7 @@ export interface SecretKeySelector {
   name?: string;
   /** Specify whether the Secret or its key must be defined */
   optional?: boolean;
-}
+};
 
 /**
  * Adapts a secret into a projected volume.
@@ -5051,7 +5051,7 @@ export interface SecretKeySelector {
  * files using the keys in the Data field as the file names. Note that this is identical to a
  * secret volume source without the default mode.
  */
-export interface SecretProjection {
+export type SecretProjection = {
   /**
    * items if unspecified, each key-value pair in the Data field of the referenced Secret will be
    * projected into the volume as a file whose name is the key and content is the value. If
@@ -5070,15 +5070,15 @@ export interface SecretProjection {
   name?: string;
   /** optional field specify whether the Secret or its key must be defined */
   optional?: boolean;
-}
+};
 
 /** SecretReference represents a Secret Reference. It has enough information to retrieve secret in any namespace */
-export interface SecretReference {
+export type SecretReference = {
   /** name is unique within a namespace to reference a secret resource. */
   name?: string;
   /** namespace defines the space within which the secret name must be unique. */
   namespace?: string;
-}
+};
 
 /**
  * Adapts a Secret into a volume.
@@ -5087,7 +5087,7 @@ export interface SecretReference {
  * the keys in the Data field as the file names. Secret volumes support ownership management and
  * SELinux relabeling.
  */
-export interface SecretVolumeSource {
+export type SecretVolumeSource = {
   /**
    * defaultMode is Optional: mode bits used to set permissions on created files by default. Must
    * be an octal value between 0000 and 0777 or a decimal value between 0 and 511. YAML accepts
@@ -5114,14 +5114,14 @@ export interface SecretVolumeSource {
    * https://kubernetes.io/docs/concepts/storage/volumes#secret
    */
   secretName?: string;
-}
+};
 
 /**
  * SecurityContext holds security configuration that will be applied to a container. Some fields
  * are present in both SecurityContext and PodSecurityContext.  When both are set, the values in
  * SecurityContext take precedence.
  */
-export interface SecurityContext {
+export type SecurityContext = {
   /**
    * AllowPrivilegeEscalation controls whether a process can gain more privileges than its parent
    * process. This bool directly controls if the no_new_privs flag will be set on the container
@@ -5211,14 +5211,14 @@ export interface SecurityContext {
    * spec.os.name is linux.
    */
   windowsOptions?: WindowsSecurityContextOptions;
-}
+};
 
 /**
  * ServiceAccountTokenProjection represents a projected service account token volume. This
  * projection can be used to insert a service account token into the pods runtime filesystem for
  * use against APIs (Kubernetes API Server or otherwise).
  */
-export interface ServiceAccountTokenProjection {
+export type ServiceAccountTokenProjection = {
   /**
    * audience is the intended audience of the token. A recipient of a token must identify itself
    * with an identifier specified in the audience of the token, and otherwise should reject the
@@ -5236,10 +5236,10 @@ export interface ServiceAccountTokenProjection {
   expirationSeconds?: number;
   /** path is the path relative to the mount point of the file to project the token into. */
   path: string;
-}
+};
 
 /** ServicePort contains information on service's port. */
-export interface ServicePort {
+export type ServicePort = {
   /**
    * The application protocol for this port. This is used as a hint for implementations to offer
    * richer behavior for protocols that they understand. This field follows standard Kubernetes
@@ -5299,10 +5299,10 @@ export interface ServicePort {
    * https://kubernetes.io/docs/concepts/services-networking/service/#defining-a-service
    */
   targetPort?: IntOrString;
-}
+};
 
 /** ServiceSpec describes the attributes that a user creates on a service. */
-export interface ServiceSpec {
+export type ServiceSpec = {
   /**
    * allocateLoadBalancerNodePorts defines if NodePorts will be automatically allocated for
    * services with type LoadBalancer.  Default is "true". It may be set to "false" if the cluster
@@ -5545,33 +5545,33 @@ export interface ServiceSpec {
    *  - `"NodePort"` means a service will be exposed on one port of every node, in addition to 'ClusterIP' type.
    */
   type?: "ClusterIP" | "ExternalName" | "LoadBalancer" | "NodePort";
-}
+};
 
 /** ServiceStatus represents the current status of a service. */
-export interface ServiceStatus {
+export type ServiceStatus = {
   /** Current service state */
   conditions?: Condition[];
   /** LoadBalancer contains the current status of the load-balancer, if one is present. */
   loadBalancer?: LoadBalancerStatus;
-}
+};
 
 /** SessionAffinityConfig represents the configurations of session affinity. */
-export interface SessionAffinityConfig {
+export type SessionAffinityConfig = {
   /** clientIP contains the configurations of Client IP based session affinity. */
   clientIP?: ClientIPConfig;
-}
+};
 
 /** SleepAction describes a "sleep" action. */
-export interface SleepAction {
+export type SleepAction = {
   /**
    * Seconds is the number of seconds to sleep.
    * @format int64
    */
   seconds: number;
-}
+};
 
 /** Represents a StorageOS persistent volume resource. */
-export interface StorageOSPersistentVolumeSource {
+export type StorageOSPersistentVolumeSource = {
   /**
    * fsType is the filesystem type to mount. Must be a filesystem type supported by the host
    * operating system. Ex. "ext4", "xfs", "ntfs". Implicitly inferred to be "ext4" if unspecified.
@@ -5594,10 +5594,10 @@ export interface StorageOSPersistentVolumeSource {
    * Namespaces that do not pre-exist within StorageOS will be created.
    */
   volumeNamespace?: string;
-}
+};
 
 /** Represents a StorageOS persistent volume resource. */
-export interface StorageOSVolumeSource {
+export type StorageOSVolumeSource = {
   /**
    * fsType is the filesystem type to mount. Must be a filesystem type supported by the host
    * operating system. Ex. "ext4", "xfs", "ntfs". Implicitly inferred to be "ext4" if unspecified.
@@ -5620,26 +5620,26 @@ export interface StorageOSVolumeSource {
    * Namespaces that do not pre-exist within StorageOS will be created.
    */
   volumeNamespace?: string;
-}
+};
 
 /** Sysctl defines a kernel parameter to be set */
-export interface Sysctl {
+export type Sysctl = {
   /** Name of a property to set */
   name: string;
   /** Value of a property to set */
   value: string;
-}
+};
 
 /** TCPSocketAction describes an action based on opening a socket */
-export interface TCPSocketAction {
+export type TCPSocketAction = {
   /** Optional: Host name to connect to, defaults to the pod IP. */
   host?: string;
   /** Number or name of the port to access on the container. Number must be in the range 1 to 65535. Name must be an IANA_SVC_NAME. */
   port: IntOrString;
-}
+};
 
 /** The node this Taint is attached to has the "effect" on any pod that does not tolerate the Taint. */
-export interface Taint {
+export type Taint = {
   /**
    * Required. The effect of the taint on pods that do not tolerate the taint. Valid effects are
    * NoSchedule, PreferNoSchedule and NoExecute.
@@ -5663,13 +5663,13 @@ export interface Taint {
   timeAdded?: string;
   /** The taint value corresponding to the taint key. */
   value?: string;
-}
+};
 
 /**
  * The pod this Toleration is attached to tolerates any taint that matches the triple
  * <key,value,effect> using the matching operator <operator>.
  */
-export interface Toleration {
+export type Toleration = {
   /**
    * Effect indicates the taint effect to match. Empty means match all taint effects. When
    * specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
@@ -5713,28 +5713,28 @@ export interface Toleration {
    * should be empty, otherwise just a regular string.
    */
   value?: string;
-}
+};
 
 /** A topology selector requirement is a selector that matches given label. This is an alpha feature and may change in the future. */
-export interface TopologySelectorLabelRequirement {
+export type TopologySelectorLabelRequirement = {
   /** The label key that the selector applies to. */
   key: string;
   /** An array of string values. One value must match the label to be selected. Each entry in Values is ORed. */
   values: string[];
-}
+};
 
 /**
  * A topology selector term represents the result of label queries. A null or empty topology
  * selector term matches no objects. The requirements of them are ANDed. It provides a subset of
  * functionality as NodeSelectorTerm. This is an alpha feature and may change in the future.
  */
-export interface TopologySelectorTerm {
+export type TopologySelectorTerm = {
   /** A list of topology selector requirements by labels. */
   matchLabelExpressions?: TopologySelectorLabelRequirement[];
-}
+};
 
 /** TopologySpreadConstraint specifies how to spread matching pods among the given topology. */
-export interface TopologySpreadConstraint {
+export type TopologySpreadConstraint = {
   /**
    * LabelSelector is used to find matching pods. Pods that match this label selector are counted
    * to determine the number of pods in their corresponding topology domain.
@@ -5842,10 +5842,10 @@ export interface TopologySpreadConstraint {
    *  - `"ScheduleAnyway"` instructs the scheduler to schedule the pod even if constraints are not satisfied.
    */
   whenUnsatisfiable: "DoNotSchedule" | "ScheduleAnyway";
-}
+};
 
 /** TypedLocalObjectReference contains enough information to let you locate the typed referenced object inside the same namespace. */
-export interface TypedLocalObjectReference {
+export type TypedLocalObjectReference = {
   /**
    * APIGroup is the group for the resource being referenced. If APIGroup is not specified, the
    * specified Kind must be in the core API group. For any other third-party types, APIGroup is
@@ -5856,10 +5856,10 @@ export interface TypedLocalObjectReference {
   kind: string;
   /** Name is the name of resource being referenced */
   name: string;
-}
+};
 
 /** TypedObjectReference contains enough information to let you locate the typed referenced object */
-export interface TypedObjectReference {
+export type TypedObjectReference = {
   /**
    * APIGroup is the group for the resource being referenced. If APIGroup is not specified, the
    * specified Kind must be in the core API group. For any other third-party types, APIGroup is
@@ -5878,10 +5878,10 @@ export interface TypedObjectReference {
    * feature gate to be enabled.
    */
   namespace?: string;
-}
+};
 
 /** Volume represents a named volume in a pod that may be accessed by any container in the pod. */
-export interface Volume {
+export type Volume = {
   /**
    * awsElasticBlockStore represents an AWS Disk resource that is attached to a kubelet's host
    * machine and then exposed to the pod. Deprecated: AWSElasticBlockStore is deprecated. All
@@ -6074,18 +6074,18 @@ export interface Volume {
    * are redirected to the csi.vsphere.vmware.com CSI driver.
    */
   vsphereVolume?: VsphereVirtualDiskVolumeSource;
-}
+};
 
 /** volumeDevice describes a mapping of a raw block device within a container. */
-export interface VolumeDevice {
+export type VolumeDevice = {
   /** devicePath is the path inside of the container that the device will be mapped to. */
   devicePath: string;
   /** name must match the name of a persistentVolumeClaim in the pod */
   name: string;
-}
+};
 
 /** VolumeMount describes a mounting of a Volume within a container. */
-export interface VolumeMount {
+export type VolumeMount = {
   /** Path within the container at which the volume should be mounted.  Must not contain ':'. */
   mountPath: string;
   /**
@@ -6137,10 +6137,10 @@ export interface VolumeMount {
    * exclusive.
    */
   subPathExpr?: string;
-}
+};
 
 /** VolumeMountStatus shows status of volume mounts. */
-export interface VolumeMountStatus {
+export type VolumeMountStatus = {
   /** MountPath corresponds to the original VolumeMount. */
   mountPath: string;
   /** Name corresponds to the name of the original VolumeMount. */
@@ -6153,16 +6153,16 @@ export interface VolumeMountStatus {
    * depending on the mount result.
    */
   recursiveReadOnly?: string;
-}
+};
 
 /** VolumeNodeAffinity defines constraints that limit what nodes this volume can be accessed from. */
-export interface VolumeNodeAffinity {
+export type VolumeNodeAffinity = {
   /** required specifies hard node constraints that must be met. */
   required?: NodeSelector;
-}
+};
 
 /** Projection that may be projected along with other supported volume types. Exactly one of these fields must be set. */
-export interface VolumeProjection {
+export type VolumeProjection = {
   /**
    * ClusterTrustBundle allows a pod to access the `.spec.trustBundle` field of ClusterTrustBundle objects in an auto-updating file.
    *
@@ -6213,10 +6213,10 @@ export interface VolumeProjection {
   secret?: SecretProjection;
   /** serviceAccountToken is information about the serviceAccountToken data to project */
   serviceAccountToken?: ServiceAccountTokenProjection;
-}
+};
 
 /** VolumeResourceRequirements describes the storage resource requirements for a volume. */
-export interface VolumeResourceRequirements {
+export type VolumeResourceRequirements = {
   /**
    * Limits describes the maximum amount of compute resources allowed. More info:
    * https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
@@ -6229,10 +6229,10 @@ export interface VolumeResourceRequirements {
    * https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
    */
   requests?: { [key: string]: string | number };
-}
+};
 
 /** Represents a vSphere volume resource. */
-export interface VsphereVirtualDiskVolumeSource {
+export type VsphereVirtualDiskVolumeSource = {
   /**
    * fsType is filesystem type to mount. Must be a filesystem type supported by the host operating
    * system. Ex. "ext4", "xfs", "ntfs". Implicitly inferred to be "ext4" if unspecified.
@@ -6244,10 +6244,10 @@ export interface VsphereVirtualDiskVolumeSource {
   storagePolicyName?: string;
   /** volumePath is the path that identifies vSphere volume vmdk */
   volumePath: string;
-}
+};
 
 /** The weights of all of the matched WeightedPodAffinityTerm fields are added per-node to find the most preferred node(s) */
-export interface WeightedPodAffinityTerm {
+export type WeightedPodAffinityTerm = {
   /** Required. A pod affinity term, associated with the corresponding weight. */
   podAffinityTerm: PodAffinityTerm;
   /**
@@ -6255,10 +6255,10 @@ export interface WeightedPodAffinityTerm {
    * @format int32
    */
   weight: number;
-}
+};
 
 /** WindowsSecurityContextOptions contain Windows-specific options and credentials. */
-export interface WindowsSecurityContextOptions {
+export type WindowsSecurityContextOptions = {
   /**
    * GMSACredentialSpec is where the GMSA admission webhook
    * (https://github.com/kubernetes-sigs/windows-gmsa) inlines the contents of the GMSA credential
@@ -6281,4 +6281,4 @@ export interface WindowsSecurityContextOptions {
    * precedence.
    */
   runAsUserName?: string;
-}
+};

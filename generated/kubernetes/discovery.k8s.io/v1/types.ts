@@ -11,7 +11,7 @@ import type * as coreV1 from "../../core/v1/types.js";
  * EndpointSlices in the service's namespace whose `kubernetes.io/service-name` label contains
  * the service's name.
  */
-export interface EndpointSlice {
+export type EndpointSlice = {
   apiVersion: "discovery.k8s.io/v1";
   kind: "EndpointSlice";
   metadata: ObjectMeta;
@@ -39,10 +39,10 @@ export interface EndpointSlice {
    * list.
    */
   ports?: EndpointPort[];
-}
+};
 
 /** Endpoint represents a single logical "backend" implementing a service. */
-export interface Endpoint {
+export type Endpoint = {
   /**
    * addresses of this endpoint. For EndpointSlices of addressType "IPv4" or "IPv6", the values
    * are IP addresses in canonical form. The syntax and semantics of other addressType values are
@@ -76,10 +76,10 @@ export interface Endpoint {
   targetRef?: coreV1.ObjectReference;
   /** zone is the name of the Zone this endpoint exists in. */
   zone?: string;
-}
+};
 
 /** EndpointConditions represents the current condition of an endpoint. */
-export interface EndpointConditions {
+export type EndpointConditions = {
   /**
    * ready indicates that this endpoint is ready to receive traffic, according to whatever system
    * is managing the endpoint. A nil value should be interpreted as "true". In general, an
@@ -97,10 +97,10 @@ export interface EndpointConditions {
   serving?: boolean;
   /** terminating indicates that this endpoint is terminating. A nil value should be interpreted as "false". */
   terminating?: boolean;
-}
+};
 
 /** EndpointHints provides hints describing how an endpoint should be consumed. */
-export interface EndpointHints {
+export type EndpointHints = {
   /**
    * forNodes indicates the node(s) this endpoint should be consumed by when using topology aware
    * routing. May contain a maximum of 8 entries. This is an Alpha feature and is only used when
@@ -112,10 +112,10 @@ export interface EndpointHints {
    * routing. May contain a maximum of 8 entries.
    */
   forZones?: ForZone[];
-}
+};
 
 /** EndpointPort represents a Port used by an EndpointSlice */
-export interface EndpointPort {
+export type EndpointPort = {
   /**
    * The application protocol for this port. This is used as a hint for implementations to offer
    * richer behavior for protocols that they understand. This field follows standard Kubernetes
@@ -157,16 +157,16 @@ export interface EndpointPort {
    *  - `"UDP"` is the UDP protocol.
    */
   protocol?: "SCTP" | "TCP" | "UDP";
-}
+};
 
 /** ForNode provides information about which nodes should consume this endpoint. */
-export interface ForNode {
+export type ForNode = {
   /** name represents the name of the node. */
   name: string;
-}
+};
 
 /** ForZone provides information about which zones should consume this endpoint. */
-export interface ForZone {
+export type ForZone = {
   /** name represents the name of the zone. */
   name: string;
-}
+};

@@ -10,7 +10,7 @@ import type * as coreV1 from "../../core/v1/types.js";
  * Reason reflecting a consistent underlying trigger, or the continued existence of events with
  * that Reason.  Events should be treated as informative, best-effort, supplemental data.
  */
-export interface Event {
+export type Event = {
   apiVersion: "events.k8s.io/v1";
   kind: "Event";
   metadata: ObjectMeta;
@@ -80,7 +80,7 @@ export interface Event {
    * is machine-readable. This field cannot be empty for new Events.
    */
   type?: string;
-}
+};
 
 /**
  * EventSeries contain information on series of events, i.e. thing that was/is happening
@@ -88,7 +88,7 @@ export interface Event {
  * The default event reporter in "k8s.io/client-go/tools/events/event_broadcaster.go" shows how
  * this struct is updated on heartbeats and can guide customized reporter implementations.
  */
-export interface EventSeries {
+export type EventSeries = {
   /**
    * count is the number of occurrences in this series up to the last heartbeat time.
    * @format int32
@@ -99,4 +99,4 @@ export interface EventSeries {
    * @format date-time
    */
   lastObservedTime: string;
-}
+};

@@ -7,7 +7,7 @@ import type { ObjectMeta } from "kubeloom";
  * inbound API requests with similar attributes and is identified by a pair of strings: the name
  * of the FlowSchema and a "flow distinguisher".
  */
-export interface FlowSchema {
+export type FlowSchema = {
   apiVersion: "flowcontrol.apiserver.k8s.io/v1";
   kind: "FlowSchema";
   metadata: ObjectMeta;
@@ -21,10 +21,10 @@ export interface FlowSchema {
    * https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#spec-and-status
    */
   status?: FlowSchemaStatus;
-}
+};
 
 /** PriorityLevelConfiguration represents the configuration of a priority level. */
-export interface PriorityLevelConfiguration {
+export type PriorityLevelConfiguration = {
   apiVersion: "flowcontrol.apiserver.k8s.io/v1";
   kind: "PriorityLevelConfiguration";
   metadata: ObjectMeta;
@@ -38,14 +38,14 @@ export interface PriorityLevelConfiguration {
    * https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#spec-and-status
    */
   status?: PriorityLevelConfigurationStatus;
-}
+};
 
 /**
  * ExemptPriorityLevelConfiguration describes the configurable aspects of the handling of exempt
  * requests. In the mandatory exempt configuration object the values in the fields here can be
  * modified by authorized users, unlike the rest of the `spec`.
  */
-export interface ExemptPriorityLevelConfiguration {
+export type ExemptPriorityLevelConfiguration = {
   /**
    * `lendablePercent` prescribes the fraction of the level's NominalCL that can be borrowed by
    * other priority levels.  This value of this field must be between 0 and 100, inclusive, and it
@@ -71,16 +71,16 @@ export interface ExemptPriorityLevelConfiguration {
    * @format int32
    */
   nominalConcurrencyShares?: number;
-}
+};
 
 /** FlowDistinguisherMethod specifies the method of a flow distinguisher. */
-export interface FlowDistinguisherMethod {
+export type FlowDistinguisherMethod = {
   /** `type` is the type of flow distinguisher method The supported types are "ByUser" and "ByNamespace". Required. */
   type: string;
-}
+};
 
 /** FlowSchemaCondition describes conditions for a FlowSchema. */
-export interface FlowSchemaCondition {
+export type FlowSchemaCondition = {
   /**
    * `lastTransitionTime` is the last time the condition transitioned from one status to another.
    * @format date-time
@@ -94,10 +94,10 @@ export interface FlowSchemaCondition {
   status?: string;
   /** `type` is the type of the condition. Required. */
   type?: string;
-}
+};
 
 /** FlowSchemaSpec describes how the FlowSchema's specification looks like. */
-export interface FlowSchemaSpec {
+export type FlowSchemaSpec = {
   /**
    * `distinguisherMethod` defines how to compute the flow distinguisher for requests that match
    * this schema. `nil` specifies that the distinguisher is disabled and thus will always be the
@@ -124,26 +124,26 @@ export interface FlowSchemaSpec {
    * slice, there will be no requests matching the FlowSchema.
    */
   rules?: PolicyRulesWithSubjects[];
-}
+};
 
 /** FlowSchemaStatus represents the current state of a FlowSchema. */
-export interface FlowSchemaStatus {
+export type FlowSchemaStatus = {
   /** `conditions` is a list of the current states of FlowSchema. */
   conditions?: FlowSchemaCondition[];
-}
+};
 
 /** GroupSubject holds detailed information for group-kind subject. */
-export interface GroupSubject {
+export type GroupSubject = {
   /**
    * name is the user group that matches, or "*" to match all user groups. See
    * https://github.com/kubernetes/apiserver/blob/master/pkg/authentication/user/user.go for some
    * well-known group names. Required.
    */
   name: string;
-}
+};
 
 /** LimitResponse defines how to handle requests that can not be executed right now. */
-export interface LimitResponse {
+export type LimitResponse = {
   /** `queuing` holds the configuration parameters for queuing. This field may be non-empty only if `type` is `"Queue"`. */
   queuing?: QueuingConfiguration;
   /**
@@ -152,14 +152,14 @@ export interface LimitResponse {
    * "Reject" means that requests that can not be executed upon arrival are rejected. Required.
    */
   type: string;
-}
+};
 
 /**
  * LimitedPriorityLevelConfiguration specifies how to handle requests that are subject to limits. It addresses two issues:
  *   - How are requests for this priority level limited?
  *   - What should be done with requests that exceed the limit?
  */
-export interface LimitedPriorityLevelConfiguration {
+export type LimitedPriorityLevelConfiguration = {
   /**
    * `borrowingLimitPercent`, if present, configures a limit on how many seats this priority level
    * can borrow from other priority levels. The limit is known as this level's
@@ -206,7 +206,7 @@ export interface LimitedPriorityLevelConfiguration {
    * @format int32
    */
   nominalConcurrencyShares?: number;
-}
+};
 
 /**
  * NonResourcePolicyRule is a predicate that matches non-resource requests according to their
@@ -214,7 +214,7 @@ export interface LimitedPriorityLevelConfiguration {
  * if both (a) at least one member of verbs matches the request and (b) at least one member of
  * nonResourceURLs matches the request.
  */
-export interface NonResourcePolicyRule {
+export type NonResourcePolicyRule = {
   /**
    * `nonResourceURLs` is a set of url prefixes that a user should have access to and may not be empty. For example:
    *   - "/healthz" is legal
@@ -230,7 +230,7 @@ export interface NonResourcePolicyRule {
    * present, it must be the only entry. Required.
    */
   verbs: string[];
-}
+};
 
 /**
  * PolicyRulesWithSubjects prescribes a test that applies to a request to an apiserver. The test
@@ -239,7 +239,7 @@ export interface NonResourcePolicyRule {
  * one member of subjects matches the request and (b) at least one member of resourceRules or
  * nonResourceRules matches the request.
  */
-export interface PolicyRulesWithSubjects {
+export type PolicyRulesWithSubjects = {
   /**
    * `nonResourceRules` is a list of NonResourcePolicyRules that identify matching requests
    * according to their verb and the target non-resource URL.
@@ -257,10 +257,10 @@ export interface PolicyRulesWithSubjects {
    * system:authenticated and system:unauthenticated user groups matches every request. Required.
    */
   subjects: Subject[];
-}
+};
 
 /** PriorityLevelConfigurationCondition defines the condition of priority level. */
-export interface PriorityLevelConfigurationCondition {
+export type PriorityLevelConfigurationCondition = {
   /**
    * `lastTransitionTime` is the last time the condition transitioned from one status to another.
    * @format date-time
@@ -274,16 +274,16 @@ export interface PriorityLevelConfigurationCondition {
   status?: string;
   /** `type` is the type of the condition. Required. */
   type?: string;
-}
+};
 
 /** PriorityLevelConfigurationReference contains information that points to the "request-priority" being used. */
-export interface PriorityLevelConfigurationReference {
+export type PriorityLevelConfigurationReference = {
   /** `name` is the name of the priority level configuration being referenced Required. */
   name: string;
-}
+};
 
 /** PriorityLevelConfigurationSpec specifies the configuration of a priority level. */
-export interface PriorityLevelConfigurationSpec {
+export type PriorityLevelConfigurationSpec = {
   /**
    * `exempt` specifies how requests are handled for an exempt priority level. This field MUST be
    * empty if `type` is `"Limited"`. This field MAY be non-empty if `type` is `"Exempt"`. If empty
@@ -305,16 +305,16 @@ export interface PriorityLevelConfigurationSpec {
    * to this priority level. Required.
    */
   type: string;
-}
+};
 
 /** PriorityLevelConfigurationStatus represents the current state of a "request-priority". */
-export interface PriorityLevelConfigurationStatus {
+export type PriorityLevelConfigurationStatus = {
   /** `conditions` is the current state of "request-priority". */
   conditions?: PriorityLevelConfigurationCondition[];
-}
+};
 
 /** QueuingConfiguration holds the configuration parameters for queuing */
-export interface QueuingConfiguration {
+export type QueuingConfiguration = {
   /**
    * `handSize` is a small positive number that configures the shuffle sharding of requests into
    * queues.  When enqueuing a request at this priority level the request's flow identifier (a
@@ -342,7 +342,7 @@ export interface QueuingConfiguration {
    * @format int32
    */
   queues?: number;
-}
+};
 
 /**
  * ResourcePolicyRule is a predicate that matches some resource requests, testing the request's
@@ -353,7 +353,7 @@ export interface QueuingConfiguration {
  * true or (d2) the request specifies a namespace and least one member of namespaces matches the
  * request's namespace.
  */
-export interface ResourcePolicyRule {
+export type ResourcePolicyRule = {
   /**
    * `apiGroups` is a list of matching API groups and may not be empty. "*" matches all API groups
    * and, if present, must be the only entry. Required.
@@ -381,21 +381,21 @@ export interface ResourcePolicyRule {
   resources: string[];
   /** `verbs` is a list of matching verbs and may not be empty. "*" matches all verbs and, if present, must be the only entry. Required. */
   verbs: string[];
-}
+};
 
 /** ServiceAccountSubject holds detailed information for service-account-kind subject. */
-export interface ServiceAccountSubject {
+export type ServiceAccountSubject = {
   /** `name` is the name of matching ServiceAccount objects, or "*" to match regardless of name. Required. */
   name: string;
   /** `namespace` is the namespace of matching ServiceAccount objects. Required. */
   namespace: string;
-}
+};
 
 /**
  * Subject matches the originator of a request, as identified by the request authentication
  * system. There are three ways of matching an originator; by user, group, or service account.
  */
-export interface Subject {
+export type Subject = {
   /** `group` matches based on user group name. */
   group?: GroupSubject;
   /** `kind` indicates which one of the other fields is non-empty. Required */
@@ -404,10 +404,10 @@ export interface Subject {
   serviceAccount?: ServiceAccountSubject;
   /** `user` matches based on username. */
   user?: UserSubject;
-}
+};
 
 /** UserSubject holds detailed information for user-kind subject. */
-export interface UserSubject {
+export type UserSubject = {
   /** `name` is the username that matches, or "*" to match all usernames. Required. */
   name: string;
-}
+};

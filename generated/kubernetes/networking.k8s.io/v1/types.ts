@@ -12,7 +12,7 @@ import type * as coreV1 from "../../core/v1/types.js";
  * defined by RFC 5952 for IPv6. Valid: 192.168.1.5 or 2001:db8::1 or
  * 2001:db8:aaaa:bbbb:cccc:dddd:eeee:1 Invalid: 10.01.2.3 or 2001:db8:0:0:0::1
  */
-export interface IPAddress {
+export type IPAddress = {
   apiVersion: "networking.k8s.io/v1";
   kind: "IPAddress";
   metadata: ObjectMeta;
@@ -21,14 +21,14 @@ export interface IPAddress {
    * https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#spec-and-status
    */
   spec?: IPAddressSpec;
-}
+};
 
 /**
  * Ingress is a collection of rules that allow inbound connections to reach the endpoints
  * defined by a backend. An Ingress can be configured to give services externally-reachable
  * urls, load balance traffic, terminate SSL, offer name based virtual hosting etc.
  */
-export interface Ingress {
+export type Ingress = {
   apiVersion: "networking.k8s.io/v1";
   kind: "Ingress";
   metadata: ObjectMeta;
@@ -42,7 +42,7 @@ export interface Ingress {
    * https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#spec-and-status
    */
   status?: IngressStatus;
-}
+};
 
 /**
  * IngressClass represents the class of the Ingress, referenced by the Ingress Spec. The
@@ -51,7 +51,7 @@ export interface Ingress {
  * annotation set to true, new Ingress resources without a class specified will be assigned this
  * default class.
  */
-export interface IngressClass {
+export type IngressClass = {
   apiVersion: "networking.k8s.io/v1";
   kind: "IngressClass";
   metadata: ObjectMeta;
@@ -60,22 +60,22 @@ export interface IngressClass {
    * https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#spec-and-status
    */
   spec?: IngressClassSpec;
-}
+};
 
 /** NetworkPolicy describes what network traffic is allowed for a set of Pods */
-export interface NetworkPolicy {
+export type NetworkPolicy = {
   apiVersion: "networking.k8s.io/v1";
   kind: "NetworkPolicy";
   metadata: ObjectMeta;
   /** spec represents the specification of the desired behavior for this NetworkPolicy. */
   spec?: NetworkPolicySpec;
-}
+};
 
 /**
  * ServiceCIDR defines a range of IP addresses using CIDR format (e.g. 192.168.0.0/24 or
  * 2001:db2::/64). This range is used to allocate ClusterIPs to Service objects.
  */
-export interface ServiceCIDR {
+export type ServiceCIDR = {
   apiVersion: "networking.k8s.io/v1";
   kind: "ServiceCIDR";
   metadata: ObjectMeta;
@@ -89,10 +89,10 @@ export interface ServiceCIDR {
    * https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#spec-and-status
    */
   status?: ServiceCIDRStatus;
-}
+};
 
 /** HTTPIngressPath associates a path with a backend. Incoming urls matching the path are forwarded to the backend. */
-export interface HTTPIngressPath {
+export type HTTPIngressPath = {
   /** backend defines the referenced service endpoint to which the traffic will be forwarded to. */
   backend: IngressBackend;
   /**
@@ -132,7 +132,7 @@ export interface HTTPIngressPath {
    * the longest matching path (/foo/) is given priority.
    */
   pathType: "Exact" | "ImplementationSpecific" | "Prefix";
-}
+};
 
 /**
  * HTTPIngressRuleValue is a list of http selectors pointing to backends. In the example:
@@ -140,23 +140,23 @@ export interface HTTPIngressPath {
  * 3986, this resource will be used to match against everything after the last '/' and before
  * the first '?' or '#'.
  */
-export interface HTTPIngressRuleValue {
+export type HTTPIngressRuleValue = {
   /** paths is a collection of paths that map requests to backends. */
   paths: HTTPIngressPath[];
-}
+};
 
 /** IPAddressSpec describe the attributes in an IP Address. */
-export interface IPAddressSpec {
+export type IPAddressSpec = {
   /** ParentRef references the resource that an IPAddress is attached to. An IPAddress must reference a parent object. */
   parentRef: ParentReference;
-}
+};
 
 /**
  * IPBlock describes a particular CIDR (Ex. "192.168.1.0/24","2001:db8::/64") that is allowed to
  * the pods matched by a NetworkPolicySpec's podSelector. The except entry describes CIDRs that
  * should not be included within this rule.
  */
-export interface IPBlock {
+export type IPBlock = {
   /** cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24" or "2001:db8::/64" */
   cidr: string;
   /**
@@ -165,10 +165,10 @@ export interface IPBlock {
    * cidr range
    */
   except?: string[];
-}
+};
 
 /** IngressBackend describes all endpoints for a given service and port. */
-export interface IngressBackend {
+export type IngressBackend = {
   /**
    * resource is an ObjectRef to another Kubernetes resource in the namespace of the Ingress
    * object. If resource is specified, a service.Name and service.Port must not be specified. This
@@ -177,10 +177,10 @@ export interface IngressBackend {
   resource?: coreV1.TypedLocalObjectReference;
   /** service references a service as a backend. This is a mutually exclusive setting with "Resource". */
   service?: IngressServiceBackend;
-}
+};
 
 /** IngressClassParametersReference identifies an API object. This can be used to specify a cluster or namespace-scoped resource. */
-export interface IngressClassParametersReference {
+export type IngressClassParametersReference = {
   /**
    * apiGroup is the group for the resource being referenced. If APIGroup is not specified, the
    * specified Kind must be in the core API group. For any other third-party types, APIGroup is
@@ -198,10 +198,10 @@ export interface IngressClassParametersReference {
   namespace?: string;
   /** scope represents if this refers to a cluster or namespace scoped resource. This may be set to "Cluster" (default) or "Namespace". */
   scope?: string;
-}
+};
 
 /** IngressClassSpec provides information about the class of an Ingress. */
-export interface IngressClassSpec {
+export type IngressClassSpec = {
   /**
    * controller refers to the name of the controller that should handle this class. This allows
    * for different "flavors" that are controlled by the same controller. For example, you may have
@@ -215,26 +215,26 @@ export interface IngressClassSpec {
    * controller. This is optional if the controller does not require extra parameters.
    */
   parameters?: IngressClassParametersReference;
-}
+};
 
 /** IngressLoadBalancerIngress represents the status of a load-balancer ingress point. */
-export interface IngressLoadBalancerIngress {
+export type IngressLoadBalancerIngress = {
   /** hostname is set for load-balancer ingress points that are DNS based. */
   hostname?: string;
   /** ip is set for load-balancer ingress points that are IP based. */
   ip?: string;
   /** ports provides information about the ports exposed by this LoadBalancer. */
   ports?: IngressPortStatus[];
-}
+};
 
 /** IngressLoadBalancerStatus represents the status of a load-balancer. */
-export interface IngressLoadBalancerStatus {
+export type IngressLoadBalancerStatus = {
   /** ingress is a list containing ingress points for the load-balancer. */
   ingress?: IngressLoadBalancerIngress[];
-}
+};
 
 /** IngressPortStatus represents the error condition of a service port */
-export interface IngressPortStatus {
+export type IngressPortStatus = {
   /**
    * error is to record the problem with the service port The format of the error shall comply
    * with the following rules: - built-in error values shall be specified in this file and those
@@ -258,14 +258,14 @@ export interface IngressPortStatus {
    *  - `"UDP"` is the UDP protocol.
    */
   protocol: "SCTP" | "TCP" | "UDP";
-}
+};
 
 /**
  * IngressRule represents the rules mapping the paths under a specified host to the related
  * backend services. Incoming requests are first evaluated for a host match, then routed to the
  * backend associated with the matching IngressRuleValue.
  */
-export interface IngressRule {
+export type IngressRule = {
   /**
    * host is the fully qualified domain name of a network host, as defined by RFC 3986. Note the
    * following deviations from the "host" part of the URI as defined in RFC 3986: 1. IPs are not
@@ -289,18 +289,18 @@ export interface IngressRule {
    */
   host?: string;
   http?: HTTPIngressRuleValue;
-}
+};
 
 /** IngressServiceBackend references a Kubernetes Service as a Backend. */
-export interface IngressServiceBackend {
+export type IngressServiceBackend = {
   /** name is the referenced service. The service must exist in the same namespace as the Ingress object. */
   name: string;
   /** port of the referenced service. A port name or port number is required for a IngressServiceBackend. */
   port?: ServiceBackendPort;
-}
+};
 
 /** IngressSpec describes the Ingress the user wishes to exist. */
-export interface IngressSpec {
+export type IngressSpec = {
   /**
    * defaultBackend is the backend that should handle requests that don't match any rule. If Rules
    * are not specified, DefaultBackend must be specified. If DefaultBackend is not set, the
@@ -330,16 +330,16 @@ export interface IngressSpec {
    * ingress controller fulfilling the ingress supports SNI.
    */
   tls?: IngressTLS[];
-}
+};
 
 /** IngressStatus describe the current state of the Ingress. */
-export interface IngressStatus {
+export type IngressStatus = {
   /** loadBalancer contains the current status of the load-balancer. */
   loadBalancer?: IngressLoadBalancerStatus;
-}
+};
 
 /** IngressTLS describes the transport layer security associated with an ingress. */
-export interface IngressTLS {
+export type IngressTLS = {
   /**
    * hosts is a list of hosts included in the TLS certificate. The values in this list must match
    * the name/s used in the tlsSecret. Defaults to the wildcard host setting for the loadbalancer
@@ -353,14 +353,14 @@ export interface IngressTLS {
    * termination and value of the "Host" header is used for routing.
    */
   secretName?: string;
-}
+};
 
 /**
  * NetworkPolicyEgressRule describes a particular set of traffic that is allowed out of pods
  * matched by a NetworkPolicySpec's podSelector. The traffic must match both ports and to. This
  * type is beta-level in 1.8
  */
-export interface NetworkPolicyEgressRule {
+export type NetworkPolicyEgressRule = {
   /**
    * ports is a list of destination ports for outgoing traffic. Each item in this list is combined
    * using a logical OR. If this field is empty or missing, this rule matches all ports (traffic
@@ -376,13 +376,13 @@ export interface NetworkPolicyEgressRule {
    * at least one item in the to list.
    */
   to?: NetworkPolicyPeer[];
-}
+};
 
 /**
  * NetworkPolicyIngressRule describes a particular set of traffic that is allowed to the pods
  * matched by a NetworkPolicySpec's podSelector. The traffic must match both ports and from.
  */
-export interface NetworkPolicyIngressRule {
+export type NetworkPolicyIngressRule = {
   /**
    * from is a list of sources which should be able to access the pods selected for this rule.
    * Items in this list are combined using a logical OR operation. If this field is empty or
@@ -399,10 +399,10 @@ export interface NetworkPolicyIngressRule {
    * least one port in the list.
    */
   ports?: NetworkPolicyPort[];
-}
+};
 
 /** NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain combinations of fields are allowed */
-export interface NetworkPolicyPeer {
+export type NetworkPolicyPeer = {
   /** ipBlock defines policy on a particular IPBlock. If this field is set then neither of the other fields can be. */
   ipBlock?: IPBlock;
   /**
@@ -423,10 +423,10 @@ export interface NetworkPolicyPeer {
    * the pods matching podSelector in the policy's own namespace.
    */
   podSelector?: LabelSelector;
-}
+};
 
 /** NetworkPolicyPort describes a port to allow traffic on */
-export interface NetworkPolicyPort {
+export type NetworkPolicyPort = {
   /**
    * endPort indicates that the range of ports from port to endPort if set, inclusive, should be
    * allowed by the policy. This field cannot be defined if the port field is not defined or if
@@ -450,10 +450,10 @@ export interface NetworkPolicyPort {
    *  - `"UDP"` is the UDP protocol.
    */
   protocol?: "SCTP" | "TCP" | "UDP";
-}
+};
 
 /** NetworkPolicySpec provides the specification of a NetworkPolicy */
-export interface NetworkPolicySpec {
+export type NetworkPolicySpec = {
   /**
    * egress is a list of egress rules to be applied to the selected pods. Outgoing traffic is
    * allowed if there are no NetworkPolicies selecting the pod (and cluster policy otherwise
@@ -492,10 +492,10 @@ export interface NetworkPolicySpec {
    * to just [ "Ingress" ]). This field is beta-level in 1.8
    */
   policyTypes?: ("Egress" | "Ingress")[];
-}
+};
 
 /** ParentReference describes a reference to a parent object. */
-export interface ParentReference {
+export type ParentReference = {
   /** Group is the group of the object being referenced. */
   group?: string;
   /** Name is the name of the object being referenced. */
@@ -504,10 +504,10 @@ export interface ParentReference {
   namespace?: string;
   /** Resource is the resource of the object being referenced. */
   resource: string;
-}
+};
 
 /** ServiceBackendPort is the service port being referenced. */
-export interface ServiceBackendPort {
+export type ServiceBackendPort = {
   /** name is the name of the port on the Service. This is a mutually exclusive setting with "Number". */
   name?: string;
   /**
@@ -515,20 +515,20 @@ export interface ServiceBackendPort {
    * @format int32
    */
   number?: number;
-}
+};
 
 /** ServiceCIDRSpec define the CIDRs the user wants to use for allocating ClusterIPs for Services. */
-export interface ServiceCIDRSpec {
+export type ServiceCIDRSpec = {
   /**
    * CIDRs defines the IP blocks in CIDR notation (e.g. "192.168.0.0/24" or "2001:db8::/64") from
    * which to assign service cluster IPs. Max of two CIDRs is allowed, one of each IP family. This
    * field is immutable.
    */
   cidrs?: string[];
-}
+};
 
 /** ServiceCIDRStatus describes the current state of the ServiceCIDR. */
-export interface ServiceCIDRStatus {
+export type ServiceCIDRStatus = {
   /** conditions holds an array of metav1.Condition that describe the state of the ServiceCIDR. Current service state */
   conditions?: Condition[];
-}
+};

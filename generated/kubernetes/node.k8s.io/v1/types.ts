@@ -11,7 +11,7 @@ import type * as coreV1 from "../../core/v1/types.js";
  * running the pod.  For more details, see
  * https://kubernetes.io/docs/concepts/containers/runtime-class/
  */
-export interface RuntimeClass {
+export type RuntimeClass = {
   apiVersion: "node.k8s.io/v1";
   kind: "RuntimeClass";
   metadata: ObjectMeta;
@@ -36,16 +36,16 @@ export interface RuntimeClass {
    * is assumed to be supported by all nodes.
    */
   scheduling?: Scheduling;
-}
+};
 
 /** Overhead structure represents the resource overhead associated with running a pod. */
-export interface Overhead {
+export type Overhead = {
   /** podFixed represents the fixed resource overhead associated with running a pod. */
   podFixed?: { [key: string]: string | number };
-}
+};
 
 /** Scheduling specifies the scheduling constraints for nodes supporting a RuntimeClass. */
-export interface Scheduling {
+export type Scheduling = {
   /**
    * nodeSelector lists labels that must be present on nodes that support this RuntimeClass. Pods
    * using this RuntimeClass can only be scheduled to a node matched by this selector. The
@@ -58,4 +58,4 @@ export interface Scheduling {
    * admission, effectively unioning the set of nodes tolerated by the pod and the RuntimeClass.
    */
   tolerations?: coreV1.Toleration[];
-}
+};

@@ -3,7 +3,7 @@
 import type { Condition, IntOrString, LabelSelector, ObjectMeta } from "kubeloom";
 
 /** PodDisruptionBudget is an object to define the max disruption that can be caused to a collection of pods */
-export interface PodDisruptionBudget {
+export type PodDisruptionBudget = {
   apiVersion: "policy/v1";
   kind: "PodDisruptionBudget";
   metadata: ObjectMeta;
@@ -11,10 +11,10 @@ export interface PodDisruptionBudget {
   spec?: PodDisruptionBudgetSpec;
   /** Most recently observed status of the PodDisruptionBudget. */
   status?: PodDisruptionBudgetStatus;
-}
+};
 
 /** DeleteOptions may be provided when deleting an API object. */
-export interface DeleteOptions {
+export type DeleteOptions = {
   /**
    * APIVersion defines the versioned schema of this representation of an object. Servers should
    * convert recognized schemas to the latest internal value, and may reject unrecognized values.
@@ -73,23 +73,23 @@ export interface DeleteOptions {
    * foreground.
    */
   propagationPolicy?: string;
-}
+};
 
 /**
  * Eviction evicts a pod from its node subject to certain policies and safety constraints. This
  * is a subresource of Pod.  A request to cause such an eviction is created by POSTing to
  * .../pods/<pod name>/evictions.
  */
-export interface Eviction {
+export type Eviction = {
   apiVersion: "policy/v1";
   kind: "Eviction";
   metadata?: ObjectMeta;
   /** DeleteOptions may be provided */
   deleteOptions?: DeleteOptions;
-}
+};
 
 /** PodDisruptionBudgetSpec is a description of a PodDisruptionBudget. */
-export interface PodDisruptionBudgetSpec {
+export type PodDisruptionBudgetSpec = {
   /**
    * An eviction is allowed if at most "maxUnavailable" pods selected by "selector" are
    * unavailable after the eviction, i.e. even in absence of the evicted pod. For example, one can
@@ -139,13 +139,13 @@ export interface PodDisruptionBudgetSpec {
    * subject to the PDB for eviction.
    */
   unhealthyPodEvictionPolicy?: "AlwaysAllow" | "IfHealthyBudget";
-}
+};
 
 /**
  * PodDisruptionBudgetStatus represents information about the status of a PodDisruptionBudget.
  * Status may trail the actual state of a system.
  */
-export interface PodDisruptionBudgetStatus {
+export type PodDisruptionBudgetStatus = {
   /**
    * Conditions contain conditions for PDB. The disruption controller sets the DisruptionAllowed
    * condition. The following are known values for the reason field (additional reasons could be
@@ -199,12 +199,12 @@ export interface PodDisruptionBudgetStatus {
    * @format int64
    */
   observedGeneration?: number;
-}
+};
 
 /** Preconditions must be fulfilled before an operation (update, delete, etc.) is carried out. */
-export interface Preconditions {
+export type Preconditions = {
   /** Specifies the target ResourceVersion */
   resourceVersion?: string;
   /** Specifies the target UID. */
   uid?: string;
-}
+};

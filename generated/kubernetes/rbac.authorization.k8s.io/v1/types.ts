@@ -6,7 +6,7 @@ import type { LabelSelector, ObjectMeta } from "kubeloom";
  * ClusterRole is a cluster level, logical grouping of PolicyRules that can be referenced as a
  * unit by a RoleBinding or ClusterRoleBinding.
  */
-export interface ClusterRole {
+export type ClusterRole = {
   apiVersion: "rbac.authorization.k8s.io/v1";
   kind: "ClusterRole";
   metadata: ObjectMeta;
@@ -18,13 +18,13 @@ export interface ClusterRole {
   aggregationRule?: AggregationRule;
   /** Rules holds all the PolicyRules for this ClusterRole */
   rules?: PolicyRule[];
-}
+};
 
 /**
  * ClusterRoleBinding references a ClusterRole, but not contain it.  It can reference a
  * ClusterRole in the global namespace, and adds who information via Subject.
  */
-export interface ClusterRoleBinding {
+export type ClusterRoleBinding = {
   apiVersion: "rbac.authorization.k8s.io/v1";
   kind: "ClusterRoleBinding";
   metadata: ObjectMeta;
@@ -35,16 +35,16 @@ export interface ClusterRoleBinding {
   roleRef: RoleRef;
   /** Subjects holds references to the objects the role applies to. */
   subjects?: Subject[];
-}
+};
 
 /** Role is a namespaced, logical grouping of PolicyRules that can be referenced as a unit by a RoleBinding. */
-export interface Role {
+export type Role = {
   apiVersion: "rbac.authorization.k8s.io/v1";
   kind: "Role";
   metadata: ObjectMeta;
   /** Rules holds all the PolicyRules for this Role */
   rules?: PolicyRule[];
-}
+};
 
 /**
  * RoleBinding references a role, but does not contain it.  It can reference a Role in the same
@@ -52,7 +52,7 @@ export interface Role {
  * namespace information by which namespace it exists in.  RoleBindings in a given namespace
  * only have effect in that namespace.
  */
-export interface RoleBinding {
+export type RoleBinding = {
   apiVersion: "rbac.authorization.k8s.io/v1";
   kind: "RoleBinding";
   metadata: ObjectMeta;
@@ -64,23 +64,23 @@ export interface RoleBinding {
   roleRef: RoleRef;
   /** Subjects holds references to the objects the role applies to. */
   subjects?: Subject[];
-}
+};
 
 /** AggregationRule describes how to locate ClusterRoles to aggregate into the ClusterRole */
-export interface AggregationRule {
+export type AggregationRule = {
   /**
    * ClusterRoleSelectors holds a list of selectors which will be used to find ClusterRoles and
    * create the rules. If any of the selectors match, then the ClusterRole's permissions will be
    * added
    */
   clusterRoleSelectors?: LabelSelector[];
-}
+};
 
 /**
  * PolicyRule holds information that describes a policy rule, but does not contain information
  * about who the rule applies to or which namespace the rule applies to.
  */
-export interface PolicyRule {
+export type PolicyRule = {
   /**
    * APIGroups is the name of the APIGroup that contains the resources.  If multiple API groups
    * are specified, any action requested against one of the enumerated resources in any API group
@@ -101,24 +101,24 @@ export interface PolicyRule {
   resources?: string[];
   /** Verbs is a list of Verbs that apply to ALL the ResourceKinds contained in this rule. '*' represents all verbs. */
   verbs: string[];
-}
+};
 
 /** RoleRef contains information that points to the role being used */
-export interface RoleRef {
+export type RoleRef = {
   /** APIGroup is the group for the resource being referenced */
   apiGroup: string;
   /** Kind is the type of resource being referenced */
   kind: string;
   /** Name is the name of resource being referenced */
   name: string;
-}
+};
 
 /**
  * Subject contains a reference to the object or user identities a role binding applies to.
  * This can either hold a direct API object reference, or a value for non-objects such as user
  * and group names.
  */
-export interface Subject {
+export type Subject = {
   /**
    * APIGroup holds the API group of the referenced subject. Defaults to "" for ServiceAccount
    * subjects. Defaults to "rbac.authorization.k8s.io" for User and Group subjects.
@@ -137,4 +137,4 @@ export interface Subject {
    * "Group", and this value is not empty the Authorizer should report an error.
    */
   namespace?: string;
-}
+};

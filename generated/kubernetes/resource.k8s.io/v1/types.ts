@@ -10,7 +10,7 @@ import type * as coreV1 from "../../core/v1/types.js";
  *
  * This is an alpha type and requires enabling the DynamicResourceAllocation feature gate.
  */
-export interface DeviceClass {
+export type DeviceClass = {
   apiVersion: "resource.k8s.io/v1";
   kind: "DeviceClass";
   metadata: ObjectMeta;
@@ -24,7 +24,7 @@ export interface DeviceClass {
    * Changing the spec automatically increments the metadata.generation number.
    */
   spec: DeviceClassSpec;
-}
+};
 
 /**
  * ResourceClaim describes a request for access to resources in the cluster, for use by
@@ -34,7 +34,7 @@ export interface DeviceClass {
  *
  * This is an alpha type and requires enabling the DynamicResourceAllocation feature gate.
  */
-export interface ResourceClaim {
+export type ResourceClaim = {
   apiVersion: "resource.k8s.io/v1";
   kind: "ResourceClaim";
   metadata: ObjectMeta;
@@ -42,14 +42,14 @@ export interface ResourceClaim {
   spec: ResourceClaimSpec;
   /** Status describes whether the claim is ready to use and what has been allocated. */
   status?: ResourceClaimStatus;
-}
+};
 
 /**
  * ResourceClaimTemplate is used to produce ResourceClaim objects.
  *
  * This is an alpha type and requires enabling the DynamicResourceAllocation feature gate.
  */
-export interface ResourceClaimTemplate {
+export type ResourceClaimTemplate = {
   apiVersion: "resource.k8s.io/v1";
   kind: "ResourceClaimTemplate";
   metadata: ObjectMeta;
@@ -60,7 +60,7 @@ export interface ResourceClaimTemplate {
    * needed and then not get updated anymore.
    */
   spec: ResourceClaimTemplateSpec;
-}
+};
 
 /**
  * ResourceSlice represents one or more resources in a pool of similar resources, managed by a
@@ -86,7 +86,7 @@ export interface ResourceClaimTemplate {
  *
  * This is an alpha type and requires enabling the DynamicResourceAllocation feature gate.
  */
-export interface ResourceSlice {
+export type ResourceSlice = {
   apiVersion: "resource.k8s.io/v1";
   kind: "ResourceSlice";
   metadata: ObjectMeta;
@@ -96,7 +96,7 @@ export interface ResourceSlice {
    * Changing the spec automatically increments the metadata.generation number.
    */
   spec: ResourceSliceSpec;
-}
+};
 
 /**
  * AllocatedDeviceStatus contains the status of an allocated device, if the driver chooses to
@@ -104,7 +104,7 @@ export interface ResourceSlice {
  *
  * The combination of Driver, Pool, Device, and ShareID must match the corresponding key in Status.Allocation.Devices.
  */
-export interface AllocatedDeviceStatus {
+export type AllocatedDeviceStatus = {
   /**
    * Conditions contains the latest observation of the device's state. If the device has been
    * configured according to the class and claim config references, the `Ready` condition should
@@ -139,10 +139,10 @@ export interface AllocatedDeviceStatus {
   pool: string;
   /** ShareID uniquely identifies an individual allocation share of the device. */
   shareID?: string;
-}
+};
 
 /** AllocationResult contains attributes of an allocated resource. */
-export interface AllocationResult {
+export type AllocationResult = {
   /**
    * AllocationTimestamp stores the time when the resources were allocated. This field is not
    * guaranteed to be set, in which case that time is unknown.
@@ -155,10 +155,10 @@ export interface AllocationResult {
   devices?: DeviceAllocationResult;
   /** NodeSelector defines where the allocated resources are available. If unset, they are available everywhere. */
   nodeSelector?: coreV1.NodeSelector;
-}
+};
 
 /** CELDeviceSelector contains a CEL expression for selecting a device. */
-export interface CELDeviceSelector {
+export type CELDeviceSelector = {
   /**
    * Expression is a CEL expression which evaluates a single device. It must evaluate to true when
    * the device under consideration satisfies the desired criteria, and false when it does not.
@@ -205,14 +205,14 @@ export interface CELDeviceSelector {
    * also limited based on the estimated number of logical steps.
    */
   expression: string;
-}
+};
 
 /**
  * CapacityRequestPolicy defines how requests consume device capacity.
  *
  * Must not set more than one ValidRequestValues.
  */
-export interface CapacityRequestPolicy {
+export type CapacityRequestPolicy = {
   /**
    * Default specifies how much of this capacity is consumed by a request that does not contain an
    * entry for it in DeviceRequest's Capacity.
@@ -244,7 +244,7 @@ export interface CapacityRequestPolicy {
    * If the requested amount exceeds all valid values, the request violates the policy, and this device cannot be allocated.
    */
   validValues?: (string | number)[];
-}
+};
 
 /**
  * CapacityRequestPolicyRange defines a valid range for consumable capacity values.
@@ -256,7 +256,7 @@ export interface CapacityRequestPolicy {
  *   - If the requested or rounded amount exceeds Max (if set), the request does not satisfy the policy,
  *     and the device cannot be allocated.
  */
-export interface CapacityRequestPolicyRange {
+export type CapacityRequestPolicyRange = {
   /**
    * Max defines the upper limit for capacity that can be requested.
    *
@@ -276,10 +276,10 @@ export interface CapacityRequestPolicyRange {
    * Max (if set) and requestPolicy.default must be a multiple of Step. Min + Step must be less than or equal to the capacity value.
    */
   step?: string | number;
-}
+};
 
 /** CapacityRequirements defines the capacity requirements for a specific device request. */
-export interface CapacityRequirements {
+export type CapacityRequirements = {
   /**
    * Requests represent individual device resource requests for distinct resources, all of which must be provided by the device.
    *
@@ -304,13 +304,13 @@ export interface CapacityRequirements {
    * status.devices[*].consumedCapacity field.
    */
   requests?: { [key: string]: string | number };
-}
+};
 
 /** Counter describes a quantity associated with a device. */
-export interface Counter {
+export type Counter = {
   /** Value defines how much of a certain device counter is available. */
   value: string | number;
-}
+};
 
 /**
  * CounterSet defines a named set of counters that are available to be used by devices defined in the ResourceSlice.
@@ -319,7 +319,7 @@ export interface Counter {
  * device is allocated, the portion of counters it uses will no longer be available for use by
  * other devices.
  */
-export interface CounterSet {
+export type CounterSet = {
   /**
    * Counters defines the set of counters for this CounterSet The name of each counter must be
    * unique in that set and must be a DNS label.
@@ -329,13 +329,13 @@ export interface CounterSet {
   counters: { [key: string]: Counter };
   /** Name defines the name of the counter set. It must be a DNS label. */
   name: string;
-}
+};
 
 /**
  * Device represents one individual hardware instance that can be selected based on its
  * attributes. Besides the name, exactly one field must be set.
  */
-export interface Device {
+export type Device = {
   /**
    * AllNodes indicates that all nodes have access to the device.
    *
@@ -428,10 +428,10 @@ export interface Device {
    * This is an alpha field and requires enabling the DRADeviceTaints feature gate.
    */
   taints?: DeviceTaint[];
-}
+};
 
 /** DeviceAllocationConfiguration gets embedded in an AllocationResult. */
-export interface DeviceAllocationConfiguration {
+export type DeviceAllocationConfiguration = {
   /** Opaque provides driver-specific configuration parameters. */
   opaque?: OpaqueDeviceConfiguration;
   /**
@@ -447,10 +447,10 @@ export interface DeviceAllocationConfiguration {
    * normal user would have been able to set or from a claim.
    */
   source: string;
-}
+};
 
 /** DeviceAllocationResult is the result of allocating devices. */
-export interface DeviceAllocationResult {
+export type DeviceAllocationResult = {
   /**
    * This field is a combination of all the claim and class configuration parameters. Drivers can
    * distinguish between those based on a flag.
@@ -462,10 +462,10 @@ export interface DeviceAllocationResult {
   config?: DeviceAllocationConfiguration[];
   /** Results lists all allocated devices. */
   results?: DeviceRequestAllocationResult[];
-}
+};
 
 /** DeviceAttribute must have exactly one field set. */
-export interface DeviceAttribute {
+export type DeviceAttribute = {
   /** BoolValue is a true/false value. */
   bool?: boolean;
   /**
@@ -477,10 +477,10 @@ export interface DeviceAttribute {
   string?: string;
   /** VersionValue is a semantic version according to semver.org spec 2.0.0. Must not be longer than 64 characters. */
   version?: string;
-}
+};
 
 /** DeviceCapacity describes a quantity associated with a device. */
-export interface DeviceCapacity {
+export type DeviceCapacity = {
   /**
    * RequestPolicy defines how this DeviceCapacity must be consumed when the device is allowed to be shared by multiple allocations.
    *
@@ -498,10 +498,10 @@ export interface DeviceCapacity {
    * tracked separately by scheduler and does not affect this value.
    */
   value: string | number;
-}
+};
 
 /** DeviceClaim defines how to request devices with a ResourceClaim. */
-export interface DeviceClaim {
+export type DeviceClaim = {
   /**
    * This field holds configuration for multiple potential drivers which could satisfy requests in
    * this claim. It is ignored while allocating the claim.
@@ -511,10 +511,10 @@ export interface DeviceClaim {
   constraints?: DeviceConstraint[];
   /** Requests represent individual requests for distinct devices which must all be satisfied. If empty, nothing needs to be allocated. */
   requests?: DeviceRequest[];
-}
+};
 
 /** DeviceClaimConfiguration is used for configuration parameters in DeviceClaim. */
-export interface DeviceClaimConfiguration {
+export type DeviceClaimConfiguration = {
   /** Opaque provides driver-specific configuration parameters. */
   opaque?: OpaqueDeviceConfiguration;
   /**
@@ -525,16 +525,16 @@ export interface DeviceClaimConfiguration {
    * the configuration applies to all subrequests.
    */
   requests?: string[];
-}
+};
 
 /** DeviceClassConfiguration is used in DeviceClass. */
-export interface DeviceClassConfiguration {
+export type DeviceClassConfiguration = {
   /** Opaque provides driver-specific configuration parameters. */
   opaque?: OpaqueDeviceConfiguration;
-}
+};
 
 /** DeviceClassSpec is used in a [DeviceClass] to define what can be allocated and how to configure it. */
-export interface DeviceClassSpec {
+export type DeviceClassSpec = {
   /**
    * Config defines configuration parameters that apply to each device that is claimed via this
    * class. Some classses may potentially be satisfied by multiple drivers, so each instance of a
@@ -556,10 +556,10 @@ export interface DeviceClassSpec {
   extendedResourceName?: string;
   /** Each selector must be satisfied by a device which is claimed via this class. */
   selectors?: DeviceSelector[];
-}
+};
 
 /** DeviceConstraint must have exactly one field set besides Requests. */
-export interface DeviceConstraint {
+export type DeviceConstraint = {
   /**
    * DistinctAttribute requires that all devices in question have this attribute and that its type
    * and value are unique across those devices.
@@ -597,10 +597,10 @@ export interface DeviceConstraint {
    * the constraint applies to all subrequests.
    */
   requests?: string[];
-}
+};
 
 /** DeviceCounterConsumption defines a set of counters that a device will consume from a CounterSet. */
-export interface DeviceCounterConsumption {
+export type DeviceCounterConsumption = {
   /** CounterSet is the name of the set from which the counters defined will be consumed. */
   counterSet: string;
   /**
@@ -610,14 +610,14 @@ export interface DeviceCounterConsumption {
    * counters in all devices is 1024 (for example, 64 devices with 16 counters each).
    */
   counters: { [key: string]: Counter };
-}
+};
 
 /**
  * DeviceRequest is a request for devices required for a claim. This is typically a request for
  * a single resource like a device, but can also ask for several identical devices. With
  * FirstAvailable it is also possible to provide a prioritized list of requests.
  */
-export interface DeviceRequest {
+export type DeviceRequest = {
   /**
    * Exactly specifies the details for a single request that must be met exactly for the request to be satisfied.
    *
@@ -647,10 +647,10 @@ export interface DeviceRequest {
    * Must be a DNS label.
    */
   name: string;
-}
+};
 
 /** DeviceRequestAllocationResult contains the allocation result for one request. */
-export interface DeviceRequestAllocationResult {
+export type DeviceRequestAllocationResult = {
   /**
    * AdminAccess indicates that this device was allocated for administrative access. See the
    * corresponding request field for a definition of mode.
@@ -723,13 +723,13 @@ export interface DeviceRequestAllocationResult {
    * This is an alpha field and requires enabling the DRADeviceTaints feature gate.
    */
   tolerations?: DeviceToleration[];
-}
+};
 
 /** DeviceSelector must have exactly one field set. */
-export interface DeviceSelector {
+export type DeviceSelector = {
   /** CEL contains a CEL expression for selecting a device. */
   cel?: CELDeviceSelector;
-}
+};
 
 /**
  * DeviceSubRequest describes a request for device provided in the
@@ -739,7 +739,7 @@ export interface DeviceSelector {
  * DeviceSubRequest is similar to ExactDeviceRequest, but doesn't expose the AdminAccess field
  * as that one is only supported when requesting a specific device.
  */
-export interface DeviceSubRequest {
+export type DeviceSubRequest = {
   /**
    * AllocationMode and its related fields define how devices are allocated to satisfy this subrequest. Supported values are:
    *
@@ -816,13 +816,13 @@ export interface DeviceSubRequest {
    * This is an alpha field and requires enabling the DRADeviceTaints feature gate.
    */
   tolerations?: DeviceToleration[];
-}
+};
 
 /**
  * The device this taint is attached to has the "effect" on any claim which does not tolerate
  * the taint and, through the claim, to pods using the claim.
  */
-export interface DeviceTaint {
+export type DeviceTaint = {
   /**
    * The effect of the taint on claims that do not tolerate the taint and through such claims on
    * the pods using them. Valid effects are NoSchedule and NoExecute. PreferNoSchedule as used for
@@ -844,13 +844,13 @@ export interface DeviceTaint {
   timeAdded?: string;
   /** The taint value corresponding to the taint key. Must be a label value. */
   value?: string;
-}
+};
 
 /**
  * The ResourceClaim this DeviceToleration is attached to tolerates any taint that matches the
  * triple <key,value,effect> using the matching operator <operator>.
  */
-export interface DeviceToleration {
+export type DeviceToleration = {
   /**
    * Effect indicates the taint effect to match. Empty means match all taint effects. When
    * specified, allowed values are NoSchedule and NoExecute.
@@ -893,10 +893,10 @@ export interface DeviceToleration {
    * be empty, otherwise just a regular string. Must be a label value.
    */
   value?: string;
-}
+};
 
 /** ExactDeviceRequest is a request for one or more identical devices. */
-export interface ExactDeviceRequest {
+export type ExactDeviceRequest = {
   /**
    * AdminAccess indicates that this is a claim for administrative access to the device(s). Claims
    * with AdminAccess are expected to be used for monitoring or other management services for a
@@ -977,14 +977,14 @@ export interface ExactDeviceRequest {
    * This is an alpha field and requires enabling the DRADeviceTaints feature gate.
    */
   tolerations?: DeviceToleration[];
-}
+};
 
 /**
  * NetworkDeviceData provides network-related details for the allocated device. This information
  * may be filled by drivers or other components to configure or identify the device within a
  * network context.
  */
-export interface NetworkDeviceData {
+export type NetworkDeviceData = {
   /**
    * HardwareAddress represents the hardware address (e.g. MAC Address) of the device's network interface.
    *
@@ -1006,10 +1006,10 @@ export interface NetworkDeviceData {
    * for IPv6.
    */
   ips?: string[];
-}
+};
 
 /** OpaqueDeviceConfiguration contains configuration parameters for a driver in a format defined by the driver vendor. */
-export interface OpaqueDeviceConfiguration {
+export type OpaqueDeviceConfiguration = {
   /**
    * Driver is used to determine which kubelet plugin needs to be passed these configuration parameters.
    *
@@ -1026,13 +1026,13 @@ export interface OpaqueDeviceConfiguration {
    * The length of the raw data must be smaller or equal to 10 Ki.
    */
   parameters: { [key: string]: unknown };
-}
+};
 
 /**
  * ResourceClaimConsumerReference contains enough information to let you locate the consumer of
  * a ResourceClaim. The user must be a resource in the same namespace as the ResourceClaim.
  */
-export interface ResourceClaimConsumerReference {
+export type ResourceClaimConsumerReference = {
   /**
    * APIGroup is the group for the resource being referenced. It is empty for the core API. This
    * matches the group in the APIVersion that is used when creating the resources.
@@ -1044,16 +1044,16 @@ export interface ResourceClaimConsumerReference {
   resource: string;
   /** UID identifies exactly one incarnation of the resource. */
   uid: string;
-}
+};
 
 /** ResourceClaimSpec defines what is being requested in a ResourceClaim and how to configure it. */
-export interface ResourceClaimSpec {
+export type ResourceClaimSpec = {
   /** Devices defines how to request devices. */
   devices?: DeviceClaim;
-}
+};
 
 /** ResourceClaimStatus tracks whether the resource has been allocated and what the result of that was. */
-export interface ResourceClaimStatus {
+export type ResourceClaimStatus = {
   /** Allocation is set once the claim has been allocated successfully. */
   allocation?: AllocationResult;
   /**
@@ -1079,10 +1079,10 @@ export interface ResourceClaimStatus {
    * There can be at most 256 such reservations. This may get increased in the future, but not reduced.
    */
   reservedFor?: ResourceClaimConsumerReference[];
-}
+};
 
 /** ResourceClaimTemplateSpec contains the metadata and fields for a ResourceClaim. */
-export interface ResourceClaimTemplateSpec {
+export type ResourceClaimTemplateSpec = {
   /**
    * ObjectMeta may contain labels and annotations that will be copied into the ResourceClaim when
    * creating it. No other fields are allowed and will be rejected during validation.
@@ -1094,10 +1094,10 @@ export interface ResourceClaimTemplateSpec {
    * here.
    */
   spec: ResourceClaimSpec;
-}
+};
 
 /** ResourcePool describes the pool that ResourceSlices belong to. */
-export interface ResourcePool {
+export type ResourcePool = {
   /**
    * Generation tracks the change in a pool over time. Whenever a driver changes something about
    * one or more of the resources in a pool, it must change the generation in all ResourceSlices
@@ -1125,10 +1125,10 @@ export interface ResourcePool {
    * @format int64
    */
   resourceSliceCount: number;
-}
+};
 
 /** ResourceSliceSpec contains the information published by the driver in one ResourceSlice. */
-export interface ResourceSliceSpec {
+export type ResourceSliceSpec = {
   /**
    * AllNodes indicates that all nodes have access to the resources in the pool.
    *
@@ -1185,4 +1185,4 @@ export interface ResourceSliceSpec {
    * The maximum number of counters in all sets is 32.
    */
   sharedCounters?: CounterSet[];
-}
+};

@@ -3,7 +3,7 @@
 import type { ObjectMeta } from "kubeloom";
 
 /** PriorityClass defines mapping from a priority class name to the priority integer value. The value can be any valid integer. */
-export interface PriorityClass {
+export type PriorityClass = {
   apiVersion: "scheduling.k8s.io/v1";
   kind: "PriorityClass";
   metadata: ObjectMeta;
@@ -32,4 +32,4 @@ export interface PriorityClass {
    * @format int32
    */
   value: number;
-}
+};

@@ -9,13 +9,13 @@ import type * as coreV1 from "../../core/v1/types.js";
  * whether attach is required. Kubelet uses this object to determine whether pod information
  * needs to be passed on mount. CSIDriver objects are non-namespaced.
  */
-export interface CSIDriver {
+export type CSIDriver = {
   apiVersion: "storage.k8s.io/v1";
   kind: "CSIDriver";
   metadata: ObjectMeta;
   /** spec represents the specification of the CSI Driver. */
   spec: CSIDriverSpec;
-}
+};
 
 /**
  * CSINode holds information about all CSI drivers installed on a node. CSI drivers do not need
@@ -26,13 +26,13 @@ export interface CSIDriver {
  * version is low enough that it doesn't create this object. CSINode has an OwnerReference that
  * points to the corresponding node object.
  */
-export interface CSINode {
+export type CSINode = {
   apiVersion: "storage.k8s.io/v1";
   kind: "CSINode";
   metadata: ObjectMeta;
   /** spec is the specification of CSINode */
   spec: CSINodeSpec;
-}
+};
 
 /**
  * CSIStorageCapacity stores the result of one CSI GetCapacity call. For a given StorageClass,
@@ -55,7 +55,7 @@ export interface CSINode {
  * unset, it falls back to a comparison against the less precise Capacity. If that is also
  * unset, the scheduler assumes that capacity is insufficient and tries some other node.
  */
-export interface CSIStorageCapacity {
+export type CSIStorageCapacity = {
   apiVersion: "storage.k8s.io/v1";
   kind: "CSIStorageCapacity";
   metadata: ObjectMeta;
@@ -91,14 +91,14 @@ export interface CSIStorageCapacity {
    * should be removed by its creator. This field is immutable.
    */
   storageClassName: string;
-}
+};
 
 /**
  * StorageClass describes the parameters for a class of storage for which PersistentVolumes can be dynamically provisioned.
  *
  * StorageClasses are non-namespaced; the name of the storage class according to etcd is in ObjectMeta.Name.
  */
-export interface StorageClass {
+export type StorageClass = {
   apiVersion: "storage.k8s.io/v1";
   kind: "StorageClass";
   metadata: ObjectMeta;
@@ -144,14 +144,14 @@ export interface StorageClass {
    * provisioning and binding will occur during Pod scheduing.
    */
   volumeBindingMode?: "Immediate" | "WaitForFirstConsumer";
-}
+};
 
 /**
  * VolumeAttachment captures the intent to attach or detach the specified volume to/from the specified node.
  *
  * VolumeAttachment objects are non-namespaced.
  */
-export interface VolumeAttachment {
+export type VolumeAttachment = {
   apiVersion: "storage.k8s.io/v1";
   kind: "VolumeAttachment";
   metadata: ObjectMeta;
@@ -162,14 +162,14 @@ export interface VolumeAttachment {
    * the attach or detach operation, i.e. the external-attacher.
    */
   status?: VolumeAttachmentStatus;
-}
+};
 
 /**
  * VolumeAttributesClass represents a specification of mutable volume attributes defined by the
  * CSI driver. The class can be specified during dynamic provisioning of PersistentVolumeClaims,
  * and changed in the PersistentVolumeClaim spec after provisioning.
  */
-export interface VolumeAttributesClass {
+export type VolumeAttributesClass = {
   apiVersion: "storage.k8s.io/v1";
   kind: "VolumeAttributesClass";
   metadata: ObjectMeta;
@@ -189,10 +189,10 @@ export interface VolumeAttributesClass {
    * "Infeasible" state in the modifyVolumeStatus field.
    */
   parameters?: { [key: string]: string };
-}
+};
 
 /** CSIDriverSpec is the specification of a CSIDriver. */
-export interface CSIDriverSpec {
+export type CSIDriverSpec = {
   /**
    * attachRequired indicates this CSI volume driver requires an attach operation (because it
    * implements the CSI ControllerPublishVolume() method), and that the Kubernetes attach detach
@@ -332,10 +332,10 @@ export interface CSIDriverSpec {
    * This field is beta. This field is immutable.
    */
   volumeLifecycleModes?: string[];
-}
+};
 
 /** CSINodeDriver holds information about the specification of one CSI driver installed on a node */
-export interface CSINodeDriver {
+export type CSINodeDriver = {
   /** allocatable represents the volume resources of a node that are available for scheduling. This field is beta. */
   allocatable?: VolumeNodeResources;
   /**
@@ -363,19 +363,19 @@ export interface CSINodeDriver {
    * not support topology.
    */
   topologyKeys?: string[];
-}
+};
 
 /** CSINodeSpec holds information about the specification of all CSI drivers installed on a node */
-export interface CSINodeSpec {
+export type CSINodeSpec = {
   /**
    * drivers is a list of information of all CSI Drivers existing on a node. If all drivers in the
    * list are uninstalled, this can become empty.
    */
   drivers: CSINodeDriver[];
-}
+};
 
 /** TokenRequest contains parameters of a service account token. */
-export interface TokenRequest {
+export type TokenRequest = {
   /** audience is the intended audience of the token in "TokenRequestSpec". It will default to the audiences of kube apiserver. */
   audience: string;
   /**
@@ -384,14 +384,14 @@ export interface TokenRequest {
    * @format int64
    */
   expirationSeconds?: number;
-}
+};
 
 /**
  * VolumeAttachmentSource represents a volume that should be attached. Right now only
  * PersistentVolumes can be attached via external attacher, in the future we may allow also
  * inline volumes in pods. Exactly one member can be set.
  */
-export interface VolumeAttachmentSource {
+export type VolumeAttachmentSource = {
   /**
    * inlineVolumeSpec contains all the information necessary to attach a persistent volume defined
    * by a pod's inline VolumeSource. This field is populated only for the CSIMigration feature. It
@@ -401,20 +401,20 @@ export interface VolumeAttachmentSource {
   inlineVolumeSpec?: coreV1.PersistentVolumeSpec;
   /** persistentVolumeName represents the name of the persistent volume to attach. */
   persistentVolumeName?: string;
-}
+};
 
 /** VolumeAttachmentSpec is the specification of a VolumeAttachment request. */
-export interface VolumeAttachmentSpec {
+export type VolumeAttachmentSpec = {
   /** attacher indicates the name of the volume driver that MUST handle this request. This is the name returned by GetPluginName(). */
   attacher: string;
   /** nodeName represents the node that the volume should be attached to. */
   nodeName: string;
   /** source represents the volume that should be attached. */
   source: VolumeAttachmentSource;
-}
+};
 
 /** VolumeAttachmentStatus is the status of a VolumeAttachment request. */
-export interface VolumeAttachmentStatus {
+export type VolumeAttachmentStatus = {
   /**
    * attachError represents the last error encountered during attach operation, if any. This field
    * must only be set by the entity completing the attach operation, i.e. the external-attacher.
@@ -437,10 +437,10 @@ export interface VolumeAttachmentStatus {
    * must only be set by the entity completing the detach operation, i.e. the external-attacher.
    */
   detachError?: VolumeError;
-}
+};
 
 /** VolumeError captures an error encountered during a volume operation. */
-export interface VolumeError {
+export type VolumeError = {
   /**
    * errorCode is a numeric gRPC code representing the error encountered during Attach or Detach operations.
    *
@@ -458,10 +458,10 @@ export interface VolumeError {
    * @format date-time
    */
   time?: string;
-}
+};
 
 /** VolumeNodeResources is a set of resource limits for scheduling of volumes. */
-export interface VolumeNodeResources {
+export type VolumeNodeResources = {
   /**
    * count indicates the maximum number of unique volumes managed by the CSI driver that can be
    * used on a node. A volume that is both attached and mounted on a node is considered to be used
@@ -471,4 +471,4 @@ export interface VolumeNodeResources {
    * @format int32
    */
   count?: number;
-}
+};
