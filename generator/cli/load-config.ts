@@ -1,10 +1,11 @@
 import { existsSync, readFileSync } from "node:fs";
-import { dirname, resolve } from "node:path";
+import { dirname, relative, resolve, sep } from "node:path";
 import { InputError, parseManifests } from "../../runtime/manifests/index.js";
 import { messageOf } from "../../runtime/meta/errors.js";
+import { isObject } from "../../runtime/meta/json.js";
 import { checkConfig } from "../check-config.js";
 import { type Config, defineConfig } from "../config.js";
-import { displayPath } from "../sources/inputs.js";
+import { displayPath, isUrl } from "../sources/inputs.js";
 import type { GenerateFlags } from "./generate.js";
 
 /** What to run: each config, with the folder that its paths start from. */
@@ -58,10 +59,11 @@ export async function loadPlan(flags: GenerateFlags, file: string | undefined): 
   }
   const sources = { crds: undefined, openapi: undefined, cluster: undefined, types: undefined };
   const configs = loaded.map((config) => {
+    if (!isObject(config)) throw new InputError(`${where}a config must be an object`);
     const own = {
       ...(config as Partial<Config>),
       ...(namesSource(flags) && sources),
-      ...fromWorkingFolder(given),
+      ...fromFolder(dirname(file), given),
     };
     if (namesSource(flags) && !flags.types && !flags.crdsOut) delete own.crdsOut;
     if (namesSource(flags) && !flags.cluster) own.context = own.kubeconfig = undefined;
@@ -74,15 +76,15 @@ export async function loadPlan(flags: GenerateFlags, file: string | undefined): 
   return { configs, cwd: dirname(file) };
 }
 
-/** Makes the paths of flags absolute, as the config file's start from its own folder. */
-function fromWorkingFolder(flags: Partial<Config>): Partial<Config> {
-  const absolute = (path: string): string =>
-    path === "-" || path.includes("://") ? path : resolve(path);
+/** Restates the paths of flags from a config's folder. In an absolute one, `app (2)` would be a glob. */
+function fromFolder(folder: string, flags: Partial<Config>): Partial<Config> {
+  const restate = (path: string): string =>
+    path === "-" || isUrl(path) ? path : relative(folder, path).replaceAll(sep, "/") || ".";
   const result = { ...flags };
   for (const key of ["out", "types", "crdsOut", "kubeconfig"] as const)
-    if (flags[key]) result[key] = absolute(flags[key]);
+    if (flags[key]) result[key] = restate(flags[key]);
   for (const key of ["crds", "openapi"] as const)
-    if (flags[key]) result[key] = [flags[key]].flat().map(absolute);
+    if (flags[key]) result[key] = [flags[key]].flat().map(restate);
   return result;
 }
 

@@ -74,9 +74,7 @@ async function watchPlan(
   );
   if (sources.includes("-"))
     throw new InputError("--watch cannot read standard input twice; give files instead");
-  const local = sources
-    .filter((source) => !isUrl(source))
-    .map((source) => fixedPart(resolve(cwd, source)));
+  const local = sources.filter((source) => !isUrl(source)).map((source) => fixedPart(source, cwd));
   const roots = configFile ? [...local, configFile] : local;
   const outputs = configs.flatMap(({ out }) => resolve(cwd, out));
 
@@ -122,8 +120,9 @@ async function watchPlan(
 const exists = (path: string): boolean => statSync(path, { throwIfNoEntry: false }) !== undefined;
 
 /** The folder above a glob's first wildcard, or the path itself. */
-function fixedPart(path: string): string {
-  return exists(path) ? path : path.replace(/[\\/][^\\/]*[*?[{(].*$/, "");
+function fixedPart(source: string, cwd: string): string {
+  const path = resolve(cwd, source);
+  return exists(path) ? path : resolve(cwd, source.replace(/[^\\/]*[*?[{(].*$/, ""));
 }
 
 function existingParent(path: string): string {

@@ -11,7 +11,7 @@ import { dirname, join } from "node:path";
 import { InputError } from "../../runtime/manifests/index.js";
 import { messageOf } from "../../runtime/meta/errors.js";
 import { displayPath } from "../sources/inputs.js";
-import { isGenerated } from "./previous.js";
+import { isGenerated, preambleOf } from "./previous.js";
 
 /** What one folder should hold. Paths are relative to it. */
 export interface Output {
@@ -34,13 +34,22 @@ export interface Change {
 /** Compares a folder with what it should hold. Throws `InputError` where someone else's file is in the way. */
 export function planChanges({ folder, files, previous }: Output): Change[] {
   return [...new Set([...files.keys(), ...previous])]
-    .map((file) => ({
-      folder,
-      path: join(folder, file),
-      text: files.get(file),
-      old: readOwn(folder, file),
-    }))
+    .map((file) => {
+      const [fresh, old] = [files.get(file), readOwn(folder, file)];
+      const text = fresh && old && fresh !== old ? inPlaceOf(old, fresh, file) : fresh;
+      return { folder, path: join(folder, file), text, old };
+    })
     .filter(({ text, old }) => text !== old);
+}
+
+/** New text for a file, with what others did to the old: a licence above it, or git's CRLF. */
+function inPlaceOf(old: string, fresh: string, file: string): string {
+  const withLf = (text: string): string => text.replaceAll("\r\n", "\n");
+  // Prettier may have put a pragma above the new header, which any old licence then also has.
+  const pragma = preambleOf(file, fresh) ?? "";
+  const preamble = preambleOf(file, old) || pragma;
+  const text = (fresh.includes("\r\n") ? preamble : withLf(preamble)) + fresh.slice(pragma.length);
+  return text === withLf(old) ? old : text;
 }
 
 function readOwn(folder: string, file: string): string | undefined {

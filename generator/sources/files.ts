@@ -6,6 +6,7 @@ import {
   eachManifest,
   readCrd,
 } from "../../runtime/manifests/index.js";
+import { helmAction, unrenderedTemplate } from "../../runtime/manifests/parse.js";
 import { type Fields, isObject } from "../../runtime/meta/json.js";
 import { type Api, type ApiResource, compareGroupVersions, groupBy } from "../model.js";
 import { resourcesOfCrd } from "./crd.js";
@@ -18,20 +19,42 @@ export type Progress = (activity: string) => void;
 
 const downloadsAtOnce = 8;
 
+/** What any part of a CRD or of an OpenAPI document is likely to say. */
+const ownWords = /kind"?:\s*["']?CustomResourceDefinition|openAPIV3Schema|"openapi"/;
+
+/** The files of TypeScript's tools, whose JSON may have comments. */
+const toolSettings = /(^|[\\/])([jt]sconfig[^\\/]*|biome|deno|turbo|typedoc|api-extractor)\.json$/;
+
 /** The manifests of each input in turn. Later inputs are fetched while an earlier one is parsed. */
-async function* manifestsOf(inputs: readonly Input[], progress: Progress): AsyncIterable<Manifest> {
+async function* manifestsOf(
+  inputs: readonly Input[],
+  progress: Progress,
+  onTemplate?: (name: string) => void,
+): AsyncIterable<Manifest> {
   for (let start = 0; start < inputs.length; start += downloadsAtOnce) {
     const batch = inputs.slice(start, start + downloadsAtOnce);
     progress(`Reading ${batch[0]!.name} (${start + 1} of ${inputs.length})`);
     const contents = await Promise.all(batch.map(({ read }) => read()));
-    for (const [index, { name }] of batch.entries()) yield* eachManifest(contents[index]!, name);
+    for (const [index, { name, isIncidental }] of batch.entries()) {
+      try {
+        yield* eachManifest(contents[index]!, name);
+      } catch (error) {
+        if (!isIncidental || !(error instanceof InputError)) throw error;
+        const text = new TextDecoder().decode(contents[index]);
+        // A file that is merely broken may have been a source, whose output would be removed.
+        if (ownWords.test(text)) throw error;
+        if (helmAction.test(text)) onTemplate?.(name);
+        else if (!toolSettings.test(name)) throw error;
+      }
+    }
   }
 }
 
 /** Whether a manifest is only part of a CRD, as Kustomize's patches are. */
 function isPatch({ object }: Manifest): boolean {
-  const { group, names }: Fields = isObject(object.spec) ? object.spec : {};
-  return object.kind === "CustomResourceDefinition" && !group && !names;
+  const { group, names, versions, version }: Fields = isObject(object.spec) ? object.spec : {};
+  const isWhole = group && isObject(names) && names.kind && (versions ?? version);
+  return object.kind === "CustomResourceDefinition" && !isWhole;
 }
 
 /** What is kept of one CRD's manifest. */
@@ -70,7 +93,8 @@ export async function addCrdInputs(
   const crds: ReadCrd[] = [];
   const patches: Manifest[] = [];
   const otherKinds = new Set<string>();
-  for await (const manifest of manifestsOf(inputs, progress)) {
+  const templates: string[] = [];
+  for await (const manifest of manifestsOf(inputs, progress, (name) => templates.push(name))) {
     const { kind, openapi } = manifest.object;
     if (isPatch(manifest)) patches.push(manifest);
     else if (kind === "CustomResourceDefinition") crds.push(readWhole(manifest, api));
@@ -81,6 +105,12 @@ export async function addCrdInputs(
   for (const patch of patches) {
     // With no whole CRD to patch, it is a broken one, and reading it says what is missing.
     if (!names.has((patch.object.metadata as Fields | undefined)?.name)) readCrd(patch);
+  }
+  if (templates.length > 0) {
+    const first = `${templates[0]} ${unrenderedTemplate}`;
+    if (crds.length === 0) throw new InputError(`no CRD found in ${where}, and ${first}`);
+    const others = templates.length > 1 ? ` and ${templates.length - 1} more` : "";
+    api.notes.push(`passed over Helm templates that hold no CRD: ${templates[0]}${others}`);
   }
   if (crds.length === 0) {
     const found = [...otherKinds].slice(0, 5).join(", ");

@@ -1,5 +1,5 @@
 import { createReadStream } from "node:fs";
-import { relative } from "node:path";
+import { relative, resolve } from "node:path";
 import { findManifestFiles, InputError, limits } from "../../runtime/manifests/index.js";
 
 /** One file, download or standard input. */
@@ -8,6 +8,8 @@ export interface Input {
   readonly name: string;
   /** Its absolute path, if it is a file. */
   readonly path?: string;
+  /** It came with a folder or a glob, so it may have nothing to do with the run. */
+  readonly isIncidental?: boolean;
   readonly read: () => Promise<Uint8Array>;
 }
 
@@ -45,7 +47,9 @@ export async function findInputs(sources: readonly string[], cwd: string): Promi
     } else {
       for (const path of await findManifestFiles(source, cwd)) {
         const open = async () => createReadStream(path, { highWaterMark: 2 ** 20 });
-        inputs.set(path, { ...input(displayPath(path), open), path });
+        const isIncidental =
+          path !== resolve(cwd, source) && inputs.get(path)?.isIncidental !== false;
+        inputs.set(path, { ...input(displayPath(path), open), path, isIncidental });
       }
     }
   }

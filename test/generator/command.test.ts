@@ -46,20 +46,24 @@ test.for([
 
 test("a config's paths start from its own folder, and flags from the working one", async () => {
   const space = workspace();
-  space.write("app/crds/all.json", [apple, pear]);
+  space.write("app (2)/crds/all.json", [apple, pear]);
   space.write(
-    "app/kubeloom.config.ts",
+    "app (2)/kubeloom.config.ts",
     `import { type Config, defineConfig } from "kubeloom/generator";
     const config: Config = { crds: "crds", out: "out", aliases: { "example.com": "mine" } };
     export default defineConfig(config);`,
   );
-  expect((await kubeloom(["generate"], join(space.path, "app")).done).code).toBe(0);
-  expect(space.read("app/out/index.ts")).toContain("readonly mineV1: MineV1Client");
-  await kubeloom(["generate", "--config", "app/kubeloom.config.ts", "--out", "other"], space.path)
-    .done;
-  expect(space.files("other")).toEqual(space.files("app/out"));
+  expect(
+    (await kubeloom(["generate", "--crds", "crds/*.json"], join(space.path, "app (2)")).done).code,
+  ).toBe(0);
+  expect(space.read("app (2)/out/index.ts")).toContain("readonly mineV1: MineV1Client");
+  await kubeloom(
+    ["generate", "--config", "app (2)/kubeloom.config.ts", "--out", "other"],
+    space.path,
+  ).done;
+  expect(space.files("other")).toEqual(space.files("app (2)/out"));
 
-  space.write("kubeloom.config.json", { crds: "app/crds", output: "out" });
+  space.write("kubeloom.config.json", { crds: "app (2)/crds", output: "out" });
   expect((await kubeloom(["generate"], space.path).done).stderr).toMatch(
     /^error: kubeloom.config.json: out/,
   );

@@ -116,6 +116,40 @@ describe("the same CRD twice", () => {
 
 const yaml = dump(apple, { noRefs: true });
 
+describe("a folder that holds more than CRDs", () => {
+  const template = 'kind: Deployment\nmetadata:\n  labels: {{- include "labels" . }}\n';
+
+  test("gives its CRDs", async () => {
+    const space = workspace();
+    space.write("chart/crds/apple.yaml", yaml);
+    space.write(
+      "chart/crds/patch.yaml",
+      dump({ ...apple, spec: { names: { categories: ["all"] } } }),
+    );
+    space.write("chart/crds/kustomization.yaml", "resources: [apple.yaml]");
+    space.write("chart/templates/deployment.yaml", template);
+    space.write("chart/values.yaml", "replicas: 1");
+    space.write("chart/package.json", { name: "chart" });
+    space.write("chart/tsconfig.json", '{\n// Strict.\n"compilerOptions": {} }');
+    const { kinds, notes } = await space.run({ crds: "chart" });
+    expect([kinds, notes]).toEqual([1, [expect.stringMatching(/Helm.*deployment.yaml$/)]]);
+    await expect(space.run({ crds: "chart/templates" })).rejects.toThrow(/no CRD.*unrendered Helm/);
+    await expect(space.run({ crds: ["chart/templates/deployment.yaml", "chart"] })).rejects.toThrow(
+      "unrendered Helm",
+    );
+  });
+
+  test.for([
+    [`{{- if .Values.crds }}\n${yaml}{{- end }}`, /other.yaml:1: this is an unrendered/],
+    ["a: [", /other.yaml:\d: not valid YAML/],
+  ])("is refused where a file that may be a CRD cannot be read (%#)", async ([other, message]) => {
+    const space = workspace();
+    space.write("in/apple.yaml", yaml);
+    space.write("in/other.yaml", other);
+    await expect(space.run({ crds: "in" })).rejects.toThrow(message);
+  });
+});
+
 test.for([
   [
     yaml.replace("type: string", "type: text"),

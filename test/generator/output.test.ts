@@ -20,6 +20,20 @@ test("only changed files are written", async () => {
   expect(second.written).toEqual(replaced);
 });
 
+test("a licence above the header stays, and git's CRLF is no change", async () => {
+  const space = workspace();
+  await space.generate(apple);
+  const licence = `/*\n${" * Some terms.\n".repeat(1000)} */\n\n`;
+  for (const [file, text] of Object.entries(space.files()))
+    space.write(`out/${file}`, (licence + text).replaceAll("\n", "\r\n"));
+  expect((await space.generate(apple, { check: true })).written).toEqual([]);
+
+  expect((await space.generate(changedApple)).written).toHaveLength(2);
+  await space.generate(changedApple, { out: "clean" });
+  const file = "example.com/v1/types.ts";
+  expect(space.read(`out/${file}`)).toBe(licence + space.read(`clean/${file}`));
+});
+
 test("stale files are removed, and no others", async () => {
   const space = workspace();
   await space.generate([apple, pear, crd("Plum", {}, { group: "plum.io" })]);
