@@ -140,6 +140,7 @@ describe("reactors", () => {
     const { server } = start();
     expect(() => server.once({ kind: "Pod" })).toThrow('A match has no "kind"');
     expect(() => server.once({ verb: "apply" })).toThrow(/must be one of .*patch/);
+    expect(() => server.once({ resource: "Pod" })).toThrow(/or a plural/);
     expect(() => server.once({}).fail("Oops")).toThrow(/needs a code, or one of/);
   });
 });

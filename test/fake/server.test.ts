@@ -146,6 +146,13 @@ describe("garbage collection", () => {
     },
   );
 
+  test("tells apart seeds that share a uid", async () => {
+    const twin = (name) => configMap(name, { metadata: { uid: "c", ...family[0].metadata, name } });
+    const { server, maps } = start({ objects: [family[1], twin("one"), twin("two")] });
+    await maps.delete("owner");
+    expect(namesIn(server)).toEqual([]);
+  });
+
   test("follows a chain of any length", async () => {
     const objects = Array.from({ length: 5000 }, (_, i) =>
       configMap(`m${i}`, {
@@ -198,6 +205,7 @@ describe("what it cannot serve", () => {
 
   test("includes schemas that are none", () => {
     expect(() => new FakeServer({ schemas: [configMaps] })).toThrow(/must list the `schemas`/);
+    expect(() => new FakeServer({ schemas: { resources: [] } })).toThrow(/must list the `schemas`/);
   });
 });
 

@@ -44,8 +44,14 @@ export class Pipeline {
   async send(http: HttpRequest, closed: AbortSignal): Promise<HttpResponse> {
     checkOpen(http, closed);
     const request = parseRequest(http);
-    const { method, path, headers, body } = http;
-    const exchange: Exchange = { method, path, headers, body, code: undefined };
+    const { method, path, body } = http;
+    const exchange: Exchange = {
+      method,
+      path,
+      mediaType: request.mediaType,
+      body,
+      code: undefined,
+    };
     if (request.route) this.exchanges.push(exchange);
     const end = this.activity.begin(`${method} ${path}`);
     try {

@@ -271,4 +271,10 @@ export default [
     const metadata = { deletionTimestamp: "2020-01-01T00:00:00Z" };
     await succeeds(blobs.apply("one", { metadata }), { metadata }, 201);
   }),
+  row("an apply that empties the status leaves a null, which is refused", async ({ widgets }) => {
+    await widgets.given({ spec: {} });
+    await succeeds(widgets.apply("one", { status: null }, { sub: "status" }));
+    await succeeds(widgets.apply("one", { status: { replicas: 1 } }, { sub: "status" }));
+    await fails(widgets.apply("one", { status: {} }, { sub: "status" }), 422, "Invalid");
+  }),
 ];

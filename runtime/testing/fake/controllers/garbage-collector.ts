@@ -17,9 +17,12 @@ const awaits = ({ metadata }: UnknownObject, finalizer: string): boolean =>
 /** Deletes objects whose owners are gone, and carries out orphaning and foreground deletion. */
 export class GarbageCollector {
   readonly #cluster: Cluster;
+  /** By table and key, since seeds may share a uid. */
   readonly #objects = new Map<string, UnknownObject>();
-  /** The uids of each owner's dependents. */
+  /** The ids of the dependents of each uid. */
   readonly #dependents = new Map<string, Set<string>>();
+  /** The ids of the objects that are being deleted, by uid. */
+  readonly #deleting = new Map<string, string>();
   readonly #pending = new Set<string>();
 
   constructor(cluster: Cluster) {
@@ -30,10 +33,10 @@ export class GarbageCollector {
   /** Does what the changes so far call for. Returns whether there was anything to look at. */
   run(): boolean {
     const busy = this.#pending.size > 0;
-    for (const uid of this.#pending) {
-      this.#pending.delete(uid);
-      const object = this.#objects.get(uid);
-      if (object) this.#examine(object);
+    for (const id of this.#pending) {
+      this.#pending.delete(id);
+      const object = this.#objects.get(id);
+      if (object) this.#examine(id, object);
     }
     return busy;
   }
@@ -43,35 +46,39 @@ export class GarbageCollector {
     this.#pending.clear();
   }
 
-  #observe({ before, after, table }: Change): void {
+  #observe({ before, after, table, key }: Change): void {
     if (table === "events") return;
     const uid = (after ?? before)?.metadata.uid ?? "";
-    if (after) this.#objects.set(uid, after);
-    else this.#objects.delete(uid);
+    const id = `${table} ${key}`;
+    if (after) this.#objects.set(id, after);
+    else this.#objects.delete(id);
+    if (after?.metadata.deletionTimestamp) this.#deleting.set(uid, id);
+    else if (this.#deleting.get(uid) === id) this.#deleting.delete(uid);
 
     if (!deepEqual(ownersOf(before), ownersOf(after))) {
       for (const owner of ownersOf(before)) {
         const dependents = this.#dependents.get(owner.uid);
-        if (dependents?.delete(uid) && dependents.size === 0) this.#dependents.delete(owner.uid);
-        if (this.#objects.get(owner.uid)?.metadata.deletionTimestamp) this.#pending.add(owner.uid);
+        if (dependents?.delete(id) && dependents.size === 0) this.#dependents.delete(owner.uid);
+        const waiting = this.#deleting.get(owner.uid);
+        if (waiting) this.#pending.add(waiting);
       }
       for (const owner of ownersOf(after)) {
         this.#dependents.set(
           owner.uid,
-          (this.#dependents.get(owner.uid) ?? new Set<string>()).add(uid),
+          (this.#dependents.get(owner.uid) ?? new Set<string>()).add(id),
         );
       }
-      this.#pending.add(uid);
+      this.#pending.add(id);
     }
     if (!after || awaits(after, FOREGROUND)) {
       for (const dependent of this.#dependents.get(uid) ?? []) this.#pending.add(dependent);
     }
-    if (after?.metadata.deletionTimestamp) this.#pending.add(uid);
+    if (after?.metadata.deletionTimestamp) this.#pending.add(id);
   }
 
   *#dependentsOf({ metadata }: UnknownObject): Iterable<UnknownObject> {
-    for (const uid of this.#dependents.get(metadata.uid ?? "") ?? []) {
-      const dependent = this.#objects.get(uid);
+    for (const id of this.#dependents.get(metadata.uid ?? "") ?? []) {
+      const dependent = this.#objects.get(id);
       if (dependent) yield dependent;
     }
   }
@@ -80,14 +87,14 @@ export class GarbageCollector {
     return targetOf(this.#cluster, this.#cluster.catalog.ofStored(object), object);
   }
 
-  #examine(object: UnknownObject): void {
+  #examine(id: string, object: UnknownObject): void {
     const { uid, deletionTimestamp } = object.metadata;
     if (awaits(object, ORPHAN)) {
       for (const dependent of Array.from(this.#dependentsOf(object))) {
         const rest = ownersOf(dependent).filter((owner) => owner.uid !== uid);
         editObject(this.#target(dependent), dependent, OWNERS, rest);
       }
-      this.#release(this.#objects.get(uid ?? "") ?? object, ORPHAN);
+      this.#release(this.#objects.get(id) ?? object, ORPHAN);
     } else if (awaits(object, FOREGROUND)) {
       for (const dependent of this.#dependentsOf(object)) {
         if (ownersOf(dependent).some((owner) => owner.uid === uid && owner.blockOwnerDeletion))

@@ -43,14 +43,16 @@ export type ActionMatch =
 const PLAIN_KEYS = ["verb", "subresource", "namespace", "name", "patchType"] as const;
 
 /** What is kept of a request: little, since most are never looked at. */
-export interface Exchange extends Pick<HttpRequest, "method" | "path" | "headers" | "body"> {
+export interface Exchange extends Pick<HttpRequest, "method" | "path" | "body"> {
+  readonly mediaType: string;
   code: number | undefined;
 }
 
 /** The action of a request for a resource. It shares nothing with the server's objects. */
 export function actionOf(exchange: Exchange): Action {
-  const { body, query, mediaType, route } = parseRequest(exchange);
-  const { code } = exchange;
+  const { code, mediaType } = exchange;
+  const headers = { "content-type": mediaType };
+  const { body, query, route } = parseRequest({ ...exchange, headers });
   const { verb, group, version, plural, subresource, namespace, name: inPath } = route as Route;
   const name = inPath || valueAt(body, ["metadata", "name"]);
   const patchType = getField(PATCH_TYPES, mediaType);
@@ -79,6 +81,11 @@ export function matcher(match: ActionMatch): (action: Action) => boolean {
   if (plain.verb && !ALL_VERBS.includes(plain.verb)) {
     throw new TypeError(
       `A match's verb must be one of ${ALL_VERBS.join(", ")}, not "${plain.verb}"`,
+    );
+  }
+  if (typeof resource === "string" && !/^[a-z\d-]+$/.test(resource)) {
+    throw new TypeError(
+      `A match's resource must be a descriptor or a plural such as "deployments", not "${resource}"`,
     );
   }
   return (action) =>

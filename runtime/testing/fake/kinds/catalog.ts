@@ -12,12 +12,12 @@ export class Catalog {
 
   /** Where two of the `schemas` hold the same resource, the later one counts. */
   constructor(all: readonly Schemas[]) {
-    for (const schemas of all) {
-      if (!Array.isArray(schemas?.resources)) {
-        throw new TypeError(
-          "FakeServer's `schemas` must list the `schemas` of generated fake.ts files",
-        );
-      }
+    if (!Array.isArray(all) || !all.every((schemas) => Array.isArray(schemas?.resources))) {
+      throw new TypeError(
+        "FakeServer's `schemas` must list the `schemas` of generated fake.ts files",
+      );
+    }
+    for (const schemas of all as readonly Schemas[]) {
       const kinds =
         kindsOf.get(schemas) ?? schemas.resources.map((each) => new Kind(each, schemas));
       kindsOf.set(schemas, kinds);

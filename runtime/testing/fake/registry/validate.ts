@@ -88,8 +88,9 @@ function validateCustom(
   if (errors.length > 0) return errors;
   if (!statusOnly) {
     errors.push(...validateValues(object, schema, old), ...validateEmbedded(object, schema));
-  } else if (object.status != null && schema.properties?.status) {
-    errors.push(...validateValues(object.status, schema.properties.status, old?.status, "status"));
+  } else if (object.status !== undefined && schema.properties?.status) {
+    const before = old?.status ?? null;
+    errors.push(...validateValues(object.status, schema.properties.status, before, "status"));
   }
   if (scale && !statusOnly) errors.push(...validateReplicas(object, scale.specReplicasPath));
   if (scale) errors.push(...validateReplicas(object, scale.statusReplicasPath));
