@@ -144,4 +144,11 @@ export default [
   row("deletes no collection across namespaces", ({ client }) =>
     fails(client("configmaps", "").deleteAll({ labelSelector: "none" }), 405, "MethodNotAllowed"),
   ),
+  row("a dry run that lifts the last finalizer answers with a blank object", async (api) => {
+    const metadata = { finalizers: ["orphan"] };
+    for (const client of [api.maps, api.blobs]) {
+      const { kind } = await client.given({ metadata });
+      await succeeds(client.delete({ propagationPolicy: "Background", dryRun: ["All"] }), { kind });
+    }
+  }),
 ];

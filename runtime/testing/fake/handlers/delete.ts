@@ -67,8 +67,13 @@ export function deleteOne(call: Call): Reply {
   const { kind, name } = call;
   const options = optionsOf(call);
   const deletion = readDeletion(options);
-  const { object, gone } = deleteObject({ ...call, dryRun: deletion.dryRun }, deletion);
+  const { object, gone, wasHeld } = deleteObject({ ...call, dryRun: deletion.dryRun }, deletion);
   if (!gone) return { code: options.orphanDependents === false ? 202 : 200, body: object };
+  // The server answers with a blank object when a dry run's policy takes away the last finalizer.
+  if (wasHeld && deletion.dryRun && !kind.strategy.gracePeriod) {
+    const { apiVersion, kind: name, custom, zero } = kind.type;
+    return { code: 200, body: custom ? { apiVersion, kind: name } : zero };
+  }
   if (kind.strategy.returnsDeleted) return { code: 200, body: object };
   const details = { ...detailsOf(kind.resource, name), uid: object.metadata.uid ?? "" };
   return { code: 200, body: success({ details }) };

@@ -32,7 +32,7 @@ export function isHeld(kind: Kind, object: UnknownObject): boolean {
 export function deleteObject(
   target: Target,
   deletion: Deletion,
-): { object: UnknownObject; gone: boolean } {
+): { object: UnknownObject; gone: boolean; wasHeld?: boolean } {
   const { kind, name, cluster } = target;
   const isNamespace = kind.table === "namespaces";
   if (isNamespace && PERMANENT_NAMESPACES.includes(name)) {
@@ -62,6 +62,7 @@ export function deleteObject(
   return {
     object: target.dryRun ? object : atRevision(object, cluster.store.revision),
     gone: true,
+    wasHeld: isHeld(kind, old),
   };
 }
 
