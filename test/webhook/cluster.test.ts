@@ -166,10 +166,16 @@ describeWithPlane("a real apiserver", { crds: [crd], webhooks }, (plane) => {
 
   test("fails no request while the certificate rotates under load", async () => {
     const { port, certDir } = plane.webhookEndpoint;
-    // Waiting makes the apiserver open and close connections, and so meet each certificate.
+    // The apiserver keeps 25 idle connections. Holding a whole burst at once makes it open new
+    // ones, and so meet each certificate. The timer frees a burst that one failure left short.
+    const held = [];
+    const release = () => held.splice(0).forEach((go) => go(true));
     behave = {
-      default: async ({ spec }) =>
-        void (spec.seen = await new Promise((go) => setTimeout(go, 20, true))),
+      async default({ spec }) {
+        const timer = setTimeout(release, 3000);
+        spec.seen = await new Promise((go) => held.push(go) === 40 && release());
+        clearTimeout(timer);
+      },
     };
     const outcomes = [];
     let rotating = true;
