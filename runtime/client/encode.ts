@@ -17,7 +17,11 @@ export function encodeJson(value: unknown): string {
 
 /** An apply body. The server reads it as YAML, which refuses or folds these characters when they are raw. */
 export function encodeApply(value: unknown): string {
-  return encodeJson(value).replace(
+  // Half of an emoji, as `slice` can leave it, is refused too. Every other verb stores U+FFFD for it.
+  const text = encodeJson(value).replace(/\\(?:\\|ud[89a-f]..)/g, (escape) =>
+    escape.length === 2 ? escape : "\ufffd",
+  );
+  return text.replace(
     /[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g,
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
   );

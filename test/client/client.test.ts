@@ -574,6 +574,12 @@ describeWithPlane("the client on a real apiserver", { crds: [gadget.crd, twin.cr
       expect(applied.spec).toEqual({ text, "\u0085🙂": "yes", slash: "a/b" });
     });
 
+    test("apply stores half an emoji as create does", async () => {
+      const data = { cut: "a🙂".slice(0, 2), lookalike: "\\ud83d" };
+      const applied = await maps.apply({ metadata: { name: "a" }, data }, { fieldManager: "one" });
+      expect(applied.data).toEqual((await make("b", { data })).data);
+    });
+
     test("an int64 is never rounded by a read and an update", async () => {
       await gadgets.create({
         metadata: { name: "g" },
