@@ -3,7 +3,7 @@ import { Connection, type ConnectionOptions } from "./connection.js";
 
 /** Options of `connect`. */
 export interface ConnectOptions extends ProfileOptions, ConnectionOptions {
-  /** How long an HTTP/2 connection may be silent, pings unanswered, before it is dropped. 12,000 by default. */
+  /** How soon a connection that has gone silent is noticed and dropped. 12,000 by default. */
   healthCheckMs?: number | undefined;
 }
 

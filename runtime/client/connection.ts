@@ -197,6 +197,11 @@ export class Connection implements AsyncDisposable {
     }
   }
 
+  /** @internal See `Transport.silenceLimitMs`. */
+  get silenceLimitMs(): number | undefined {
+    return this.#transport.silenceLimitMs;
+  }
+
   /** @internal Aborts with `signal`, with the connection's own signals, and when it closes. */
   lifetime(signal: AbortSignal | undefined): LinkedAbort {
     return new LinkedAbort(signal, this.#shared.closed.signal, ...this.#signals);

@@ -8,6 +8,7 @@ import type { Collection, StreamEvent } from "./collection.js";
 import type { Snapshot } from "./mirror.js";
 import type { WatchEvent } from "./options.js";
 import { StreamingList } from "./streaming-list.js";
+import { RENEW, WatchTerm } from "./watch-term.js";
 
 /** Takes what a reflector reads. */
 export interface ReflectorSink {
@@ -22,11 +23,8 @@ export interface ReflectorSink {
   onError(error: unknown, relist: boolean): void;
 }
 
-/** How long a watch may outlive its `timeoutSeconds` before it counts as hung. */
-const OVERDUE_MS = 30_000;
-
 /** A watch that stays open this long has proved the server healthy. */
-const STEADY_MS = 10_000;
+const STEADY_MS = 8000;
 
 /** Bounds attempts whatever the server does. One attempt is up to three requests, besides further pages. */
 const ATTEMPT_RATE = { perSecond: 1.5, burst: 2 };
@@ -132,9 +130,10 @@ export class Reflector {
 
   /** One watch request, which opens with a streaming list if it is given one to fill. */
   async #watch(outer: AbortSignal, list: StreamingList | undefined): Promise<void> {
-    const timeoutSeconds = Math.round(jitter(300, 1));
+    const { connection } = this.#collection;
     const abort = new LinkedAbort(outer);
-    abort.abortAfter(timeoutSeconds * 1000 + OVERDUE_MS, "The watch outlived its timeout");
+    const term = new WatchTerm(abort, list ? undefined : connection.silenceLimitMs);
+    const { timeoutSeconds } = term;
     const from = list ? StreamingList.query : { resourceVersion: this.resourceVersion };
     const began = performance.now();
     let heard = false;
@@ -150,6 +149,7 @@ export class Reflector {
     ): Promise<void> => {
       await this.#commit(snapshot, version);
       list = undefined;
+      if (connection.silenceLimitMs) term.shorten(connection.silenceLimitMs);
       for (const event of following) this.#deliver(event);
       await goLive();
     };
@@ -173,7 +173,10 @@ export class Reflector {
           return list.version === undefined ? undefined : finishList(list, list.version);
         },
       });
+    } catch (error) {
+      if (error !== RENEW) throw error;
     } finally {
+      term.stop();
       list?.stopWaiting();
       stopSteadyTimer?.();
       abort.unlink();

@@ -30,6 +30,8 @@ export interface HttpResponse {
 export interface Transport {
   /** The server's host and port, for logs and metrics. */
   readonly host: string;
+  /** Set while no pings would notice a dead connection: how long a watch may then go unchecked. */
+  readonly silenceLimitMs?: number | undefined;
   /** Resolves for every HTTP status, and rejects when no answer came. */
   send(request: HttpRequest): Promise<HttpResponse>;
   /** Runs `open`, which upgrades a request to a WebSocket. Only network transports have it. */

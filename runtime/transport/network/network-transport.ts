@@ -24,6 +24,7 @@ export class NetworkTransport implements Transport {
   readonly #prefix: string;
   readonly #credentials: CredentialSource;
   readonly #pool: Pool;
+  readonly #healthCheckMs: number;
 
   constructor(profile: Profile, healthCheckMs: number) {
     const dialer = new Dialer(profile, this.#lifetime.signal);
@@ -39,6 +40,11 @@ export class NetworkTransport implements Transport {
     this.#prefix = dialer.url.pathname.replace(/\/+$/, "");
     this.#credentials = new CredentialSource(profile, this.#lifetime.signal);
     this.#pool = new Pool(dialer, healthCheckMs);
+    this.#healthCheckMs = healthCheckMs;
+  }
+
+  get silenceLimitMs(): number | undefined {
+    return this.#pool.multiplexes ? undefined : this.#healthCheckMs;
   }
 
   async send(original: HttpRequest): Promise<HttpResponse> {
