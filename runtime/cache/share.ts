@@ -13,7 +13,7 @@ const INTERNED_LENGTH = 10;
 const replacements: unknown[] = [];
 let top = 0;
 
-const { freeze, keys } = Object;
+const { freeze } = Object;
 const { isArray } = Array;
 
 /**
@@ -75,14 +75,21 @@ function shareObject(
   }
   const count = top - base;
   top = base;
-  if (equalsA && keys(a as Fields).length === count) return a;
-  if (equalsB && keys(b as Fields).length === count) return b;
+  if (equalsA && fieldCount(a) === count) return a;
+  if (equalsB && fieldCount(b) === count) return b;
   let index = base;
   for (const key in value) {
     const shared = replacements[index++];
     if (shared !== undefined) value[key] = shared;
   }
   return freeze(value);
+}
+
+/** Unlike `Object.keys`, this allocates nothing. */
+function fieldCount(fields: Fields | undefined): number {
+  let count = 0;
+  for (const _key in fields) count++;
+  return count;
 }
 
 function shareArray(

@@ -4,7 +4,7 @@ import { nextTurn, Pacer } from "../meta/pacing.js";
 import { apiVersionOf } from "../meta/resource.js";
 import type { Status } from "../meta/status.js";
 import type { Stored } from "../meta/views.js";
-import { LineSplitter, readBytes } from "../transport/body.js";
+import { BodyBuffer, LineSplitter } from "../transport/body.js";
 import { ApiError, isExpired } from "./api-error.js";
 import type { Connection } from "./connection.js";
 import { readListPage } from "./list-page.js";
@@ -55,8 +55,9 @@ export class Collection {
    * its resourceVersion. If the snapshot expires between pages, it begins again without paging.
    */
   async snapshot(options: ListOptions, begin: () => (object: Stored) => void): Promise<string> {
+    const buffer = new BodyBuffer();
     let add = begin();
-    let page = await this.#page(options, undefined);
+    let page = await this.#page(options, undefined, buffer);
     for (;;) {
       const pacer = new Pacer();
       let step;
@@ -66,22 +67,23 @@ export class Collection {
       }
       const { continue: token, resourceVersion = "" } = step.value;
       if (!token) return resourceVersion;
-      page = await this.#page(options, token).catch((error: unknown) => {
+      page = await this.#page(options, token, buffer).catch((error: unknown) => {
         if (!isExpired(error)) throw error;
         add = begin();
-        return this.#page({ ...options, pageSize: 0 }, undefined);
+        return this.#page({ ...options, pageSize: 0 }, undefined, buffer);
       });
     }
   }
 
   /** Yields objects page by page. If the snapshot expires, it goes on from the same place in a newer one. */
   async *iterate(options: ListOptions): AsyncGenerator<Stored, void, undefined> {
+    const buffer = new BodyBuffer();
     let token: string | undefined;
     do {
-      const page: Page = await this.#page(options, token).catch((error: unknown) => {
+      const page: Page = await this.#page(options, token, buffer).catch((error: unknown) => {
         const fresh = isExpired(error) && error.status.metadata?.continue;
         if (!fresh) throw error;
-        return this.#page(options, fresh);
+        return this.#page(options, fresh, buffer);
       });
       let step;
       while (!(step = page.next()).done) {
@@ -141,7 +143,7 @@ export class Collection {
       : { kind, apiVersion, ...(object as Pick<Stored, "metadata">) };
   }
 
-  async #page(options: ListOptions, token: string | undefined): Promise<Page> {
+  async #page(options: ListOptions, token: string | undefined, buffer: BodyBuffer): Promise<Page> {
     const {
       resourceVersion,
       resourceVersionMatch,
@@ -158,7 +160,7 @@ export class Collection {
       signal,
       timeoutMs,
     };
-    const bytes = await this.connection.exchange(request, ({ body }) => readBytes(body));
+    const bytes = await this.connection.exchange(request, ({ body }) => buffer.read(body));
     return readListPage(bytes, `The answer to GET ${path}`);
   }
 }

@@ -8,6 +8,7 @@ const MAX_BODY_BYTES = 500 * 2 ** 20;
 const MAX_LINE_BYTES = 64 * 2 ** 20;
 
 const NEWLINE = 0x0a;
+const NO_BYTES = Buffer.alloc(0);
 
 /** The same memory, as a `Buffer`. */
 export function asBuffer(bytes: Uint8Array): Buffer {
@@ -16,23 +17,40 @@ export function asBuffer(bytes: Uint8Array): Buffer {
 
 /** A whole body, as text. */
 export async function readText(body: HttpResponse["body"], maxBytes?: number): Promise<string> {
-  return (await readBytes(body, maxBytes)).toString();
+  return (await new BodyBuffer(maxBytes).read(body)).toString();
 }
 
-/** A whole body. */
-export async function readBytes(
-  body: HttpResponse["body"],
-  maxBytes = MAX_BODY_BYTES,
-): Promise<Buffer> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of body) {
-    size += chunk.length;
-    if (size > maxBytes) throw new RangeError(`The answer is larger than ${maxBytes} bytes`);
-    chunks.push(chunk);
+/**
+ * Memory that bodies are read into, one after another. Chunks that are copied out at once die
+ * young, and a list's pages then cause no more full garbage collections than a stream does.
+ */
+export class BodyBuffer {
+  readonly #maxBytes: number;
+  #memory: Buffer | undefined;
+
+  constructor(maxBytes = MAX_BODY_BYTES) {
+    this.#maxBytes = maxBytes;
   }
-  const [first] = chunks;
-  return first?.length === size ? asBuffer(first) : Buffer.concat(chunks, size);
+
+  /** The result is good until the next read. */
+  async read(body: HttpResponse["body"]): Promise<Buffer> {
+    let bytes: Buffer = NO_BYTES;
+    let size = 0;
+    for await (const chunk of body) {
+      const end = size + chunk.length;
+      if (end > this.#maxBytes)
+        throw new RangeError(`The answer is larger than ${this.#maxBytes} bytes`);
+      // Most bodies are one chunk, which needs no copy.
+      if (size === 0) bytes = asBuffer(chunk);
+      else {
+        if (!this.#memory || this.#memory.length < end) this.#memory = Buffer.allocUnsafe(end * 2);
+        if (bytes !== this.#memory) bytes.copy(this.#memory, 0, 0, size);
+        (bytes = this.#memory).set(chunk, size);
+      }
+      size = end;
+    }
+    return bytes.length === size ? bytes : bytes.subarray(0, size);
+  }
 }
 
 /** Cancels a body that will not be read. */

@@ -136,7 +136,7 @@ function eventRows(work: string, ours: Measured, peer: Measured, floor: Measured
 }
 
 /** The same events with no gaps between them, where the client's own work is nearly all there is. */
-export async function replayedEvents(texts: string[], versions: string[]): Promise<Row[]> {
+async function replayedEvents(texts: string[], versions: string[]): Promise<Row[]> {
   using replay = await startReplay(texts.length, (index) => texts[index]);
   const all = await medians(["kubeloom", "client-node", "read and parse"], 3, async (name) => {
     using subject = await startSubject(name, replay.kubeconfig);
@@ -154,7 +154,7 @@ export async function replayedEvents(texts: string[], versions: string[]): Promi
 }
 
 /** Ten times the pods, each copy in other namespaces. */
-export async function tenfold(texts: string[]): Promise<Row[]> {
+async function tenfold(texts: string[]): Promise<Row[]> {
   const copy = (index: number) =>
     texts[index % texts.length].replace('"namespace":"', `$&${Math.floor(index / texts.length)}-`);
   const count = texts.length * 10;

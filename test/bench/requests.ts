@@ -15,8 +15,8 @@ export default async function benchmark(): Promise<Row[]> {
   await store(plane.connection, pods, stored);
   const rows: Row[] = [];
   for (const [verb, count] of Object.entries(REQUESTS)) {
-    const peers: SubjectName[] =
-      verb === "get" ? ["client-node", "fluent client"] : ["client-node"];
+    const peers: SubjectName[] = ["client-node", "read and parse"];
+    if (verb === "get") peers.push("fluent client");
     const all = await medians(["kubeloom", ...peers], RUNS, async (name) => {
       const objects =
         verb === "create"
@@ -38,7 +38,7 @@ export default async function benchmark(): Promise<Row[]> {
         unit: "µs",
         ours: all.kubeloom.cpu,
         against,
-        target: { atMost: 0.125 },
+        ...(name === "client-node" && { target: { atMost: 0.125 } }),
       });
     }
   }

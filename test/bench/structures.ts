@@ -70,6 +70,15 @@ function throughQueue(
   });
 }
 
+/** What any queue that drops duplicates must do. It shows how much of the growth is the processor's caches. */
+function throughSet(count: number): Promise<number> {
+  const keys = Array.from({ length: count }, (_, index) => `namespace/${index}`);
+  return cpuOf(() => {
+    const waiting = new Set(keys);
+    for (const key of keys) waiting.delete(key);
+  });
+}
+
 function importCpu(folder: string, ...names: string[]): number {
   const program = `const before = process.cpuUsage();
     await Promise.all(${JSON.stringify(names)}.map((name) => import(name)));
@@ -105,6 +114,12 @@ export default async function benchmark(): Promise<Row[]> {
       unit: "ms",
       ours: await throughQueue(1e6, plain),
       against: { name: "10 × 100,000", value: 10 * (await throughQueue(1e5, plain)) },
+    },
+    {
+      work: "A bare Set, 1,000,000 keys: CPU",
+      unit: "ms",
+      ours: await throughSet(1e6),
+      against: { name: "10 × 100,000", value: 10 * (await throughSet(1e5)) },
     },
     {
       work: "Work queue, 100,000 delayed keys: CPU",
