@@ -7,9 +7,8 @@ import { ConnectionError } from "kubeloom";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { listen } from "../support/loopback.js";
 import { root } from "../support/paths.js";
-import { PROTOCOLS, refuse, standIn } from "./stand-in.js";
+import { get, PROTOCOLS, refuse, standIn } from "./stand-in.js";
 
-const get = { method: "GET", path: "/x" };
 const post = { method: "POST", path: "/x", body: { a: "é🙂" } };
 
 describe.for(PROTOCOLS)("over %s", (protocol) => {

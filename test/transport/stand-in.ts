@@ -59,3 +59,9 @@ export async function standIn(
 
 /** Ends a response with a status code. */
 export const refuse = (response, code, headers = {}) => response.writeHead(code, headers).end("no");
+
+export const get = { method: "GET", path: "/x" };
+
+/** The bearer token of each request that a stand-in got. */
+export const tokensOf = ({ requests }) =>
+  requests.map(({ headers }) => headers.authorization?.replace("Bearer ", ""));
