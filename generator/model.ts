@@ -1,3 +1,4 @@
+import { compareText } from "../runtime/meta/text.js";
 import type { Scope, Verb } from "../runtime/meta/resource.js";
 import type { JsonSchema, ResourceSchema } from "../runtime/meta/schema.js";
 
@@ -74,11 +75,6 @@ export function folderOf({ group, version }: GroupVersion): string {
   // A group may be named like a file beside its folder, or one that Node looks for there.
   const suffix = /^((index|fake)(\.d)?\.[jt]sx?|package\.json)$/.test(group) ? "_" : "";
   return `${groupName(group)}${suffix}/${version}`;
-}
-
-/** Orders text by code unit, which no locale changes. */
-export function compareText(a: string, b: string): number {
-  return a < b ? -1 : a > b ? 1 : 0;
 }
 
 /** Orders by group, then as Kubernetes prefers versions: `v2`, `v1`, `v1beta1`, `v1alpha1`, others. */

@@ -1,3 +1,4 @@
+import { compareText } from "../../runtime/meta/text.js";
 import { nameRules, refuser } from "../../runtime/manifests/crd.js";
 import type { Manifest } from "../../runtime/manifests/index.js";
 import { deepEqual, type Fields, isObject } from "../../runtime/meta/json.js";
@@ -8,7 +9,6 @@ import {
   type Api,
   type ApiResource,
   type ApiSubresource,
-  compareText,
   groupBy,
   type GroupVersion,
 } from "../model.js";

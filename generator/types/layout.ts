@@ -1,7 +1,7 @@
+import { compareText } from "../../runtime/meta/text.js";
 import {
   type ApiResource,
   type ApiSubresource,
-  compareText,
   type Definition,
   groupBy,
   type Module,

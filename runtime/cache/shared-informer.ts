@@ -233,9 +233,7 @@ export class SharedInformer implements Informer<Stored> {
   ): Promise<void> {
     if (synced()) return;
     const deadline = new LinkedAbort(signal);
-    const stopTimer = startTimer(timeoutMs, () =>
-      deadline.abort(timeoutError(`${this.#obstacle()} (gave up after ${timeoutMs} ms)`)),
-    );
+    deadline.abortAfter(timeoutMs, () => `${this.#obstacle()} (gave up after ${timeoutMs} ms)`);
     try {
       await this.until(synced, deadline.signal);
     } catch (error) {
@@ -244,7 +242,6 @@ export class SharedInformer implements Informer<Stored> {
         error === signal?.reason && (error as Error | undefined)?.name === "TimeoutError";
       throw expired ? timeoutError(this.#obstacle()) : error;
     } finally {
-      stopTimer();
       deadline.unlink();
     }
   }

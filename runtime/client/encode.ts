@@ -1,6 +1,4 @@
-import { fieldPath, MAX_DEPTH } from "../meta/json.js";
-
-const INT64_LIMIT = 2 ** 63;
+import { fieldPath, MAX_DEPTH, mayBeRounded } from "../meta/json.js";
 
 /**
  * JSON text that means exactly what `value` does. It throws, naming the field, on a number that
@@ -60,8 +58,7 @@ function inspect(value: unknown, path: (string | number)[]): boolean {
 function checkLarge(value: number, path: (string | number)[]): void {
   // JSON would write null, which in a patch removes the field.
   if (!Number.isFinite(value)) refuse(path, `is ${value}, which JSON cannot hold`);
-  // Beyond int64 the server keeps a float too, so nothing was lost in reading it.
-  if (Math.abs(value) > INT64_LIMIT) return;
+  if (!mayBeRounded(value)) return;
   refuse(
     path,
     "is an integer above 2^53, whose last digits JavaScript has rounded. Patch the other fields, or write it as a bigint",

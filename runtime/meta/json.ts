@@ -66,3 +66,9 @@ export function fieldPath(steps: readonly (string | number)[]): string {
     .map((step, at) => (typeof step === "number" ? `[${step}]` : at === 0 ? step : `.${step}`))
     .join("");
 }
+
+/** Whether a number may be an int64 that lost digits. Beyond int64 the server keeps a float too. */
+export function mayBeRounded(value: number): boolean {
+  const size = Math.abs(value);
+  return size > Number.MAX_SAFE_INTEGER && size <= 2 ** 63;
+}

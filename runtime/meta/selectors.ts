@@ -45,7 +45,7 @@ export function isLabelKey(key: string): boolean {
 }
 
 /** Whether text can be a label's value. */
-export function isLabelValue(value: string): boolean {
+function isLabelValue(value: string): boolean {
   return value === "" || NAME.test(value);
 }
 

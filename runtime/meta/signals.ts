@@ -40,9 +40,11 @@ export class LinkedAbort extends AbortController {
     this.#undo = parents.map((parent) => onAbort(parent, () => this.abort(parent?.reason)));
   }
 
-  /** Aborts with a `TimeoutError` after `ms`, unless unlinked first. */
-  abortAfter(ms: number, message: string): this {
-    this.#undo.push(startTimer(ms, () => this.abort(timeoutError(message))));
+  /** Aborts with a `TimeoutError` after `ms`, unless unlinked first. A function words it at that moment. */
+  abortAfter(ms: number, message: string | (() => string)): this {
+    const expire = (): void =>
+      this.abort(timeoutError(typeof message === "string" ? message : message()));
+    this.#undo.push(startTimer(ms, expire));
     return this;
   }
 

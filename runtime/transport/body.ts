@@ -11,7 +11,7 @@ const NEWLINE = 0x0a;
 const NO_BYTES = Buffer.alloc(0);
 
 /** The same memory, as a `Buffer`. */
-export function asBuffer(bytes: Uint8Array): Buffer {
+function asBuffer(bytes: Uint8Array): Buffer {
   return Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 

@@ -1,5 +1,5 @@
 import { parseJson } from "../meta/errors.js";
-import { type Fields, MAX_DEPTH } from "../meta/json.js";
+import { type Fields, MAX_DEPTH, mayBeRounded } from "../meta/json.js";
 
 /** The steps from an object down to one of its fields. */
 export type Steps = (string | number)[];
@@ -15,7 +15,6 @@ export class BadReview extends Error {
   }
 }
 
-const INT64_LIMIT = 2 ** 63;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
 /** Parses a review. An int64 that a number would round becomes a `bigint`. */
@@ -29,15 +28,10 @@ export function decodeReview(text: string): unknown {
   return hasRounded(review, 0) ? parseExactly(text) : review;
 }
 
-function isRounded(value: number): boolean {
-  const size = Math.abs(value);
-  return size > Number.MAX_SAFE_INTEGER && size <= INT64_LIMIT;
-}
-
 /** Whether parsing may have rounded an integer. The same walk enforces the nesting limit. */
 function hasRounded(value: unknown, depth: number): boolean {
   if (typeof value !== "object" || value === null) {
-    return typeof value === "number" && isRounded(value);
+    return typeof value === "number" && mayBeRounded(value);
   }
   if (depth >= MAX_DEPTH)
     throw new BadReview(400, `The body is nested more than ${MAX_DEPTH} deep`);
@@ -57,7 +51,7 @@ function hasRounded(value: unknown, depth: number): boolean {
 function parseExactly(text: string): unknown {
   const mark = crypto.randomUUID();
   const marked = text.replace(STRING_OR_NUMBER, (token) =>
-    /^-?\d+$/.test(token) && isRounded(Number(token)) ? `"${mark}${token}"` : token,
+    /^-?\d+$/.test(token) && mayBeRounded(Number(token)) ? `"${mark}${token}"` : token,
   );
   return JSON.parse(marked, (_key, value: unknown) =>
     typeof value === "string" && value.startsWith(mark) ? BigInt(value.slice(mark.length)) : value,

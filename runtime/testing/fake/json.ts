@@ -88,8 +88,3 @@ export function isEmpty(value: unknown): boolean {
 export function isNumber(value: unknown): value is number | bigint {
   return typeof value === "number" || typeof value === "bigint";
 }
-
-/** Orders text by its code units, whatever the locale. */
-export function compareText(a: string, b: string): number {
-  return a < b ? -1 : a > b ? 1 : 0;
-}

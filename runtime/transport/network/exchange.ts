@@ -39,7 +39,7 @@ export class Exchange implements AsyncIterableIterator<Uint8Array> {
     this.response = new Promise((resolve, reject) => (this.#head = { resolve, reject }));
     this.#unlink = onAbort(signal, () => this.#abandon(signal?.reason));
     if (timeoutMs === undefined) return;
-    this.#stopTimer = startTimer(timeoutMs, () => this.#abandon(noAnswer(request)));
+    this.#stopTimer = startTimer(timeoutMs, () => this.#abandon(timeoutError(noAnswer(request))));
   }
 
   /** The headers came, and `source` will give the body. */
@@ -118,7 +118,7 @@ export class Exchange implements AsyncIterableIterator<Uint8Array> {
   }
 }
 
-/** The error of a request whose time ran out. */
-export function noAnswer(request: HttpRequest): Error {
-  return timeoutError(`${describeRequest(request)}: no answer within ${request.timeoutMs} ms`);
+/** What to say of a request whose time ran out. */
+export function noAnswer(request: HttpRequest): string {
+  return `${describeRequest(request)}: no answer within ${request.timeoutMs} ms`;
 }

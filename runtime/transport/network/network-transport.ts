@@ -1,5 +1,5 @@
 import type { OutgoingHttpHeaders } from "node:http";
-import { abortable, LinkedAbort, startTimer } from "../../meta/signals.js";
+import { abortable, LinkedAbort } from "../../meta/signals.js";
 import { discard, header } from "../body.js";
 import { type Credentials, CredentialSource } from "../config/credentials.js";
 import type { Profile } from "../config/profile.js";
@@ -146,13 +146,10 @@ export class NetworkTransport implements Transport {
   /** Waits for work that several requests share, for no longer than this one may. */
   async #within<T>(request: HttpRequest, work: Promise<T>): Promise<T> {
     const deadline = new LinkedAbort(request.signal);
-    const stopTimer = startTimer(request.timeoutMs ?? Infinity, () =>
-      deadline.abort(noAnswer(request)),
-    );
+    deadline.abortAfter(request.timeoutMs ?? Infinity, () => noAnswer(request));
     try {
       return await abortable(work, deadline.signal);
     } finally {
-      stopTimer();
       deadline.unlink();
     }
   }

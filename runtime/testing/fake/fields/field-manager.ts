@@ -1,8 +1,9 @@
+import { compareText } from "../../../meta/text.js";
 import { deepEqual, type Fields } from "../../../meta/json.js";
 import type { UnknownObject } from "../../../meta/object.js";
 import { now } from "../clock.js";
 import { badRequest, StatusError, unexplained } from "../errors/status.js";
-import { compareText, isEmpty, valueAt } from "../json.js";
+import { isEmpty, valueAt } from "../json.js";
 import type { ObjectType } from "../kinds/object-type.js";
 import type { Shape } from "../schema/shape.js";
 import { type Changes, compare } from "./compare.js";

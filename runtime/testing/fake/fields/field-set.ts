@@ -1,5 +1,6 @@
+import { compareText } from "../../../meta/text.js";
 import { isObject } from "../../../meta/json.js";
-import { compareText, isEmpty, parse, stringify } from "../json.js";
+import { isEmpty, parse, stringify } from "../json.js";
 import type { Shape } from "../schema/shape.js";
 
 /**

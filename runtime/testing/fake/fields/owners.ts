@@ -1,5 +1,6 @@
+import { compareText } from "../../../meta/text.js";
 import type { ManagedFieldsEntry, ObjectMeta } from "../../../meta/object.js";
-import { compareText, isEmpty } from "../json.js";
+import { isEmpty } from "../json.js";
 import { type FieldSet, isFieldNode, union } from "./field-set.js";
 
 /** One entry of `managedFields`. */

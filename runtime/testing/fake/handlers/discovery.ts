@@ -1,5 +1,5 @@
+import { compareText } from "../../../meta/text.js";
 import type { Fields } from "../../../meta/json.js";
-import { compareText } from "../json.js";
 import type { Catalog } from "../kinds/catalog.js";
 import type { Kind } from "../kinds/kind.js";
 import { acceptedForms } from "./accept.js";

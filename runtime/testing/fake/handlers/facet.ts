@@ -1,3 +1,4 @@
+import { compareText } from "../../../meta/text.js";
 import { isObject } from "../../../meta/json.js";
 import type { LabelSelector, ObjectMeta, UnknownObject } from "../../../meta/object.js";
 import type { ResourceSchema } from "../../../meta/schema.js";
@@ -7,7 +8,7 @@ import { badRequest, invalid, notSimulated, StatusError } from "../errors/status
 import type { Writer } from "../fields/field-manager.js";
 import { difference, intersection, setOf } from "../fields/field-set.js";
 import { isSameOwner, readOwners, withOwners } from "../fields/owners.js";
-import { compareText, stepsOf, valueAt, withValueAt } from "../json.js";
+import { stepsOf, valueAt, withValueAt } from "../json.js";
 import { type ObjectType, scaleType } from "../kinds/object-type.js";
 import { writerFor } from "../registry/target.js";
 import type { Call } from "./request.js";

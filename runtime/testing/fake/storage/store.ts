@@ -1,5 +1,5 @@
+import { compareText } from "../../../meta/text.js";
 import type { UnknownObject } from "../../../meta/object.js";
-import { compareText } from "../json.js";
 
 /** One write. `before` is absent on a creation, and `after` on a removal. */
 export interface Change {
