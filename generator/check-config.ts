@@ -1,5 +1,5 @@
 import * as v from "valibot";
-import { InputError } from "../runtime/manifests/error.js";
+import { InputError } from "../runtime/meta/reading/error.js";
 import { type Config, listOf } from "./config.js";
 
 const text = v.pipe(v.string("must be text"), v.nonEmpty("must not be empty"));

@@ -1,3 +1,3 @@
-export { InputError } from "../runtime/manifests/error.js";
+export { InputError } from "../runtime/meta/reading/error.js";
 export { type Config, defineConfig } from "./config.js";
 export { generate, type GenerateOptions, type GenerateResult } from "./generate.js";

@@ -1,4 +1,4 @@
-import { compareText } from "../runtime/meta/text.js";
+import { compareText } from "../runtime/util/text.js";
 import type { Scope, Verb } from "../runtime/meta/resource.js";
 import type { JsonSchema, ResourceSchema } from "../runtime/meta/schema.js";
 

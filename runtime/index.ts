@@ -55,10 +55,10 @@ export type { ResourceClient } from "./client/resource-client.js";
 export { retryOnConflict, type RetryOptions } from "./client/retry-on-conflict.js";
 export type { SubresourceClient, SubresourceClientFor } from "./client/subresource-client.js";
 
-export type { Backoff, Rate } from "./meta/backoff.js";
+export type { Backoff, Rate } from "./util/backoff.js";
 export { clone, deepEqual } from "./meta/json.js";
 export { joinKey, keyOf, splitKey } from "./meta/keys.js";
-export { createLogger, type Logger } from "./meta/logger.js";
+export { createLogger, type Logger } from "./util/logger.js";
 export type * from "./meta/object.js";
 export { ALL_NAMESPACES, apiVersionOf } from "./meta/resource.js";
 export type {

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { Command } from "commander";
-import { InputError } from "../../runtime/manifests/error.js";
-import { messageOf } from "../../runtime/meta/errors.js";
+import { InputError } from "../../runtime/meta/reading/error.js";
+import { messageOf } from "../../runtime/util/errors.js";
 import type { ControlPlaneOptions } from "../../runtime/testing/envtest/control-plane.js";
 import { shellWord } from "../scaffold/shell.js";
 

@@ -1,5 +1,5 @@
-import { InputError } from "../../runtime/manifests/error.js";
-import { codeOf, messageOf } from "../../runtime/meta/errors.js";
+import { InputError } from "../../runtime/meta/reading/error.js";
+import { codeOf, messageOf } from "../../runtime/util/errors.js";
 
 /** Prints a failure. Only a fault of the program's own comes with a stack. */
 export function reportError(error: unknown): void {

@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import { format, type Options, resolveConfig } from "prettier";
 import { InputError } from "../../runtime/manifests/index.js";
-import { messageOf } from "../../runtime/meta/errors.js";
+import { messageOf } from "../../runtime/util/errors.js";
 
 /** Formats a file's source as prettier would where the file is to stand. */
 export async function formatFile(path: string, source: string): Promise<string> {

@@ -1,6 +1,6 @@
 import { isAbsolute, relative } from "node:path";
 import type { ts } from "ts-morph";
-import { InputError } from "../../runtime/manifests/error.js";
+import { InputError } from "../../runtime/meta/reading/error.js";
 
 /** A line of a source file. */
 export interface Place {

@@ -1,5 +1,5 @@
 import { ts } from "ts-morph";
-import { limits } from "../../runtime/manifests/limits.js";
+import { limits } from "../../runtime/meta/reading/limits.js";
 import type { Marker } from "./comment.js";
 import { placeOf, refuse } from "./errors.js";
 import { shapeOfTemplate, shapeOfValue } from "./literals.js";

@@ -1,4 +1,4 @@
-import { limits } from "../../runtime/manifests/limits.js";
+import { limits } from "../../runtime/meta/reading/limits.js";
 import { setField } from "../../runtime/meta/json.js";
 import type { JsonSchema, ValidationRule } from "../../runtime/meta/schema.js";
 import { type Marker, refuseMarker } from "./comment.js";

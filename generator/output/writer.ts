@@ -9,7 +9,7 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { InputError } from "../../runtime/manifests/index.js";
-import { messageOf } from "../../runtime/meta/errors.js";
+import { messageOf } from "../../runtime/util/errors.js";
 import { displayPath } from "../sources/inputs.js";
 import { isGenerated, preambleOf } from "./previous.js";
 

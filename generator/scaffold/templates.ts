@@ -6,7 +6,7 @@ import { ownFolder } from "./own-package.js";
 /** What stands for what. Templates are working files about a `Widget` of `my-operator`. */
 export type Substitutions = Readonly<Record<string, string>>;
 
-const folder = join(ownFolder, "templates");
+const folder = join(ownFolder, "generator/scaffold/templates");
 
 /** A template's text. Substitutions are made in one pass, so a value is never taken for a key. */
 export function render(template: string, substitutions: Substitutions = {}): string {

@@ -1,7 +1,7 @@
 import { isApiError } from "../../runtime/client/api-error.js";
 import type { Connection } from "../../runtime/index.js";
 import { InputError, type Manifest, readCrd } from "../../runtime/manifests/index.js";
-import { messageOf } from "../../runtime/meta/errors.js";
+import { messageOf } from "../../runtime/util/errors.js";
 import type { Fields } from "../../runtime/meta/json.js";
 import { apiVersionOf } from "../../runtime/meta/resource.js";
 import { allVerbs, type Api, type ApiResource, type GroupVersion } from "../model.js";

@@ -6,7 +6,7 @@ import {
   eachManifest,
   readCrd,
 } from "../../runtime/manifests/index.js";
-import { helmAction, unrenderedTemplate } from "../../runtime/manifests/parse.js";
+import { helmAction, unrenderedTemplate } from "../../runtime/meta/reading/parse.js";
 import { type Fields, isObject } from "../../runtime/meta/json.js";
 import { type Api, type ApiResource, compareGroupVersions, groupBy } from "../model.js";
 import { resourcesOfCrd } from "./crd.js";

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import type { Connection } from "../../runtime/index.js";
 import { InputError } from "../../runtime/manifests/index.js";
-import { messageOf } from "../../runtime/meta/errors.js";
+import { messageOf } from "../../runtime/util/errors.js";
 import { type Config, listOf } from "../config.js";
 import { type Api, groupName } from "../model.js";
 import { previousCrds } from "../output/previous.js";

@@ -1,4 +1,4 @@
-import { compareText } from "../../runtime/meta/text.js";
+import { compareText } from "../../runtime/util/text.js";
 import { nameRules, refuser } from "../../runtime/manifests/crd.js";
 import type { Manifest } from "../../runtime/manifests/index.js";
 import { deepEqual, type Fields, isObject } from "../../runtime/meta/json.js";

@@ -1,4 +1,4 @@
-import { compareText } from "../../runtime/meta/text.js";
+import { compareText } from "../../runtime/util/text.js";
 import {
   type ApiResource,
   type ApiSubresource,

@@ -1,5 +1,5 @@
 import { isApiError } from "../client/api-error.js";
-import { messageOf } from "../meta/errors.js";
+import { messageOf } from "../util/errors.js";
 import { apiVersionOf, qualifiedName, type Resource } from "../meta/resource.js";
 
 /** Why an informer's request failed, with what to grant or install where that is the cause. */

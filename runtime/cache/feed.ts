@@ -3,7 +3,7 @@ import type { Collection } from "../client/collection.js";
 import type { Mirror, Snapshot } from "../client/mirror.js";
 import type { WatchEvent } from "../client/options.js";
 import { Reflector, type ReflectorSink } from "../client/reflector.js";
-import type { Logger } from "../meta/logger.js";
+import type { Logger } from "../util/logger.js";
 import type { Stored } from "../meta/views.js";
 import { ConnectionError } from "../transport/connection-error.js";
 import { explainFailure } from "./advice.js";

@@ -1,6 +1,6 @@
 import type { Connection } from "../client/connection.js";
 import { selectionQuery } from "../client/paths.js";
-import { messageOf } from "../meta/errors.js";
+import { messageOf } from "../util/errors.js";
 import type { MetadataOnly } from "../meta/object.js";
 import {
   ALL_NAMESPACES,
@@ -9,7 +9,7 @@ import {
   qualifiedName,
   type Resource,
 } from "../meta/resource.js";
-import { aborted, onAbort, timeoutError } from "../meta/signals.js";
+import { aborted, onAbort, timeoutError } from "../util/signals.js";
 import type { Cached } from "../meta/views.js";
 import type { Informer, InformerOptions, SyncOptions } from "./informer.js";
 import type { Transform } from "./intake.js";

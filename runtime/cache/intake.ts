@@ -1,6 +1,6 @@
 import { type Fields, isObject, MAX_DEPTH, setField } from "../meta/json.js";
 import { keyOf } from "../meta/keys.js";
-import type { Logger } from "../meta/logger.js";
+import type { Logger } from "../util/logger.js";
 import type { KubernetesObject } from "../meta/object.js";
 import type { Stored } from "../meta/views.js";
 import { freezeSharing } from "./share.js";

@@ -3,9 +3,9 @@ import type { Connection } from "../client/connection.js";
 import { Mirror, type MirrorListener } from "../client/mirror.js";
 import { Paths } from "../client/paths.js";
 import { keyOf } from "../meta/keys.js";
-import { type Logger, withFields } from "../meta/logger.js";
+import { type Logger, withFields } from "../util/logger.js";
 import { ALL_NAMESPACES, qualifiedName, type Resource } from "../meta/resource.js";
-import { LinkedAbort, onAbort, startTimer, timeoutError } from "../meta/signals.js";
+import { LinkedAbort, onAbort, startTimer, timeoutError } from "../util/signals.js";
 import type { Stored } from "../meta/views.js";
 import { Feed } from "./feed.js";
 import type {

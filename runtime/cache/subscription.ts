@@ -1,7 +1,7 @@
-import { Fifo } from "../meta/fifo.js";
+import { Fifo } from "../util/fifo.js";
 import { keyOf } from "../meta/keys.js";
-import type { Logger } from "../meta/logger.js";
-import { nextTurn, Pacer } from "../meta/pacing.js";
+import type { Logger } from "../util/logger.js";
+import { nextTurn, Pacer } from "../util/pacing.js";
 import type { Stored } from "../meta/views.js";
 
 /** Hears of changes, in order. If a method returns a promise, the next call waits for it. */

@@ -1,5 +1,5 @@
 import { PassThrough, type Readable, Writable } from "node:stream";
-import { abortable, type LinkedAbort, onAbort, startTimer, timeoutError } from "../meta/signals.js";
+import { abortable, type LinkedAbort, onAbort, startTimer, timeoutError } from "../util/signals.js";
 import { ConnectionError, describeRequest } from "../transport/connection-error.js";
 import type { UpgradeRoute } from "../transport/transport.js";
 import { ApiError } from "./api-error.js";

@@ -1,6 +1,6 @@
-import { parseJson } from "../meta/errors.js";
+import { parseJson } from "../util/errors.js";
 import type { KubernetesObject, List } from "../meta/object.js";
-import { nextTurn, Pacer } from "../meta/pacing.js";
+import { nextTurn, Pacer } from "../util/pacing.js";
 import { apiVersionOf } from "../meta/resource.js";
 import type { Status } from "../meta/status.js";
 import type { Stored } from "../meta/views.js";

@@ -1,8 +1,8 @@
-import type { Rate } from "../meta/backoff.js";
-import { parseJson } from "../meta/errors.js";
-import { createLogger, type Logger } from "../meta/logger.js";
+import type { Rate } from "../util/backoff.js";
+import { parseJson } from "../util/errors.js";
+import { createLogger, type Logger } from "../util/logger.js";
 import type { NamespaceScope, Resource } from "../meta/resource.js";
-import { LinkedAbort } from "../meta/signals.js";
+import { LinkedAbort } from "../util/signals.js";
 import { readText, releasing } from "../transport/body.js";
 import { describeRequest } from "../transport/connection-error.js";
 import {

@@ -1,4 +1,4 @@
-import { parseJson } from "../meta/errors.js";
+import { parseJson } from "../util/errors.js";
 import type { UnknownObject } from "../meta/object.js";
 import {
   apiVersionOf,
@@ -8,7 +8,7 @@ import {
   type Subresource,
   type Verb,
 } from "../meta/resource.js";
-import { abortable } from "../meta/signals.js";
+import { abortable } from "../util/signals.js";
 import { header, readText } from "../transport/body.js";
 import type { Connection } from "./connection.js";
 import { type DiscoveryDocument, readDocument } from "./discovery-documents.js";

@@ -1,4 +1,4 @@
-import { parseJson } from "../meta/errors.js";
+import { parseJson } from "../util/errors.js";
 import type { List, ListMeta } from "../meta/object.js";
 import type { Stored } from "../meta/views.js";
 

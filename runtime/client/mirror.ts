@@ -1,5 +1,5 @@
 import { keyOf } from "../meta/keys.js";
-import { nextTurn, Pacer } from "../meta/pacing.js";
+import { nextTurn, Pacer } from "../util/pacing.js";
 import type { Stored } from "../meta/views.js";
 import type { WatchEvent } from "./options.js";
 

@@ -1,5 +1,5 @@
 import { Duplex, Readable, type Writable } from "node:stream";
-import { parseJson } from "../meta/errors.js";
+import { parseJson } from "../util/errors.js";
 import type { Status } from "../meta/status.js";
 import { timestamp } from "../meta/time.js";
 import { ApiError } from "./api-error.js";

@@ -1,5 +1,5 @@
-import { type Backoff, backoffMs, jitter, TokenBucket } from "../meta/backoff.js";
-import { LinkedAbort, sleep, startTimer, timeoutError } from "../meta/signals.js";
+import { type Backoff, backoffMs, jitter, TokenBucket } from "../util/backoff.js";
+import { LinkedAbort, sleep, startTimer, timeoutError } from "../util/signals.js";
 import { isNewerVersion } from "../meta/versions.js";
 import type { Stored } from "../meta/views.js";
 import { ConnectionError } from "../transport/connection-error.js";

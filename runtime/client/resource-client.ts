@@ -8,7 +8,7 @@ import {
   type Subresource,
   type Traits,
 } from "../meta/resource.js";
-import { LinkedAbort } from "../meta/signals.js";
+import { LinkedAbort } from "../util/signals.js";
 import type { Apply, Input, Stored } from "../meta/views.js";
 import { isApiError } from "./api-error.js";
 import type { FieldPath, PatchTypeOf } from "./client-for.js";

@@ -1,4 +1,4 @@
-import { startTimer } from "../meta/signals.js";
+import { startTimer } from "../util/signals.js";
 import type { StreamEvent } from "./collection.js";
 import type { Snapshot } from "./mirror.js";
 

@@ -1,5 +1,5 @@
-import { jitter } from "../meta/backoff.js";
-import { startTimer } from "../meta/signals.js";
+import { jitter } from "../util/backoff.js";
+import { startTimer } from "../util/signals.js";
 import { ConnectionError } from "../transport/connection-error.js";
 
 /** How long a watch may outlive its `timeoutSeconds` before it counts as hung. */

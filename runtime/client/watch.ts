@@ -1,7 +1,7 @@
-import { Fifo } from "../meta/fifo.js";
+import { Fifo } from "../util/fifo.js";
 import { clone } from "../meta/json.js";
 import { qualifiedName } from "../meta/resource.js";
-import { onAbort } from "../meta/signals.js";
+import { onAbort } from "../util/signals.js";
 import type { Stored } from "../meta/views.js";
 import { isApiError, isExpired } from "./api-error.js";
 import type { Collection } from "./collection.js";

@@ -1,5 +1,5 @@
 import type { Connection } from "../client/connection.js";
-import type { Logger } from "../meta/logger.js";
+import type { Logger } from "../util/logger.js";
 import type { ObjectOf, Resource } from "../meta/resource.js";
 import type { Selector } from "../meta/selectors.js";
 import type { Apply, Cached, DeepPartial } from "../meta/views.js";

@@ -1,7 +1,7 @@
 import { parseArgs } from "node:util";
 import { connect } from "../client/connect.js";
-import { messageOf } from "../meta/errors.js";
-import { createLogger, type Logger } from "../meta/logger.js";
+import { messageOf } from "../util/errors.js";
+import { createLogger, type Logger } from "../util/logger.js";
 import { loadConfig } from "./manager/config.js";
 import { Manager } from "./manager/manager.js";
 import type { Operator } from "./operator.js";

@@ -1,5 +1,5 @@
 import type { Registry } from "prom-client";
-import type { Logger } from "../meta/logger.js";
+import type { Logger } from "../util/logger.js";
 
 /** What a Manager lends to a `Runnable` while it runs. */
 export interface RunContext {

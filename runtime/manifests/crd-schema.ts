@@ -1,6 +1,6 @@
 import { type Fields, isObject, setField } from "../meta/json.js";
 import type { JsonSchema } from "../meta/schema.js";
-import type { Path } from "./yaml.js";
+import type { Path } from "../meta/reading/yaml.js";
 
 /** Throws an error that says what is wrong at a path. */
 export type Refuse = (path: Path, problem: string) => never;

@@ -3,9 +3,9 @@ import type { ObjectMeta } from "../meta/object.js";
 import type { Scope } from "../meta/resource.js";
 import type { JsonSchema, ResourceSchema } from "../meta/schema.js";
 import { keepUnknownFields, mismatch, readSchema, type Refuse } from "./crd-schema.js";
-import { InputError } from "./error.js";
-import { type Manifest, unrenderedTemplate } from "./parse.js";
-import type { Path } from "./yaml.js";
+import { InputError } from "../meta/reading/error.js";
+import { type Manifest, unrenderedTemplate } from "../meta/reading/parse.js";
+import type { Path } from "../meta/reading/yaml.js";
 
 /** A CustomResourceDefinition in its `v1` form. Fields that are not listed here are kept. */
 export interface Crd {

@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
-import { InputError } from "./error.js";
+import { InputError } from "../meta/reading/error.js";
 
 /**
  * The absolute paths that a file, a folder or a glob stands for, in order. A folder gives the YAML

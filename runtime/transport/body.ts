@@ -1,4 +1,4 @@
-import type { LinkedAbort } from "../meta/signals.js";
+import type { LinkedAbort } from "../util/signals.js";
 import type { HttpHeaders, HttpResponse } from "./transport.js";
 
 /** Just under the longest string that V8 can hold. */

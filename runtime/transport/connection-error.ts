@@ -1,4 +1,4 @@
-import { messageOf } from "../meta/errors.js";
+import { messageOf } from "../util/errors.js";
 import type { HttpRequest } from "./transport.js";
 
 /** No answer came, or only part of one. */

@@ -1,6 +1,6 @@
-import { type Rate, TokenBucket } from "../meta/backoff.js";
-import type { Logger } from "../meta/logger.js";
-import { sleep } from "../meta/signals.js";
+import { type Rate, TokenBucket } from "../util/backoff.js";
+import type { Logger } from "../util/logger.js";
+import { sleep } from "../util/signals.js";
 import { header } from "./body.js";
 import type { HttpResponse, Middleware, Send } from "./transport.js";
 

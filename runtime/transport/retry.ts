@@ -1,5 +1,5 @@
-import { backoffMs, jitter } from "../meta/backoff.js";
-import { sleep } from "../meta/signals.js";
+import { backoffMs, jitter } from "../util/backoff.js";
+import { sleep } from "../util/signals.js";
 import { discard, retryAfterSeconds } from "./body.js";
 import { ConnectionError } from "./connection-error.js";
 import type { HttpRequest, HttpResponse, Send } from "./transport.js";

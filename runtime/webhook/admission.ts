@@ -1,7 +1,7 @@
 import { deepEqual, isObject } from "../meta/json.js";
-import type { Logger } from "../meta/logger.js";
+import type { Logger } from "../util/logger.js";
 import type { UnknownObject } from "../meta/object.js";
-import { startTimer, timeoutError } from "../meta/signals.js";
+import { startTimer, timeoutError } from "../util/signals.js";
 import type { Status } from "../meta/status.js";
 import type { DeepReadonly } from "../meta/views.js";
 import { Draft } from "./draft.js";

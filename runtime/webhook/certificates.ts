@@ -2,10 +2,10 @@ import { createPrivateKey, X509Certificate } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { createSecureContext } from "node:tls";
-import { messageOf } from "../meta/errors.js";
+import { messageOf } from "../util/errors.js";
 import { deepEqual } from "../meta/json.js";
-import type { Logger } from "../meta/logger.js";
-import { sleep } from "../meta/signals.js";
+import type { Logger } from "../util/logger.js";
+import { sleep } from "../util/signals.js";
 
 /** What a TLS server presents, and whom it trusts, in PEM. */
 export interface Credentials {

@@ -1,8 +1,8 @@
 import { encodeJson } from "../client/encode.js";
 import { type Fields, isObject } from "../meta/json.js";
-import type { Logger } from "../meta/logger.js";
+import type { Logger } from "../util/logger.js";
 import type { UnknownObject } from "../meta/object.js";
-import { nextTurn } from "../meta/pacing.js";
+import { nextTurn } from "../util/pacing.js";
 import { apiVersionOf } from "../meta/resource.js";
 import { joinKey } from "../meta/keys.js";
 import { describeFailure } from "./failure.js";

@@ -1,4 +1,4 @@
-import { parseJson } from "../meta/errors.js";
+import { parseJson } from "../util/errors.js";
 import { type Fields, MAX_DEPTH, mayBeRounded } from "../meta/json.js";
 
 /** The steps from an object down to one of its fields. */

@@ -1,4 +1,4 @@
-import { messageOf } from "../meta/errors.js";
+import { messageOf } from "../util/errors.js";
 import { fieldPath } from "../meta/json.js";
 import { findBigint } from "./decode.js";
 

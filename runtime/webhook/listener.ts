@@ -2,8 +2,8 @@ import { once } from "node:events";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { createServer, type Server } from "node:https";
 import type { AddressInfo, Socket } from "node:net";
-import type { Logger } from "../meta/logger.js";
-import { startTimer } from "../meta/signals.js";
+import type { Logger } from "../util/logger.js";
+import { startTimer } from "../util/signals.js";
 import type { Credentials } from "./certificates.js";
 
 /** The longest that an apiserver waits for a webhook. */

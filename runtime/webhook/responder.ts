@@ -1,5 +1,5 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
-import type { Logger } from "../meta/logger.js";
+import type { Logger } from "../util/logger.js";
 import { Admission, type AdmissionResponse } from "./admission.js";
 import { convertAll } from "./conversion.js";
 import { BadReview } from "./decode.js";

@@ -1,4 +1,4 @@
-import type { Logger } from "../meta/logger.js";
+import type { Logger } from "../util/logger.js";
 import type { UnknownObject } from "../meta/object.js";
 import type { DeepReadonly } from "../meta/views.js";
 

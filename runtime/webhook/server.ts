@@ -1,7 +1,7 @@
 import type { RunContext, Runnable } from "../controller/runnable.js";
-import { messageOf } from "../meta/errors.js";
-import { createLogger } from "../meta/logger.js";
-import { sleep } from "../meta/signals.js";
+import { messageOf } from "../util/errors.js";
+import { createLogger } from "../util/logger.js";
+import { sleep } from "../util/signals.js";
 import { CertificateFiles } from "./certificates.js";
 import { Listener } from "./listener.js";
 import { createMeter } from "./metrics.js";

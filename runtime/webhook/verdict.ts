@@ -1,4 +1,4 @@
-import { type Logger, withFields } from "../meta/logger.js";
+import { type Logger, withFields } from "../util/logger.js";
 import type { UnknownObject } from "../meta/object.js";
 import type { Status, StatusCause } from "../meta/status.js";
 import type { DeepReadonly } from "../meta/views.js";

@@ -1,4 +1,4 @@
-import { LONGEST_TIMER_MS } from "../meta/signals.js";
+import { LONGEST_TIMER_MS } from "../util/signals.js";
 
 interface Entry<Key> {
   readonly key: Key;

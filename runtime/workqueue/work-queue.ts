@@ -1,8 +1,8 @@
-import { type Backoff, backoffMs, type Rate, TokenBucket } from "../meta/backoff.js";
-import { Fifo } from "../meta/fifo.js";
-import { createLogger, type Logger } from "../meta/logger.js";
-import { nextTurn, Pacer } from "../meta/pacing.js";
-import { onAbort } from "../meta/signals.js";
+import { type Backoff, backoffMs, type Rate, TokenBucket } from "../util/backoff.js";
+import { Fifo } from "../util/fifo.js";
+import { createLogger, type Logger } from "../util/logger.js";
+import { nextTurn, Pacer } from "../util/pacing.js";
+import { onAbort } from "../util/signals.js";
 import { Delays } from "./delays.js";
 
 /** Hears what a queue does, for metrics. */

@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import fc from "fast-check";
 import { dump } from "js-yaml";
 import { describe, expect, test } from "vitest";
-import { toStandardYaml } from "../../runtime/manifests/leniency.js";
+import { toStandardYaml } from "../../runtime/meta/reading/leniency.js";
 import { InputError, limits, parseManifests } from "../../runtime/manifests/index.js";
 import { findBinaries } from "../../runtime/testing/envtest/binaries.js";
 import { describeUnless, noControlPlane } from "../support/control-plane.js";

@@ -14,7 +14,7 @@ import {
 import { describe, expect, test, vi } from "vitest";
 import { encodeJson } from "../../runtime/client/encode.js";
 import { parseSelector } from "../../runtime/meta/selectors.js";
-import { LinkedAbort, onAbort } from "../../runtime/meta/signals.js";
+import { LinkedAbort, onAbort } from "../../runtime/util/signals.js";
 import { LineSplitter } from "../../runtime/transport/body.js";
 
 describe("label selectors", () => {

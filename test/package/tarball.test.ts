@@ -44,7 +44,7 @@ test("every entry point has the right types for ESM", async () => {
 test("the tarball holds only what users need", () => {
   const texts = ["package.json", "README.md", "CHANGELOG.md", "LICENSE", "NOTICE"];
   const code = /^dist\/(runtime|generator|generated\/kubernetes)\/.*(?<!\.test)\.(js|d\.ts)$/;
-  const templates = globSync("templates/**", { cwd: root, dot: true });
+  const templates = globSync("generator/scaffold/templates/**", { cwd: root, dot: true });
   const rest = paths.filter((path) => !code.test(path));
   expect(rest.sort()).toEqual([...texts, ...templates].sort());
   expect(statSync(tarball).size).toBeLessThan(2 ** 20);

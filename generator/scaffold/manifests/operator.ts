@@ -3,7 +3,7 @@ import { createJiti } from "jiti";
 import type { Operator } from "../../../runtime/controller/index.js";
 import { rbacManifests } from "../../../runtime/controller/rbac/manifests.js";
 import { InputError, parseManifests } from "../../../runtime/manifests/index.js";
-import { codeOf, messageOf } from "../../../runtime/meta/errors.js";
+import { codeOf, messageOf } from "../../../runtime/util/errors.js";
 import type { UnknownObject } from "../../../runtime/meta/object.js";
 import { conversionPatches, webhookConfigurations } from "../../../runtime/webhook/manifests.js";
 import { Webhooks } from "../../../runtime/webhook/webhooks.js";

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { TokenBucket } from "../../meta/backoff.js";
+import { TokenBucket } from "../../util/backoff.js";
 import { timestamp } from "../../meta/time.js";
 import type { Cached } from "../../meta/views.js";
 

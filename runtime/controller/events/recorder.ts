@@ -4,7 +4,7 @@ import type { Connection } from "../../client/connection.js";
 import { ResourceClient } from "../../client/resource-client.js";
 import type { UnknownObject } from "../../meta/object.js";
 import type { Resource } from "../../meta/resource.js";
-import { aborted, startTimer } from "../../meta/signals.js";
+import { aborted, startTimer } from "../../util/signals.js";
 import type { Cached } from "../../meta/views.js";
 import { WorkQueue } from "../../workqueue/work-queue.js";
 import { Correlator, type EventType, type Series } from "./correlator.js";

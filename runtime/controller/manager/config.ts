@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import type * as Valibot from "valibot";
-import { messageOf } from "../../meta/errors.js";
+import { messageOf } from "../../util/errors.js";
 import { isObject } from "../../meta/json.js";
 import { parseSelector } from "../../meta/selectors.js";
 import type { ManagerOptions } from "./options.js";
@@ -88,7 +88,7 @@ export async function loadConfig<Options extends ManagerOptions>(
 ): Promise<Options> {
   const [v, { parseManifests }, bytes] = await Promise.all([
     import("valibot"),
-    import("../../manifests/parse.js"),
+    import("../../meta/reading/parse.js"),
     readFile(path).catch((cause: unknown) => {
       throw new Error(`Cannot read the config file ${path}: ${messageOf(cause)}`, { cause });
     }),

@@ -2,8 +2,8 @@ import { once } from "node:events";
 import type { Server, ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import type { Registry } from "prom-client";
-import { messageOf } from "../../meta/errors.js";
-import type { Logger } from "../../meta/logger.js";
+import { messageOf } from "../../util/errors.js";
+import type { Logger } from "../../util/logger.js";
 import type { ListenOptions } from "./options.js";
 
 /** A probe's check. It fails by returning false or by throwing. */

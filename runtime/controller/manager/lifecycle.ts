@@ -1,5 +1,5 @@
 import type { InformerCache } from "../../cache/informer-cache.js";
-import { withFields } from "../../meta/logger.js";
+import { withFields } from "../../util/logger.js";
 import {
   abortable,
   aborted,
@@ -8,7 +8,7 @@ import {
   sleep,
   startTimer,
   timeoutError,
-} from "../../meta/signals.js";
+} from "../../util/signals.js";
 import { LeadershipLostError } from "../errors.js";
 import type { EventRecorder } from "../events/recorder.js";
 import type { LeaderElector } from "../leader/elector.js";

@@ -1,8 +1,8 @@
 import type { InformerCache } from "../../cache/informer-cache.js";
 import { isApiError } from "../../client/api-error.js";
 import { splitKey } from "../../meta/keys.js";
-import { withFields } from "../../meta/logger.js";
-import { abortable } from "../../meta/signals.js";
+import { withFields } from "../../util/logger.js";
+import { abortable } from "../../util/signals.js";
 import type { Cached } from "../../meta/views.js";
 import { WorkQueue } from "../../workqueue/work-queue.js";
 import type { ReconcileResult } from "../context.js";

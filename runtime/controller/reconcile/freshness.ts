@@ -1,8 +1,8 @@
 import type { InformerCache } from "../../cache/informer-cache.js";
 import type { SharedInformer } from "../../cache/shared-informer.js";
 import type { ObservedWrite } from "../../client/observer.js";
-import { Fifo } from "../../meta/fifo.js";
-import { abortable } from "../../meta/signals.js";
+import { Fifo } from "../../util/fifo.js";
+import { abortable } from "../../util/signals.js";
 import { type Expectation, expectationsOf, fulfilment } from "./expectation.js";
 import { isSameResource, watchesNamespace } from "./lookup.js";
 

@@ -1,5 +1,5 @@
 import type { SharedInformer } from "../../cache/shared-informer.js";
-import type { Backoff } from "../../meta/backoff.js";
+import type { Backoff } from "../../util/backoff.js";
 import type { Named } from "../../meta/keys.js";
 import type { Cached } from "../../meta/views.js";
 import type { KeyContext, Outcome, ReconcileContext } from "../context.js";

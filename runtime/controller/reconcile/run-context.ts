@@ -2,7 +2,7 @@ import type { SharedInformer } from "../../cache/shared-informer.js";
 import type { Connection } from "../../client/connection.js";
 import { ResourceClient } from "../../client/resource-client.js";
 import { joinKey, splitKey } from "../../meta/keys.js";
-import { type Logger, withFields } from "../../meta/logger.js";
+import { type Logger, withFields } from "../../util/logger.js";
 import type { KubernetesObject, UnknownObject } from "../../meta/object.js";
 import type { Resource } from "../../meta/resource.js";
 import { matchesSelector } from "../../meta/selectors.js";

@@ -1,9 +1,9 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 import type { ObservedWrite } from "../../client/observer.js";
 import type { KubernetesObject } from "../../meta/object.js";
-import { nextTurn } from "../../meta/pacing.js";
+import { nextTurn } from "../../util/pacing.js";
 import { qualifiedName, type Resource } from "../../meta/resource.js";
-import { LinkedAbort, onAbort } from "../../meta/signals.js";
+import { LinkedAbort, onAbort } from "../../util/signals.js";
 import type { Change } from "../predicates.js";
 import type { Freshness } from "./freshness.js";
 

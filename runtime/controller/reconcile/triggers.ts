@@ -1,6 +1,6 @@
 import type { Registration } from "../../cache/informer.js";
 import { keyOf } from "../../meta/keys.js";
-import type { Logger } from "../../meta/logger.js";
+import type { Logger } from "../../util/logger.js";
 import type { Change } from "../predicates.js";
 import type { Targets, Watch } from "./plan.js";
 

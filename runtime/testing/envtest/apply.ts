@@ -1,7 +1,7 @@
 import type { Connection } from "../../client/connection.js";
 import { ResourceClient } from "../../client/resource-client.js";
 import { InputError } from "../../manifests/index.js";
-import { messageOf } from "../../meta/errors.js";
+import { messageOf } from "../../util/errors.js";
 import type { Condition, UnknownObject } from "../../meta/object.js";
 import type { Resource } from "../../meta/resource.js";
 import { CRD_KIND, type Sourced } from "./sources.js";

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
-import { messageOf } from "../../meta/errors.js";
+import { messageOf } from "../../util/errors.js";
 
 /** The paths of a control plane's programs. */
 export interface Binaries {

@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { load } from "js-yaml";
 import { extract } from "tar";
-import { messageOf } from "../../meta/errors.js";
+import { messageOf } from "../../util/errors.js";
 import { Sandbox } from "./sandbox.js";
 
 /** controller-tools' `envtest-releases.yaml`: archives by version and file name. */

@@ -1,7 +1,7 @@
 import { randomInt } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:net";
-import { codeOf } from "../../meta/errors.js";
+import { codeOf } from "../../util/errors.js";
 
 /**
  * A loopback port that is free now. It lies below the range from which systems number outgoing

@@ -2,7 +2,7 @@ import { get as getHttp, type IncomingMessage } from "node:http";
 import { get as getHttps } from "node:https";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { messageOf } from "../../meta/errors.js";
+import { messageOf } from "../../util/errors.js";
 import type { Binaries } from "./binaries.js";
 import { kubeconfigText, type Credentials } from "./credentials.js";
 import {

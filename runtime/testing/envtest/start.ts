@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { connect } from "../../client/connect.js";
 import type { Connection } from "../../client/connection.js";
-import { messageOf } from "../../meta/errors.js";
+import { messageOf } from "../../util/errors.js";
 import { applyAll } from "./apply.js";
 import { findBinaries, type Binaries } from "./binaries.js";
 import type { ControlPlane, ControlPlaneOptions } from "./control-plane.js";

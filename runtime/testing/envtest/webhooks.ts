@@ -2,7 +2,7 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { ResourceClient } from "../../client/resource-client.js";
 import { InputError } from "../../manifests/index.js";
-import { messageOf } from "../../meta/errors.js";
+import { messageOf } from "../../util/errors.js";
 import type { Fields } from "../../meta/json.js";
 import type { UnknownObject } from "../../meta/object.js";
 import {

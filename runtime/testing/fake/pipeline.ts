@@ -1,4 +1,4 @@
-import { LinkedAbort, onAbort } from "../../meta/signals.js";
+import { LinkedAbort, onAbort } from "../../util/signals.js";
 import type { HttpRequest, HttpResponse } from "../../transport/transport.js";
 import { GarbageCollector } from "./controllers/garbage-collector.js";
 import { NamespaceCleaner } from "./controllers/namespace-cleaner.js";

@@ -1,7 +1,7 @@
 import { Connection, type ConnectionOptions } from "../../client/connection.js";
 import { apiVersionOf, type ObjectOf, qualifiedName, type Resource } from "../../meta/resource.js";
 import type { Schemas } from "../../meta/schema.js";
-import { LinkedAbort } from "../../meta/signals.js";
+import { LinkedAbort } from "../../util/signals.js";
 import type { Stored } from "../../meta/views.js";
 import type { HttpRequest, HttpResponse, Transport } from "../../transport/transport.js";
 import { type Action, type ActionMatch, actionOf, matcher } from "./controls/action.js";

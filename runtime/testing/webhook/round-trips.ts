@@ -1,6 +1,6 @@
 import { AssertionError } from "node:assert";
 import { inspect } from "node:util";
-import { messageOf } from "../../meta/errors.js";
+import { messageOf } from "../../util/errors.js";
 import { fieldPath, type Fields, getField, isObject } from "../../meta/json.js";
 import type { KubernetesObject, UnknownObject } from "../../meta/object.js";
 import { apiVersionOf } from "../../meta/resource.js";

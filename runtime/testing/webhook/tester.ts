@@ -1,4 +1,4 @@
-import { createLogger, type Logger } from "../../meta/logger.js";
+import { createLogger, type Logger } from "../../util/logger.js";
 import type { KubernetesObject, UnknownObject } from "../../meta/object.js";
 import { apiVersionOf, type ObjectOf, type Resource } from "../../meta/resource.js";
 import type { Status } from "../../meta/status.js";

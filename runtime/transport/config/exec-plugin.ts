@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { parseJson } from "../../meta/errors.js";
+import { parseJson } from "../../util/errors.js";
 import { readMaterial } from "./material.js";
 import type { CredentialPlugin, Endpoint } from "./profile.js";
 

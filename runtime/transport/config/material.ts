@@ -1,5 +1,5 @@
 import { readFile } from "node:fs/promises";
-import { messageOf } from "../../meta/errors.js";
+import { messageOf } from "../../util/errors.js";
 import type { Material } from "./profile.js";
 
 /** The text of a certificate, key or token. A file caught in mid-rotation gives `previous` again. */

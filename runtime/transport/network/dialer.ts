@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { connect as connectTcp, isIP, type Socket } from "node:net";
 import { checkServerIdentity, connect as connectTls } from "node:tls";
-import { LinkedAbort } from "../../meta/signals.js";
+import { LinkedAbort } from "../../util/signals.js";
 import type { TlsMaterial } from "../config/credentials.js";
 import type { Endpoint } from "../config/profile.js";
 import { type Address, addressOf, proxyFor } from "./address.js";

@@ -1,5 +1,5 @@
 import type { Readable } from "node:stream";
-import { onAbort, startTimer, timeoutError } from "../../meta/signals.js";
+import { onAbort, startTimer, timeoutError } from "../../util/signals.js";
 import { ConnectionError, describeRequest } from "../connection-error.js";
 import type { HttpHeaders, HttpRequest, HttpResponse } from "../transport.js";
 

@@ -1,5 +1,5 @@
 import type { OutgoingHttpHeaders } from "node:http";
-import { abortable, LinkedAbort } from "../../meta/signals.js";
+import { abortable, LinkedAbort } from "../../util/signals.js";
 import { discard, header } from "../body.js";
 import { type Credentials, CredentialSource } from "../config/credentials.js";
 import type { Profile } from "../config/profile.js";

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { request as httpRequest, type IncomingMessage } from "node:http";
 import { request as httpsRequest } from "node:https";
 import type { Socket } from "node:net";
-import { abortable } from "../../meta/signals.js";
+import { abortable } from "../../util/signals.js";
 import { type Address, addressOf, authorityOf } from "./address.js";
 
 /** Opens a TCP tunnel through an HTTP, HTTPS or SOCKS5 proxy. */

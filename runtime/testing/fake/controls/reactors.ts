@@ -1,5 +1,5 @@
 import { getField } from "../../../meta/json.js";
-import { abortable, sleep } from "../../../meta/signals.js";
+import { abortable, sleep } from "../../../util/signals.js";
 import type { Status, StatusReason } from "../../../meta/status.js";
 import type { HttpResponse } from "../../../transport/transport.js";
 import { detailsOf, StatusError } from "../errors/status.js";

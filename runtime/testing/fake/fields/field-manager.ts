@@ -1,4 +1,4 @@
-import { compareText } from "../../../meta/text.js";
+import { compareText } from "../../../util/text.js";
 import { deepEqual, type Fields } from "../../../meta/json.js";
 import type { UnknownObject } from "../../../meta/object.js";
 import { now } from "../clock.js";

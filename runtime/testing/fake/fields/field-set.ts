@@ -1,4 +1,4 @@
-import { compareText } from "../../../meta/text.js";
+import { compareText } from "../../../util/text.js";
 import { isObject } from "../../../meta/json.js";
 import { isEmpty, parse, stringify } from "../json.js";
 import type { Shape } from "../schema/shape.js";

@@ -1,4 +1,4 @@
-import { compareText } from "../../../meta/text.js";
+import { compareText } from "../../../util/text.js";
 import type { ManagedFieldsEntry, ObjectMeta } from "../../../meta/object.js";
 import { isEmpty } from "../json.js";
 import { type FieldSet, isFieldNode, union } from "./field-set.js";

@@ -1,5 +1,5 @@
-import { limits } from "../../../manifests/limits.js";
-import { readYaml } from "../../../manifests/yaml.js";
+import { limits } from "../../../meta/reading/limits.js";
+import { readYaml } from "../../../meta/reading/yaml.js";
 import { fieldPath } from "../../../meta/json.js";
 import { parse, stringify } from "../json.js";
 

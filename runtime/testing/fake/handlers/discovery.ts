@@ -1,4 +1,4 @@
-import { compareText } from "../../../meta/text.js";
+import { compareText } from "../../../util/text.js";
 import type { Fields } from "../../../meta/json.js";
 import type { Catalog } from "../kinds/catalog.js";
 import type { Kind } from "../kinds/kind.js";

@@ -1,4 +1,4 @@
-import { compareText } from "../../../meta/text.js";
+import { compareText } from "../../../util/text.js";
 import { isObject } from "../../../meta/json.js";
 import type { LabelSelector, ObjectMeta, UnknownObject } from "../../../meta/object.js";
 import type { ResourceSchema } from "../../../meta/schema.js";

@@ -1,4 +1,4 @@
-import { messageOf } from "../../../meta/errors.js";
+import { messageOf } from "../../../util/errors.js";
 import { getField } from "../../../meta/json.js";
 import type { UnknownObject } from "../../../meta/object.js";
 import { meetsAll, parseSelector, type Requirement } from "../../../meta/selectors.js";

@@ -1,5 +1,5 @@
 import { encodeJson } from "../../../client/encode.js";
-import { messageOf } from "../../../meta/errors.js";
+import { messageOf } from "../../../util/errors.js";
 import { type Fields, isObject } from "../../../meta/json.js";
 import type { KubernetesObject, ObjectMeta, UnknownObject } from "../../../meta/object.js";
 import type { DeepReadonly } from "../../../meta/views.js";

@@ -1,4 +1,4 @@
-import { compareText } from "../../../meta/text.js";
+import { compareText } from "../../../util/text.js";
 import type { UnknownObject } from "../../../meta/object.js";
 
 /** One write. `before` is absent on a creation, and `after` on a removal. */
