@@ -1,0 +1,33 @@
+/**
+ * Every key of an options interface. Declare a constant of this type beside the interface: it
+ * stops compiling when a key is added to, or taken from, only one of the two.
+ */
+export type OptionNames<Options> = { readonly [Name in keyof Options]-?: true };
+
+/**
+ * Throws unless `options` is an object with only known keys, since a misspelt option would
+ * silently leave its default in force. Values may be credentials, so the error shows none.
+ */
+export function checkOptions<Options extends object>(
+  owner: string,
+  options: Options,
+  known: OptionNames<Options>,
+): void {
+  if (typeof options !== "object" || options === null || Array.isArray(options))
+    throw new TypeError(`The options of ${owner} must be an object`);
+  const unknown = Object.keys(options).filter((name) => !Object.hasOwn(known, name));
+  if (unknown.length === 0) return;
+  const names = unknown.map((name) => JSON.stringify(name)).join(", ");
+  throw new TypeError(
+    `${owner} has no option ${names}. Its options are ${Object.keys(known).sort().join(", ")}`,
+  );
+}
+
+/** The options that `names` lists, to hand on to something that takes fewer than its caller. */
+export function pickOptions<Options extends object>(
+  options: NoInfer<Options>,
+  names: OptionNames<Options>,
+): Options {
+  const known = Object.entries(options).filter(([name]) => Object.hasOwn(names, name));
+  return Object.fromEntries(known) as Options;
+}
