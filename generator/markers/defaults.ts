@@ -1,10 +1,7 @@
 import type { JsonSchema } from "../../runtime/meta/schema.js";
-import { prune } from "../../runtime/testing/fake/schema/structural.js";
-import {
-  validateEmbedded,
-  validateListTypes,
-} from "../../runtime/testing/fake/schema/validate-extensions.js";
-import { validateValues } from "../../runtime/testing/fake/schema/validate-values.js";
+import { prune } from "../../runtime/schema/structural.js";
+import { validateEmbedded, validateListTypes } from "../../runtime/schema/validate-extensions.js";
+import { validateValues } from "../../runtime/schema/validate-values.js";
 import { type Marker, refuseMarker } from "./comment.js";
 import { lastOf } from "./keywords.js";
 import { parseLiteral, textOf } from "./values.js";

@@ -2,8 +2,8 @@ import type { Fields } from "../../runtime/meta/json.js";
 import type { UnknownObject } from "../../runtime/meta/object.js";
 import { apiVersionOf } from "../../runtime/meta/resource.js";
 import type { JsonSchema } from "../../runtime/meta/schema.js";
-import { validateListTypes } from "../../runtime/testing/fake/schema/validate-extensions.js";
-import { validateValues } from "../../runtime/testing/fake/schema/validate-values.js";
+import { validateListTypes } from "../../runtime/schema/validate-extensions.js";
+import { validateValues } from "../../runtime/schema/validate-values.js";
 import type { ApiResource } from "../model.js";
 
 /** A small object of some kind, made from its schema. */

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { decodeReview } from "../../runtime/webhook/decode.js";
 import { Draft } from "../../runtime/webhook/draft.js";
-import { jsonPatch } from "../../runtime/testing/fake/patch/json-patch.js";
+import { jsonPatch } from "../../runtime/apiserver/patch/json-patch.js";
 import { clone, deepEqual } from "kubeloom";
 import { jsonObject } from "./support.js";
 

@@ -5,11 +5,11 @@ import { NamespaceCleaner } from "./controllers/namespace-cleaner.js";
 import { type Action, actionOf, type Exchange } from "./controls/action.js";
 import { Activity, realTurn } from "./controls/activity.js";
 import { Reactors } from "./controls/reactors.js";
-import { dispatch } from "./handlers/dispatch.js";
-import { type ApiRequest, parseRequest } from "./handlers/request.js";
-import type { Watch } from "./handlers/watch.js";
-import { type Seed, seedObjects } from "./registry/seed.js";
-import type { Cluster } from "./registry/target.js";
+import { dispatch } from "../../apiserver/handlers/dispatch.js";
+import { type ApiRequest, parseRequest } from "../../apiserver/handlers/request.js";
+import type { Watch } from "../../apiserver/handlers/watch.js";
+import { type Seed, seedObjects } from "./seed.js";
+import type { Cluster } from "../../apiserver/registry/target.js";
 
 /** Answers take no time, so a client in a loop would otherwise starve every timer, a test's deadline too. */
 const REQUESTS_PER_TURN = 1000;

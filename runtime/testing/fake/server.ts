@@ -6,12 +6,12 @@ import type { Stored } from "../../meta/views.js";
 import type { HttpRequest, HttpResponse, Transport } from "../../transport/transport.js";
 import { type Action, type ActionMatch, actionOf, matcher } from "./controls/action.js";
 import type { Reaction } from "./controls/reactors.js";
-import { stringify } from "./json.js";
-import { Catalog } from "./kinds/catalog.js";
+import { stringify } from "../../schema/json.js";
+import { Catalog } from "../../apiserver/kinds/catalog.js";
 import { Pipeline } from "./pipeline.js";
-import { type Seed, seedNamespaces } from "./registry/seed.js";
-import type { Cluster } from "./registry/target.js";
-import { Store } from "./storage/store.js";
+import { type Seed, seedNamespaces } from "./seed.js";
+import type { Cluster } from "../../apiserver/registry/target.js";
+import { Store } from "../../apiserver/storage/memory.js";
 
 /** How a fake server behaves. */
 export interface FakeOptions {

@@ -9,7 +9,7 @@ import type { DeepReadonly } from "../../meta/views.js";
 import { apiVersionsOf } from "../../webhook/conversion.js";
 import type { Steps } from "../../webhook/decode.js";
 import type { Webhooks } from "../../webhook/webhooks.js";
-import { prune, withDefaults } from "../fake/schema/structural.js";
+import { prune, withDefaults } from "../../schema/structural.js";
 import { conversionOf, converted, sent } from "./wire.js";
 
 /** What `checkRoundTrips` checks. */

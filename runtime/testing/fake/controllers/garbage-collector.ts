@@ -1,10 +1,10 @@
 import { deepEqual } from "../../../meta/json.js";
 import { joinKey } from "../../../meta/keys.js";
 import type { OwnerReference, UnknownObject } from "../../../meta/object.js";
-import { deleteObject, FOREGROUND, ORPHAN } from "../registry/delete.js";
-import { type Cluster, type Target, targetOf } from "../registry/target.js";
-import { editObject } from "../registry/update.js";
-import type { Change } from "../storage/store.js";
+import { deleteObject, FOREGROUND, ORPHAN } from "../../../apiserver/registry/delete.js";
+import { type Cluster, type Target, targetOf } from "../../../apiserver/registry/target.js";
+import { editObject } from "../../../apiserver/registry/update.js";
+import type { Change } from "../../../apiserver/storage/memory.js";
 
 const OWNERS = ["metadata", "ownerReferences"];
 

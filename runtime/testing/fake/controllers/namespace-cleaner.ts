@@ -1,8 +1,8 @@
 import type { UnknownObject } from "../../../meta/object.js";
-import { NAMESPACE_FINALIZERS, namespaceFinalizers } from "../kinds/built-ins.js";
-import { deleteObject } from "../registry/delete.js";
-import { type Cluster, targetOf } from "../registry/target.js";
-import { editObject } from "../registry/update.js";
+import { NAMESPACE_FINALIZERS, namespaceFinalizers } from "../built-ins/strategies.js";
+import { deleteObject } from "../../../apiserver/registry/delete.js";
+import { type Cluster, targetOf } from "../../../apiserver/registry/target.js";
+import { editObject } from "../../../apiserver/registry/update.js";
 
 /** Empties namespaces that are being deleted, and then lets them go. */
 export class NamespaceCleaner {

@@ -2,8 +2,8 @@ import { getField } from "../../../meta/json.js";
 import { abortable, sleep } from "../../../util/signals.js";
 import type { Status, StatusReason } from "../../../meta/status.js";
 import type { HttpResponse } from "../../../transport/transport.js";
-import { detailsOf, StatusError } from "../errors/status.js";
-import { respond, respondWithFailure } from "../handlers/dispatch.js";
+import { detailsOf, StatusError } from "../../../apiserver/status.js";
+import { respond, respondWithFailure } from "../../../apiserver/handlers/dispatch.js";
 import { type Action, type ActionMatch, matcher } from "./action.js";
 import type { Activity } from "./activity.js";
 

@@ -1,0 +1,95 @@
+import { type Fields, isObject } from "../../meta/json.js";
+import type { UnknownObject } from "../../meta/object.js";
+import type { Status } from "../../meta/status.js";
+import { invalidValue, unsupportedValue } from "../../schema/field-errors.js";
+import { badRequest, checkOptions, detailsOf, unexplained } from "../status.js";
+import { type Deletion, deleteObject } from "../registry/delete.js";
+import { validateDryRun } from "./decode.js";
+import { integerOption } from "./list-options.js";
+import { listOf, readPage } from "./read.js";
+import { type Call, isOn, type Reply } from "./request.js";
+
+const POLICIES = ["Foreground", "Background", "Orphan"];
+
+/** `DeleteOptions`, as the wire has them. */
+export interface DeleteOptions extends Deletion {
+  readonly dryRun?: string[] | undefined;
+  readonly orphanDependents?: boolean | undefined;
+}
+
+/** Checks `DeleteOptions`, and says what they ask for. */
+export function readDeletion(options: DeleteOptions): Deletion & { dryRun: boolean } {
+  const { propagationPolicy: policy, orphanDependents: orphan } = options;
+  const dryRun = options.dryRun ?? [];
+  if (!Array.isArray(dryRun)) throw badRequest("DeleteOptions.dryRun must be a list of strings");
+  if (!Number.isInteger(options.gracePeriodSeconds ?? 0)) {
+    throw unexplained("json: cannot unmarshal DeleteOptions.gracePeriodSeconds of type int64");
+  }
+  if (Object.values(options.preconditions ?? {}).some((each) => typeof (each ?? "") !== "string")) {
+    throw unexplained("json: cannot unmarshal DeleteOptions.preconditions, which holds strings");
+  }
+  const errors = validateDryRun(dryRun);
+  if (policy != null && orphan != null) {
+    errors.push(
+      invalidValue(
+        "propagationPolicy",
+        policy,
+        "orphanDependents and deletionPropagation cannot be both set",
+      ),
+    );
+  }
+  if (policy != null && !POLICIES.includes(policy)) {
+    errors.push(unsupportedValue("propagationPolicy", policy, [...POLICIES, "nil"]));
+  }
+  checkOptions("DeleteOptions", errors);
+  const propagationPolicy = orphan == null ? policy : orphan ? "Orphan" : "Background";
+  return { ...options, propagationPolicy, dryRun: dryRun.length > 0 };
+}
+
+/** With a body, the server does not look at the parameters at all. */
+function optionsOf(call: Call): DeleteOptions {
+  const { http, body, query } = call;
+  if (body === null) return {};
+  if (isObject(body) && (body.kind || "DeleteOptions") === "DeleteOptions") return body as Fields;
+  if (http.body) throw unexplained("the body of a delete must be a JSON object of DeleteOptions");
+  return {
+    dryRun: query.getAll("dryRun"),
+    propagationPolicy: query.get("propagationPolicy") ?? undefined,
+    orphanDependents: query.has("orphanDependents") ? isOn(query, "orphanDependents") : undefined,
+    gracePeriodSeconds: query.has("gracePeriodSeconds")
+      ? integerOption(call, "gracePeriodSeconds")
+      : undefined,
+  };
+}
+
+/** Handles a DELETE of one object. */
+export function deleteOne(call: Call): Reply {
+  const { kind, name } = call;
+  const options = optionsOf(call);
+  const deletion = readDeletion(options);
+  const { object, gone, wasHeld } = deleteObject({ ...call, dryRun: deletion.dryRun }, deletion);
+  if (!gone) return { code: options.orphanDependents === false ? 202 : 200, body: object };
+  // The server answers with a blank object when a dry run's policy takes away the last finalizer.
+  if (wasHeld && deletion.dryRun && !kind.strategy.gracePeriod) {
+    const { apiVersion, kind: name, custom, zero } = kind.type;
+    return { code: 200, body: custom ? { apiVersion, kind: name } : zero };
+  }
+  if (kind.strategy.returnsDeleted) return { code: 200, body: object };
+  const details = { ...detailsOf(kind.resource, name), uid: object.metadata.uid ?? "" };
+  return { code: 200, body: success({ details }) };
+}
+
+/** Handles a DELETE of a collection. */
+export function deleteCollection(call: Call): Reply {
+  const deletion = readDeletion(optionsOf(call));
+  const { items, metadata } = readPage(call);
+  items.forEach(({ metadata: { name = "" } }: UnknownObject) => {
+    deleteObject({ ...call, name, dryRun: deletion.dryRun }, deletion);
+  });
+  return { code: 200, body: listOf(call.kind, items, metadata) };
+}
+
+/** The `Status` of a request that succeeded and has no object to show. */
+export function success(more: Status): Status {
+  return { kind: "Status", apiVersion: "v1", metadata: {}, status: "Success", ...more };
+}

@@ -1,0 +1,211 @@
+import { compareText } from "../../util/text.js";
+import { deepEqual, type Fields } from "../../meta/json.js";
+import type { UnknownObject } from "../../meta/object.js";
+import { now } from "../../schema/clock.js";
+import { badRequest, StatusError, unexplained } from "../status.js";
+import { isEmpty, valueAt } from "../../schema/json.js";
+import type { ObjectType } from "../../schema/object-type.js";
+import type { SchemaNode } from "../../schema/schema-node.js";
+import { type Changes, compare } from "../../schema/fields/compare.js";
+import {
+  describePaths,
+  difference,
+  type FieldSet,
+  intersection,
+  setOf,
+  union,
+  withoutSubtrees,
+} from "../../schema/fields/field-set.js";
+import { merge, removeDropped } from "../../schema/fields/merge.js";
+import {
+  capUpdaters,
+  isSameOwner,
+  type Owner,
+  readOwners,
+  withOwners,
+} from "../../schema/fields/owners.js";
+import { fieldsOf, misfits } from "../../schema/fields/parts.js";
+
+/** Who writes, and through what. */
+export interface Writer {
+  readonly type: ObjectType;
+  readonly manager: string;
+  readonly subresource: string;
+  /** What this endpoint cannot change, and so gives to nobody. */
+  readonly ignored: FieldSet;
+  /** The node of the resource at another version. */
+  readonly nodeAt?: (apiVersion: string) => SchemaNode | undefined;
+}
+
+const SERVER_METADATA =
+  "name namespace creationTimestamp selfLink uid generation managedFields resourceVersion";
+const NEVER_OWNED = setOf([
+  ["apiVersion"],
+  ["kind"],
+  ["metadata"],
+  ...SERVER_METADATA.split(" ").map((name) => ["metadata", name]),
+]);
+
+function changesBy({ type, ignored }: Writer, live: UnknownObject, next: UnknownObject): Changes {
+  const { written, removed } = compare(live, next, type.node);
+  return { written: withoutSubtrees(written, ignored), removed: withoutSubtrees(removed, ignored) };
+}
+
+function ownerFor(writer: Writer, operation: Owner["operation"], fields: FieldSet): Owner {
+  const { manager, subresource, type } = writer;
+  return {
+    manager,
+    operation,
+    apiVersion: type.apiVersion,
+    subresource,
+    time: now(),
+    fields: difference(fields, NEVER_OWNED),
+  };
+}
+
+/**
+ * The server reads an object at each owner's version, without pruning it. A field that one of them
+ * lacks, or a repeated key, makes an apply fail, and any other write forget all owners.
+ */
+function misfitsElsewhere(
+  writer: Writer,
+  owners: Owner[],
+  ...objects: (UnknownObject | undefined)[]
+): string[] {
+  if (owners.every(({ apiVersion }) => apiVersion === writer.type.apiVersion)) return [];
+  const versions = new Set(owners.map(({ apiVersion }) => apiVersion));
+  versions.delete(writer.type.apiVersion);
+  const nodes = [...versions].flatMap((apiVersion) => writer.nodeAt?.(apiVersion) ?? []);
+  return [
+    ...new Set(
+      nodes.flatMap((node) => objects.flatMap((object) => misfits(object ?? null, node, false))),
+    ),
+  ];
+}
+
+/** The server cannot read an Event at the other group's version, so it forgets that group's owners. */
+function readable({ type }: Writer, owners: Owner[]): Owner[] {
+  if (type.custom || type.kind !== "Event") return owners;
+  return owners.filter(({ apiVersion }) => apiVersion === type.apiVersion);
+}
+
+function disown(owners: Owner[], { written, removed }: Changes): Owner[] {
+  const lost = union(written, removed);
+  return owners.map((owner) => ({ ...owner, fields: difference(owner.fields, lost) }));
+}
+
+/** An object that is created, replaced or patched, with what changed given to the writer. */
+export function recordUpdate(
+  writer: Writer,
+  live: UnknownObject | undefined,
+  next: UnknownObject,
+): UnknownObject {
+  const sent = writer.subresource ? [] : (next.metadata.managedFields ?? []);
+  const clears = sent.length === 1 && isEmpty(sent[0]);
+  let owners = readOwners({ managedFields: sent });
+  if (owners.length === 0 && live && !clears) owners = readOwners(live.metadata);
+  // An object without owners stays so until someone applies to it.
+  if (live && owners.length === 0) return withOwners(next, []);
+  if (writer.type.custom && misfits({ ...next, metadata: null }, writer.type.node, true).length > 0)
+    return withOwners(next, []);
+  if (misfitsElsewhere(writer, owners, live, next).length > 0) return withOwners(next, []);
+
+  const changes = changesBy(writer, live ?? writer.type.zero, next);
+  const self = ownerFor(writer, "Update", changes.written);
+  owners = disown(readable(writer, owners), changes);
+  if (!self.fields) return withOwners(next, capUpdaters(owners));
+  const earlier = owners.find((owner) => isSameOwner(owner, self));
+  return withOwners(
+    next,
+    capUpdaters([
+      ...owners.filter((owner) => owner !== earlier),
+      { ...self, fields: union(self.fields, earlier?.fields) },
+    ]),
+  );
+}
+
+/** The object that results from applying a configuration. Throws on conflicts, unless forced. */
+export function applyConfiguration(
+  writer: Writer,
+  stored: UnknownObject | undefined,
+  configuration: Fields,
+  force: boolean,
+): UnknownObject {
+  const { type } = writer;
+  checkConfiguration(type, configuration);
+  const live = stored ?? type.zero;
+  let owners = readOwners(live.metadata);
+  if (stored && owners.length === 0) {
+    const first = { ...writer, manager: "before-first-apply" };
+    owners = readOwners(recordUpdate(first, undefined, stored).metadata);
+  }
+
+  const applied = withoutSubtrees(fieldsOf(configuration, type.node), writer.ignored);
+  const self = ownerFor(writer, "Apply", applied);
+  const last = owners.find((owner) => isSameOwner(owner, self));
+  const others = readable(writer, owners).filter((owner) => owner !== last);
+  const owned = others.reduce((all, owner) => union(all, owner.fields), applied);
+  const merged = merge(live, configuration, type.node) as UnknownObject;
+  const faults = misfitsElsewhere(writer, owners, live, merged);
+  if (faults.length > 0) throw unexplained(listFaults(faults));
+  const result = removeDropped(merged, type.node, last?.fields, owned) as UnknownObject;
+  const next = { ...result, metadata: result.metadata ?? {} };
+
+  const changes = changesBy(writer, live, next);
+  if (!force) refuseConflicts(others, changes.written);
+  const time = deepEqual(live, next) ? last?.time : self.time;
+  return withOwners(next, [...disown(others, changes), { ...self, time }]);
+}
+
+function checkConfiguration(type: ObjectType, configuration: Fields): void {
+  const text = (...path: string[]): string => {
+    const value = valueAt(configuration, path);
+    return typeof value === "string" ? value : "";
+  };
+  const [apiVersion, kind] = [text("apiVersion"), text("kind")];
+  const described = `${apiVersion.includes("/") ? "" : "/"}${apiVersion}, Kind=${kind}`;
+  if (apiVersion !== type.apiVersion || kind !== type.kind) {
+    throw badRequest(`invalid object type: ${described}`);
+  }
+  if (valueAt(configuration, ["metadata", "managedFields"]) != null) {
+    throw badRequest("metadata.managedFields must be nil");
+  }
+  const faults = misfits(configuration, type.node, false);
+  if (faults.length === 0) return;
+  const subject = `${text("metadata", "namespace")}/${text("metadata", "name")}; ${described}`;
+  throw unexplained(`failed to create typed patch object (${subject}): ${listFaults(faults)}`);
+}
+
+function listFaults(faults: string[]): string {
+  return faults.length > 1 ? ["errors:", ...faults].join("\n  ") : faults.join();
+}
+
+function refuseConflicts(owners: Owner[], written: FieldSet): void {
+  const clashes = owners
+    .map((owner) => ({
+      who: describeOwner(owner),
+      paths: describePaths(intersection(owner.fields, written)),
+    }))
+    .filter(({ paths }) => paths.length > 0)
+    .sort((a, b) => compareText(a.who, b.who));
+  const causes = clashes.flatMap(({ who, paths }) =>
+    paths.map((field) => ({
+      reason: "FieldManagerConflict",
+      message: `conflict with ${who}`,
+      field,
+    })),
+  );
+  const [first] = causes;
+  if (!first) return;
+  const lines = clashes.map(({ who, paths }) => [`conflicts with ${who}:`, ...paths].join("\n- "));
+  const message =
+    causes.length === 1
+      ? `Apply failed with 1 conflict: ${first.message}: ${first.field}`
+      : `Apply failed with ${causes.length} conflicts: ${lines.join("\n")}`;
+  throw new StatusError(409, "Conflict", message, { causes });
+}
+
+function describeOwner({ manager, subresource, operation, apiVersion }: Owner): string {
+  const through = subresource && ` with subresource "${subresource}"`;
+  return `${JSON.stringify(manager)}${through}${operation === "Update" ? ` using ${apiVersion}` : ""}`;
+}

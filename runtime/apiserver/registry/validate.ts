@@ -1,0 +1,132 @@
+import { deepEqual, getField, isObject } from "../../meta/json.js";
+import type { ObjectMeta, UnknownObject } from "../../meta/object.js";
+import type { JsonSchema } from "../../meta/schema.js";
+import { type FieldError, invalidValue } from "../../schema/field-errors.js";
+import { invalid } from "../status.js";
+import { isNumber, stepsOf, stringify, valueAt } from "../../schema/json.js";
+import type { Kind } from "../kinds/kind.js";
+import type { Strategy } from "../kinds/strategy.js";
+import { dnsSubdomain, pathSegment } from "../../schema/names.js";
+import { validateEmbedded, validateListTypes } from "../../schema/validate-extensions.js";
+import { validateMetadata, validateMetadataUpdate } from "../../schema/validate-metadata.js";
+import { validateValues } from "../../schema/validate-values.js";
+import type { Target } from "./target.js";
+
+const STANDARD_FINALIZERS = ["kubernetes", "orphan", "foregroundDeletion"];
+/** The built-in groups that refuse any other finalizer without a domain. */
+const QUALIFIES_FINALIZERS =
+  /^(|apps|autoscaling|batch|(discovery|flowcontrol\.apiserver|networking|rbac\.authorization|resource|scheduling|storage)\.k8s\.io)$/;
+const MAX_INT32 = 2 ** 31 - 1;
+
+/** Faults after which the server does not run CEL rules, and says so. */
+const BLOCKS_RULES = /^FieldValue(NotSupported|Required|TooLong|TooMany|TypeInvalid)$/;
+
+/** Throws a 422 unless an object may be stored, as a new one or in place of `old`. */
+export function validate(target: Target, object: UnknownObject, old?: UnknownObject): void {
+  const { kind, subresource } = target;
+  const { metadata } = object;
+  const { strategy } = kind;
+  const nameRule = old && kind.type.custom ? pathSegment : (strategy.nameRule ?? dnsSubdomain);
+  const errors = validateMetadata(metadata, nameRule, "metadata");
+  if (old)
+    errors.push(
+      ...validateMetadataUpdate(metadata, old.metadata),
+      ...validateChange(strategy, object, old),
+    );
+  errors.push(...(strategy.validate?.(object) ?? []));
+
+  if (kind.type.custom) errors.push(...validateCustom(kind, object, old, subresource === "status"));
+  else if (QUALIFIES_FINALIZERS.test(kind.resource.group))
+    errors.push(...validateFinalizers(metadata));
+  if (errors.length > 0) {
+    throw invalid({ group: kind.resource.group, kind: object.kind }, metadata.name ?? "", errors);
+  }
+
+  for (const name of kind.type.custom ? (metadata.finalizers ?? []) : []) {
+    if (isQualified(name) || old?.metadata.finalizers?.includes(name)) continue;
+    target.warnings.push(
+      `metadata.finalizers: "${name}": prefer a domain-qualified finalizer name to avoid accidental conflicts with other finalizer writers`,
+    );
+  }
+}
+
+function isQualified(finalizer: string): boolean {
+  return finalizer.includes("/") || STANDARD_FINALIZERS.includes(finalizer);
+}
+
+function validateFinalizers({ finalizers = [] }: ObjectMeta): FieldError[] {
+  const detail = "name is neither a standard finalizer name nor is it fully qualified";
+  return finalizers.flatMap((name, i) =>
+    isQualified(name) ? [] : [invalidValue(`metadata.finalizers[${i}]`, name, detail)],
+  );
+}
+
+function validateChange(
+  strategy: Strategy,
+  object: UnknownObject,
+  old: UnknownObject,
+): FieldError[] {
+  const errors = (strategy.immutable ?? []).flatMap((path) => {
+    const value = valueAt(object, stepsOf(path));
+    return deepEqual(value, valueAt(old, stepsOf(path)))
+      ? []
+      : [invalidValue(path, value, "field is immutable")];
+  });
+  return [...errors, ...(strategy.validateUpdate?.(object, old) ?? [])];
+}
+
+function validateCustom(
+  kind: Kind,
+  object: UnknownObject,
+  old: UnknownObject | undefined,
+  statusOnly: boolean,
+): FieldError[] {
+  const { schema, scale } = kind.source;
+  const errors = (["kind", "apiVersion"] as const)
+    .filter((key) => object[key] !== kind.type[key])
+    .map((key) => invalidValue(key, object[key] ?? "", `must be ${kind.type[key]}`));
+  if (errors.length > 0) return errors;
+  if (!statusOnly) {
+    errors.push(...validateValues(object, schema, old), ...validateEmbedded(object, schema));
+  } else if (object.status !== undefined && schema.properties?.status) {
+    const before = old?.status ?? null;
+    errors.push(...validateValues(object.status, schema.properties.status, before, "status"));
+  }
+  if (scale && !statusOnly) errors.push(...validateReplicas(object, scale.specReplicasPath));
+  if (scale) errors.push(...validateReplicas(object, scale.statusReplicasPath));
+  const repeats = validateListTypes(object, schema);
+  if (repeats.length > 0 && !(old && validateListTypes(old, schema).length > 0))
+    errors.push(...repeats);
+  if (errors.some(({ reason }) => BLOCKS_RULES.test(reason)) && hasRules(schema)) {
+    const detail =
+      "some validation rules were not checked because the object was invalid; correct the existing errors to complete validation";
+    errors.push(invalidValue("", null, detail));
+  }
+  return errors;
+}
+
+function validateReplicas(object: UnknownObject, path: string): FieldError[] {
+  const unreadable = (value: unknown, expected: string): FieldError[] => {
+    const found = `${typeof value === "string" ? value : stringify(value)} is of the type ${typeof value}`;
+    return [invalidValue(path, 0, `${path} accessor error: ${found}, expected ${expected}`)];
+  };
+  let value: unknown = object;
+  for (const step of stepsOf(path)) {
+    if (value == null) return [];
+    if (!isObject(value)) return unreadable(value, "map[string]interface{}");
+    value = getField(value, step);
+  }
+  if (value === undefined) return [];
+  if (!isNumber(value) || !Number.isInteger(Number(value))) return unreadable(value, "int64");
+  if (value < 0) return [invalidValue(path, value, "should be a non-negative integer")];
+  return value > MAX_INT32
+    ? [invalidValue(path, value, `should be less than or equal to ${MAX_INT32}`)]
+    : [];
+}
+
+function hasRules(schema: JsonSchema | boolean | undefined): boolean {
+  if (typeof schema !== "object") return false;
+  const { properties = {}, items, additionalProperties } = schema;
+  const below = [...Object.values(properties), items, additionalProperties];
+  return Boolean(schema["x-kubernetes-validations"]?.length) || below.some(hasRules);
+}

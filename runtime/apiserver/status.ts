@@ -1,0 +1,93 @@
+import { qualifiedName, type Resource } from "../meta/resource.js";
+import type { Status, StatusDetails, StatusReason } from "../meta/status.js";
+import type { FieldError } from "../schema/field-errors.js";
+
+type Named = Pick<Resource, "group" | "plural">;
+
+/** Ends a request with a failed `Status`. */
+export class StatusError extends Error {
+  readonly status: Status & { code: number };
+
+  constructor(code: number, reason: StatusReason, message: string, details?: StatusDetails) {
+    super(message);
+    this.status = {
+      kind: "Status",
+      apiVersion: "v1",
+      metadata: {},
+      status: "Failure",
+      message,
+      ...(reason && { reason }),
+      ...(details && { details }),
+      code,
+    };
+  }
+}
+
+/** The details that name an object. The server puts the plural where the kind belongs. */
+export function detailsOf({ group, plural }: Named, name: string): StatusDetails {
+  return { ...(name && { name }), ...(group && { group }), kind: plural };
+}
+
+/** A 400. */
+export function badRequest(message: string): StatusError {
+  return new StatusError(400, "BadRequest", message);
+}
+
+/** A 404 for an object. */
+export function notFound(resource: Named, name: string): StatusError {
+  const message = `${qualifiedName(resource)} "${name}" not found`;
+  return new StatusError(404, "NotFound", message, detailsOf(resource, name));
+}
+
+/** A 404 for a path. */
+export function noSuchPath(): StatusError {
+  return new StatusError(404, "NotFound", "the server could not find the requested resource", {});
+}
+
+/** A 403. */
+export function forbidden(resource: Named, name: string, why: string): StatusError {
+  const message = `${qualifiedName(resource)} ${name && `"${name}" `}is forbidden: ${why}`;
+  return new StatusError(403, "Forbidden", message, detailsOf(resource, name));
+}
+
+/** A 409 for a write that rests on an outdated object. */
+export function conflict(resource: Named, name: string, why: string): StatusError {
+  const message = `Operation cannot be fulfilled on ${qualifiedName(resource)} "${name}": ${why}`;
+  return new StatusError(409, "Conflict", message, detailsOf(resource, name));
+}
+
+/** The server's answer to an error that it has no reason for. */
+export function unexplained(message: string): StatusError {
+  return new StatusError(500, "", message);
+}
+
+/** Refuses what a real server would do, so that no test passes on a made-up answer. */
+export function notSimulated(what: string): StatusError {
+  return new StatusError(
+    501,
+    "NotImplemented",
+    `FakeServer does not simulate ${what}. Answer the request with server.always(match).reply(...), or test against startControlPlane().`,
+  );
+}
+
+/** A 422 that lists the faults. */
+export function invalid(
+  { group, kind }: Pick<Resource, "group" | "kind">,
+  name: string,
+  causes: FieldError[],
+): StatusError {
+  const faults = [...new Set(causes.map(({ field, message }) => `${field}: ${message}`))];
+  const subject = `${kind}${group && `.${group}`} "${name}"`;
+  const list = faults.length > 1 ? `[${faults.join(", ")}]` : faults.join();
+  return new StatusError(422, "Invalid", `${subject} is invalid: ${list}`, {
+    ...(name && { name }),
+    ...(group && { group }),
+    ...(kind && { kind }),
+    causes,
+  });
+}
+
+/** Throws a 422 if a request's options, such as `ListOptions`, have faults. */
+export function checkOptions(kind: string, causes: FieldError[]): void {
+  if (causes.length > 0) throw invalid({ group: "meta.k8s.io", kind }, "", causes);
+}
