@@ -65,7 +65,7 @@ export function emitGroupVersion(
     ...reservedWords,
     ...layout.exports
       .get(module)!
-      .filter(({ shape }) => shape.owner)
+      .filter(({ struct }) => struct.owner)
       .map(({ name }) => name),
     ...names.resources.map(({ descriptor }) => descriptor),
     names.client,
@@ -80,8 +80,8 @@ export function emitGroupVersion(
   function typeOf(part: ApiResource | ApiSubresource): string {
     const type = layout.types.get(part);
     if (type?.shipped) return shipped.use(type.shipped);
-    if (!type?.shape?.owner) return type ? "unknown" : "never";
-    const { module: home, name } = layout.declarations.get(type.shape)!;
+    if (!type?.struct?.owner) return type ? "unknown" : "never";
+    const { module: home, name } = layout.declarations.get(type.struct)!;
     if (home !== module) return others.use(home, name);
     ownTypes.add(name);
     return name;

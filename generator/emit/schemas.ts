@@ -96,7 +96,7 @@ export function emitSchemas(
 ): string {
   const seeds = module.resources
     .filter(({ verbs }) => verbs.includes("get"))
-    .map((resource) => layout.declarations.get(layout.types.get(resource)!.shape!)!.name);
+    .map((resource) => layout.declarations.get(layout.types.get(resource)!.struct!)!.name);
   const entries = names.resources.map(({ resource, descriptor }) => {
     const { custom, singular, listKind, shortNames, categories, storage } = resource;
     const { deprecationWarning, scale, selectableFields, schema } = resource;

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { NameScope } from "../names/scope.js";
-import type { Doc } from "../types/shape.js";
+import type { Doc } from "../types/type.js";
 
 /** How relative imports end. */
 export type ImportExtension = "js" | "ts" | "none";

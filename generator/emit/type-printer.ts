@@ -1,6 +1,6 @@
 import type { GlobalContext, SchemaObject } from "openapi-typescript";
 import type TypeScript from "typescript";
-import { type Type, visitReferences } from "../types/shape.js";
+import { type Type, visitReferences } from "../types/type.js";
 import { transform, ts } from "./openapi-typescript.js";
 import { escapeInvisible } from "./text.js";
 
@@ -35,9 +35,9 @@ const context: Partial<GlobalContext> = {
 export class TypePrinter {
   readonly #printed = new Map<string, string>();
 
-  /** `nameOf` says what to call the shapes and shipped types in it. */
+  /** `nameOf` says what to call the structs and shipped types in it. */
   print(type: Type, nameOf: (reference: Type, contained: boolean) => string): string {
-    if ((type.shape || type.shipped) && !type.nullable) return nameOf(type, false);
+    if ((type.struct || type.shipped) && !type.nullable) return nameOf(type, false);
     const names = new Map<unknown, string>();
     visitReferences(type, (reference, contained) =>
       names.set(reference, nameOf(reference, contained)),

@@ -1,8 +1,8 @@
 import type { Module } from "../model.js";
 import { inheritedNames, NameScope, reservedWords } from "../names/scope.js";
 import type { TypeLayout } from "../types/layout.js";
-import { type NamedShape, wordFor } from "../types/naming.js";
-import { type Member, type Shape, type Type, unionOf, unknownType } from "../types/shape.js";
+import { type NamedStruct, wordFor } from "../types/naming.js";
+import { type Member, type Struct, type Type, unionOf, unknownType } from "../types/type.js";
 import { ModuleImports } from "./references.js";
 import { docComment, type ImportExtension, Imports, propertyName } from "./text.js";
 import { TypePrinter } from "./type-printer.js";
@@ -15,35 +15,35 @@ export function emitTypes(module: Module, layout: TypeLayout, extension: ImportE
   const others = new ModuleImports(module, scope);
   const printer = new TypePrinter();
   const nested = new Map(
-    exports.map(({ owner, shape, word, name }) => [`${owner.id} ${shape.id} ${word}`, name]),
+    exports.map(({ owner, struct, word, name }) => [`${owner.id} ${struct.id} ${word}`, name]),
   );
 
-  function declaredName(shape: Shape): string {
-    const { module: home, name } = layout.declarations.get(shape)!;
+  function declaredName(struct: Struct): string {
+    const { module: home, name } = layout.declarations.get(struct)!;
     return home === module ? name : others.use(home, name);
   }
 
-  /** A field's type, in which a shared shape goes by the name that it has in this place. */
-  function print(type: Type, owner: Shape, field: string): string {
-    return printer.print(type, ({ shape, shipped: name }, contained) => {
-      if (!shape) return shipped.use(name!);
+  /** A field's type, in which a shared struct goes by the name that it has in this place. */
+  function print(type: Type, owner: Struct, field: string): string {
+    return printer.print(type, ({ struct, shipped: name }, contained) => {
+      if (!struct) return shipped.use(name!);
       return (
-        nested.get(`${owner.id} ${shape.id} ${wordFor(field, contained)}`) ?? declaredName(shape)
+        nested.get(`${owner.id} ${struct.id} ${wordFor(field, contained)}`) ?? declaredName(struct)
       );
     });
   }
 
-  function memberType({ name, type, optional }: Member, owner: Shape): string {
+  function memberType({ name, type, optional }: Member, owner: Struct): string {
     // Where such a field is left out, the compiler sees the one that every object inherits.
     const inherits = optional && type !== unknownType && inheritedNames.includes(name);
     return print(type, owner, name) + (inherits ? ` | globalThis.Object["${name}"]` : "");
   }
 
-  function declare({ name, shape, owner }: NamedShape): string {
-    const { members, rest, base } = shape;
+  function declare({ name, struct, owner }: NamedStruct): string {
+    const { members, rest, base } = struct;
     // An interface would not pass for an object of unknown fields, such as an embedded resource.
     const heading = base ? `interface ${name} extends ${shipped.use(base)}` : `type ${name} =`;
-    let text = `${docComment(shape)}export ${heading} {\n`;
+    let text = `${docComment(struct)}export ${heading} {\n`;
     for (const member of members) {
       const key = propertyName(member.name) + (member.optional ? "?" : "");
       text += `${docComment(member, "  ")}  ${key}: ${memberType(member, owner)};\n`;
@@ -65,13 +65,13 @@ export function emitTypes(module: Module, layout: TypeLayout, extension: ImportE
   const blocks: string[] = [];
   const aliases: string[] = [];
   for (const named of exports) {
-    const { name, shape } = named;
-    const declared = declaredName(shape);
+    const { name, struct } = named;
+    const declared = declaredName(struct);
     if (declared !== name) aliases.push(`export type ${name} = ${declared};`);
     else blocks.push(declare(named));
     // A kind need not be an identifier.
-    if (shape.owner?.isKind && shape.owner.name !== name) {
-      blocks.push(`export type { ${name} as ${propertyName(shape.owner.name)} };`);
+    if (struct.owner?.isKind && struct.owner.name !== name) {
+      blocks.push(`export type { ${name} as ${propertyName(struct.owner.name)} };`);
     }
   }
   if (aliases.length > 0)

@@ -1,10 +1,17 @@
 import { isObject } from "../../runtime/meta/json.js";
 import type { JsonSchema, Schemas } from "../../runtime/meta/schema.js";
 import { metaSchemas } from "./meta-schemas.js";
-import { type Field, type Lazy, lazy, OPEN_OBJECT, type Shape, unionOf } from "./shape.js";
+import {
+  type Field,
+  type Lazy,
+  lazy,
+  OPEN_OBJECT,
+  type SourceType,
+  unionOf,
+} from "./source-type.js";
 
 /** A type that kubeloom ships. */
-export type BuiltIn = (...typeArguments: Lazy[]) => Shape;
+export type BuiltIn = (...typeArguments: Lazy[]) => SourceType;
 
 type Definitions = Schemas["definitions"];
 
@@ -14,7 +21,7 @@ export async function builtInsOf(entryPoint: string): Promise<Map<string, BuiltI
   const [, label, version] = /^kubeloom\/kubernetes\/([^./]+)[^/]*\/(\w+)$/.exec(entryPoint) ?? [];
   if (entryPoint !== "kubeloom" && !label) return types;
 
-  for (const [name, schema] of metaSchemas) types.set(name, () => shapeOf(schema, {}));
+  for (const [name, schema] of metaSchemas) types.set(name, () => sourceTypeOf(schema, {}));
   if (!label) return types.set("DeepReadonly", (type) => type?.() ?? { form: "unknown" });
 
   const { schemas } = await import("kubeloom/kubernetes/fake");
@@ -22,7 +29,7 @@ export async function builtInsOf(entryPoint: string): Promise<Map<string, BuiltI
   for (const [id, schema] of Object.entries(definitions)) {
     const name = lastPart(id);
     if (id.endsWith(`.${label}.${version}.${name}`))
-      types.set(name, () => shapeOf(schema, definitions));
+      types.set(name, () => sourceTypeOf(schema, definitions));
   }
   return types;
 }
@@ -41,7 +48,11 @@ function resolve(schema: JsonSchema, definitions: Definitions): JsonSchema {
 }
 
 /** `keys` are the fields by which the list around this schema tells its items apart. */
-function shapeOf(given: JsonSchema, definitions: Definitions, keys: string[] = []): Shape {
+function sourceTypeOf(
+  given: JsonSchema,
+  definitions: Definitions,
+  keys: string[] = [],
+): SourceType {
   const schema = resolve(given, definitions);
   const {
     type,
@@ -67,7 +78,11 @@ function shapeOf(given: JsonSchema, definitions: Definitions, keys: string[] = [
   if (type === "integer") return { form: "number", keywords: { type, ...keywords } };
   if (type === "array") {
     const itemKeys = keywords["x-kubernetes-list-map-keys"];
-    return { form: type, items: lazy(() => shapeOf(items ?? {}, definitions, itemKeys)), keywords };
+    return {
+      form: type,
+      items: lazy(() => sourceTypeOf(items ?? {}, definitions, itemKeys)),
+      keywords,
+    };
   }
   if (type !== "object") return { form: type, keywords };
   if (!properties && !values) return OPEN_OBJECT;
@@ -79,10 +94,10 @@ function shapeOf(given: JsonSchema, definitions: Definitions, keys: string[] = [
       optional && keys.includes(name)
         ? { default: "", ...property }
         : withoutEmptyDefault(property);
-    return [name, { shape: lazy(() => shapeOf(kept, definitions)), optional }];
+    return [name, { sourceType: lazy(() => sourceTypeOf(kept, definitions)), optional }];
   });
   const rest = isObject(values)
-    ? lazy(() => shapeOf(withoutEmptyDefault(values), definitions))
+    ? lazy(() => sourceTypeOf(withoutEmptyDefault(values), definitions))
     : undefined;
   return { form: type, fields: new Map(fields), values: rest, keywords };
 }

@@ -1,7 +1,7 @@
 import { RE2JS, RE2JSException } from "re2js";
 import type { JsonSchema } from "../../runtime/meta/schema.js";
 import { type Marker, QUOTED, refuseMarker } from "./comment.js";
-import type { Site } from "./schema.js";
+import type { Site } from "./site.js";
 import { intOrString } from "./unions.js";
 import {
   choiceOf,

@@ -11,7 +11,7 @@ import { notesOf, type TypeDeclaration } from "./notes.js";
 import { asObject } from "./operators.js";
 import type { TypeReader } from "./reader.js";
 import { schemaOfKind } from "./schema.js";
-import type { ObjectShape } from "./shape.js";
+import type { SourceObject } from "./source-type.js";
 import { argumentsOf, flagOf, oneLine, textOf, unquote } from "./values.js";
 
 /** One version of a kind, as one marked type declares it. */
@@ -41,8 +41,8 @@ export function readKind(declaration: TypeDeclaration, reader: TypeReader): Kind
   const place = placeOf(declaration.name);
   const typeName = declaration.name.text;
   const { markers } = notesOf(declaration);
-  const shape = asObject(reader.declared(declaration), place);
-  const [ownGroup, ownVersion] = literalOf(shape, "apiVersion")?.split("/") ?? [];
+  const sourceType = asObject(reader.declared(declaration), place);
+  const [ownGroup, ownVersion] = literalOf(sourceType, "apiVersion")?.split("/") ?? [];
 
   /** A name from its marker, else from the type's own literal field, else from `fallback`. */
   function name(what: "group" | "version" | "kind", literal?: string, fallback?: string): string {
@@ -72,9 +72,9 @@ export function readKind(declaration: TypeDeclaration, reader: TypeReader): Kind
 
   const inPath = /(?<=\/)v\d+((alpha|beta)\d+)?(?=(\/[^/]+|\.[^/]+)$)/g;
   const group = name("group", ownGroup);
-  const kind = name("kind", literalOf(shape, "kind"), typeName);
+  const kind = name("kind", literalOf(sourceType, "kind"), typeName);
   const versionName = name("version", ownVersion, place.file.match(inPath)?.at(-1));
-  const schema = frame(schemaOfKind(shape, typeName, place), shape, place);
+  const schema = frame(schemaOfKind(sourceType, typeName, place), sourceType, place);
   const subresources = subresourcesOf(markers, schema);
   const [additionalPrinterColumns, selectableFields] = [
     columnsOf(markers, schema),
@@ -96,9 +96,9 @@ export function readKind(declaration: TypeDeclaration, reader: TypeReader): Kind
   return { group, kind, version, markers, place };
 }
 
-function literalOf({ fields }: ObjectShape, name: string): string | undefined {
-  const shape = fields.get(name)?.shape();
-  return shape?.form === "literal" ? String(shape.value) : undefined;
+function literalOf({ fields }: SourceObject, name: string): string | undefined {
+  const sourceType = fields.get(name)?.sourceType();
+  return sourceType?.form === "literal" ? String(sourceType.value) : undefined;
 }
 
 function deprecationOf(markers: readonly Marker[]): Partial<CrdVersion> {
@@ -114,9 +114,9 @@ function deprecationOf(markers: readonly Marker[]): Partial<CrdVersion> {
 }
 
 /** Gives a kind's schema the `apiVersion`, `kind` and `metadata` that the server allows, declared or not. */
-function frame(schema: JsonSchema, shape: ObjectShape, place: Place): JsonSchema {
+function frame(schema: JsonSchema, sourceType: SourceObject, place: Place): JsonSchema {
   const forbidden = /^(default|nullable|embeddedResource|mapType|schemaless|m(in|ax)Properties)$/;
-  const misplaced = shape.notes?.markers.find(({ name }) => forbidden.test(name));
+  const misplaced = sourceType.notes?.markers.find(({ name }) => forbidden.test(name));
   if (misplaced)
     refuseMarker(misplaced, "cannot mark a whole kind; move it to a field, such as spec");
 
@@ -124,7 +124,7 @@ function frame(schema: JsonSchema, shape: ObjectShape, place: Place): JsonSchema
   const properties = {
     apiVersion: { type: "string" },
     kind: { type: "string" },
-    metadata: rootMetadata(metadata, shape.fields.get("metadata")?.place ?? place),
+    metadata: rootMetadata(metadata, sourceType.fields.get("metadata")?.place ?? place),
     ...rest,
   } as const;
   // A kind may be an alias of a type that is embedded or atomic as a field.

@@ -3,7 +3,7 @@ import type { JsonSchema } from "../../runtime/meta/schema.js";
 import { type Marker, refuseMarker } from "./comment.js";
 import { suggest } from "./errors.js";
 import { expectType, isOn, isScalar, lastOf } from "./keywords.js";
-import type { Site } from "./schema.js";
+import type { Site } from "./site.js";
 import { choiceOf, flagOf, wordsOf } from "./values.js";
 
 /** Writes a list's type and keys into its schema. */

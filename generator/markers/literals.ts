@@ -1,10 +1,14 @@
 import { ts } from "ts-morph";
 import { type Place, placeOf, refuse } from "./errors.js";
-import { type Field, literalsOf, membersOf, type Shape, unionOf } from "./shape.js";
+import { type Field, literalsOf, membersOf, type SourceType, unionOf } from "./source-type.js";
 
-/** The shape of a constant or an enum, whose type the compiler has to work out. */
-export function shapeOfValue(type: ts.Type, checker: ts.TypeChecker, node: ts.Node): Shape {
-  const of = (part: ts.Type): Shape => shapeOfValue(part, checker, node);
+/** The type of a constant or an enum, whose type the compiler has to work out. */
+export function sourceTypeOfValue(
+  type: ts.Type,
+  checker: ts.TypeChecker,
+  node: ts.Node,
+): SourceType {
+  const of = (part: ts.Type): SourceType => sourceTypeOfValue(part, checker, node);
   const is = (flags: ts.TypeFlags): boolean => (type.flags & flags) !== 0;
   if (type.isStringLiteral() || type.isNumberLiteral()) return literalsOf([type.value]);
   if (is(ts.TypeFlags.BooleanLiteral)) return literalsOf([checker.typeToString(type) === "true"]);
@@ -24,7 +28,7 @@ export function shapeOfValue(type: ts.Type, checker: ts.TypeChecker, node: ts.No
     );
   }
   const fieldOf = (property: ts.Symbol): Field => ({
-    shape: () => of(checker.getTypeOfSymbol(property)),
+    sourceType: () => of(checker.getTypeOfSymbol(property)),
     optional: (property.flags & ts.SymbolFlags.Optional) !== 0,
   });
   return { form: "object", fields: new Map(properties.map((each) => [each.name, fieldOf(each)])) };
@@ -38,7 +42,7 @@ export function escapePattern(text: string): string {
 const MOST_COMBINATIONS = 10_000;
 
 /** A template literal type: every combination if there are few, else a pattern. */
-export function shapeOfTemplate(parts: readonly Shape[], place: Place): Shape {
+export function sourceTypeOfTemplate(parts: readonly SourceType[], place: Place): SourceType {
   const choices = parts.map(membersOf);
   const isFew = choices.reduce((count, { length }) => count * length, 1) <= MOST_COMBINATIONS;
   if (isFew && choices.flat().every((choice) => choice.form === "literal")) {
@@ -54,9 +58,9 @@ export function shapeOfTemplate(parts: readonly Shape[], place: Place): Shape {
   return { form: "string", keywords: { pattern: `^${patterns.join("")}$` } };
 }
 
-type Literal = Extract<Shape, { form: "literal" }>;
+type Literal = Extract<SourceType, { form: "literal" }>;
 
-function patternOf(part: Shape, place: Place): string {
+function patternOf(part: SourceType, place: Place): string {
   if (part.form === "literal") return escapePattern(String(part.value));
   if (part.form === "boolean") return "(?:true|false)";
   if (part.form === "number") return String.raw`[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?`;

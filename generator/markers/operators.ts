@@ -10,15 +10,15 @@ import {
   literalsOf,
   membersOf,
   NEVER,
-  type ObjectShape,
+  type SourceObject,
   OPEN_OBJECT,
   primitiveOf,
-  type Shape,
+  type SourceType,
   unionOf,
-} from "./shape.js";
+} from "./source-type.js";
 
 /** `A & B`. */
-export function intersect(a: Shape, b: Shape): Shape {
+export function intersect(a: SourceType, b: SourceType): SourceType {
   if (a.form === "union" || b.form === "union") {
     const others = membersOf(b);
     return unionOf(membersOf(a).flatMap((x) => others.flatMap((y) => membersOf(intersect(x, y)))));
@@ -30,7 +30,7 @@ export function intersect(a: Shape, b: Shape): Shape {
     return { form: "array", items: lazy(() => intersect(a.items(), b.items())), notes, keywords };
   }
   // An object beside a primitive is a brand, which exists only for the compiler.
-  const isBrand = (x: Shape, y: Shape): boolean => x.form === "object" && !isNullish(y);
+  const isBrand = (x: SourceType, y: SourceType): boolean => x.form === "object" && !isNullish(y);
   if (a.form === "unknown" || (isBrand(a, b) && b.form !== "unknown")) return { ...b, notes };
   if (b.form === "unknown" || isBrand(b, a)) return { ...a, notes };
   const narrower = isAssignable(b, a) ? b : isAssignable(a, b) ? a : undefined;
@@ -38,7 +38,7 @@ export function intersect(a: Shape, b: Shape): Shape {
 }
 
 /** `interface Derived extends Base`. A field that is declared again keeps its markers. */
-export function extend(base: ObjectShape, derived: ObjectShape): ObjectShape {
+export function extend(base: SourceObject, derived: SourceObject): SourceObject {
   return combine(base, derived, (inherited, own) => ({
     ...own,
     notes: mergeNotes(inherited.notes, own.notes),
@@ -47,7 +47,7 @@ export function extend(base: ObjectShape, derived: ObjectShape): ObjectShape {
 
 function intersectFields(a: Field, b: Field): Field {
   return {
-    shape: lazy(() => intersect(a.shape(), b.shape())),
+    sourceType: lazy(() => intersect(a.sourceType(), b.sourceType())),
     optional: a.optional && b.optional,
     notes: mergeNotes(a.notes, b.notes),
     place: b.place ?? a.place,
@@ -55,7 +55,11 @@ function intersectFields(a: Field, b: Field): Field {
 }
 
 /** The result has no `keywords`: that a built-in type is atomic or embedded is true of it alone. */
-function combine(a: ObjectShape, b: ObjectShape, both: (a: Field, b: Field) => Field): ObjectShape {
+function combine(
+  a: SourceObject,
+  b: SourceObject,
+  both: (a: Field, b: Field) => Field,
+): SourceObject {
   const fields = new Map(a.fields);
   for (const [name, field] of b.fields) {
     fields.set(name, fields.has(name) ? both(fields.get(name)!, field) : field);
@@ -65,7 +69,7 @@ function combine(a: ObjectShape, b: ObjectShape, both: (a: Field, b: Field) => F
 }
 
 /** Whether `A extends B`. */
-export function isAssignable(a: Shape, b: Shape): boolean {
+export function isAssignable(a: SourceType, b: SourceType): boolean {
   if (a === b || b.form === "unknown") return true;
   if (a.form === "union") return a.members.every((member) => isAssignable(member, b));
   if (b.form === "union") return b.members.some((member) => isAssignable(a, member));
@@ -80,33 +84,33 @@ export function isAssignable(a: Shape, b: Shape): boolean {
   return [...b.fields].every(([name, wanted]) => {
     const field = a.fields.get(name);
     if (!wanted.optional && (!field || field.optional)) return false;
-    return !field || isAssignable(field.shape(), wanted.shape());
+    return !field || isAssignable(field.sourceType(), wanted.sourceType());
   });
 }
 
-/** A shape that has to be an object's. */
-export function asObject(shape: Shape, place: Place): ObjectShape {
-  const [first, ...others] = membersOf(shape).filter((member) => !isNullish(member));
+/** A type that has to be an object's. */
+export function asObject(sourceType: SourceType, place: Place): SourceObject {
+  const [first, ...others] = membersOf(sourceType).filter((member) => !isNullish(member));
   if (first?.form === "object" && others.length === 0) return first;
   return refuse(place, "this has to be one object type; use an interface");
 }
 
 /** `keyof T`. */
-export function keysOf(shape: Shape, place: Place): Shape {
-  const { fields, values } = asObject(shape, place);
+export function keysOf(sourceType: SourceType, place: Place): SourceType {
+  const { fields, values } = asObject(sourceType, place);
   return values && fields.size === 0 ? { form: "string" } : literalsOf([...fields.keys()]);
 }
 
 /** `T[K]`. */
-export function lookUp(shape: Shape, keys: Shape, place: Place): Shape {
-  const [list] = membersOf(shape).filter((member) => member.form === "array");
+export function lookUp(sourceType: SourceType, keys: SourceType, place: Place): SourceType {
+  const [list] = membersOf(sourceType).filter((member) => member.form === "array");
   if (list) return list.items();
-  const { fields, values } = asObject(shape, place);
+  const { fields, values } = asObject(sourceType, place);
   return unionOf(
     membersOf(keys).map((key) => {
       const name = key.form === "literal" ? String(key.value) : key.form;
       const field = key.form === "literal" ? fields.get(name) : undefined;
-      if (field) return annotate(field.shape(), field.notes);
+      if (field) return annotate(field.sourceType(), field.notes);
       return (
         values?.() ?? refuse(place, `there is no field ${name}; ${suggest(name, fields.keys())}`)
       );
@@ -115,13 +119,17 @@ export function lookUp(shape: Shape, keys: Shape, place: Place): Shape {
 }
 
 /** `Record<K, V>`, and what mapped types share with it. */
-export function recordOf(keys: Shape, fieldOf: (key: Shape) => Field, place: Place): ObjectShape {
+export function recordOf(
+  keys: SourceType,
+  fieldOf: (key: SourceType) => Field,
+  place: Place,
+): SourceObject {
   const fields = new Map<string, Field>();
   let values: Lazy | undefined;
   for (const key of membersOf(keys)) {
     if (key.form === "literal") fields.set(String(key.value), fieldOf(key));
     else if (key.form === "string" && !key.keywords && !key.notes?.markers.length) {
-      values = fieldOf(key).shape;
+      values = fieldOf(key).sourceType;
     } else {
       refuse(
         place,
@@ -132,8 +140,8 @@ export function recordOf(keys: Shape, fieldOf: (key: Shape) => Field, place: Pla
   return { form: "object", fields, values };
 }
 
-function withOptional(optional: boolean): (type: Shape) => Shape {
-  return function change(type): Shape {
+function withOptional(optional: boolean): (type: SourceType) => SourceType {
+  return function change(type): SourceType {
     if (type.form === "union") return { ...type, members: type.members.map(change) };
     if (type.form !== "object") return type;
     const fields = [...type.fields].map(([name, field]) => [name, { ...field, optional }] as const);
@@ -141,7 +149,7 @@ function withOptional(optional: boolean): (type: Shape) => Shape {
   };
 }
 
-function select(type: Shape, keys: Shape, keep: boolean, place: Place): Shape {
+function select(type: SourceType, keys: SourceType, keep: boolean, place: Place): SourceType {
   const object = asObject(type, place);
   // Looking the keys up refuses a misspelt one.
   if (keep) lookUp(object, keys, place);
@@ -166,10 +174,10 @@ function select(type: Shape, keys: Shape, keep: boolean, place: Place): Shape {
   };
 }
 
-const filter = (type: Shape, keep: (member: Shape) => boolean): Shape =>
+const filter = (type: SourceType, keep: (member: SourceType) => boolean): SourceType =>
   unionOf(membersOf(type).filter(keep));
 
-type Utility = (place: Place, ...types: Lazy[]) => Shape;
+type Utility = (place: Place, ...types: Lazy[]) => SourceType;
 const list: Utility = (_, items) => ({ form: "array", items });
 
 /** TypeScript's global generic types, each after the number of its arguments. */
@@ -189,7 +197,8 @@ export const utilities: ReadonlyMap<string, readonly [number, Utility]> = new Ma
     Exclude: [2, (_, type, to) => filter(type(), (member) => !isAssignable(member, to()))],
     Record: [
       2,
-      (place, keys, shape) => recordOf(keys(), () => ({ shape, optional: false, place }), place),
+      (place, keys, sourceType) =>
+        recordOf(keys(), () => ({ sourceType, optional: false, place }), place),
     ],
   }),
 );

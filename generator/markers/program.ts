@@ -5,7 +5,7 @@ import { decodeText, InputError } from "../../runtime/manifests/index.js";
 import { type BuiltIn, builtInsOf } from "./built-ins.js";
 import { placeOf, refuse } from "./errors.js";
 import { isGenerated } from "./notes.js";
-import type { Lazy, Shape } from "./shape.js";
+import type { Lazy, SourceType } from "./source-type.js";
 
 /** A folder of types, parsed and bound but not type-checked. */
 export interface Program {
@@ -14,8 +14,8 @@ export interface Program {
   readonly checker: ts.TypeChecker;
   /** What a type's name refers to, through any imports, or nothing for a global or unknown one. */
   resolve(name: ts.Node): ts.Symbol | undefined;
-  /** The shape of a type that kubeloom ships, or nothing for any other. */
-  builtIn(symbol: ts.Symbol, typeArguments: readonly Lazy[]): Shape | undefined;
+  /** A type that kubeloom ships, or nothing for any other. */
+  builtIn(symbol: ts.Symbol, typeArguments: readonly Lazy[]): SourceType | undefined;
 }
 
 const OWN_PACKAGE = /(?<=["'])kubeloom(?:\/[\w./-]+)?(?=["'])/g;

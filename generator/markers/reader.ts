@@ -2,7 +2,7 @@ import { ts } from "ts-morph";
 import { limits } from "../../runtime/meta/reading/limits.js";
 import type { Marker } from "./comment.js";
 import { placeOf, refuse } from "./errors.js";
-import { shapeOfTemplate, shapeOfValue } from "./literals.js";
+import { sourceTypeOfTemplate, sourceTypeOfValue } from "./literals.js";
 import { isTypeDeclaration, notesOf, type TypeDeclaration } from "./notes.js";
 import {
   asObject,
@@ -23,18 +23,18 @@ import {
   literalsOf,
   membersOf,
   NEVER,
-  type ObjectShape,
+  type SourceObject,
   OPEN_OBJECT,
-  type Shape,
+  type SourceType,
   unionOf,
-} from "./shape.js";
+} from "./source-type.js";
 import { refuseName, refuseType } from "./unsupported.js";
 import { isAnnotation } from "./vocabulary.js";
 
 /** What the type parameters in reach stand for, by name. */
 type Scope = ReadonlyMap<string, Lazy>;
 
-const KEYWORDS = new Map<ts.SyntaxKind, Shape>([
+const KEYWORDS = new Map<ts.SyntaxKind, SourceType>([
   [ts.SyntaxKind.StringKeyword, { form: "string" }],
   [ts.SyntaxKind.NumberKeyword, { form: "number" }],
   [ts.SyntaxKind.BooleanKeyword, { form: "boolean" }],
@@ -45,32 +45,32 @@ const KEYWORDS = new Map<ts.SyntaxKind, Shape>([
   [ts.SyntaxKind.NeverKeyword, NEVER],
 ]);
 
-/** Turns types into shapes by their syntax. The compiler only resolves names and constants. */
+/** Reads types by their syntax. The compiler only resolves names and constants. */
 export class TypeReader {
   readonly #program: Program;
-  readonly #plainTypes = new Map<ts.Symbol, Shape>();
+  readonly #plainTypes = new Map<ts.Symbol, SourceType>();
   #depth = 0;
 
   constructor(program: Program) {
     this.#program = program;
   }
 
-  /** The shape of a declared type. */
-  declared(declaration: TypeDeclaration): Shape {
+  /** A declared type. */
+  declared(declaration: TypeDeclaration): SourceType {
     return this.#named(declaration.name, declaration.name, [], new Map());
   }
 
-  #read(node: ts.TypeNode, scope: Scope): Shape {
+  #read(node: ts.TypeNode, scope: Scope): SourceType {
     if (++this.#depth > limits.depth) {
       refuse(placeOf(node), "this type is defined by itself; write out what it stands for");
     }
-    const shape = this.#interpret(node, scope);
+    const sourceType = this.#interpret(node, scope);
     this.#depth--;
-    return shape;
+    return sourceType;
   }
 
-  #interpret(node: ts.TypeNode, scope: Scope): Shape {
-    const read = (part: ts.TypeNode): Shape => this.#read(part, scope);
+  #interpret(node: ts.TypeNode, scope: Scope): SourceType {
+    const read = (part: ts.TypeNode): SourceType => this.#read(part, scope);
     const keyword = KEYWORDS.get(node.kind);
     if (keyword) return keyword;
     if (ts.isTypeReferenceNode(node)) {
@@ -104,16 +104,16 @@ export class TypeReader {
         read(type),
         literalsOf([literal.text]),
       ]);
-      return shapeOfTemplate([literalsOf([node.head.text]), ...spans], placeOf(node));
+      return sourceTypeOfTemplate([literalsOf([node.head.text]), ...spans], placeOf(node));
     }
     if (ts.isTypeQueryNode(node) || ts.isLiteralTypeNode(node)) {
       const { checker } = this.#program;
-      return shapeOfValue(checker.getTypeFromTypeNode(node), checker, node);
+      return sourceTypeOfValue(checker.getTypeFromTypeNode(node), checker, node);
     }
     return refuseType(node);
   }
 
-  #named(node: ts.Node, name: ts.Node, types: readonly ts.TypeNode[], scope: Scope): Shape {
+  #named(node: ts.Node, name: ts.Node, types: readonly ts.TypeNode[], scope: Scope): SourceType {
     const parameter = ts.isIdentifier(name) && scope.get(name.text);
     if (parameter) return parameter();
     const given = types.map((type) => lazy(() => this.#read(type, scope)));
@@ -128,17 +128,17 @@ export class TypeReader {
     const cached = given.length === 0 ? this.#plainTypes.get(symbol) : undefined;
     const known = cached ?? this.#program.builtIn(symbol, given);
     if (known) return known;
-    const shape = this.#instantiate(symbol, given, node);
-    if (given.length === 0) this.#plainTypes.set(symbol, shape);
-    return shape;
+    const sourceType = this.#instantiate(symbol, given, node);
+    if (given.length === 0) this.#plainTypes.set(symbol, sourceType);
+    return sourceType;
   }
 
-  #instantiate(symbol: ts.Symbol, given: readonly Lazy[], use: ts.Node): Shape {
+  #instantiate(symbol: ts.Symbol, given: readonly Lazy[], use: ts.Node): SourceType {
     const { checker } = this.#program;
     const declarations = symbol.declarations!.filter(isTypeDeclaration);
     const [first] = declarations;
     if (symbol.flags & (ts.SymbolFlags.Enum | ts.SymbolFlags.EnumMember)) {
-      const members = shapeOfValue(checker.getDeclaredTypeOfSymbol(symbol), checker, use);
+      const members = sourceTypeOfValue(checker.getDeclaredTypeOfSymbol(symbol), checker, use);
       return annotate(members, first && notesOf(first));
     }
     if (!first || ts.isEnumDeclaration(first)) return refuseName(use, this.#program, symbol);
@@ -168,23 +168,23 @@ export class TypeReader {
     return { ...whole, notes: { description, markers: whole.notes!.markers.filter(isKept) } };
   }
 
-  #members(members: readonly ts.TypeElement[], scope: Scope): ObjectShape {
+  #members(members: readonly ts.TypeElement[], scope: Scope): SourceObject {
     const fields = new Map<string, Field>();
     let values: Lazy | undefined;
     for (const member of members) {
       const [place, notes] = [placeOf(member), notesOf(member)];
       if (ts.isIndexSignatureDeclaration(member)) {
-        const shape = lazy(() => annotate(this.#read(member.type, scope), notes));
+        const sourceType = lazy(() => annotate(this.#read(member.type, scope), notes));
         const keys = this.#read(member.parameters[0]?.type ?? refuseType(member), scope);
-        ({ values } = recordOf(keys, () => ({ shape, optional: true }), place));
+        ({ values } = recordOf(keys, () => ({ sourceType, optional: true }), place));
         continue;
       }
       const name = member.name ? this.#nameOf(member.name) : refuseType(member);
       if (name === undefined) continue;
       if (fields.has(name)) refuse(place, `${name} is declared twice; keep one`);
       const type = ts.isPropertySignature(member) ? member.type : undefined;
-      const shape = lazy(() => (type ? this.#read(type, scope) : refuseType(member)));
-      fields.set(name, { shape, optional: member.questionToken !== undefined, notes, place });
+      const sourceType = lazy(() => (type ? this.#read(type, scope) : refuseType(member)));
+      fields.set(name, { sourceType, optional: member.questionToken !== undefined, notes, place });
     }
     return { form: "object", fields, values };
   }
@@ -197,18 +197,18 @@ export class TypeReader {
     return type.flags & ts.TypeFlags.ESSymbolLike ? undefined : refuseType(name);
   }
 
-  #tuple(node: ts.TupleTypeNode, scope: Scope): Shape {
+  #tuple(node: ts.TupleTypeNode, scope: Scope): SourceType {
     const elements = node.elements.map((element) => {
       const named = ts.isNamedTupleMember(element) ? element : undefined;
       const isRest = ts.isRestTypeNode(element) || named?.dotDotDotToken !== undefined;
       const isOptional = ts.isOptionalTypeNode(element) || named?.questionToken !== undefined;
       const type = named || isRest || isOptional ? (element as ts.RestTypeNode).type : element;
-      const shape = this.#read(type, scope);
-      const item = isRest ? lookUp(shape, { form: "number" }, placeOf(type)) : shape;
+      const sourceType = this.#read(type, scope);
+      const item = isRest ? lookUp(sourceType, { form: "number" }, placeOf(type)) : sourceType;
       return { item, isRest, isRequired: !isRest && !isOptional };
     });
     const item = elements[0]?.item ?? refuseType(node);
-    const isSame = (other: Shape): boolean =>
+    const isSame = (other: SourceType): boolean =>
       isAssignable(item, other) && isAssignable(other, item) && other.notes === item.notes;
     if (!elements.every((element) => isSame(element.item))) refuseType(node);
     const minItems = elements.filter(({ isRequired }) => isRequired).length;
@@ -216,7 +216,7 @@ export class TypeReader {
     return { form: "array", items: () => item, keywords: { minItems, ...limit } };
   }
 
-  #mapped(node: ts.MappedTypeNode, scope: Scope): Shape {
+  #mapped(node: ts.MappedTypeNode, scope: Scope): SourceType {
     const { type, questionToken, typeParameter } = node;
     const { constraint, name } = typeParameter;
     if (!type || !constraint || node.nameType) return refuseType(node);
@@ -225,7 +225,7 @@ export class TypeReader {
     // Mapping over `keyof T` keeps what the fields of T say of themselves, and leaves primitives alone.
     const source = isKeyOf ? this.#read(constraint.type, scope) : undefined;
     const place = placeOf(node);
-    const valueAt = (key: Shape): Lazy =>
+    const valueAt = (key: SourceType): Lazy =>
       lazy(() =>
         this.#read(
           type,
@@ -235,18 +235,18 @@ export class TypeReader {
     if (source?.form === "array") return { ...source, items: valueAt({ form: "number" }) };
     if (source && !membersOf(source).some(({ form }) => form === "object")) return source;
     const object = source && asObject(source, place);
-    const fieldOf = (key: Shape): Field => {
+    const fieldOf = (key: SourceType): Field => {
       const field = key.form === "literal" ? object?.fields.get(String(key.value)) : undefined;
       const asked = questionToken && questionToken.kind !== ts.SyntaxKind.MinusToken;
       const optional = asked ?? field?.optional ?? false;
-      return { shape: valueAt(key), optional, place: field?.place ?? place };
+      return { sourceType: valueAt(key), optional, place: field?.place ?? place };
     };
     return annotate(recordOf(this.#read(constraint, scope), fieldOf, place), object?.notes);
   }
 
-  #conditional(node: ts.ConditionalTypeNode, scope: Scope): Shape {
+  #conditional(node: ts.ConditionalTypeNode, scope: Scope): SourceType {
     const { checkType, extendsType, trueType, falseType } = node;
-    const decide = (inner: Scope): Shape => {
+    const decide = (inner: Scope): SourceType => {
       const holds = isAssignable(this.#read(checkType, inner), this.#read(extendsType, inner));
       return this.#read(holds ? trueType : falseType, inner);
     };

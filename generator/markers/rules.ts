@@ -4,7 +4,7 @@ import { type Marker, QUOTED, refuseMarker } from "./comment.js";
 import { closest, suggest } from "./errors.js";
 import { expectType, isOn, typeOf } from "./keywords.js";
 import { parsePath, schemaAt } from "./paths.js";
-import type { Site } from "./schema.js";
+import type { Site } from "./site.js";
 import { argumentsOf, choiceOf, flagOf, oneLine, textOf, unquote, wordsOf } from "./values.js";
 
 const ARGUMENTS = [

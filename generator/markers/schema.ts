@@ -13,26 +13,13 @@ import {
   type Field,
   isNullish,
   membersOf,
-  type ObjectShape,
-  type Shape,
-} from "./shape.js";
+  type SourceObject,
+  type SourceType,
+} from "./source-type.js";
+import type { Site } from "./site.js";
 import { scalarSchema, sharedNotes } from "./unions.js";
 import { choiceOf, flagOf } from "./values.js";
 import { isKindMarker } from "./vocabulary.js";
-
-/** A position in a kind's schema. */
-export interface Site {
-  /** Such as `CronTab.spec.ports[]`. */
-  readonly path: string;
-  /** The line of the nearest field. */
-  readonly place: Place;
-  readonly parent?: Site;
-  readonly depth: number;
-  /** Whether the server can pair the value with its previous one, which it cannot in a list without keys. */
-  readonly hasOldValue: boolean;
-  /** How many more schemas the kind may have. */
-  readonly budget: { schemas: number };
-}
 
 /** More than fit in the 3 MiB that the server takes. Shared types multiply, so a small file can get there. */
 const MOST_SCHEMAS = 150_000;
@@ -43,21 +30,21 @@ const MOST_LEVELS = limits.depth / 2 - 8;
 const OPEN: JsonSchema = { "x-kubernetes-preserve-unknown-fields": true };
 
 /** The structural schema of a kind. */
-export function schemaOfKind(kind: ObjectShape, name: string, place: Place): JsonSchema {
+export function schemaOfKind(kind: SourceObject, name: string, place: Place): JsonSchema {
   const budget = { schemas: MOST_SCHEMAS };
   return schemaOf(kind, { path: name, place, depth: 0, hasOldValue: true, budget });
 }
 
-function schemaOf(shape: Shape, site: Site): JsonSchema {
+function schemaOf(sourceType: SourceType, site: Site): JsonSchema {
   checkSize(site);
-  const members = membersOf({ ...shape, notes: undefined });
+  const members = membersOf({ ...sourceType, notes: undefined });
   const present = members.filter((member) => !isNullish(member));
   // A fault in a union lies where the union is written, which may be an alias.
   const written = {
     ...site,
-    place: (shape.form === "union" && present.length > 1 && shape.place) || site.place,
+    place: (sourceType.form === "union" && present.length > 1 && sourceType.place) || site.place,
   };
-  const notes = mergeNotes(sharedNotes(present, written), shape.notes);
+  const notes = mergeNotes(sharedNotes(present, written), sourceType.notes);
   const all = notes.markers.filter(({ name }) => !isKindMarker(name));
   const markers = all.filter(({ within }) => within.length === 0);
   const inner = all.filter(({ within }) => within.length > 0);
@@ -85,7 +72,12 @@ function schemaOf(shape: Shape, site: Site): JsonSchema {
   return schema;
 }
 
-function structureOf(members: Shape[], markers: Marker[], inner: Marker[], site: Site): JsonSchema {
+function structureOf(
+  members: SourceType[],
+  markers: Marker[],
+  inner: Marker[],
+  site: Site,
+): JsonSchema {
   const [first] = members;
   if (!first) refuse(site.place, `${site.path} can hold no value; give it a type or remove it`);
   const forms = new Set<string>(members.map(({ form }) => form));
@@ -95,8 +87,8 @@ function structureOf(members: Shape[], markers: Marker[], inner: Marker[], site:
   if (forms.has("unknown") || isJson) return OPEN;
   if (!members.every((member) => isSame(member, first))) return scalarSchema(members, site);
 
-  const below = (shape: Shape, step: string): Shape =>
-    annotate(shape, {
+  const below = (sourceType: SourceType, step: string): SourceType =>
+    annotate(sourceType, {
       markers: inner
         .filter(({ within }) => within[0] === step)
         .map((marker) => ({ ...marker, within: marker.within.slice(1) })),
@@ -121,24 +113,24 @@ function structureOf(members: Shape[], markers: Marker[], inner: Marker[], site:
 }
 
 /** Whether two members of a union are the same list or object type. */
-function isSame(a: Shape, b: Shape): boolean {
+function isSame(a: SourceType, b: SourceType): boolean {
   if (a.form === "array" && b.form === "array") return a.items === b.items;
   return a.form === "object" && b.form === "object" && a.fields === b.fields;
 }
 
-function fieldsOf({ fields }: ObjectShape, site: Site): JsonSchema {
+function fieldsOf({ fields }: SourceObject, site: Site): JsonSchema {
   const properties: Record<string, JsonSchema> = {};
   const required: string[] = [];
   const rules: ValidationRule[] = [];
   for (const [name, field] of fields) {
-    const shape = shapeOfField(field);
-    const members = membersOf(shape);
+    const sourceType = sourceTypeOfField(field);
+    const members = membersOf(sourceType);
     if (field.optional && members.every(({ form }) => form === "undefined")) continue;
     const at = enter(site, `.${name}`, field.place);
-    const schema = schemaOf(shape, at);
+    const schema = schemaOf(sourceType, at);
     setField(properties, name, schema);
 
-    const marker = shape.notes?.markers.findLast(
+    const marker = sourceType.notes?.markers.findLast(
       ({ name, within }) => (name === "optional" || name === "required") && within.length === 0,
     );
     const isOptional = marker
@@ -146,7 +138,8 @@ function fieldsOf({ fields }: ObjectShape, site: Site): JsonSchema {
       : field.optional || members.some(({ form }) => form === "undefined");
     // The server checks a parent's default before it fills in this one, so `required` would refuse `{}`.
     if (!isOptional && schema.default === undefined) required.push(name);
-    if (isOptional && isOn(shape.notes?.markers ?? [], "immutable")) rules.push(...keptRule(name));
+    if (isOptional && isOn(sourceType.notes?.markers ?? [], "immutable"))
+      rules.push(...keptRule(name));
   }
   return {
     ...(required.length > 0 && { required }),
@@ -155,12 +148,15 @@ function fieldsOf({ fields }: ObjectShape, site: Site): JsonSchema {
   };
 }
 
-function shapeOfField({ shape, notes }: Field): Shape {
+function sourceTypeOfField({ sourceType, notes }: Field): SourceType {
   // The type of a schemaless field is never read, so it may be anything.
-  return annotate(isOn(notes?.markers ?? [], "schemaless") ? { form: "unknown" } : shape(), notes);
+  return annotate(
+    isOn(notes?.markers ?? [], "schemaless") ? { form: "unknown" } : sourceType(),
+    notes,
+  );
 }
 
-function restOf({ fields }: ObjectShape, values: Shape | undefined, site: Site): JsonSchema {
+function restOf({ fields }: SourceObject, values: SourceType | undefined, site: Site): JsonSchema {
   if (!values || membersOf(values).length === 0) return {};
   const schema = schemaOf(values, enter(site, "[*]"));
   const { description: _, nullable: __, ...demands } = schema;

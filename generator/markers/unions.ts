@@ -2,8 +2,8 @@ import type { JsonSchema } from "../../runtime/meta/schema.js";
 import type { Marker, Notes } from "./comment.js";
 import { refuse } from "./errors.js";
 import { escapePattern } from "./literals.js";
-import type { Site } from "./schema.js";
-import { primitiveOf, type Shape } from "./shape.js";
+import type { Site } from "./site.js";
+import { primitiveOf, type SourceType } from "./source-type.js";
 import { isAnnotation } from "./vocabulary.js";
 
 /** What marks a value as an integer or a string. */
@@ -15,9 +15,10 @@ export function intOrString(): JsonSchema {
 const ONE_SIDED = /^(m(in|ax)(imum|Length)|exclusiveM\w+|multipleOf|pattern|integer|type|format)$/;
 
 /** The notes of a union's members, which become the whole union's. */
-export function sharedNotes(members: readonly Shape[], site: Site): Notes {
+export function sharedNotes(members: readonly SourceType[], site: Site): Notes {
   const markers = new Set(members.flatMap(({ notes }) => notes?.markers ?? []));
-  const lacks = (member: Shape, marker: Marker): boolean => !member.notes?.markers.includes(marker);
+  const lacks = (member: SourceType, marker: Marker): boolean =>
+    !member.notes?.markers.includes(marker);
   for (const marker of markers) {
     const marked = members.find((member) => !lacks(member, marker))!;
     const rivals = members.filter((member) => lacks(member, marker));
@@ -35,9 +36,10 @@ export function sharedNotes(members: readonly Shape[], site: Site): Notes {
 }
 
 /** The schema of a primitive or of a union. Other unions than these have no structural schema. */
-export function scalarSchema(members: readonly Shape[], site: Site): JsonSchema {
+export function scalarSchema(members: readonly SourceType[], site: Site): JsonSchema {
   const types = [...new Set(members.map(primitiveOf))].sort();
-  const of = (type: string): Shape[] => members.filter((member) => primitiveOf(member) === type);
+  const of = (type: string): SourceType[] =>
+    members.filter((member) => primitiveOf(member) === type);
   switch (types.join()) {
     case "string":
       return { type: "string", ...stringKeywords(members) };
@@ -70,12 +72,12 @@ export function scalarSchema(members: readonly Shape[], site: Site): JsonSchema 
   );
 }
 
-function valuesOf(members: readonly Shape[]): unknown[] | undefined {
+function valuesOf(members: readonly SourceType[]): unknown[] | undefined {
   const values = members.flatMap((member) => (member.form === "literal" ? [member.value] : []));
   return values.length === members.length ? [...new Set(values)] : undefined;
 }
 
-function numberSchema(members: readonly Shape[]): JsonSchema {
+function numberSchema(members: readonly SourceType[]): JsonSchema {
   const values = valuesOf(members);
   if (!values) return { type: "number", ...(members.length === 1 && members[0]!.keywords) };
   if (values.every(Number.isInteger)) return { type: "integer", enum: values };
@@ -85,7 +87,7 @@ function numberSchema(members: readonly Shape[]): JsonSchema {
 }
 
 /** Beside integers an `enum` would refuse them all, whereas a pattern only looks at strings. */
-function stringKeywords(members: readonly Shape[], besideIntegers = false): JsonSchema {
+function stringKeywords(members: readonly SourceType[], besideIntegers = false): JsonSchema {
   const values = valuesOf(members);
   const { keywords } = members[0]!;
   if (values && !besideIntegers) return { ...keywords, enum: values };

@@ -11,13 +11,13 @@ import {
   type Member,
   orNull,
   scalarTypes,
-  type Shape,
-  shapeType,
+  type Struct,
+  structType,
   shippedType,
   type Type,
   unionOf,
   unknownType,
-} from "./shape.js";
+} from "./type.js";
 import { hasDefault, tagsOf } from "./tags.js";
 
 /** Where a schema stands. */
@@ -27,7 +27,7 @@ interface Context {
   readonly custom: boolean;
 }
 
-type Body = Pick<Shape, "members" | "rest" | "base">;
+type Body = Pick<Struct, "members" | "rest" | "base">;
 
 const objectMeta = shippedType("ObjectMeta");
 const typeFields = ["apiVersion", "kind", "metadata"];
@@ -39,10 +39,10 @@ const schemaOr: Record<string, (schema: Type) => Type> = {
   JSONSchemaPropsOrStringArray: () => arrayOf(scalarTypes.string),
 };
 
-/** Turns schemas into types, giving equal objects within a group one shape. */
+/** Turns schemas into types, giving equal objects within a group one struct. */
 export class TypeBuilder {
-  /** The shapes of kinds and definitions, from which all others are reached. */
-  readonly owners: Shape[] = [];
+  /** The structs of kinds and definitions, from which all others are reached. */
+  readonly owners: Struct[] = [];
   readonly #definitions: ReadonlyMap<string, Definition>;
   readonly #homeOf: (definition: string) => Module | undefined;
   readonly #types = new Map<string, Type>();
@@ -50,7 +50,7 @@ export class TypeBuilder {
   readonly #unstored = new Set<string | undefined>();
   /** Owners whose members are still to be read. Putting that off is what allows recursion. */
   readonly #unfinished: (() => void)[] = [];
-  #shapeCount = 0;
+  #structCount = 0;
 
   constructor(modules: readonly Module[], definitions: ReadonlyMap<string, Definition>) {
     this.#definitions = definitions;
@@ -97,7 +97,7 @@ export class TypeBuilder {
     );
   }
 
-  /** Completes every shape that was asked for. */
+  /** Completes every struct that was asked for. */
   finish(): void {
     for (const complete of this.#unfinished) complete();
     this.#unfinished.length = 0;
@@ -114,7 +114,7 @@ export class TypeBuilder {
   }
 
   #own(
-    owner: NonNullable<Shape["owner"]>,
+    owner: NonNullable<Struct["owner"]>,
     given: JsonSchema,
     context: Context,
     deprecation?: string,
@@ -125,18 +125,18 @@ export class TypeBuilder {
       deprecation === undefined ? "" : `@deprecated ${deprecation.replace(/\s+/g, " ")}\n`;
     const tags = tagsOf(schema, context.custom) + deprecated;
     const { description = "" } = schema;
-    const shape: Shape = { id: this.#shapeCount++, owner, members: [], description, tags };
-    this.owners.push(shape);
+    const struct: Struct = { id: this.#structCount++, owner, members: [], description, tags };
+    this.owners.push(struct);
     this.#unfinished.push(() => {
-      if (!identity) return void Object.assign(shape, this.#body(schema, context));
+      if (!identity) return void Object.assign(struct, this.#body(schema, context));
       const head = [
         bare("apiVersion", enumOf([identity.apiVersion]), false),
         bare("kind", enumOf([identity.kind]), false),
         this.#metadata(schema, context, !identity.isStored),
       ];
-      Object.assign(shape, this.#body(schema, context, head));
+      Object.assign(struct, this.#body(schema, context, head));
     });
-    return shapeType(shape);
+    return structType(struct);
   }
 
   #fold(schema: JsonSchema): JsonSchema {
@@ -213,19 +213,19 @@ export class TypeBuilder {
       : [];
     const body = this.#body(schema, context, head, isOpen);
     if (body.members.length === 0) return mapOf(body.rest ?? enumOf([]));
-    return this.#shape(body, schema.description ?? "", context);
+    return this.#struct(body, schema.description ?? "", context);
   }
 
-  #shape(body: Body, description: string, { module }: Context): Type {
-    let key = `${module.group} shape ${body.base} ${body.rest?.key}`;
+  #struct(body: Body, description: string, { module }: Context): Type {
+    let key = `${module.group} struct ${body.base} ${body.rest?.key}`;
     for (const member of body.members) {
       key += `\0${member.name}\0${member.optional}${member.type.key}\0${member.description}\0${member.tags}`;
     }
     const type = this.#once(key, () =>
-      shapeType({ ...body, id: this.#shapeCount++, description, tags: "" }),
+      structType({ ...body, id: this.#structCount++, description, tags: "" }),
     );
     // A description that not all of its uses share is about one of the fields, and stays there.
-    if (type.shape!.description !== description) type.shape!.description = "";
+    if (type.struct!.description !== description) type.struct!.description = "";
     return type;
   }
 
@@ -263,7 +263,7 @@ export class TypeBuilder {
     const schema = this.#fold(given);
     const type = this.#type(given, context);
     const target =
-      schema.$ref === undefined || type.shape ? undefined : this.#definitions.get(schema.$ref);
+      schema.$ref === undefined || type.struct ? undefined : this.#definitions.get(schema.$ref);
     const inner = schema.items ?? (schema.additionalProperties as JsonSchema | undefined);
     return {
       name,
@@ -297,7 +297,7 @@ export class TypeBuilder {
       return member.tags || member.type.enum || !member.optional ? [member] : [];
     });
     const type = members.length
-      ? this.#shape({ members, base: "ObjectMeta" }, "", context)
+      ? this.#struct({ members, base: "ObjectMeta" }, "", context)
       : objectMeta;
     return bare("metadata", type, optional);
   }

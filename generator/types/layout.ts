@@ -7,17 +7,17 @@ import {
   type Module,
 } from "../model.js";
 import { TypeBuilder } from "./builder.js";
-import { type NamedShape, nameShapes } from "./naming.js";
-import type { Shape, Type } from "./shape.js";
+import { type NamedStruct, nameStructs } from "./naming.js";
+import type { Struct, Type } from "./type.js";
 
 /** Every type of the output, and where it is declared. */
 export interface TypeLayout {
   /** The type of each resource's objects, and of each subresource's body. */
   readonly types: ReadonlyMap<ApiResource | ApiSubresource, Type>;
   /** The names that each module exports, in reading order. */
-  readonly exports: ReadonlyMap<Module, readonly NamedShape[]>;
-  /** Where each shape's one declaration is. Its other names are aliases. */
-  readonly declarations: ReadonlyMap<Shape, { readonly module: Module; readonly name: string }>;
+  readonly exports: ReadonlyMap<Module, readonly NamedStruct[]>;
+  /** Where each struct's one declaration is. Its other names are aliases. */
+  readonly declarations: ReadonlyMap<Struct, { readonly module: Module; readonly name: string }>;
 }
 
 /** Builds and names the types of some modules. A group's preferred version declares what its versions share. */
@@ -39,13 +39,13 @@ export function layOutTypes(
 
   const sorted = builder.owners.toSorted((a, b) => compareText(a.owner!.name, b.owner!.name));
   const owners = groupBy(sorted, ({ owner }) => owner!.module);
-  const exports = new Map(modules.map((module) => [module, nameShapes(owners.get(module)!)]));
-  const declarations = new Map<Shape, { module: Module; name: string }>();
+  const exports = new Map(modules.map((module) => [module, nameStructs(owners.get(module)!)]));
+  const declarations = new Map<Struct, { module: Module; name: string }>();
   for (const [module, named] of exports) {
     // The name that most fields use is the least likely to be about only one of them.
     const byMerit = named.toSorted((a, b) => b.uses - a.uses || a.name.length - b.name.length);
-    for (const { shape, name } of byMerit) {
-      if (!declarations.has(shape)) declarations.set(shape, { module, name });
+    for (const { struct, name } of byMerit) {
+      if (!declarations.has(struct)) declarations.set(struct, { module, name });
     }
   }
   return { types, exports, declarations };

@@ -1,23 +1,23 @@
 import { groupBy } from "../model.js";
 import { NameScope } from "../names/scope.js";
 import { identifier, pascalCase, singular } from "../names/words.js";
-import { type Shape, visitReferences } from "./shape.js";
+import { type Struct, visitReferences } from "./type.js";
 
-/** A name under which a module exports a shape. */
-export interface NamedShape {
+/** A name under which a module exports a struct. */
+export interface NamedStruct {
   readonly name: string;
-  readonly shape: Shape;
+  readonly struct: Struct;
   /** The kind or definition within which it has this name. */
-  readonly owner: Shape;
+  readonly owner: Struct;
   /** What the fields that have it are called, as `wordFor` gives it. */
   readonly word: string;
-  /** How many fields have this name and shape. */
+  /** How many fields have this name and struct. */
   readonly uses: number;
 }
 
-/** A shape below an owner, at the shallowest place where a field of one name has it. */
+/** A struct below an owner, at the shallowest place where a field of one name has it. */
 interface Occurrence {
-  readonly shape: Shape;
+  readonly struct: Struct;
   /** The field names that lead to it, in PascalCase. */
   readonly path: readonly string[];
   name?: string;
@@ -28,30 +28,30 @@ interface Occurrence {
 const vague = new Set(["Spec", "Status", "Metadata", "Item", "Value"]);
 
 /**
- * Names the shapes of one module, in reading order. A nested shape is called after its owner and
+ * Names the structs of one module, in reading order. A nested struct is called after its owner and
  * the shortest end of its path that is free: `CertificateSpec`, `CertificateIssuerRef`. Shallow
- * fields choose first and each owner names all of its shapes, shared or not, so a name stays when
+ * fields choose first and each owner names all of its structs, shared or not, so a name stays when
  * other kinds or deeper fields come and go.
  */
-export function nameShapes(owners: readonly Shape[]): NamedShape[] {
+export function nameStructs(owners: readonly Struct[]): NamedStruct[] {
   const scope = new NameScope();
-  const wanted = ({ owner }: Shape): string => identifier(pascalCase(owner!.name));
+  const wanted = ({ owner }: Struct): string => identifier(pascalCase(owner!.name));
   // Kinds come before definitions, and a kind that is an identifier before one that becomes it.
-  const claim = (shape: Shape): number =>
-    shape.owner!.isKind ? (wanted(shape) === shape.owner!.name ? 0 : 1) : 2;
+  const claim = (struct: Struct): number =>
+    struct.owner!.isKind ? (wanted(struct) === struct.owner!.name ? 0 : 1) : 2;
   const trees = owners
     .toSorted((a, b) => claim(a) - claim(b))
-    .map((shape) => ({ shape, name: scope.claim(wanted(shape)), levels: levelsBelow(shape) }));
+    .map((struct) => ({ struct, name: scope.claim(wanted(struct)), levels: levelsBelow(struct) }));
 
   const depth = Math.max(...trees.map(({ levels }) => levels.length));
   for (let level = 0; level < depth; level++) {
     for (const { name, levels } of trees) nameLevel(name, levels[level] ?? [], scope);
   }
-  return trees.flatMap(({ shape, name, levels }) => [
-    { name, shape, owner: shape, word: "", uses: 1 },
+  return trees.flatMap(({ struct, name, levels }) => [
+    { name, struct, owner: struct, word: "", uses: 1 },
     ...levels
       .flat()
-      .map((each) => ({ ...each, name: each.name!, owner: shape, word: each.path.at(-1)! })),
+      .map((each) => ({ ...each, name: each.name!, owner: struct, word: each.path.at(-1)! })),
   ]);
 }
 
@@ -61,24 +61,24 @@ export function wordFor(field: string, contained: boolean): string {
   return contained ? singular(word) : word;
 }
 
-function levelsBelow(owner: Shape): Occurrence[][] {
+function levelsBelow(owner: Struct): Occurrence[][] {
   const levels: Occurrence[][] = [];
   const seen = new Map<string, Occurrence>();
-  const entered = new Set<Shape>();
-  for (let level: Occurrence[] = [{ shape: owner, path: [], uses: 1 }]; level.length > 0;) {
+  const entered = new Set<Struct>();
+  for (let level: Occurrence[] = [{ struct: owner, path: [], uses: 1 }]; level.length > 0;) {
     const next: Occurrence[] = [];
-    for (const { shape: parent, path } of level) {
+    for (const { struct: parent, path } of level) {
       if (entered.has(parent)) continue;
       entered.add(parent);
       const rest = parent.rest ? [{ name: "value", type: parent.rest }] : [];
       for (const { name, type } of [...parent.members, ...rest]) {
-        visitReferences(type, ({ shape }, contained) => {
-          if (!shape || shape.owner) return;
+        visitReferences(type, ({ struct }, contained) => {
+          if (!struct || struct.owner) return;
           const word = wordFor(name, contained);
-          const key = `${shape.id} ${word}`;
+          const key = `${struct.id} ${word}`;
           const earlier = seen.get(key);
           if (earlier) return void earlier.uses++;
-          const occurrence = { shape, path: [...path, word], uses: 1 };
+          const occurrence = { struct, path: [...path, word], uses: 1 };
           seen.set(key, occurrence);
           next.push(occurrence);
         });

@@ -7,11 +7,11 @@ import { mergeNotes } from "./notes.js";
  * A type as it was written, with its markers. The compiler's own types will not do, since they
  * forget aliases (`type Port = number`) and with them the markers of aliases.
  */
-export type Shape = (
+export type SourceType = (
   | { readonly form: "string" | "number" | "boolean" | "null" | "undefined" | "unknown" }
   | { readonly form: "literal"; readonly value: string | number | boolean }
   | { readonly form: "array"; readonly items: Lazy }
-  | { readonly form: "union"; readonly members: readonly Shape[]; readonly place?: Place }
+  | { readonly form: "union"; readonly members: readonly SourceType[]; readonly place?: Place }
   | ObjectForm
 ) & {
   readonly notes?: Notes | undefined;
@@ -26,15 +26,15 @@ interface ObjectForm {
   readonly values?: Lazy | undefined;
 }
 
-/** The shape of an object type. */
-export type ObjectShape = Shape & ObjectForm;
+/** An object type. */
+export type SourceObject = SourceType & ObjectForm;
 
 /** A part is read only when it is needed, so a recursive or unusable field can be left out. */
-export type Lazy = () => Shape;
+export type Lazy = () => SourceType;
 
 /** A field of an object. */
 export interface Field {
-  readonly shape: Lazy;
+  readonly sourceType: Lazy;
   readonly optional: boolean;
   readonly notes?: Notes | undefined;
   /** Absent on the fields of built-in types. */
@@ -42,49 +42,49 @@ export interface Field {
 }
 
 /** The type that has no value. */
-export const NEVER: Shape = { form: "union", members: [] };
+export const NEVER: SourceType = { form: "union", members: [] };
 
 /** An object with any fields. */
-export const OPEN_OBJECT: Shape = {
+export const OPEN_OBJECT: SourceType = {
   form: "object",
   fields: new Map(),
   values: () => ({ form: "unknown" }),
 };
 
-/** The union of some shapes. */
-export function unionOf(members: readonly Shape[]): Shape {
+/** The union of some types. */
+export function unionOf(members: readonly SourceType[]): SourceType {
   return members.length === 1 ? members[0]! : { form: "union", members };
 }
 
 /** The union of some literals. */
-export function literalsOf(values: readonly (string | number | boolean)[]): Shape {
+export function literalsOf(values: readonly (string | number | boolean)[]): SourceType {
   return unionOf(values.map((value) => ({ form: "literal", value })));
 }
 
-/** A shape with more notes. */
-export function annotate(shape: Shape, notes: Notes | undefined): Shape {
-  if (!notes || (notes.markers.length === 0 && notes.description === undefined)) return shape;
-  return { ...shape, notes: mergeNotes(shape.notes, notes) };
+/** A type with more notes. */
+export function annotate(sourceType: SourceType, notes: Notes | undefined): SourceType {
+  if (!notes || (notes.markers.length === 0 && notes.description === undefined)) return sourceType;
+  return { ...sourceType, notes: mergeNotes(sourceType.notes, notes) };
 }
 
 /** A union's members at any depth, each with the notes of the unions around it. */
-export function membersOf(shape: Shape): Shape[] {
-  if (shape.form !== "union") return [shape];
-  return shape.members.flatMap(membersOf).map((member) => annotate(member, shape.notes));
+export function membersOf(sourceType: SourceType): SourceType[] {
+  if (sourceType.form !== "union") return [sourceType];
+  return sourceType.members.flatMap(membersOf).map((member) => annotate(member, sourceType.notes));
 }
 
-/** Whether a shape is `null` or `undefined`. */
-export function isNullish({ form }: Shape): boolean {
+/** Whether a type is `null` or `undefined`. */
+export function isNullish({ form }: SourceType): boolean {
   return form === "null" || form === "undefined";
 }
 
-/** A shape's form, with a literal counted as its primitive type. */
-export function primitiveOf(shape: Shape): Shape["form"] {
-  return shape.form === "literal" ? (typeof shape.value as "string") : shape.form;
+/** A type's form, with a literal counted as its primitive type. */
+export function primitiveOf(sourceType: SourceType): SourceType["form"] {
+  return sourceType.form === "literal" ? (typeof sourceType.value as "string") : sourceType.form;
 }
 
-/** Computes a shape at most once. */
+/** Computes a type at most once. */
 export function lazy(compute: Lazy): Lazy {
-  let shape: Shape | undefined;
-  return () => (shape ??= compute());
+  let sourceType: SourceType | undefined;
+  return () => (sourceType ??= compute());
 }

@@ -2,7 +2,7 @@ import type { Module } from "../model.js";
 
 /**
  * A type, as an OpenAPI schema that says only what TypeScript can. Kubernetes' extensions are
- * resolved and objects have become shapes. With no field but `key`, it is any value.
+ * resolved and objects have become structs. With no field but `key`, it is any value.
  */
 export interface Type {
   /** Equal for equal types. */
@@ -14,7 +14,7 @@ export interface Type {
   readonly anyOf?: readonly Type[];
   readonly nullable?: true;
   /** Refers to a declared type of the output. */
-  readonly shape?: Shape;
+  readonly struct?: Struct;
   /** Refers to a type that `kubeloom` exports. */
   readonly shipped?: string;
 }
@@ -26,7 +26,7 @@ export interface Doc {
   readonly tags: string;
 }
 
-/** One field of a shape. */
+/** One field of a struct. */
 export interface Member extends Doc {
   readonly name: string;
   readonly type: Type;
@@ -34,9 +34,9 @@ export interface Member extends Doc {
 }
 
 /** An object with declared fields, which becomes a declared type. */
-export interface Shape extends Doc {
+export interface Struct extends Doc {
   readonly id: number;
-  /** Set on kinds and on definitions. Other shapes are named after where they occur. */
+  /** Set on kinds and on definitions. Other structs are named after where they occur. */
   readonly owner?: { readonly name: string; readonly module: Module; readonly isKind: boolean };
   members: readonly Member[];
   /** The type of fields that are not declared, where it takes any. */
@@ -73,8 +73,12 @@ export const mapOf = (values: Type): Type => ({
   additionalProperties: values,
 });
 
-/** A reference to a shape. */
-export const shapeType = (shape: Shape): Type => ({ key: `#${shape.id}`, type: "object", shape });
+/** A reference to a struct. */
+export const structType = (struct: Struct): Type => ({
+  key: `#${struct.id}`,
+  type: "object",
+  struct,
+});
 
 /** A reference to a type that `kubeloom` exports. */
 export const shippedType = (name: string): Type => ({ key: name, type: "object", shipped: name });
@@ -98,7 +102,7 @@ export function visitReferences(
   visit: (reference: Type, contained: boolean) => void,
   contained = false,
 ): void {
-  if (type.shape || type.shipped) visit(type, contained);
+  if (type.struct || type.shipped) visit(type, contained);
   const inner = type.items ?? type.additionalProperties;
   if (inner) visitReferences(inner, visit, true);
   for (const branch of type.anyOf ?? []) visitReferences(branch, visit, contained);
