@@ -5,7 +5,7 @@ import { convertAll } from "./conversion.js";
 import { BadReview } from "./decode.js";
 import { openAdmission, openConversion } from "./envelope.js";
 import type { Hook } from "./hooks.js";
-import type { Meter, Outcome } from "./metrics.js";
+import type { Counted, Meter } from "./metrics.js";
 
 /** The largest bodies that a server reads. */
 export interface BodyLimits {
@@ -15,11 +15,9 @@ export interface BodyLimits {
   readonly maxConversionBytes?: number | undefined;
 }
 
-interface Answer {
-  readonly code: number;
+/** The answer to a review is JSON. Any other is plain text. */
+interface Answer extends Counted {
   readonly body: string;
-  /** Present on the answer to a review, which is JSON. Any other is plain text. */
-  readonly outcome?: Outcome;
 }
 
 const MIB = 2 ** 20;
@@ -67,7 +65,7 @@ export class Responder {
       answer = this.#refusal(hook, error);
     }
     this.#send(response, answer);
-    count?.(answer.code, answer.outcome);
+    count?.(answer);
   }
 
   #probe(path: string): Answer {
@@ -94,6 +92,7 @@ export class Responder {
         : (response.status?.code ?? 0) < 500
           ? "denied"
           : "failed",
+      threw: response.status?.code === 500,
     });
     const timeoutSeconds = Number(TIMEOUT.exec(url)?.[1] ?? Infinity);
     const decision = new Admission(hook, request, this.#logger).decide(timeoutSeconds);

@@ -84,8 +84,9 @@ export class WebhookServer implements Runnable {
     { logger, registry }: RunContext,
   ): Promise<{ listener: Listener; responder: Responder; port: number }> {
     const { port: wanted = DEFAULT_PORT, host } = this.#options;
-    const meter = registry && (await createMeter(registry, files));
-    const responder = new Responder(this.#webhooks.hooks, this.#options, logger, meter);
+    const { hooks } = this.#webhooks;
+    const meter = registry && (await createMeter(registry, hooks.keys(), files));
+    const responder = new Responder(hooks, this.#options, logger, meter);
     const listener = new Listener(await files.read(), responder.respond.bind(responder));
     const port = await listener.listen(wanted, host, logger).catch((cause: unknown) => {
       throw new Error(`The webhook server cannot listen: ${messageOf(cause)}`, { cause });

@@ -12,6 +12,7 @@ export interface QueueMetrics {
   /** A key was handed to a worker. */
   onStart(waitedMs: number): void;
   onDone(workedMs: number): void;
+  /** A key was given a delay, by `addAfter` or a backoff. Go counts both as retries. */
   onRetry(): void;
 }
 
@@ -91,8 +92,10 @@ export class WorkQueue<Key = string> {
   /** Queues a key after a delay. Of several delays for one key, the earliest counts. */
   addAfter(key: Key, delayMs: number): void {
     if (Number.isNaN(delayMs)) throw new RangeError("A delay cannot be NaN");
+    if (this.#drained) return;
+    this.#options.metrics?.onRetry();
     if (delayMs <= 0) this.add(key);
-    else if (!this.#drained) this.#delays.add(key, delayMs);
+    else this.#delays.add(key, delayMs);
   }
 
   /** Queues a key after its backoff, which doubles with each call until `forget`. Returns the delay. */
@@ -103,7 +106,6 @@ export class WorkQueue<Key = string> {
       this.#bucket?.reserve() ?? 0,
     );
     this.#failures.set(key, failures + 1);
-    this.#options.metrics?.onRetry();
     this.addAfter(key, delayMs);
     return delayMs;
   }

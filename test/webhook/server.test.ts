@@ -9,7 +9,7 @@ import { setImmediate } from "node:timers/promises";
 import { promisify } from "node:util";
 import { createCertificateAuthority } from "kubeloom/testing";
 import { Webhooks, WebhookServer } from "kubeloom/webhook";
-import { Registry } from "prom-client";
+import { exponentialBuckets, Registry } from "prom-client";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { credentialFolder } from "../support/loopback.js";
 import { recordingLogger } from "../support/recorders.js";
@@ -30,7 +30,7 @@ function certificates() {
   return folder;
 }
 
-async function serve(handler = () => {}, options = {}) {
+async function serve(handler = () => {}, options = {}, registry = new Registry()) {
   const folder = certificates();
   const double = ({ spec }) => ({ spec: spec.length ? spec + spec : spec.fail() });
   const webhooks = new Webhooks()
@@ -43,7 +43,7 @@ async function serve(handler = () => {}, options = {}) {
     shutdownDelayMs: 0,
     ...options,
   });
-  const [stopping, logger, registry] = [new AbortController(), recordingLogger(), new Registry()];
+  const [stopping, logger] = [new AbortController(), recordingLogger()];
   const running = server.run(stopping.signal, { logger, registry });
   const port = await server.listening();
   const stop = () => (stopping.abort(), running);
@@ -199,6 +199,28 @@ describe("answers", () => {
       await shows(`kubeloom_webhook_reviews_total{${webhook},outcome="${outcome}"} ${count}`);
     }
     await shows("certwatcher_read_certificate_total 1");
+    await shows("controller_runtime_webhook_panics_total 1");
+  });
+
+  test("are counted from zero, in Go's buckets, by all the servers of one registry", async () => {
+    const registry = new Registry();
+    const first = await serve(undefined, {}, registry);
+    await first.send(VALIDATE, valid);
+    const second = await serve(undefined, {}, registry);
+    for (const { send } of [first, second]) await send(VALIDATE, valid);
+    const text = await registry.metrics();
+    for (const line of [
+      `requests_total{webhook="${VALIDATE}",code="200"} 3`,
+      `latency_seconds_count{webhook="${VALIDATE}"} 3`,
+      `requests_total{webhook="${CONVERT}",code="200"} 0`,
+      `requests_total{webhook="${CONVERT}",code="500"} 0`,
+      `requests_in_flight{webhook="${CONVERT}"} 0`,
+      "panics_total 0",
+    ])
+      expect(text).toContain(`controller_runtime_webhook_${line}\n`);
+    expect(text).toContain("certwatcher_read_certificate_total 2\n");
+    const bounds = [...text.matchAll(/le="([^+"]+)"/g)].map(([, bound]) => Number(bound));
+    expect(bounds).toEqual(exponentialBuckets(10e-9, 10, 12));
   });
 });
 
