@@ -285,15 +285,14 @@ function share(transport: Transport, options: ConnectionOptions, logger: Logger)
       logWarnings((response = await transport.send(request)));
       return response;
     } finally {
-      for (const observer of observers) {
-        const durationMs = performance.now() - start;
-        observer.onRequest?.({
-          method: request.method,
-          host: transport.host,
-          status: response?.status,
-          durationMs,
-        });
-      }
+      // One object for all observers, by which those that share a counter count it once.
+      const observed = {
+        method: request.method,
+        host: transport.host,
+        status: response?.status,
+        durationMs: performance.now() - start,
+      };
+      for (const observer of observers) observer.onRequest?.(observed);
     }
   };
   return {

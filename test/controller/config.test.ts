@@ -1,3 +1,4 @@
+import { fileURLToPath } from "node:url";
 import { loadConfig } from "kubeloom/controller";
 import { afterAll, expect, test } from "vitest";
 import { credentialFolder } from "../support/loopback.js";
@@ -62,6 +63,42 @@ test.for([
   ["health: {", "not valid YAML"],
 ])("%j is refused", async ([content, message]) => {
   await expect(load(content)).rejects.toThrow(message);
+});
+
+test("a file of format 1, with every setting of release 0.1.0, opens whole", async () => {
+  const path = fileURLToPath(new URL("fixtures/config-format-1.yaml", import.meta.url));
+  const options = await loadConfig(path, { name: "test" });
+  expect(options).toEqual({
+    name: "test",
+    leaderElection: {
+      name: "mapping",
+      namespace: "mapping",
+      leaseDurationMs: 30_000,
+      renewDeadlineMs: 20_000,
+      retryPeriodMs: 4000,
+    },
+    cache: {
+      namespace: ["team-a", "team-b"],
+      labelSelector: "example.com/shard=a",
+      resyncMs: 36_000_000,
+    },
+    health: { port: 8081, host: "127.0.0.1" },
+    metrics: { port: 8080, host: "127.0.0.1" },
+    events: false,
+    controllers: {
+      mapping: { concurrency: 16, timeoutMs: 60_000, backoff: { initialMs: 10, maxMs: 300_000 } },
+    },
+    cacheSyncTimeoutMs: 60_000,
+    shutdownTimeoutMs: 20_000,
+  });
+  const { manager } = onFake(options);
+  manager.controller(mappings).reconcile(() => {});
+  expect(
+    manager
+      .rules()
+      .map(({ namespace }) => namespace)
+      .sort(),
+  ).toEqual(["mapping", "team-a", "team-b"]);
 });
 
 test("a missing file is named", async () => {

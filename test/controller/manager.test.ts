@@ -1,12 +1,21 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
-import { Manager, TerminalError } from "kubeloom/controller";
+import { EventRecorder, LeaderElector, Manager, TerminalError } from "kubeloom/controller";
 import { leases } from "kubeloom/kubernetes/coordination.k8s.io/v1";
 import { configMaps } from "kubeloom/kubernetes/core/v1";
 import { Counter, Registry } from "prom-client";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { listen } from "../support/loopback.js";
-import { delay, eventually, fakeServer, gate, mapping, mappings, onFake } from "./support.js";
+import {
+  delay,
+  eventually,
+  fakeServer,
+  gate,
+  manage,
+  mapping,
+  mappings,
+  onFake,
+} from "./support.js";
 
 const LOOPBACK = { port: 0, host: "127.0.0.1" };
 const holder = (server) => server.objects(leases)[0]?.spec.holderIdentity;
@@ -156,6 +165,31 @@ describe("starting and stopping", () => {
     await expect(running).resolves.toBeUndefined();
   });
 
+  test("elected rejects with whatever ends the start", async () => {
+    const unsynced = onFake({ cacheSyncTimeoutMs: 20 });
+    unsynced.server.always({ resource: mappings }).fail("Forbidden");
+    unsynced.manager.controller(mappings).reconcile(() => {});
+    const unfinished = onFake();
+    unfinished.manager.controller(mappings);
+    for (const { manager, start } of [unsynced, unfinished]) {
+      const error = await start().catch((thrown) => thrown);
+      // A turn passes with nobody listening, which would be an unhandled rejection.
+      await delay(0);
+      await expect(manager.elected).rejects.toBe(error);
+    }
+  });
+
+  test("elected rejects on a standby that is stopped, and stays resolved on a leader", async () => {
+    const leader = onFake({ leaderElection: true });
+    await leader.settle();
+    const standby = onFake({ leaderElection: true }, leader.server);
+    await standby.settle();
+    await standby.stop();
+    await leader.stop();
+    await expect(standby.manager.elected).rejects.toMatchObject({ name: "AbortError" });
+    await expect(leader.manager.elected).resolves.toBeUndefined();
+  });
+
   const none = () => {};
   test.for([
     ["needs a name", { name: "" }, none],
@@ -174,6 +208,15 @@ describe("starting and stopping", () => {
       { controllers: { maping: {} } },
       (m) => m.controller(mappings).reconcile(none),
     ],
+    ['Manager has no option "leaderElect"', { leaderElect: true }, none],
+    ['no option "leaseDuration"', { leaderElection: { leaseDuration: 1 } }, none],
+    ["must be true, false or an object", { leaderElection: "false" }, none],
+    ['health has no option "registry"', { health: { ...LOOPBACK, registry: {} } }, none],
+    ['metrics has no option "path"', { metrics: { ...LOOPBACK, path: "/m" } }, none],
+    ["metrics must be an object", { metrics: true }, none],
+    ['controllers.a has no option "workers"', { controllers: { a: { workers: 2 } } }, none],
+    ['no option "ttl"', {}, (m) => new LeaderElector(m.connection, { name: "a", ttl: 1 })],
+    ["has no options", {}, (m) => new EventRecorder(m.connection, { component: "a" })],
     ["has been started", {}, (m) => void m.run(AbortSignal.abort())],
   ])("a mistake is refused: %s", async ([message, options, declare]) => {
     const attempt = async () => {
@@ -252,6 +295,66 @@ describe("endpoints", () => {
       await stop();
     }
     expect(await registry.metrics()).toContain('controller="mapping",result="success"} 2');
+    expect(await registry.metrics()).toMatch(/^workqueue_work_duration_seconds_count.* 2$/m);
+  });
+
+  test("Managers that share a registry, and even a connection, keep their own series", async () => {
+    const [server, registry, held] = [fakeServer(), new Registry(), gate()];
+    const connection = server.connect();
+    const managers = [];
+    for (const [index, name] of ["east", "west", "west"].entries()) {
+      const leaderElection = {
+        name: "lock",
+        namespace: ["default", "kube-system", "kube-public"][index],
+      };
+      const each = manage(connection, { name, leaderElection, metrics: { ...LOOPBACK, registry } });
+      each.manager.controller(mappings, { concurrency: index + 1 }).reconcile(() => held);
+      void each.start();
+      await each.manager.elected;
+      managers.push(each);
+    }
+    for (const name of "abc") await connection.client(mappings, "default").create(mapping(name));
+    const values = async (name, label) => {
+      const { values } = await registry.getSingleMetric(name).get();
+      return Object.fromEntries(values.map(({ labels, value }) => [labels[label], value]));
+    };
+    const each = (...[a, b, c]) => ({ mapping: a, "west/mapping": b, "west/mapping-2": c });
+    await expect
+      .poll(() => values("workqueue_depth", "name"), { timeout: 30_000 })
+      .toEqual(each(2, 1, 0));
+    expect(await values("workqueue_adds_total", "name")).toEqual(each(3, 3, 3));
+    expect(await values("controller_runtime_active_workers", "controller")).toEqual(each(1, 2, 3));
+    held.open();
+    await managers[1].stop();
+    expect(await values("leader_election_master_status", "name")).toEqual({
+      lock: 1,
+      "west/lock": 0,
+      "west/lock-2": 1,
+    });
+    const creates = server.actions.filter(({ verb }) => verb === "create");
+    expect(await values("rest_client_requests_total", "code")).toMatchObject({
+      201: creates.length,
+    });
+  });
+
+  test("an idle controller has controller-runtime's series at zero, also in a cleared registry", async () => {
+    const registry = new Registry();
+    for (const _ of ["new", "cleared"]) {
+      const { manager, settle, stop } = onFake({ metrics: { ...LOOPBACK, registry } });
+      manager.controller(mappings).reconcile(() => {});
+      await settle();
+      const text = await registry.metrics();
+      const zeros = text.matchAll(/^(?:controller_runtime|workqueue)_(\w+)\{.* 0$/gm);
+      expect([...new Set([...zeros].map(([, name]) => name))].sort().join(" ")).toBe(
+        "active_workers adds_total depth longest_running_processor_seconds " +
+          "queue_duration_seconds_bucket queue_duration_seconds_count queue_duration_seconds_sum " +
+          "reconcile_errors_total reconcile_panics_total reconcile_timeouts_total reconcile_total " +
+          "retries_total terminal_reconcile_errors_total unfinished_work_seconds " +
+          "work_duration_seconds_bucket work_duration_seconds_count work_duration_seconds_sum",
+      );
+      await stop();
+      registry.clear();
+    }
   });
 
   test("/metrics has controller-runtime's series, and the user's", async () => {
@@ -281,7 +384,7 @@ describe("endpoints", () => {
       `controller_runtime_max_concurrent_reconciles{${own}} 2`,
       `controller_runtime_active_workers{${own}} 0`,
       `workqueue_adds_total{${queue}} 4`,
-      `workqueue_retries_total{${queue}} 1`,
+      `workqueue_retries_total{${queue}} 2`,
       `workqueue_depth{${queue}} 0`,
       `workqueue_queue_duration_seconds_count{${queue}} 4`,
       `workqueue_work_duration_seconds_count{${queue}} 4`,

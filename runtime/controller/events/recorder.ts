@@ -40,6 +40,8 @@ export class EventRecorder {
 
   /** `component` is the source that Events name. */
   constructor(connection: Connection, component: string) {
+    if (typeof component !== "string" || !component)
+      throw new TypeError("An EventRecorder takes the name of its component, and has no options");
     this.#connection = connection;
     this.#component = component;
   }

@@ -9,6 +9,7 @@ import { jitter } from "../../util/backoff.js";
 import { messageOf } from "../../util/errors.js";
 import { deepEqual } from "../../meta/json.js";
 import { type Logger, withFields } from "../../util/logger.js";
+import { checkOptions, type OptionNames } from "../../util/options.js";
 import { LinkedAbort, sleep, startTimer } from "../../util/signals.js";
 import type { Stored } from "../../meta/views.js";
 import { checkPositive, isAbort, LeadershipLostError } from "../errors.js";
@@ -31,6 +32,16 @@ export interface LeaderElectionOptions {
   /** Hears the identity of each new leader, this candidate's included. */
   onNewLeader?: ((identity: string) => void) | undefined;
 }
+
+const OPTIONS: OptionNames<LeaderElectionOptions> = {
+  name: true,
+  namespace: true,
+  identity: true,
+  leaseDurationMs: true,
+  renewDeadlineMs: true,
+  retryPeriodMs: true,
+  onNewLeader: true,
+};
 
 /** The leader's work. `signal` aborts when it should end; `lost` only when it must end at once. */
 export type LeaderWork = (signal: AbortSignal, lost: AbortSignal) => Promise<void>;
@@ -62,6 +73,7 @@ export class LeaderElector {
   #news = new AbortController();
 
   constructor(connection: Connection, options: LeaderElectionOptions) {
+    checkOptions("LeaderElector", options, OPTIONS);
     const { leaseDurationMs = 15_000, renewDeadlineMs = 10_000, retryPeriodMs = 2000 } = options;
     checkPositive("retryPeriodMs", retryPeriodMs);
     if (!(leaseDurationMs > renewDeadlineMs && renewDeadlineMs > 1.2 * retryPeriodMs)) {

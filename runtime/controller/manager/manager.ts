@@ -5,7 +5,6 @@ import { getField } from "../../meta/json.js";
 import type { Logger } from "../../util/logger.js";
 import { ALL_NAMESPACES, type Resource, type Verb } from "../../meta/resource.js";
 import { ControllerBuilder, type ControllerOptions } from "../builder.js";
-import { checkPositive } from "../errors.js";
 import { CLUSTER_EVENTS_NAMESPACE, EventRecorder, events } from "../events/recorder.js";
 import { LeaderElector } from "../leader/elector.js";
 import { leases } from "../leader/lease.js";
@@ -15,7 +14,7 @@ import type { Runnable } from "../runnable.js";
 import { type Check, Endpoints, probe, scrape } from "./endpoints.js";
 import { Lifecycle } from "./lifecycle.js";
 import { loadMetrics, type Metrics } from "./metrics.js";
-import type { ManagerOptions } from "./options.js";
+import { checkManagerOptions, type ManagerOptions } from "./options.js";
 
 /** Runs an operator's controllers and other tasks over one connection and one cache. */
 export class Manager {
@@ -26,7 +25,10 @@ export class Manager {
   readonly logger: Logger;
   /** Records Events about any object. With `events: false` it sends nothing. */
   readonly events: EventRecorder;
-  /** Resolves when the controllers have started: after the first sync and, if there is one, the election. */
+  /**
+   * Resolves when the controllers have started: after the first sync and, if there is one, the
+   * election. If `run` ends first, it rejects with the same error, or with an `AbortError`.
+   */
   readonly elected: Promise<void>;
   /** The ports on which the endpoints listen, once they do. */
   readonly ports: { health?: number; metrics?: number } = {};
@@ -40,19 +42,23 @@ export class Manager {
   #started = false;
   #leading = false;
   #onElected = (): void => {};
+  #onNeverElected = (_error: unknown): void => {};
   #endStartUp: (() => void) | undefined;
 
   constructor(connection: Connection, options: ManagerOptions) {
+    checkManagerOptions(options);
     const { name, leaderElection, cache } = options;
-    if (!name) throw new TypeError("A Manager needs a name");
-    checkPositive("cacheSyncTimeoutMs", options.cacheSyncTimeoutMs);
-    checkPositive("shutdownTimeoutMs", options.shutdownTimeoutMs);
     this.name = name;
     this.connection = connection;
     this.logger = connection.logger;
     this.cache = new InformerCache(connection, cache);
     this.events = new EventRecorder(connection, name);
-    this.elected = new Promise((resolve) => (this.#onElected = resolve));
+    this.elected = new Promise((resolve, reject) => {
+      this.#onElected = resolve;
+      this.#onNeverElected = reject;
+    });
+    // `run` reports the same failure, and nobody has to ask for this one.
+    this.elected.catch(() => {});
     this.#options = options;
     this.#permissions = new Permissions(cache?.namespace);
     if (!leaderElection) return;
@@ -148,14 +154,27 @@ export class Manager {
    */
   async run(signal?: AbortSignal): Promise<void> {
     this.#checkOpen();
+    try {
+      await this.#run(signal);
+    } catch (error) {
+      this.#onNeverElected(error);
+      throw error;
+    }
+    const message = `Manager ${this.name} stopped before its controllers started`;
+    this.#onNeverElected(new DOMException(message, "AbortError"));
+  }
+
+  async #run(signal: AbortSignal | undefined): Promise<void> {
     this.#checkPlans();
     this.#started = true;
     this.#endStartUp = this.connection.track(`the start of Manager ${this.name}`);
     const options = this.#options;
     const elector = this.#elector;
     const endpoints = new Endpoints(this.logger);
+    let metrics: Metrics | undefined;
     try {
-      const metrics = options.metrics && (await loadMetrics(options.metrics.registry));
+      if (options.metrics)
+        metrics = await loadMetrics(options.metrics.registry, this.name, this.#plans.keys());
       if (elector) metrics?.leadership(elector.name, () => elector.isLeader);
       const parts = {
         options,
@@ -177,6 +196,7 @@ export class Manager {
     } finally {
       this.#leading = false;
       this.#finishStartUp();
+      metrics?.release();
       await endpoints.close();
     }
   }

@@ -1,6 +1,8 @@
 import type * as Prometheus from "prom-client";
 import type { ObservedRequest } from "../../client/observer.js";
+import { sharedFamily, TENFOLD_BUCKETS } from "../../util/metrics.js";
 import type { QueueMetrics, WorkQueue } from "../../workqueue/work-queue.js";
+import { type Claim, Labels } from "./metric-labels.js";
 
 /** How a reconcile ended. `terminal` counts as an `error` too. */
 export type ResultLabel = "success" | "requeue" | "requeue_after" | "error" | "terminal";
@@ -17,6 +19,15 @@ export interface Metrics {
   controller(name: string, concurrency: number, queue: () => WorkQueue): ControllerMetrics;
   onRequest(request: ObservedRequest): void;
   leadership(lease: string, isLeader: () => boolean): void;
+  /** The Manager has stopped: its gauges fall to zero, and a successor of its name can continue its series. */
+  release(): void;
+}
+
+/** What all the Managers on one registry report to. */
+interface Family extends Pick<Metrics, "onRequest"> {
+  controller(label: string, concurrency: number): ControllerMetrics;
+  readonly controllers: Labels<WorkQueue>;
+  readonly elections: Labels<boolean>;
 }
 
 // The buckets are Go's too, so that histograms of both can be summed.
@@ -24,25 +35,44 @@ const RECONCILE_BUCKETS = [
   0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.6, 0.7, 0.8, 0.9, 1,
   1.25, 1.5, 1.75, 2, 2.5, 3, 3.5, 4, 4.5, 5, 6, 7, 8, 9, 10, 15, 20, 25, 30, 40, 50, 60,
 ];
-const QUEUE_BUCKETS = [1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 0.001, 0.01, 0.1, 1, 10, 100, 1000];
 const REQUEST_BUCKETS = [0.005, 0.025, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60];
 
-/** A registry takes each name once, so Managers that share one share its series. */
-const registered = new WeakMap<Prometheus.Registry, Metrics>();
+const RESULTS = "controller_runtime_reconcile_total";
 
-/** Loads prom-client, and gives the metrics in the given registry or a new one. */
-export async function loadMetrics(given: Prometheus.Registry | undefined): Promise<Metrics> {
+/** Loads prom-client, and gives one Manager's metrics in the given registry or a new one. */
+export async function loadMetrics(
+  given: Prometheus.Registry | undefined,
+  manager: string,
+  controllers: Iterable<string>,
+): Promise<Metrics> {
   const prometheus = (await import("prom-client")).default;
   const registry = given ?? new prometheus.Registry();
-  const metrics = registered.get(registry) ?? register(prometheus, registry);
-  registered.set(registry, metrics);
-  return metrics;
+  const family = sharedFamily(registry, RESULTS, () => register(prometheus, registry));
+  // Claimed now, so that labels follow the order in which Managers are run, not elected.
+  const claims = new Map(
+    [...controllers].map((name) => [name, family.controllers.claim(manager, name)]),
+  );
+  let election: Claim<boolean> | undefined;
+  return {
+    registry,
+    onRequest: family.onRequest,
+    controller(name, concurrency, queue) {
+      const claim = claims.get(name) as Claim<WorkQueue>;
+      claim.report(queue);
+      return family.controller(claim.label, concurrency);
+    },
+    leadership(lease, isLeader) {
+      election = family.elections.claim(manager, lease);
+      election.report(isLeader);
+    },
+    release: () => [...claims.values(), election].forEach((claim) => claim?.release()),
+  };
 }
 
 function register(
   { Counter, Gauge, Histogram, collectDefaultMetrics }: Omit<typeof Prometheus, "default">,
   registry: Prometheus.Registry,
-): Metrics {
+): Family {
   const registers = [registry];
   if (!registry.getSingleMetric("process_cpu_seconds_total"))
     collectDefaultMetrics({ register: registry });
@@ -58,7 +88,7 @@ function register(
     buckets: number[],
   ): Prometheus.Histogram => new Histogram({ name, help, labelNames, buckets, registers });
 
-  const queues = new Map<string, () => WorkQueue>();
+  const controllers = new Labels<WorkQueue>();
   const queueGauge = (
     name: string,
     help: string,
@@ -71,8 +101,8 @@ function register(
       labelNames,
       registers,
       collect() {
-        for (const [controller, queue] of queues)
-          this.labels(...labelNames.map(() => controller)).set(read(queue()));
+        for (const [controller, queue] of controllers.read())
+          this.labels(...labelNames.map(() => controller)).set(queue ? read(queue) : 0);
       },
     });
   const ages = (queue: WorkQueue): number[] =>
@@ -80,10 +110,7 @@ function register(
 
   const own = ["controller"];
   const queued = ["name", "controller"];
-  const results = counter("controller_runtime_reconcile_total", "Reconciles, by result", [
-    ...own,
-    "result",
-  ]);
+  const results = counter(RESULTS, "Reconciles, by result", [...own, "result"]);
   const errors = counter("controller_runtime_reconcile_errors_total", "Failed reconciles", own);
   const terminal = counter(
     "controller_runtime_terminal_reconcile_errors_total",
@@ -93,6 +120,11 @@ function register(
   const timeouts = counter(
     "controller_runtime_reconcile_timeouts_total",
     "Reconciles that timed out",
+    own,
+  );
+  const panics = counter(
+    "controller_runtime_reconcile_panics_total",
+    "Always 0, as a reconcile that throws counts as an error. Dashboards made for Go expect it",
     own,
   );
   const times = histogram(
@@ -116,20 +148,20 @@ function register(
   const adds = counter("workqueue_adds_total", "Keys that were queued", queued);
   const retries = counter(
     "workqueue_retries_total",
-    "Keys that were queued after a failure",
+    "Keys that were queued with a delay, after a failure or on request",
     queued,
   );
   const waits = histogram(
     "workqueue_queue_duration_seconds",
     "How long keys wait",
     queued,
-    QUEUE_BUCKETS,
+    TENFOLD_BUCKETS,
   );
   const works = histogram(
     "workqueue_work_duration_seconds",
     "How long keys are worked on",
     queued,
-    QUEUE_BUCKETS,
+    TENFOLD_BUCKETS,
   );
   queueGauge("workqueue_depth", "Keys that wait", queued, (queue) => queue.length);
   queueGauge(
@@ -157,34 +189,41 @@ function register(
     REQUEST_BUCKETS,
   );
 
-  const elections = new Map<string, () => boolean>();
+  const elections = new Labels<boolean>();
   new Gauge({
     name: "leader_election_master_status",
     help: "1 on the leader, 0 on a standby",
     labelNames: ["name"],
     registers,
     collect() {
-      for (const [name, isLeader] of elections) this.set({ name }, Number(isLeader()));
+      for (const [name, isLeader] of elections.read()) this.set({ name }, isLeader ? 1 : 0);
     },
   });
 
+  /** `zero` would erase what an earlier Manager counted. */
+  const started = new Set<string>();
+  let lastRequest: ObservedRequest | undefined;
   return {
-    registry,
-    onRequest({ method, host, status, durationMs }) {
+    controllers,
+    elections,
+    onRequest(request) {
+      // Managers that share a connection hear of each of its requests in turn.
+      if (request === lastRequest) return;
+      const { method, host, status, durationMs } = (lastRequest = request);
       requests.inc({ code: status ?? "<error>", method, host });
       latencies.observe({ verb: method, host }, durationMs / 1000);
     },
-    leadership: (lease, isLeader) => void elections.set(lease, isLeader),
-    controller(controller, concurrency, queue) {
+    controller(controller, concurrency) {
       const labels = { controller };
       const queueLabels = { name: controller, controller };
-      queues.set(controller, queue);
       workers.set(labels, concurrency);
       // A series that starts at zero has a rate from its first increment on.
       for (const result of ["success", "error", "requeue", "requeue_after"])
         results.inc({ controller, result }, 0);
-      for (const each of [errors, terminal, timeouts]) each.inc(labels, 0);
+      for (const each of [errors, terminal, panics, timeouts]) each.inc(labels, 0);
       for (const each of [adds, retries]) each.inc(queueLabels, 0);
+      if (!started.has(controller)) for (const each of [waits, works]) each.zero(queueLabels);
+      started.add(controller);
       return {
         onAdd: () => adds.inc(queueLabels),
         onRetry: () => retries.inc(queueLabels),

@@ -1,5 +1,7 @@
 import type { Registry } from "prom-client";
 import type { CacheOptions } from "../../cache/informer-cache.js";
+import { checkOptions, type OptionNames } from "../../util/options.js";
+import { checkPositive } from "../errors.js";
 import type { LeaderElectionOptions } from "../leader/elector.js";
 import type { ControllerTuning } from "../reconcile/plan.js";
 
@@ -31,4 +33,36 @@ export interface ManagerOptions {
   cacheSyncTimeoutMs?: number | undefined;
   /** How long work may take to end after a stop. 25,000 by default, within a pod's usual 30 s. */
   shutdownTimeoutMs?: number | undefined;
+}
+
+const MANAGER_OPTIONS: OptionNames<ManagerOptions & { setup: unknown }> = {
+  name: true,
+  leaderElection: true,
+  cache: true,
+  health: true,
+  metrics: true,
+  events: true,
+  controllers: true,
+  cacheSyncTimeoutMs: true,
+  shutdownTimeoutMs: true,
+  // An `Operator` is given to a Manager whole.
+  setup: true,
+};
+const LISTEN_OPTIONS: OptionNames<ListenOptions> = { port: true, host: true };
+const TUNING: OptionNames<ControllerTuning> = { concurrency: true, timeoutMs: true, backoff: true };
+
+/** Refuses what a Manager cannot use. The cache and the elector check their own options. */
+export function checkManagerOptions(options: ManagerOptions): void {
+  checkOptions<ManagerOptions>("Manager", options, MANAGER_OPTIONS);
+  const { name, leaderElection, health, metrics, controllers = {} } = options;
+  if (!name) throw new TypeError("A Manager needs a name");
+  checkPositive("cacheSyncTimeoutMs", options.cacheSyncTimeoutMs);
+  checkPositive("shutdownTimeoutMs", options.shutdownTimeoutMs);
+  // The text "false", as from an environment variable, would turn it on.
+  if (leaderElection && leaderElection !== true && typeof leaderElection !== "object")
+    throw new TypeError("A Manager's leaderElection must be true, false or an object");
+  if (health) checkOptions("Manager's health", health, LISTEN_OPTIONS);
+  if (metrics) checkOptions("Manager's metrics", metrics, { ...LISTEN_OPTIONS, registry: true });
+  for (const [controller, tuning] of Object.entries(controllers))
+    checkOptions(`Manager's controllers.${controller}`, tuning, TUNING);
 }
