@@ -16,7 +16,7 @@ export {
   type MetadataResource,
 } from "./cache/informer-cache.js";
 export { InformerFactory } from "./cache/informer-factory.js";
-export { dropManagedFields, type Transform } from "./cache/intake.js";
+export { dropManagedFields, type Transform } from "./cache/object-preparer.js";
 export type {
   ClusterLister,
   KeyLister,
@@ -27,7 +27,7 @@ export type {
 export type { IndexValues } from "./cache/store.js";
 export type { EventHandler } from "./cache/subscription.js";
 
-export { ApiError, isApiError } from "./client/api-error.js";
+export { ApiError, isApiError } from "./transport/api-error.js";
 export type { ClientFor, FieldPath, PatchTypeOf } from "./client/client-for.js";
 export { connect, type ConnectOptions } from "./client/connect.js";
 export {
@@ -56,7 +56,7 @@ export { retryOnConflict, type RetryOptions } from "./client/retry-on-conflict.j
 export type { SubresourceClient, SubresourceClientFor } from "./client/subresource-client.js";
 
 export type { Backoff, Rate } from "./util/backoff.js";
-export { clone, deepEqual } from "./meta/json.js";
+export { clone, deepEqual, type DeepMutable, type Thawed } from "./util/json.js";
 export { joinKey, keyOf, splitKey } from "./meta/keys.js";
 export { createLogger, type Logger } from "./util/logger.js";
 export type * from "./meta/object.js";
@@ -82,7 +82,6 @@ export { microTime, timestamp } from "./meta/time.js";
 export type {
   Apply,
   Cached,
-  DeepMutable,
   DeepPartial,
   DeepReadonly,
   Frozen,
@@ -90,7 +89,6 @@ export type {
   NamespacedMeta,
   Stored,
   StoredMeta,
-  Thawed,
 } from "./meta/views.js";
 
 export { ConnectionError } from "./transport/connection-error.js";

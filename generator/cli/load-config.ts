@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { dirname, relative, resolve, sep } from "node:path";
 import { InputError, parseManifests } from "../../runtime/manifests/index.js";
 import { messageOf } from "../../runtime/util/errors.js";
-import { isObject } from "../../runtime/meta/json.js";
+import { isObject } from "../../runtime/util/json.js";
 import { checkConfig } from "../check-config.js";
 import { type Config, defineConfig } from "../config.js";
 import { displayPath, isUrl } from "../sources/inputs.js";

@@ -1,4 +1,4 @@
-import type { Fields } from "../../runtime/meta/json.js";
+import type { Fields } from "../../runtime/util/json.js";
 import { apiVersionOf } from "../../runtime/meta/resource.js";
 import type { JsonSchema } from "../../runtime/meta/schema.js";
 import { homeFinder, metaDefinitions, referencesOf } from "../definitions.js";

@@ -1,4 +1,4 @@
-import { isObject } from "../../runtime/meta/json.js";
+import { isObject } from "../../runtime/util/json.js";
 import type { JsonSchema, Schemas } from "../../runtime/meta/schema.js";
 import { metaSchemas } from "./meta-schemas.js";
 import {

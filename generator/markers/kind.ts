@@ -1,6 +1,6 @@
 import { nameRules } from "../../runtime/manifests/crd.js";
 import type { CrdVersion } from "../../runtime/manifests/index.js";
-import { deepEqual } from "../../runtime/meta/json.js";
+import { deepEqual } from "../../runtime/util/json.js";
 import type { JsonSchema } from "../../runtime/meta/schema.js";
 import { columnsOf, selectableFieldsOf, subresourcesOf } from "./access.js";
 import { type Marker, refuseMarker } from "./comment.js";

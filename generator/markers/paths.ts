@@ -1,4 +1,4 @@
-import { getField } from "../../runtime/meta/json.js";
+import { getField } from "../../runtime/util/json.js";
 import type { JsonSchema } from "../../runtime/meta/schema.js";
 import { type Marker, refuseMarker } from "./comment.js";
 import { suggest } from "./errors.js";

@@ -1,4 +1,4 @@
-import { getField } from "../../runtime/meta/json.js";
+import { getField } from "../../runtime/util/json.js";
 import type { JsonSchema, ValidationRule } from "../../runtime/meta/schema.js";
 import { type Marker, QUOTED, refuseMarker } from "./comment.js";
 import { closest, suggest } from "./errors.js";

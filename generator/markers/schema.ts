@@ -1,5 +1,5 @@
 import { limits } from "../../runtime/meta/reading/limits.js";
-import { setField } from "../../runtime/meta/json.js";
+import { setField } from "../../runtime/util/json.js";
 import type { JsonSchema, ValidationRule } from "../../runtime/meta/schema.js";
 import { type Marker, refuseMarker } from "./comment.js";
 import { applyDefault } from "./defaults.js";

@@ -1,5 +1,5 @@
 import { InputError } from "../../runtime/manifests/index.js";
-import { getField } from "../../runtime/meta/json.js";
+import { getField } from "../../runtime/util/json.js";
 import { groupBy, groupName } from "../model.js";
 import { inheritedNames, NameScope } from "./scope.js";
 import { camelCase, identifier } from "./words.js";

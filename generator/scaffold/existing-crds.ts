@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { dump } from "js-yaml";
 import { type Crd, parseManifests, readCrd } from "../../runtime/manifests/index.js";
-import { deepEqual } from "../../runtime/meta/json.js";
+import { deepEqual } from "../../runtime/util/json.js";
 import { type Api, type ApiResource, groupBy } from "../model.js";
 import { addCrdInputs } from "../sources/files.js";
 import { displaySource, findInputs } from "../sources/inputs.js";

@@ -1,8 +1,8 @@
-import { isApiError } from "../../runtime/client/api-error.js";
+import { isApiError } from "../../runtime/transport/api-error.js";
 import type { Connection } from "../../runtime/index.js";
 import { InputError, type Manifest, readCrd } from "../../runtime/manifests/index.js";
 import { messageOf } from "../../runtime/util/errors.js";
-import type { Fields } from "../../runtime/meta/json.js";
+import type { Fields } from "../../runtime/util/json.js";
 import { apiVersionOf } from "../../runtime/meta/resource.js";
 import { allVerbs, type Api, type ApiResource, type GroupVersion } from "../model.js";
 import { resourcesOfCrd } from "./crd.js";

@@ -7,7 +7,7 @@ import {
   readCrd,
 } from "../../runtime/manifests/index.js";
 import { helmAction, unrenderedTemplate } from "../../runtime/meta/reading/parse.js";
-import { type Fields, isObject } from "../../runtime/meta/json.js";
+import { type Fields, isObject } from "../../runtime/util/json.js";
 import { type Api, type ApiResource, compareGroupVersions, groupBy } from "../model.js";
 import { resourcesOfCrd } from "./crd.js";
 import type { Input } from "./inputs.js";

@@ -1,5 +1,5 @@
 import { InputError } from "../../runtime/manifests/index.js";
-import { deepEqual, type Fields, getField } from "../../runtime/meta/json.js";
+import { deepEqual, type Fields, getField } from "../../runtime/util/json.js";
 import { apiVersionOf, qualifiedName } from "../../runtime/meta/resource.js";
 import { type ApiResource, groupName } from "../model.js";
 

@@ -1,7 +1,7 @@
 import { refuser } from "../../runtime/manifests/crd.js";
 import { readSchema } from "../../runtime/manifests/crd-schema.js";
 import type { Manifest } from "../../runtime/manifests/index.js";
-import { type Fields, getField, isObject } from "../../runtime/meta/json.js";
+import { type Fields, getField, isObject } from "../../runtime/util/json.js";
 import type { JsonSchema } from "../../runtime/meta/schema.js";
 import { childrenOf, objectMeta } from "../definitions.js";
 import type { Definition } from "../model.js";

@@ -1,7 +1,7 @@
 import { compareText } from "../../runtime/util/text.js";
 import { nameRules, refuser } from "../../runtime/manifests/crd.js";
 import type { Manifest } from "../../runtime/manifests/index.js";
-import { deepEqual, type Fields, isObject } from "../../runtime/meta/json.js";
+import { deepEqual, type Fields, isObject } from "../../runtime/util/json.js";
 import { apiVersionOf, qualifiedName, type Verb } from "../../runtime/meta/resource.js";
 import { shortName } from "../definitions.js";
 import {

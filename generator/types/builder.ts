@@ -1,4 +1,4 @@
-import { getField, isObject } from "../../runtime/meta/json.js";
+import { getField, isObject } from "../../runtime/util/json.js";
 import { apiVersionOf } from "../../runtime/meta/resource.js";
 import type { JsonSchema } from "../../runtime/meta/schema.js";
 import { homeFinder, shippedTypes, shortName } from "../definitions.js";

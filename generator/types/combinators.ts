@@ -1,4 +1,4 @@
-import { deepEqual, getField, setField } from "../../runtime/meta/json.js";
+import { deepEqual, getField, setField } from "../../runtime/util/json.js";
 import type { JsonSchema } from "../../runtime/meta/schema.js";
 
 /**

@@ -1,4 +1,4 @@
-import { isApiError } from "../client/api-error.js";
+import { isApiError } from "../transport/api-error.js";
 import { messageOf } from "../util/errors.js";
 import { apiVersionOf, qualifiedName, type Resource } from "../meta/resource.js";
 

@@ -12,7 +12,7 @@ import {
 import { aborted, onAbort, timeoutError } from "../util/signals.js";
 import type { Cached } from "../meta/views.js";
 import type { Informer, InformerOptions, SyncOptions } from "./informer.js";
-import type { Transform } from "./intake.js";
+import type { Transform } from "./object-preparer.js";
 import type { Lister } from "./lister.js";
 import { type InformerScope, SharedInformer } from "./shared-informer.js";
 

@@ -1,7 +1,7 @@
 import type { Selection } from "../client/options.js";
 import type { KubernetesObject } from "../meta/object.js";
 import type { NamespaceScope, Resource } from "../meta/resource.js";
-import type { Transform } from "./intake.js";
+import type { Transform } from "./object-preparer.js";
 import type { IndexValues } from "./store.js";
 import type { EventHandler } from "./subscription.js";
 

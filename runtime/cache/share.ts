@@ -1,4 +1,4 @@
-import { type Fields, getField } from "../meta/json.js";
+import { type Fields, getField } from "../util/json.js";
 
 /** Deeper parts are frozen without sharing, so that no object can overflow the stack. */
 const MAX_DEPTH = 200;

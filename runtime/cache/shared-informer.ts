@@ -1,13 +1,13 @@
 import { Collection } from "../client/collection.js";
 import type { Connection } from "../client/connection.js";
-import { Mirror, type MirrorListener } from "../client/mirror.js";
+import { Mirror, type MirrorListener } from "../watch/mirror.js";
 import { Paths } from "../client/paths.js";
 import { keyOf } from "../meta/keys.js";
 import { type Logger, withFields } from "../util/logger.js";
 import { ALL_NAMESPACES, qualifiedName, type Resource } from "../meta/resource.js";
 import { LinkedAbort, onAbort, startTimer, timeoutError } from "../util/signals.js";
 import type { Stored } from "../meta/views.js";
-import { Feed } from "./feed.js";
+import { Feed } from "./namespace-watch.js";
 import type {
   HandlerOptions,
   Index,
@@ -16,7 +16,7 @@ import type {
   Registration,
   SyncOptions,
 } from "./informer.js";
-import { Intake, type Transform } from "./intake.js";
+import { Intake, type Transform } from "./object-preparer.js";
 import { createLister, type Lister } from "./lister.js";
 import { type IndexValues, Store } from "./store.js";
 import {

@@ -1,4 +1,4 @@
-import { getField } from "../meta/json.js";
+import { getField } from "../util/json.js";
 import { meetsAll, parseSelector, type Selector } from "../meta/selectors.js";
 import type { Stored } from "../meta/views.js";
 

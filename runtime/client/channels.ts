@@ -2,7 +2,7 @@ import { PassThrough, type Readable, Writable } from "node:stream";
 import { abortable, type LinkedAbort, onAbort, startTimer, timeoutError } from "../util/signals.js";
 import { ConnectionError, describeRequest } from "../transport/connection-error.js";
 import type { UpgradeRoute } from "../transport/transport.js";
-import { ApiError } from "./api-error.js";
+import { ApiError } from "../transport/api-error.js";
 import type { Connection } from "./connection.js";
 
 /** The part of a `ws` socket that is used. */

@@ -5,7 +5,7 @@ import { apiVersionOf } from "../meta/resource.js";
 import type { Status } from "../meta/status.js";
 import type { Stored } from "../meta/views.js";
 import { BodyBuffer, LineSplitter } from "../transport/body.js";
-import { ApiError, isExpired } from "./api-error.js";
+import { ApiError, isExpired } from "../transport/api-error.js";
 import type { Connection } from "./connection.js";
 import { readListPage } from "./list-page.js";
 import type { ListOptions, Selection, WatchEvent } from "./options.js";

@@ -21,10 +21,10 @@ import type {
   Transport,
   UpgradeRoute,
 } from "../transport/transport.js";
-import { errorOf } from "./api-error.js";
+import { errorOf } from "../transport/api-error.js";
 import type { ClientFor, NamespaceArgument } from "./client-for.js";
 import { Discovery } from "./discovery.js";
-import { encodeJson } from "./encode.js";
+import { encodeJson } from "../meta/encode.js";
 import type { ConnectionObserver, ObservedWrite } from "./observer.js";
 import type { RequestOptions } from "./options.js";
 import { type Query, withQuery } from "./paths.js";

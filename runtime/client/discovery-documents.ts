@@ -1,5 +1,5 @@
 import type { Verb } from "../meta/resource.js";
-import { isApiError } from "./api-error.js";
+import { isApiError } from "../transport/api-error.js";
 import type { Connection } from "./connection.js";
 import type { DiscoveredResource, DiscoveryResult } from "./discovery.js";
 

@@ -1,7 +1,7 @@
 import type { KubernetesObject } from "../meta/object.js";
 import type { HttpHeaders, HttpRequest } from "../transport/transport.js";
 import type { Connection } from "./connection.js";
-import { encodeApply, encodeJson } from "./encode.js";
+import { encodeApply, encodeJson } from "../meta/encode.js";
 import type { WriteTarget } from "./observer.js";
 import type {
   ApplyOptions,

@@ -1,4 +1,5 @@
-import type { DeepReadonly, Leaf } from "../meta/views.js";
+import type { Leaf } from "../util/json.js";
+import type { DeepReadonly } from "../meta/views.js";
 import type { FieldSelector, Selector } from "../meta/selectors.js";
 
 /** What every request takes. */

@@ -2,7 +2,7 @@ import { Duplex, Readable, type Writable } from "node:stream";
 import { parseJson } from "../util/errors.js";
 import type { Status } from "../meta/status.js";
 import { timestamp } from "../meta/time.js";
-import { ApiError } from "./api-error.js";
+import { ApiError } from "../transport/api-error.js";
 import { Channels } from "./channels.js";
 import type { Connection } from "./connection.js";
 import { withQuery } from "./paths.js";

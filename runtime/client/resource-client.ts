@@ -10,7 +10,7 @@ import {
 } from "../meta/resource.js";
 import { LinkedAbort } from "../util/signals.js";
 import type { Apply, Input, Stored } from "../meta/views.js";
-import { isApiError } from "./api-error.js";
+import { isApiError } from "../transport/api-error.js";
 import type { FieldPath, PatchTypeOf } from "./client-for.js";
 import { acceptMetadata, Collection } from "./collection.js";
 import type { Connection } from "./connection.js";
@@ -38,7 +38,7 @@ import type {
   PortForwardOptions,
 } from "./pod-streams.js";
 import { SubresourceClient, type SubresourceClientFor } from "./subresource-client.js";
-import { states, watch } from "./watch.js";
+import { states, watch } from "../watch/watch.js";
 
 type SubresourcesOf<X extends Traits> = X extends {
   subresources: infer All extends Record<string, Subresource>;

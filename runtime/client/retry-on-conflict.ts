@@ -1,6 +1,6 @@
 import { backoffMs, jitter } from "../util/backoff.js";
 import { sleep } from "../util/signals.js";
-import { isApiError } from "./api-error.js";
+import { isApiError } from "../transport/api-error.js";
 
 /** Options of `retryOnConflict`. */
 export interface RetryOptions {

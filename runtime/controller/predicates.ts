@@ -1,4 +1,4 @@
-import { deepEqual } from "../meta/json.js";
+import { deepEqual } from "../util/json.js";
 import { meetsAll, parseSelector, type Selector } from "../meta/selectors.js";
 import type { Cached } from "../meta/views.js";
 

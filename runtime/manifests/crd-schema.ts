@@ -1,4 +1,4 @@
-import { type Fields, isObject, setField } from "../meta/json.js";
+import { type Fields, isObject, setField } from "../util/json.js";
 import type { JsonSchema } from "../meta/schema.js";
 import type { Path } from "../meta/reading/yaml.js";
 

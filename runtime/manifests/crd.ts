@@ -1,4 +1,4 @@
-import { type Fields, getField, isObject } from "../meta/json.js";
+import { type Fields, getField, isObject } from "../util/json.js";
 import type { ObjectMeta } from "../meta/object.js";
 import type { Scope } from "../meta/resource.js";
 import type { JsonSchema, ResourceSchema } from "../meta/schema.js";

@@ -1,4 +1,4 @@
-import { getField } from "./json.js";
+import { getField } from "../util/json.js";
 import type { LabelSelector } from "./object.js";
 import type { DeepReadonly } from "./views.js";
 

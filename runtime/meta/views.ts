@@ -1,9 +1,6 @@
+import type { Leaf } from "../util/json.js";
 import type { KubernetesObject, ObjectMeta } from "./object.js";
 import type { Scope } from "./resource.js";
-
-/** Values that the deep views below do not descend into. */
-// Functions occur where a field is named like a member of Object.prototype.
-export type Leaf = string | number | boolean | bigint | null | undefined | Function;
 
 /** `T` with every level readonly. */
 export type DeepReadonly<T> = T extends Leaf
@@ -16,18 +13,6 @@ export type DeepReadonly<T> = T extends Leaf
 
 /** An object in `DeepReadonly`. Having a name keeps hovers and errors short: `Frozen<PodSpec>`. */
 export type Frozen<T> = { readonly [K in keyof T]: DeepReadonly<T[K]> };
-
-/** `T` with every level mutable. */
-export type DeepMutable<T> = T extends Leaf
-  ? T
-  : T extends readonly (infer Item)[]
-    ? DeepMutable<Item>[]
-    : T extends object
-      ? Thawed<T>
-      : T;
-
-/** An object in `DeepMutable`, named for the same reason as `Frozen`. */
-export type Thawed<T> = { -readonly [K in keyof T]: DeepMutable<T[K]> };
 
 /** The metadata of an object that was read from the server. */
 export interface StoredMeta extends ObjectMeta {

@@ -1,4 +1,4 @@
-import { type Fields, isObject, setField } from "../meta/json.js";
+import { type Fields, isObject, setField } from "../util/json.js";
 import { microTime, timestamp } from "../meta/time.js";
 import { now } from "./clock.js";
 import { childPath } from "./field-errors.js";

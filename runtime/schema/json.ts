@@ -1,6 +1,6 @@
 // oxlint-disable-next-line no-restricted-imports
-import { encodeJson } from "../client/encode.js";
-import { type Fields, getField, isObject, setField } from "../meta/json.js";
+import { encodeJson } from "../meta/encode.js";
+import { type Fields, getField, isObject, setField } from "../util/json.js";
 
 const STRING_OR_LONG_INTEGER = /"[^"\\]*(?:\\.[^"\\]*)*"|(?<![\d.eE+-])-?\d{16,19}(?![\d.eE])/g;
 

@@ -1,6 +1,6 @@
 import { Ajv, type ErrorObject, type ValidateFunction } from "ajv";
 import { RE2JS } from "re2js";
-import { type Fields, getField } from "../meta/json.js";
+import { type Fields, getField } from "../util/json.js";
 import type { JsonSchema } from "../meta/schema.js";
 import {
   childPath,

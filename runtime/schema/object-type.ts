@@ -1,4 +1,4 @@
-import type { Fields } from "../meta/json.js";
+import type { Fields } from "../util/json.js";
 import type { UnknownObject } from "../meta/object.js";
 import type { JsonSchema } from "../meta/schema.js";
 import { throughGoStruct, zeroStruct } from "./go-struct.js";

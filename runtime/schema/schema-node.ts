@@ -1,4 +1,4 @@
-import { getField, isObject } from "../meta/json.js";
+import { getField, isObject } from "../util/json.js";
 import type { JsonSchema, Schemas } from "../meta/schema.js";
 import { objectFields, objectMetaSchema } from "./meta-schemas.js";
 

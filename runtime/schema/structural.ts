@@ -1,4 +1,4 @@
-import { clone, type Fields, getField, isObject, setField } from "../meta/json.js";
+import { clone, type Fields, getField, isObject, setField } from "../util/json.js";
 import type { JsonSchema } from "../meta/schema.js";
 import { childPath } from "./field-errors.js";
 import { DecodeError, throughGoStruct } from "./go-struct.js";

@@ -1,4 +1,4 @@
-import { deepEqual, getField, isObject } from "../meta/json.js";
+import { deepEqual, getField, isObject } from "../util/json.js";
 import type { JsonSchema } from "../meta/schema.js";
 import { childPath, type FieldError, invalidValue } from "./field-errors.js";
 import { stringify } from "./json.js";

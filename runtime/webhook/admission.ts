@@ -1,4 +1,4 @@
-import { deepEqual, isObject } from "../meta/json.js";
+import { deepEqual, isObject } from "../util/json.js";
 import type { Logger } from "../util/logger.js";
 import type { UnknownObject } from "../meta/object.js";
 import { startTimer, timeoutError } from "../util/signals.js";

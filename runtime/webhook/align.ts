@@ -1,5 +1,5 @@
-import { encodeJson } from "../client/encode.js";
-import { isObject } from "../meta/json.js";
+import { encodeJson } from "../meta/encode.js";
+import { isObject } from "../util/json.js";
 
 /** The places of one item in a list, before and after an edit. */
 export type Pair = readonly [before: number, after: number];

@@ -3,7 +3,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { createSecureContext } from "node:tls";
 import { messageOf } from "../util/errors.js";
-import { deepEqual } from "../meta/json.js";
+import { deepEqual } from "../util/json.js";
 import type { Logger } from "../util/logger.js";
 import { sleep } from "../util/signals.js";
 

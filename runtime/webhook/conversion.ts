@@ -1,5 +1,5 @@
-import { encodeJson } from "../client/encode.js";
-import { type Fields, isObject } from "../meta/json.js";
+import { encodeJson } from "../meta/encode.js";
+import { type Fields, isObject } from "../util/json.js";
 import type { Logger } from "../util/logger.js";
 import type { UnknownObject } from "../meta/object.js";
 import { nextTurn } from "../util/pacing.js";

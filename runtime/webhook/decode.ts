@@ -1,5 +1,5 @@
 import { parseJson } from "../util/errors.js";
-import { type Fields, MAX_DEPTH, mayBeRounded } from "../meta/json.js";
+import { type Fields, MAX_DEPTH, mayBeRounded } from "../util/json.js";
 
 /** The steps from an object down to one of its fields. */
 export type Steps = (string | number)[];

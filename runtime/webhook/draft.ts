@@ -1,5 +1,5 @@
-import { encodeJson } from "../client/encode.js";
-import { type Fields, getField, isObject } from "../meta/json.js";
+import { encodeJson } from "../meta/encode.js";
+import { type Fields, getField, isObject } from "../util/json.js";
 import { align, type Pair } from "./align.js";
 import type { Steps } from "./decode.js";
 

@@ -1,4 +1,4 @@
-import { type Fields, isObject } from "../meta/json.js";
+import { type Fields, isObject } from "../util/json.js";
 import type { ConversionRequest } from "./conversion.js";
 import { BadReview, decodeReview } from "./decode.js";
 import type { AdmissionRequest } from "./review.js";

@@ -1,5 +1,5 @@
 import { messageOf } from "../util/errors.js";
-import { fieldPath } from "../meta/json.js";
+import { fieldPath } from "../util/json.js";
 import { findBigint } from "./decode.js";
 
 /** What a handler threw, as text. `input` is what it was given. */

@@ -1,6 +1,7 @@
 import type { ObjectMeta, UnknownObject } from "../meta/object.js";
 import type { ObjectOf, Resource, TraitsOf } from "../meta/resource.js";
-import type { Leaf, Without } from "../meta/views.js";
+import type { Without } from "../meta/views.js";
+import type { Leaf } from "../util/json.js";
 
 /** `T` where even a required field may turn out to be absent, as in what server-side apply converts. */
 export type Incomplete<T> = T extends Leaf

@@ -1,4 +1,4 @@
-import { encodeJson } from "../../runtime/client/encode.js";
+import { encodeJson } from "../../runtime/meta/encode.js";
 import { LineSplitter, readText } from "../../runtime/transport/body.js";
 import { schemas } from "./servers.js";
 

@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { folderOf } from "../../generator/model.js";
 import { parseManifests } from "../../runtime/manifests/index.js";
-import type { Fields } from "../../runtime/meta/json.js";
+import type { Fields } from "../../runtime/util/json.js";
 import { root } from "../support/paths.js";
 
 /** The packages of the oldest and the newest TypeScript that the output must suit. */

@@ -12,7 +12,7 @@ import {
   timestamp,
 } from "kubeloom";
 import { describe, expect, test, vi } from "vitest";
-import { encodeJson } from "../../runtime/client/encode.js";
+import { encodeJson } from "../../runtime/meta/encode.js";
 import { parseSelector } from "../../runtime/meta/selectors.js";
 import { LinkedAbort, onAbort } from "../../runtime/util/signals.js";
 import { LineSplitter } from "../../runtime/transport/body.js";

@@ -1,4 +1,4 @@
-import type { Fields } from "../../meta/json.js";
+import type { Fields } from "../../util/json.js";
 import { header } from "../../transport/body.js";
 import type { HttpRequest } from "../../transport/transport.js";
 import { notSimulated, StatusError } from "../status.js";

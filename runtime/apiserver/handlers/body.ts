@@ -1,6 +1,6 @@
 import { limits } from "../../meta/reading/limits.js";
 import { readYaml } from "../../meta/reading/yaml.js";
-import { fieldPath } from "../../meta/json.js";
+import { fieldPath } from "../../util/json.js";
 import { parse, stringify } from "../../schema/json.js";
 
 const LOOKS_LIKE_JSON = /^\s*\{\s*"/;

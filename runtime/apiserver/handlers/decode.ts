@@ -1,4 +1,4 @@
-import { type Fields, isObject } from "../../meta/json.js";
+import { type Fields, isObject } from "../../util/json.js";
 import type { OwnerReference, UnknownObject } from "../../meta/object.js";
 import { header } from "../../transport/body.js";
 import { type FieldError, unsupportedValue } from "../../schema/field-errors.js";

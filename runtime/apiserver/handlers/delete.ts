@@ -1,4 +1,4 @@
-import { type Fields, isObject } from "../../meta/json.js";
+import { type Fields, isObject } from "../../util/json.js";
 import type { UnknownObject } from "../../meta/object.js";
 import type { Status } from "../../meta/status.js";
 import { invalidValue, unsupportedValue } from "../../schema/field-errors.js";

@@ -1,5 +1,5 @@
 import { compareText } from "../../util/text.js";
-import type { Fields } from "../../meta/json.js";
+import type { Fields } from "../../util/json.js";
 import type { Catalog } from "../kinds/catalog.js";
 import type { Kind } from "../kinds/kind.js";
 import { acceptedForms } from "./accept.js";

@@ -1,4 +1,4 @@
-import { deepEqual, type Fields, getField, isObject } from "../../meta/json.js";
+import { deepEqual, type Fields, getField, isObject } from "../../util/json.js";
 import type { UnknownObject } from "../../meta/object.js";
 import { forbiddenValue, invalidValue, requiredValue } from "../../schema/field-errors.js";
 import {

@@ -1,5 +1,5 @@
 import { compareText } from "../../util/text.js";
-import { isObject } from "../../meta/json.js";
+import { isObject } from "../../util/json.js";
 import type { LabelSelector, ObjectMeta, UnknownObject } from "../../meta/object.js";
 import type { ResourceSchema } from "../../meta/schema.js";
 import { formatSelector, parseSelector } from "../../meta/selectors.js";

@@ -1,5 +1,5 @@
 import { messageOf } from "../../util/errors.js";
-import { getField } from "../../meta/json.js";
+import { getField } from "../../util/json.js";
 import type { UnknownObject } from "../../meta/object.js";
 import { meetsAll, parseSelector, type Requirement } from "../../meta/selectors.js";
 import { badRequest } from "../status.js";

@@ -1,4 +1,4 @@
-import { getField } from "../../meta/json.js";
+import { getField } from "../../util/json.js";
 import type { UnknownObject } from "../../meta/object.js";
 import { apiVersionOf, qualifiedName, type Resource, type Verb } from "../../meta/resource.js";
 import type { ResourceSchema, Schemas } from "../../meta/schema.js";

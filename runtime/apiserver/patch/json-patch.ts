@@ -1,4 +1,4 @@
-import { clone, deepEqual, type Fields, getField, isObject, setField } from "../../meta/json.js";
+import { clone, deepEqual, type Fields, getField, isObject, setField } from "../../util/json.js";
 import { badRequest, StatusError } from "../status.js";
 
 const MAX_OPERATIONS = 10_000;

@@ -1,4 +1,4 @@
-import { type Fields, getField, isObject, setField } from "../../meta/json.js";
+import { type Fields, getField, isObject, setField } from "../../util/json.js";
 
 /** Applies a JSON merge patch (RFC 7386). */
 export function mergePatch(target: unknown, patch: unknown): unknown {

@@ -1,4 +1,4 @@
-import { type Fields, getField, isObject, setField } from "../../meta/json.js";
+import { type Fields, getField, isObject, setField } from "../../util/json.js";
 import { badRequest, unexplained } from "../status.js";
 import { nodeOfField } from "../../schema/fields/parts.js";
 import { stringify } from "../../schema/json.js";

@@ -1,5 +1,5 @@
 import { compareText } from "../../util/text.js";
-import { deepEqual, type Fields } from "../../meta/json.js";
+import { deepEqual, type Fields } from "../../util/json.js";
 import type { UnknownObject } from "../../meta/object.js";
 import { now } from "../../schema/clock.js";
 import { badRequest, StatusError, unexplained } from "../status.js";

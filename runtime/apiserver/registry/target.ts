@@ -1,4 +1,4 @@
-import { deepEqual } from "../../meta/json.js";
+import { deepEqual } from "../../util/json.js";
 import { joinKey } from "../../meta/keys.js";
 import type { UnknownObject } from "../../meta/object.js";
 import { notFound, unexplained } from "../status.js";

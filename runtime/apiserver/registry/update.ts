@@ -1,4 +1,4 @@
-import { deepEqual } from "../../meta/json.js";
+import { deepEqual } from "../../util/json.js";
 import type { ObjectMeta, UnknownObject } from "../../meta/object.js";
 import { invalidValue } from "../../schema/field-errors.js";
 import { conflict, invalid, unexplained } from "../status.js";

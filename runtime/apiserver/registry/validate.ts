@@ -1,4 +1,4 @@
-import { deepEqual, getField, isObject } from "../../meta/json.js";
+import { deepEqual, getField, isObject } from "../../util/json.js";
 import type { ObjectMeta, UnknownObject } from "../../meta/object.js";
 import type { JsonSchema } from "../../meta/schema.js";
 import { type FieldError, invalidValue } from "../../schema/field-errors.js";

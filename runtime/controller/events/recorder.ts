@@ -1,5 +1,5 @@
 import { hostname } from "node:os";
-import { isApiError } from "../../client/api-error.js";
+import { isApiError } from "../../transport/api-error.js";
 import type { Connection } from "../../client/connection.js";
 import { ResourceClient } from "../../client/resource-client.js";
 import type { UnknownObject } from "../../meta/object.js";

@@ -1,13 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
-import { isApiError } from "../../client/api-error.js";
+import { isApiError } from "../../transport/api-error.js";
 import type { Connection } from "../../client/connection.js";
 import type { RequestOptions } from "../../client/options.js";
 import { ResourceClient } from "../../client/resource-client.js";
 import { retryOnConflict } from "../../client/retry-on-conflict.js";
 import { jitter } from "../../util/backoff.js";
 import { messageOf } from "../../util/errors.js";
-import { deepEqual } from "../../meta/json.js";
+import { deepEqual } from "../../util/json.js";
 import { type Logger, withFields } from "../../util/logger.js";
 import { checkOptions, type OptionNames } from "../../util/options.js";
 import { LinkedAbort, sleep, startTimer } from "../../util/signals.js";

@@ -1,7 +1,7 @@
 import { readFile } from "node:fs/promises";
 import type * as Valibot from "valibot";
 import { messageOf } from "../../util/errors.js";
-import { isObject } from "../../meta/json.js";
+import { isObject } from "../../util/json.js";
 import { parseSelector } from "../../meta/selectors.js";
 import type { ManagerOptions } from "./options.js";
 

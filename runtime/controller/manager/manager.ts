@@ -1,7 +1,7 @@
 import { InformerCache } from "../../cache/informer-cache.js";
 import type { SharedInformer } from "../../cache/shared-informer.js";
 import type { Connection } from "../../client/connection.js";
-import { getField } from "../../meta/json.js";
+import { getField } from "../../util/json.js";
 import type { Logger } from "../../util/logger.js";
 import { ALL_NAMESPACES, type Resource, type Verb } from "../../meta/resource.js";
 import { ControllerBuilder, type ControllerOptions } from "../builder.js";

@@ -1,4 +1,4 @@
-import { deepEqual, type Fields, getField, isObject } from "../../meta/json.js";
+import { deepEqual, type Fields, getField, isObject } from "../../util/json.js";
 import type { Cached } from "../../meta/views.js";
 
 /** A `fieldsV1` tree: `f:NAME` for a field, `k:KEYS` and `v:VALUE` for items, and empty at a leaf. */

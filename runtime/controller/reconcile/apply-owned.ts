@@ -1,4 +1,4 @@
-import { isApiError } from "../../client/api-error.js";
+import { isApiError } from "../../transport/api-error.js";
 import type { Connection } from "../../client/connection.js";
 import type { WriteOptions } from "../../client/options.js";
 import { ResourceClient } from "../../client/resource-client.js";

@@ -1,5 +1,5 @@
 import type { InformerCache } from "../../cache/informer-cache.js";
-import { isApiError } from "../../client/api-error.js";
+import { isApiError } from "../../transport/api-error.js";
 import { splitKey } from "../../meta/keys.js";
 import { withFields } from "../../util/logger.js";
 import { abortable } from "../../util/signals.js";

@@ -1,5 +1,5 @@
 import type { ObservedWrite } from "../../client/observer.js";
-import { deepEqual, type Fields, getField, isObject } from "../../meta/json.js";
+import { deepEqual, type Fields, getField, isObject } from "../../util/json.js";
 import type { Cached, Stored } from "../../meta/views.js";
 import type { Change } from "../predicates.js";
 import { hasStatusSubresource } from "./lookup.js";

@@ -1,5 +1,5 @@
 import { YAMLException } from "js-yaml";
-import { type Fields, isObject } from "../json.js";
+import { type Fields, isObject } from "../../util/json.js";
 import { InputError } from "./error.js";
 import { limits } from "./limits.js";
 import { lineAt, lineOf, type Path, readYaml } from "./yaml.js";

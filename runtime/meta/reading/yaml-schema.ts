@@ -6,7 +6,7 @@ import {
   Schema,
   strTag,
 } from "js-yaml";
-import { type Fields, getField, isObject, setField } from "../json.js";
+import { type Fields, getField, isObject, setField } from "../../util/json.js";
 
 const prefix = "tag:yaml.org,2002:";
 const identify = (): boolean => false;

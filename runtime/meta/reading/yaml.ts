@@ -6,7 +6,7 @@ import {
   parseEvents,
   YAMLException,
 } from "js-yaml";
-import { clone } from "../json.js";
+import { clone } from "../../util/json.js";
 import { toStandardYaml } from "./leniency.js";
 import { limits } from "./limits.js";
 import { kubectlSchema } from "./yaml-schema.js";

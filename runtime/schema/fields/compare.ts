@@ -1,4 +1,4 @@
-import { deepEqual, type Fields, getField } from "../../meta/json.js";
+import { deepEqual, type Fields, getField } from "../../util/json.js";
 import { isEmpty } from "../json.js";
 import type { SchemaNode } from "../schema-node.js";
 import { type FieldSet, SELF, SetBuilder, union } from "./field-set.js";

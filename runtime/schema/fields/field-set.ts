@@ -1,5 +1,5 @@
 import { compareText } from "../../util/text.js";
-import { isObject } from "../../meta/json.js";
+import { isObject } from "../../util/json.js";
 import { isEmpty, parse, stringify } from "../json.js";
 import type { SchemaNode } from "../schema-node.js";
 

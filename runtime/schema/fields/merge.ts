@@ -1,4 +1,4 @@
-import { type Fields, getField, isObject, setField } from "../../meta/json.js";
+import { type Fields, getField, isObject, setField } from "../../util/json.js";
 import { isEmpty } from "../json.js";
 import type { SchemaNode } from "../schema-node.js";
 import { difference, type FieldSet, intersection, union, withParents } from "./field-set.js";

@@ -1,4 +1,4 @@
-import { type Fields, getField, isObject, setField } from "../../meta/json.js";
+import { type Fields, getField, isObject, setField } from "../../util/json.js";
 import { isEmpty, isNumber, sorted, stringify } from "../json.js";
 import { SchemaNode } from "../schema-node.js";
 import { describeStep, type FieldSet, hasSelf, SELF, SetBuilder } from "./field-set.js";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { ResourceClient } from "../../client/resource-client.js";
 import { InputError } from "../../manifests/index.js";
 import { messageOf } from "../../util/errors.js";
-import type { Fields } from "../../meta/json.js";
+import type { Fields } from "../../util/json.js";
 import type { UnknownObject } from "../../meta/object.js";
 import {
   conversionPatches,

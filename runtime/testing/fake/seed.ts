@@ -1,6 +1,6 @@
-import { encodeJson } from "../../client/encode.js";
+import { encodeJson } from "../../meta/encode.js";
 import { messageOf } from "../../util/errors.js";
-import { type Fields, isObject } from "../../meta/json.js";
+import { type Fields, isObject } from "../../util/json.js";
 import type { KubernetesObject, ObjectMeta, UnknownObject } from "../../meta/object.js";
 import type { DeepReadonly } from "../../meta/views.js";
 import { recordUpdate } from "../../apiserver/registry/field-manager.js";

@@ -1,7 +1,7 @@
 import { AssertionError } from "node:assert";
 import { inspect } from "node:util";
 import { messageOf } from "../../util/errors.js";
-import { fieldPath, type Fields, getField, isObject } from "../../meta/json.js";
+import { fieldPath, type Fields, getField, isObject } from "../../util/json.js";
 import type { KubernetesObject, UnknownObject } from "../../meta/object.js";
 import { apiVersionOf } from "../../meta/resource.js";
 import type { JsonSchema, Schemas } from "../../meta/schema.js";

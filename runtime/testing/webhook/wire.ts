@@ -1,4 +1,4 @@
-import { encodeJson } from "../../client/encode.js";
+import { encodeJson } from "../../meta/encode.js";
 import type { UnknownObject } from "../../meta/object.js";
 import { convertObject } from "../../webhook/conversion.js";
 import { decodeReview } from "../../webhook/decode.js";

@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { type Manifest, parseManifests } from "../../meta/reading/parse.js";
 import { messageOf } from "../../util/errors.js";
-import { fieldPath, type Fields, isObject } from "../../meta/json.js";
+import { fieldPath, type Fields, isObject } from "../../util/json.js";
 import { type ClusterEntry, type Located, profileOf, type UserEntry } from "./entries.js";
 import type { Profile } from "./profile.js";
 

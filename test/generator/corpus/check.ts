@@ -7,7 +7,7 @@ import { globSync } from "tinyglobby";
 import { generate } from "../../../generator/index.js";
 import type { Resource, UnknownObject } from "../../../runtime/index.js";
 import { type Crd, parseManifests, readCrd } from "../../../runtime/manifests/index.js";
-import type { Fields } from "../../../runtime/meta/json.js";
+import type { Fields } from "../../../runtime/util/json.js";
 import { waitUntil } from "../../../runtime/testing/envtest/wait.js";
 import { startControlPlane } from "../../../runtime/testing/index.js";
 import { scratchFolder } from "../../support/paths.js";

@@ -1,4 +1,4 @@
-import { clone, type Fields, getField, isObject } from "../../../runtime/meta/json.js";
+import { clone, type Fields, getField, isObject } from "../../../runtime/util/json.js";
 import type { JsonSchema } from "../../../runtime/meta/schema.js";
 
 type Path = (string | number)[];

@@ -1,5 +1,5 @@
 import type { LabelSelector, UnknownObject } from "../../../meta/object.js";
-import { isObject } from "../../../meta/json.js";
+import { isObject } from "../../../util/json.js";
 import { matchesSelector } from "../../../meta/selectors.js";
 import { now } from "../../../schema/clock.js";
 import { badRequest, conflict, notSimulated } from "../../../apiserver/status.js";

@@ -1,4 +1,4 @@
-import { deepEqual, type Fields, setField } from "../../../meta/json.js";
+import { deepEqual, type Fields, setField } from "../../../util/json.js";
 import type { UnknownObject } from "../../../meta/object.js";
 import {
   duplicateValue,

@@ -1,4 +1,4 @@
-import { deepEqual } from "../../../meta/json.js";
+import { deepEqual } from "../../../util/json.js";
 import { joinKey } from "../../../meta/keys.js";
 import type { OwnerReference, UnknownObject } from "../../../meta/object.js";
 import { deleteObject, FOREGROUND, ORPHAN } from "../../../apiserver/registry/delete.js";

@@ -1,4 +1,4 @@
-import { getField } from "../../../meta/json.js";
+import { getField } from "../../../util/json.js";
 import type { Resource, Verb } from "../../../meta/resource.js";
 import { valueAt } from "../../../schema/json.js";
 import { ALL_VERBS } from "../../../apiserver/kinds/kind.js";

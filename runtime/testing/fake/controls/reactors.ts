@@ -1,4 +1,4 @@
-import { getField } from "../../../meta/json.js";
+import { getField } from "../../../util/json.js";
 import { abortable, sleep } from "../../../util/signals.js";
 import type { Status, StatusReason } from "../../../meta/status.js";
 import type { HttpResponse } from "../../../transport/transport.js";

@@ -1,4 +1,18 @@
-import type { DeepMutable } from "./views.js";
+/** Values that deep views of a type do not descend into. */
+// Functions occur where a field is named like a member of Object.prototype.
+export type Leaf = string | number | boolean | bigint | null | undefined | Function;
+
+/** `T` with every level mutable. */
+export type DeepMutable<T> = T extends Leaf
+  ? T
+  : T extends readonly (infer Item)[]
+    ? DeepMutable<Item>[]
+    : T extends object
+      ? Thawed<T>
+      : T;
+
+/** An object in `DeepMutable`, named for the same reason as `Frozen`. */
+export type Thawed<T> = { -readonly [K in keyof T]: DeepMutable<T[K]> };
 
 /** A JSON object whose fields are not known. */
 export type Fields = Record<string, unknown>;

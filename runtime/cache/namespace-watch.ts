@@ -1,8 +1,8 @@
-import { isExpired } from "../client/api-error.js";
+import { isExpired } from "../transport/api-error.js";
 import type { Collection } from "../client/collection.js";
-import type { Mirror, Snapshot } from "../client/mirror.js";
+import type { Mirror, Snapshot } from "../watch/mirror.js";
 import type { WatchEvent } from "../client/options.js";
-import { Reflector, type ReflectorSink } from "../client/reflector.js";
+import { Reflector, type ReflectorSink } from "../watch/reflector.js";
 import type { Logger } from "../util/logger.js";
 import type { Stored } from "../meta/views.js";
 import { ConnectionError } from "../transport/connection-error.js";

@@ -1,4 +1,4 @@
-import { type Fields, isObject, MAX_DEPTH, setField } from "../meta/json.js";
+import { type Fields, isObject, MAX_DEPTH, setField } from "../util/json.js";
 import { keyOf } from "../meta/keys.js";
 import type { Logger } from "../util/logger.js";
 import type { KubernetesObject } from "../meta/object.js";

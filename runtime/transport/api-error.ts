@@ -1,8 +1,8 @@
-import { isObject } from "../meta/json.js";
+import { isObject } from "../util/json.js";
 import type { Status, StatusReason } from "../meta/status.js";
-import { header, readText, retryAfterSeconds } from "../transport/body.js";
-import { describeRequest } from "../transport/connection-error.js";
-import type { HttpRequest, HttpResponse } from "../transport/transport.js";
+import { header, readText, retryAfterSeconds } from "./body.js";
+import { describeRequest } from "./connection-error.js";
+import type { HttpRequest, HttpResponse } from "./transport.js";
 
 const BRAND = Symbol.for("kubeloom.ApiError");
 

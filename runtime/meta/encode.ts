@@ -1,4 +1,4 @@
-import { fieldPath, MAX_DEPTH, mayBeRounded } from "../meta/json.js";
+import { fieldPath, MAX_DEPTH, mayBeRounded } from "../util/json.js";
 
 /**
  * JSON text that means exactly what `value` does. It throws, naming the field, on a number that

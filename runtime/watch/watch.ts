@@ -1,12 +1,12 @@
 import { Fifo } from "../util/fifo.js";
-import { clone } from "../meta/json.js";
+import { clone } from "../util/json.js";
 import { qualifiedName } from "../meta/resource.js";
 import { onAbort } from "../util/signals.js";
 import type { Stored } from "../meta/views.js";
-import { isApiError, isExpired } from "./api-error.js";
-import type { Collection } from "./collection.js";
+import { isApiError, isExpired } from "../transport/api-error.js";
+import type { Collection } from "../client/collection.js";
 import { Mirror } from "./mirror.js";
-import type { WatchEvent, WatchOptions } from "./options.js";
+import type { WatchEvent, WatchOptions } from "../client/options.js";
 import { Reflector, type ReflectorSink } from "./reflector.js";
 
 /** Marks the end of a list among the events. */

@@ -3,10 +3,10 @@ import { LinkedAbort, sleep, startTimer, timeoutError } from "../util/signals.js
 import { isNewerVersion } from "../meta/versions.js";
 import type { Stored } from "../meta/views.js";
 import { ConnectionError } from "../transport/connection-error.js";
-import { isApiError, isExpired } from "./api-error.js";
-import type { Collection, StreamEvent } from "./collection.js";
+import { isApiError, isExpired } from "../transport/api-error.js";
+import type { Collection, StreamEvent } from "../client/collection.js";
 import type { Snapshot } from "./mirror.js";
-import type { WatchEvent } from "./options.js";
+import type { WatchEvent } from "../client/options.js";
 import { StreamingList } from "./streaming-list.js";
 import { RENEW, WatchTerm } from "./watch-term.js";
 
