@@ -1,9 +1,8 @@
 import { createRequire } from "node:module";
-import type { transformSchemaObject } from "openapi-typescript";
+import type * as OpenApiTypeScript from "openapi-typescript";
 import type TypeScript from "typescript";
 
-// `import` would first scan all of the compiler for its exports, and the package's main module
-// would load a whole OpenAPI validator. Together they take longer than generating does.
+// `import` would first scan all of the compiler for its exports, which takes longer than generating.
 const require = createRequire(import.meta.url);
 
 /** This package's own TypeScript 5, whichever version the user's project has. */
@@ -26,6 +25,6 @@ function requireWithOurCompiler(name: string): unknown {
 }
 
 /** openapi-typescript's step from one schema to one type. */
-export const { default: transform } = requireWithOurCompiler(
-  "openapi-typescript/dist/transform/schema-object.cjs",
-) as { default: typeof transformSchemaObject };
+export const { transformSchemaObject } = requireWithOurCompiler(
+  "openapi-typescript",
+) as typeof OpenApiTypeScript;

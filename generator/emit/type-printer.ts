@@ -1,7 +1,7 @@
 import type { GlobalContext, SchemaObject } from "openapi-typescript";
 import type TypeScript from "typescript";
 import { type Type, visitReferences } from "../types/type.js";
-import { transform, ts } from "./openapi-typescript.js";
+import { transformSchemaObject, ts } from "./openapi-typescript.js";
 import { escapeInvisible } from "./text.js";
 
 const { factory } = ts;
@@ -48,7 +48,7 @@ export class TypePrinter {
       const refer = (schema: unknown): TypeScript.TypeNode | undefined =>
         names.has(schema) ? factory.createTypeReferenceNode(names.get(schema)!) : undefined;
       const ctx = { ...context, transform: refer } as GlobalContext;
-      const node = transform(type as unknown as SchemaObject, { path: "#", ctx });
+      const node = transformSchemaObject(type as unknown as SchemaObject, { path: "#", ctx });
       text = printer.printNode(ts.EmitHint.Unspecified, node, file);
       text = escapeInvisible(text.replace(/;\r?\n *\}/g, " }").replace(/\r?\n */g, " "));
       this.#printed.set(key, text);
