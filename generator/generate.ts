@@ -52,13 +52,14 @@ export async function generate(options: GenerateOptions): Promise<GenerateResult
   if (modules.length + kept.length === 0) throw new InputError(notes.join("\n"));
 
   progress("Generating");
-  // The compilers take a while to load, and bad input should fail before that.
-  const [{ emit }, { formatFile }] = await Promise.all([
-    import("./emit/index.js"),
+  // These take a while to load, and bad input should fail before that.
+  const [{ cachedEmit }, { formatFile }] = await Promise.all([
+    import("./emit/cached-emit.js"),
     import("./emit/format.js"),
   ]);
   const { aliases = {}, importExtension = "js" } = config;
-  const emitted = emit({ modules, definitions: api.definitions, kept, aliases, importExtension });
+  const { definitions } = api;
+  const emitted = await cachedEmit(out, { modules, definitions, kept, aliases, importExtension });
 
   async function output(
     folder: string,
@@ -80,7 +81,7 @@ export async function generate(options: GenerateOptions): Promise<GenerateResult
   const outputs = [
     await output(
       out,
-      emitted.sources,
+      new Map(emitted.sources),
       previousModules(out).filter((file) => !keptFiles.has(file)),
     ),
   ];

@@ -28,7 +28,10 @@ export interface EmitOptions {
 }
 
 /** The unformatted source of each file, by its path below the output folder, and what to tell the user. */
-export function emit(options: EmitOptions): { sources: Map<string, string>; notes: string[] } {
+export type Emitted = { sources: [file: string, source: string][]; notes: string[] };
+
+/** Writes the code for some modules. */
+export function emit(options: EmitOptions): Emitted {
   const { modules, definitions, kept, importExtension: extension } = options;
   const groups = [
     ...new Set([...modules, ...kept].sort(compareGroupVersions).map(({ group }) => group)),
@@ -68,5 +71,5 @@ export function emit(options: EmitOptions): { sources: Map<string, string>; note
   parts.sort(compareGroupVersions);
   sources.set("index.ts", emitClientset(parts, extension));
   sources.set("fake.ts", emitFake(parts, extension));
-  return { sources, notes };
+  return { sources: [...sources], notes };
 }

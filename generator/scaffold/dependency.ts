@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { basename, join, resolve } from "node:path";
 import { create } from "tar";
 import { InputError } from "../../runtime/manifests/index.js";
-import { ownFolder, ownManifest } from "./own-package.js";
+import { ownFolder, ownManifest } from "../own-package.js";
 
 /** How a project depends on kubeloom. */
 export interface Dependency {

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { globSync } from "tinyglobby";
-import { ownFolder } from "./own-package.js";
+import { ownFolder } from "../own-package.js";
 
 /** What stands for what. Templates are working files about a `Widget` of `my-operator`. */
 export type Substitutions = Readonly<Record<string, string>>;

@@ -70,9 +70,10 @@ class Project {
     this.cli = join(installed, "dist/generator/cli/main.js");
   }
 
-  /** Times a command that writes into an empty folder. */
+  /** Times a command that writes into an empty folder, with nothing cached. */
   fresh(folder: string, args: string[]): number {
     fs.rmSync(join(this.path, folder), { recursive: true, force: true });
+    fs.rmSync(join(this.path, "node_modules/.cache"), { recursive: true, force: true });
     fs.mkdirSync(join(this.path, folder));
     const ms = time(args, this.path);
     // One of the peers exits with 0 when it fails.
@@ -121,10 +122,10 @@ async function corpusRows(project: Project): Promise<Row[]> {
   const one = project.bundle("prometheus.yaml", crdsOf("prometheus-operator"));
   const small = race({
     ours: () => project.ours("--crds", one),
-    cdk8s: () => project.cdk8s(one),
-    fluent: () => project.fluent(one),
     check: () =>
       time([project.cli, "generate", "--crds", one, "--out", "ours", "--check"], project.path),
+    cdk8s: () => project.cdk8s(one),
+    fluent: () => project.fluent(one),
   });
   const bytes = {
     ours: bytesOf("ours/*/*/{types,index}.ts", project.path),

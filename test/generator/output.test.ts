@@ -1,9 +1,15 @@
 import { mkdirSync, readdirSync, rmSync, statSync, symlinkSync } from "node:fs";
-import { join } from "node:path";
-import { expect, test } from "vitest";
+import { basename, join } from "node:path";
+import { clearConfigCache, format } from "prettier";
+import { describe, expect, test, vi } from "vitest";
 import { applyChanges } from "../../generator/output/writer.js";
 import { compile } from "./compiler.js";
 import { crd, object, workspace } from "./support.js";
+
+vi.mock("prettier", async (original) => {
+  const prettier = await original();
+  return { ...prettier, format: vi.fn(prettier.format) };
+});
 
 const [apple, pear] = [crd("Apple"), crd("Pear", {}, { group: "fruit.example.org" })];
 const changedApple = crd("Apple", object({ size: { type: "integer" } }));
@@ -145,4 +151,55 @@ test("the CRDs of marked types are output like any other, and never input", asyn
   declare("Plum", "string");
   await run();
   expect(Object.keys(space.files("crds"))).toEqual(["example.com_plums.yaml", "pear.json"]);
+});
+
+describe("what was generated before", () => {
+  const setUp = async () => {
+    const space = workspace();
+    mkdirSync(join(space.path, "node_modules"));
+    await space.generate(apple);
+    vi.mocked(format).mockClear();
+    return space;
+  };
+  const formatted = () =>
+    vi.mocked(format).mock.calls.map(([, { filepath }]) => basename(filepath));
+
+  test("is not formatted again, and a hand edit is still undone", async () => {
+    const space = await setUp();
+    const before = space.files();
+    space.write("out/index.ts", `${before["index.ts"]}// An edit.\n`);
+    expect((await space.generate(apple)).written).toEqual([join(space.path, "out/index.ts")]);
+    expect([space.files(), formatted()]).toEqual([before, []]);
+    await space.generate(changedApple);
+    expect(formatted().sort()).toEqual(["schemas.ts", "types.ts"]);
+  });
+
+  test("is written again under other settings, with the same notes each time", async () => {
+    const space = await setUp();
+    const settings = { importExtension: "ts", aliases: { "gone.io": "gone" } };
+    const { notes } = await space.generate(apple, settings);
+    expect(space.read("out/example.com/v1/index.ts")).toContain('"./types.ts"');
+    expect(notes).toEqual([expect.stringContaining("gone.io")]);
+    expect((await space.generate(apple, settings)).notes).toEqual(notes);
+  });
+
+  test("is formatted again under another config", async () => {
+    const space = await setUp();
+    space.write(".prettierrc", { semi: false });
+    await clearConfigCache();
+    await space.generate(apple);
+    expect(space.read("out/index.ts")).toContain('from "kubeloom"\n');
+  });
+
+  test("is formatted again if the cache is cut short, or cannot be written", async () => {
+    const space = await setUp();
+    const cache = "node_modules/.cache/kubeloom";
+    for (const [file, text] of Object.entries(space.files(cache)))
+      space.write(`${cache}/${file}`, text.slice(0, -10));
+    expect((await space.generate(apple)).written).toEqual([]);
+    rmSync(join(space.path, cache), { recursive: true });
+    space.write(cache, "a file");
+    expect((await space.generate(apple)).written).toEqual([]);
+    expect(formatted()).toHaveLength(10);
+  });
 });

@@ -8,7 +8,7 @@ import type { UnknownObject } from "../../../runtime/meta/object.js";
 import { conversionPatches, webhookConfigurations } from "../../../runtime/webhook/manifests.js";
 import { Webhooks } from "../../../runtime/webhook/webhooks.js";
 import { layout } from "../layout.js";
-import { ownManifest } from "../own-package.js";
+import { ownManifest } from "../../own-package.js";
 import { render } from "../templates.js";
 
 /** What a project's `src/operator.ts` exports. */

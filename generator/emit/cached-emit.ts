@@ -1,0 +1,18 @@
+import { statSync } from "node:fs";
+import { globSync } from "tinyglobby";
+import { ownFolder } from "../own-package.js";
+import { cached } from "./cache.js";
+import type { EmitOptions, Emitted } from "./index.js";
+
+/** Changes whenever kubeloom is installed, built or edited. Its version alone would not. */
+const ownCode = globSync("{dist/,}{generator,runtime}/**", { cwd: ownFolder, absolute: true })
+  .sort()
+  .map((path) => statSync(path, { throwIfNoEntry: false })?.ctimeMs);
+
+/** `emit` for an output folder. If nothing has changed it loads no compiler, which is most of a run. */
+export async function cachedEmit(out: string, options: EmitOptions): Promise<Emitted> {
+  const input = JSON.stringify([ownCode, options, [...options.definitions]]);
+  const emit = async (): Promise<string> =>
+    JSON.stringify((await import("./index.js")).emit(options));
+  return JSON.parse(await cached(out, input, emit)) as Emitted;
+}
