@@ -11,6 +11,7 @@ import { dirname, join } from "node:path";
 import { InputError } from "../../runtime/manifests/index.js";
 import { messageOf } from "../../runtime/util/errors.js";
 import { displayPath } from "../sources/inputs.js";
+import { abandonedIn, deferSignals, stagedPath } from "./interruption.js";
 import { isGenerated, preambleOf } from "./previous.js";
 
 /** What one folder should hold. Paths are relative to it. */
@@ -29,17 +30,27 @@ export interface Change {
   readonly text: string | undefined;
   /** What it holds now. Nothing where it does not exist. */
   readonly old: string | undefined;
+  /** A killed run staged it. */
+  readonly isLeftover?: boolean;
 }
 
 /** Compares a folder with what it should hold. Throws `InputError` where someone else's file is in the way. */
 export function planChanges({ folder, files, previous }: Output): Change[] {
-  return [...new Set([...files.keys(), ...previous])]
+  const leftovers = abandonedIn(folder).map(([file, old]) => ({
+    folder,
+    path: join(folder, file),
+    text: undefined,
+    old,
+    isLeftover: true,
+  }));
+  const changes = [...new Set([...files.keys(), ...previous])]
     .map((file) => {
       const [fresh, old] = [files.get(file), readOwn(folder, file)];
       const text = fresh && old && fresh !== old ? inPlaceOf(old, fresh, file) : fresh;
       return { folder, path: join(folder, file), text, old };
     })
     .filter(({ text, old }) => text !== old);
+  return [...changes, ...leftovers];
 }
 
 /** New text for a file, with what others did to the old: a licence above it, or git's CRLF. */
@@ -75,20 +86,24 @@ function readOwn(folder: string, file: string): string | undefined {
 /**
  * Makes all the changes or none. New text is written beside its file first, so a full disk or a
  * locked folder stops the run before any file is replaced, and no file is ever half written.
+ * Ctrl-C waits until it is done. What a `kill -9` leaves, the next plan removes.
  */
 export function applyChanges(changes: readonly Change[]): void {
   const undo: (() => void)[] = [];
-  const staged = (path: string): string => `${path}.${process.pid}.tmp`;
+  deferSignals();
   try {
+    // First, as this process may stage a file under the same name.
+    for (const { path, isLeftover } of changes) if (isLeftover) rmSync(path, { force: true });
     for (const { path, text } of changes) {
       if (text === undefined) continue;
       const created = mkdirSync(dirname(path), { recursive: true });
-      undo.push(() => rmSync(created ?? staged(path), { recursive: true, force: true }));
-      writeFileSync(staged(path), text);
+      undo.push(() => rmSync(created ?? stagedPath(path), { recursive: true, force: true }));
+      writeFileSync(stagedPath(path), text);
     }
-    for (const { path, text, old } of changes) {
+    for (const { path, text, old, isLeftover } of changes) {
+      if (isLeftover) continue;
       if (text === undefined) rmSync(path);
-      else renameSync(staged(path), path);
+      else renameSync(stagedPath(path), path);
       undo.push(() => (old === undefined ? rmSync(path) : writeFileSync(path, old)));
     }
   } catch (error) {

@@ -1,5 +1,4 @@
-import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync, statSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { create } from "tar";
 import { InputError } from "../../runtime/manifests/index.js";
@@ -37,14 +36,9 @@ async function packSelf(): Promise<Uint8Array> {
     throw new InputError(
       `${ownFolder} is not built; run \`npm run build\` there, or give --kubeloom`,
     );
-  // A copy has none of the hard links that some installers make, which npm drops from a tarball.
-  const copy = mkdtempSync(join(tmpdir(), "kubeloom-pack-"));
-  try {
-    for (const entry of ["package.json", "README.md", "LICENSE", ...ownManifest.files])
-      cpSync(join(ownFolder, entry), join(copy, "package", entry), { recursive: true });
-    const options = { cwd: copy, gzip: true, portable: true, noMtime: true };
-    return await create(options, ["package"]).concat();
-  } finally {
-    rmSync(copy, { recursive: true });
-  }
+  const entries = ["package.json", "README.md", "LICENSE", ...ownManifest.files];
+  const options = { cwd: ownFolder, prefix: "package", gzip: true, portable: true, noMtime: true };
+  // Some installers make hard links, and npm drops a file that a tarball holds as one.
+  const filter = (_: string, stat: object): boolean => Reflect.set(stat, "nlink", 1);
+  return create({ ...options, filter }, entries).concat();
 }

@@ -10,6 +10,7 @@ import {
 import { constants } from "node:os";
 import { dirname } from "node:path";
 import { InputError } from "../../runtime/manifests/index.js";
+import { endingSignals } from "../output/interruption.js";
 import { displayPath } from "../sources/inputs.js";
 
 /** Whether anything has this path, even a link that leads nowhere. */
@@ -37,12 +38,11 @@ export class Transaction {
   /** Runs `work`, and restores the files if it throws or a signal ends the process. */
   static async run<T>(work: (transaction: Transaction) => Promise<T>): Promise<T> {
     const transaction = new Transaction();
-    const signals = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
     const exit = (signal: NodeJS.Signals): never => process.exit(128 + constants.signals[signal]);
     const rollBack = (): void => {
       for (const step of transaction.#undo.splice(0).reverse()) step();
     };
-    for (const signal of signals) process.on(signal, exit);
+    for (const signal of endingSignals) process.on(signal, exit);
     process.on("exit", rollBack);
     try {
       return await work(transaction);
@@ -50,7 +50,7 @@ export class Transaction {
       rollBack();
       throw error;
     } finally {
-      for (const signal of signals) process.off(signal, exit);
+      for (const signal of endingSignals) process.off(signal, exit);
       process.off("exit", rollBack);
     }
   }

@@ -77,8 +77,8 @@ export function command() {
     platform: "node",
     packages: "external",
   });
-  return (args, cwd, input = "") => {
-    const child = spawn(process.execPath, [join(path, "main.js"), ...args], { cwd });
+  return (args, cwd, input = "", nodeFlags = []) => {
+    const child = spawn(process.execPath, [...nodeFlags, join(path, "main.js"), ...args], { cwd });
     onTestFinished(() => void child.kill("SIGKILL"));
     const run = { child, stdout: "", stderr: "" };
     child.stdout.on("data", (chunk) => (run.stdout += chunk));
@@ -91,4 +91,19 @@ export function command() {
     }));
     return Object.assign(run, { done });
   };
+}
+
+/** Flags that make Node send itself a signal just before it first renames a staged file. */
+export function interruptedBy(signal) {
+  const source = `
+    import fs from "node:fs";
+    import { syncBuiltinESMExports } from "node:module";
+    const original = fs.renameSync;
+    let sent = false;
+    fs.renameSync = (path, ...rest) => {
+      if (!sent && String(path).endsWith(".tmp")) sent = process.kill(process.pid, "${signal}");
+      return original(path, ...rest);
+    };
+    syncBuiltinESMExports();`;
+  return ["--import", `data:text/javascript,${encodeURIComponent(source)}`];
 }

@@ -1,18 +1,23 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { connect } from "kubeloom";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { init } from "../../generator/scaffold/init.js";
+import { updateManifests } from "../../generator/scaffold/manifests/index.js";
+import { interruptedBy } from "../generator/support.js";
 import { describeUnless, noControlPlane } from "../support/control-plane.js";
 import { root } from "../support/paths.js";
 import { contentsOf, edit, order, temporaryFolder } from "./support.js";
 
 const folder = temporaryFolder();
 
-function kubeloom(cwd, ...args) {
+const kubeloom = (cwd, ...args) => start([], cwd, ...args);
+
+function start(nodeFlags, cwd, ...args) {
   const loader = [
+    ...nodeFlags,
     "--conditions=kubeloom-source",
     "--import",
     join(root, "node_modules/tsx/dist/loader.mjs"),
@@ -39,6 +44,25 @@ test("Ctrl-C during add leaves the project as it was", async () => {
   child.kill("SIGINT");
   expect(await closed).toEqual([130, null]);
   expect(contentsOf(project)).toEqual(before);
+});
+
+test("Ctrl-C while init is writing leaves nothing", async () => {
+  const flags = "--group shop.example.com --version v1 --kind Order --kubeloom 1".split(" ");
+  const { closed } = start(interruptedBy("SIGINT"), folder, "init", "stopped", ...flags);
+  expect(await closed).toEqual([130, null]);
+  expect(existsSync(join(folder, "stopped"))).toBe(false);
+});
+
+test("manifests finishes before a signal ends it, and clears up after a kill", async () => {
+  const project = join(folder, "manifests");
+  await init(project, { ...order, kubeloom: "1" });
+  const whole = contentsOf(project);
+  for (const signal of ["SIGTERM", "SIGKILL"]) {
+    rmSync(join(project, "config/generated"), { recursive: true });
+    expect(await start(interruptedBy(signal), project, "manifests").closed).toEqual([null, signal]);
+    if (signal === "SIGKILL") await updateManifests(project);
+    expect(contentsOf(project)).toEqual(whole);
+  }
 });
 
 describeUnless(noControlPlane, "kubeloom control-plane", () => {
