@@ -24,14 +24,25 @@ const settings = {
   importExtension: v.optional(v.picklist(["js", "ts", "none"], "must be js, ts or none")),
 } satisfies Record<keyof Config, unknown>;
 
-const schema = v.strictObject(settings, ({ expected }) =>
-  expected === "never"
-    ? `is not a setting; they are ${Object.keys(settings).join(", ")}`
-    : "must be an object",
-);
+/** What `generate` takes beside a config. */
+export const runSettings = {
+  check: v.optional(v.boolean("must be true or false")),
+  cwd: v.optional(text),
+  onProgress: v.optional(v.function("must be a function")),
+};
 
 /** Throws `InputError` unless a value is a usable config. `where` starts the message. */
-export function checkConfig(value: unknown, where = ""): asserts value is Config {
+export function checkConfig(
+  value: unknown,
+  where = "",
+  more: v.ObjectEntries = {},
+): asserts value is Config {
+  const known = { ...settings, ...more };
+  const schema = v.strictObject(known, ({ expected }) =>
+    expected === "never"
+      ? `is not a setting; they are ${Object.keys(known).join(", ")}`
+      : "must be an object",
+  );
   const refuse = (problem: string): never => {
     throw new InputError(where + problem);
   };

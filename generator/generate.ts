@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { InputError } from "../runtime/manifests/index.js";
 import { apiVersionOf } from "../runtime/meta/resource.js";
-import { checkConfig } from "./check-config.js";
+import { checkConfig, runSettings } from "./check-config.js";
 import type { Config } from "./config.js";
 import { type Api, compareGroupVersions, groupBy, groupName, modulesOf } from "./model.js";
 import {
@@ -41,8 +41,8 @@ export interface GenerateResult {
 
 /** Generates clients, informers and fakes. A failure rejects and leaves the output as it was. */
 export async function generate(options: GenerateOptions): Promise<GenerateResult> {
+  checkConfig(options, "", runSettings);
   const { check, cwd = process.cwd(), onProgress: progress = () => {}, ...config } = options;
-  checkConfig(config);
   const out = outputFolder(cwd, config.out);
   const { api, crdFiles } = await readSources(config, cwd, progress);
   const { kept, notes } = keepUnavailable(api, out);

@@ -4,7 +4,7 @@ import { type Crd, parseManifests, readCrd } from "../../runtime/manifests/index
 import { deepEqual } from "../../runtime/util/json.js";
 import { type Api, type ApiResource, groupBy } from "../model.js";
 import { addCrdInputs } from "../sources/files.js";
-import { displaySource, findInputs } from "../sources/inputs.js";
+import { findInputs } from "../sources/inputs.js";
 import { layout } from "./layout.js";
 import type { Project } from "./project.js";
 
@@ -15,12 +15,12 @@ export async function importCrds(
 ): Promise<ApiResource[]> {
   // Standard input can be read only once.
   const inputs = [];
-  for (const { name, read } of await findInputs(sources, process.cwd())) {
-    const bytes = await read();
-    inputs.push({ name, bytes, read: async () => bytes });
+  for (const input of await findInputs(sources, process.cwd())) {
+    const bytes = await input.read();
+    inputs.push({ name: input.name, sources: input.sources, bytes, read: async () => bytes });
   }
   const api: Api = { resources: [], definitions: new Map(), unavailable: [], notes: project.notes };
-  await addCrdInputs(api, inputs, sources.map(displaySource).join(", "), () => {});
+  await addCrdInputs(api, inputs, sources, () => {});
 
   const isWhole = ({ spec }: { spec?: unknown }): boolean => "names" in Object(spec);
   const manifests = inputs

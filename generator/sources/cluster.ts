@@ -7,6 +7,7 @@ import { apiVersionOf } from "../../runtime/meta/resource.js";
 import { allVerbs, type Api, type ApiResource, type GroupVersion } from "../model.js";
 import { resourcesOfCrd } from "./crd.js";
 import type { Progress } from "./files.js";
+import type { GroupFilter } from "./group-filter.js";
 import { addOpenApi } from "./openapi.js";
 
 /** What discovery says of one resource. */
@@ -29,12 +30,12 @@ const readersAtOnce = 8;
 /** Reads the APIs of a live cluster. */
 export class ClusterReader {
   readonly #connection: Connection;
-  readonly #wants: (group: string) => boolean;
+  readonly #groups: GroupFilter;
   readonly #crds = new Map<string, Promise<Manifest | undefined>>();
 
-  constructor(connection: Connection, wants: (group: string) => boolean) {
+  constructor(connection: Connection, groups: GroupFilter) {
     this.#connection = connection;
-    this.#wants = wants;
+    this.#groups = groups;
   }
 
   /** The group-versions that the cluster lists. Each document's URL holds a hash of its content. */
@@ -56,7 +57,7 @@ export class ClusterReader {
     return paths.sort().flatMap((path) => {
       const [, group = "", version] = /^(?:api|apis\/([^/]+))\/([^/]+)$/.exec(path) ?? [];
       const documentUrl = index.paths?.[path]?.serverRelativeURL;
-      return version && this.#wants(group)
+      return version && this.#groups.wants(group)
         ? [{ group, version, path: `/${path}`, documentUrl }]
         : [];
     });

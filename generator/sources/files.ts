@@ -10,7 +10,7 @@ import { helmAction, unrenderedTemplate } from "../../runtime/meta/reading/parse
 import { type Fields, isObject } from "../../runtime/util/json.js";
 import { type Api, type ApiResource, compareGroupVersions, groupBy } from "../model.js";
 import { resourcesOfCrd } from "./crd.js";
-import type { Input } from "./inputs.js";
+import { displaySource, type Input } from "./inputs.js";
 import { requireAgreement } from "./merge.js";
 import { addOpenApi } from "./openapi.js";
 
@@ -30,14 +30,14 @@ async function* manifestsOf(
   inputs: readonly Input[],
   progress: Progress,
   onTemplate?: (name: string) => void,
-): AsyncIterable<Manifest> {
+): AsyncIterable<[manifest: Manifest, sources: readonly string[]]> {
   for (let start = 0; start < inputs.length; start += downloadsAtOnce) {
     const batch = inputs.slice(start, start + downloadsAtOnce);
     progress(`Reading ${batch[0]!.name} (${start + 1} of ${inputs.length})`);
     const contents = await Promise.all(batch.map(({ read }) => read()));
-    for (const [index, { name, isIncidental }] of batch.entries()) {
+    for (const [index, { name, sources, isIncidental }] of batch.entries()) {
       try {
-        yield* eachManifest(contents[index]!, name);
+        for (const manifest of eachManifest(contents[index]!, name)) yield [manifest, sources];
       } catch (error) {
         if (!isIncidental || !(error instanceof InputError)) throw error;
         const text = new TextDecoder().decode(contents[index]);
@@ -49,6 +49,8 @@ async function* manifestsOf(
     }
   }
 }
+
+const named = (sources: Iterable<string>): string => [...sources].map(displaySource).join(", ");
 
 /** Whether a manifest is only part of a CRD, as Kustomize's patches are. */
 function isPatch({ object }: Manifest): boolean {
@@ -87,15 +89,19 @@ function readWhole(manifest: Manifest, { notes }: Api): ReadCrd {
 export async function addCrdInputs(
   api: Api,
   inputs: readonly Input[],
-  where: string,
+  sources: readonly string[],
   progress: Progress,
 ): Promise<void> {
   const crds: ReadCrd[] = [];
   const patches: Manifest[] = [];
   const otherKinds = new Set<string>();
   const templates: string[] = [];
-  for await (const manifest of manifestsOf(inputs, progress, (name) => templates.push(name))) {
+  const idle = new Set(sources);
+  for await (const [manifest, givenBy] of manifestsOf(inputs, progress, (name) =>
+    templates.push(name),
+  )) {
     const { kind, openapi } = manifest.object;
+    if (kind === "CustomResourceDefinition") for (const source of givenBy) idle.delete(source);
     if (isPatch(manifest)) patches.push(manifest);
     else if (kind === "CustomResourceDefinition") crds.push(readWhole(manifest, api));
     else if (typeof kind === "string") otherKinds.add(kind);
@@ -108,17 +114,18 @@ export async function addCrdInputs(
   }
   if (templates.length > 0) {
     const first = `${templates[0]} ${unrenderedTemplate}`;
-    if (crds.length === 0) throw new InputError(`no CRD found in ${where}, and ${first}`);
+    if (crds.length === 0) throw new InputError(`no CRD found in ${named(sources)}, and ${first}`);
     const others = templates.length > 1 ? ` and ${templates.length - 1} more` : "";
     api.notes.push(`passed over Helm templates that hold no CRD: ${templates[0]}${others}`);
   }
   if (crds.length === 0) {
     const found = [...otherKinds].slice(0, 5).join(", ");
     throw new InputError(
-      `no CRD found in ${where}${found && `, only ${found}`}; give YAML or JSON that holds a ` +
+      `no CRD found in ${named(sources)}${found && `, only ${found}`}; give YAML or JSON that holds a ` +
         "CustomResourceDefinition (for a Helm chart, `helm template --include-crds`)",
     );
   }
+  if (idle.size > 0) api.notes.push(`no CRD found in ${named(idle)}`);
   for (const [name, copies] of groupBy(crds, ({ name }) => name)) {
     const first = copies.find(({ isLegacy }) => !isLegacy) ?? copies[0]!;
     for (const copy of copies) {
@@ -137,24 +144,28 @@ export async function addCrdInputs(
 export async function addOpenApiInputs(
   api: Api,
   inputs: readonly Input[],
-  where: string,
+  sources: readonly string[],
   progress: Progress,
 ): Promise<void> {
   const fix = "save one with `kubectl get --raw /openapi/v3/apis/GROUP/VERSION`";
   const documents: Manifest[] = [];
-  for await (const manifest of manifestsOf(inputs, progress)) {
+  const idle = new Set(sources);
+  for await (const [manifest, givenBy] of manifestsOf(inputs, progress)) {
     if (manifest.object.swagger) {
       throw new InputError(
         `${manifest.placeOf()}: this is OpenAPI v2, which leaves out much of each schema; for v3, ${fix}`,
       );
     }
-    if (manifest.object.openapi) documents.push(manifest);
+    if (!manifest.object.openapi) continue;
+    documents.push(manifest);
+    for (const source of givenBy) idle.delete(source);
   }
   const before = api.resources.length;
   addOpenApi(api, documents);
   if (api.resources.length === before) {
     throw new InputError(
-      `no OpenAPI v3 document with a Kubernetes resource found in ${where}; ${fix}`,
+      `no OpenAPI v3 document with a Kubernetes resource found in ${named(sources)}; ${fix}`,
     );
   }
+  if (idle.size > 0) api.notes.push(`no OpenAPI v3 document found in ${named(idle)}`);
 }

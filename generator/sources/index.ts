@@ -3,21 +3,22 @@ import type { Connection } from "../../runtime/index.js";
 import { InputError } from "../../runtime/manifests/index.js";
 import { messageOf } from "../../runtime/util/errors.js";
 import { type Config, listOf } from "../config.js";
-import { type Api, groupName } from "../model.js";
+import type { Api } from "../model.js";
 import { previousCrds } from "../output/previous.js";
 import { ClusterReader } from "./cluster.js";
 import { addCrdInputs, addOpenApiInputs, type Progress } from "./files.js";
-import { displayPath, displaySource, findInputs } from "./inputs.js";
-import { groupFilter, withoutRepeats } from "./merge.js";
+import { GroupFilter } from "./group-filter.js";
+import { displayPath, findInputs } from "./inputs.js";
+import { withoutRepeats } from "./merge.js";
 
 /** Runs something on the cluster that a config names, closing the connection if it was opened for that. */
 export async function withCluster<T>(
   config: Config,
   cwd: string,
   use: (reader: ClusterReader) => Promise<T>,
+  groups = new GroupFilter(listOf(config.groups)),
 ): Promise<T> {
-  const wants = groupFilter(listOf(config.groups));
-  if (typeof config.cluster === "object") return use(new ClusterReader(config.cluster, wants));
+  if (typeof config.cluster === "object") return use(new ClusterReader(config.cluster, groups));
   const { connect } = await import("../../runtime/index.js");
   const { kubeconfig, context } = config;
   const connection: Connection = await connect({
@@ -27,7 +28,7 @@ export async function withCluster<T>(
     throw new InputError(`cannot connect to the cluster: ${messageOf(error)}`, { cause: error });
   });
   try {
-    return await use(new ClusterReader(connection, wants));
+    return await use(new ClusterReader(connection, groups));
   } finally {
     await connection.close();
   }
@@ -41,12 +42,8 @@ export async function readSources(
 ): Promise<{ api: Api; crdFiles: Map<string, string> }> {
   const api: Api = { resources: [], definitions: new Map(), unavailable: [], notes: [] };
   const crdFiles = new Map<string, string>();
-  const [crds, openapi, groups] = [
-    listOf(config.crds),
-    listOf(config.openapi),
-    listOf(config.groups),
-  ];
-  const named = (sources: readonly string[]): string => sources.map(displaySource).join(", ");
+  const [crds, openapi] = [listOf(config.crds), listOf(config.openapi)];
+  const groups = new GroupFilter(listOf(config.groups));
 
   if (config.types || crds.length > 0) {
     // What an earlier run made of the marked types is output, even where it lies among the inputs.
@@ -59,22 +56,28 @@ export async function readSources(
       for (const { fileName, yaml, sources } of await crdsFromTypes(resolve(cwd, config.types))) {
         crdFiles.set(fileName, yaml);
         const name = `the CRD of ${sources.map(displayPath).join(", ")}`;
-        inputs.push({ name, read: async () => Buffer.from(yaml) });
+        inputs.push({ name, sources: [], read: async () => Buffer.from(yaml) });
       }
     }
-    await addCrdInputs(api, inputs, named(crds), progress);
+    await addCrdInputs(
+      api,
+      inputs,
+      crds.filter((source) => resolve(cwd, source) !== crdsOut),
+      progress,
+    );
   }
   if (openapi.length > 0)
-    await addOpenApiInputs(api, await findInputs(openapi, cwd), named(openapi), progress);
-  if (config.cluster) await withCluster(config, cwd, (reader) => reader.addTo(api, progress));
+    await addOpenApiInputs(api, await findInputs(openapi, cwd), openapi, progress);
+  if (config.cluster)
+    await withCluster(config, cwd, (reader) => reader.addTo(api, progress), groups);
 
-  const wants = groupFilter(groups);
-  const resources = withoutRepeats(api.resources.filter(({ group }) => wants(group)));
+  const resources = withoutRepeats(api.resources.filter(({ group }) => groups.wants(group)));
+  api.notes.push(...groups.check());
   if (resources.length === 0 && api.unavailable.length === 0) {
-    const found = [...new Set(api.resources.map(({ group }) => groupName(group)))].sort();
+    const globs = listOf(config.groups);
     throw new InputError(
-      groups.length > 0
-        ? `no group matches ${groups.join(", ")}${found.length ? `; there are ${found.join(", ")}` : ""}`
+      globs.length > 0
+        ? `no kind is left among the groups ${globs.join(", ")}`
         : "the sources serve no version of any kind; set `served: true` on a version",
     );
   }

@@ -8,6 +8,8 @@ export interface Input {
   readonly name: string;
   /** Its absolute path, if it is a file. */
   readonly path?: string;
+  /** The files, folders, globs or URLs that stand for it, as the user gave them. */
+  readonly sources: readonly string[];
   /** It came with a folder or a glob, so it may have nothing to do with the run. */
   readonly isIncidental?: boolean;
   readonly read: () => Promise<Uint8Array>;
@@ -34,29 +36,27 @@ export function displaySource(source: string): string {
 export async function findInputs(sources: readonly string[], cwd: string): Promise<Input[]> {
   const inputs = new Map<string, Input>();
   for (const source of sources) {
-    if (source === "-") {
-      inputs.set(
-        source,
-        input(displaySource(source), async () => process.stdin),
-      );
-    } else if (isUrl(source)) {
-      inputs.set(
-        source,
-        input(displaySource(source), () => download(source)),
-      );
+    if (source === "-" || isUrl(source)) {
+      const open = async () => (source === "-" ? process.stdin : download(source));
+      inputs.set(source, input(displaySource(source), [source], open));
     } else {
       for (const path of await findManifestFiles(source, cwd)) {
         const open = async () => createReadStream(path, { highWaterMark: 2 ** 20 });
         const isIncidental =
           path !== resolve(cwd, source) && inputs.get(path)?.isIncidental !== false;
-        inputs.set(path, { ...input(displayPath(path), open), path, isIncidental });
+        const givenBy = [...(inputs.get(path)?.sources ?? []), source];
+        inputs.set(path, { ...input(displayPath(path), givenBy, open), path, isIncidental });
       }
     }
   }
   return [...inputs.values()];
 }
 
-function input(name: string, open: () => Promise<AsyncIterable<Uint8Array>>): Input {
+function input(
+  name: string,
+  sources: readonly string[],
+  open: () => Promise<AsyncIterable<Uint8Array>>,
+): Input {
   async function read(): Promise<Uint8Array> {
     const chunks: Uint8Array[] = [];
     let size = 0;
@@ -72,7 +72,7 @@ function input(name: string, open: () => Promise<AsyncIterable<Uint8Array>>): In
     }
     return Buffer.concat(chunks);
   }
-  return { name, read };
+  return { name, sources, read };
 }
 
 async function download(source: string): Promise<AsyncIterable<Uint8Array>> {

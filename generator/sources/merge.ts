@@ -1,7 +1,7 @@
 import { InputError } from "../../runtime/manifests/index.js";
 import { deepEqual, type Fields, getField } from "../../runtime/util/json.js";
 import { apiVersionOf, qualifiedName } from "../../runtime/meta/resource.js";
-import { type ApiResource, groupName } from "../model.js";
+import type { ApiResource } from "../model.js";
 
 /** Each resource once. Throws `InputError` where two sources disagree, naming both. */
 export function withoutRepeats(resources: readonly ApiResource[]): ApiResource[] {
@@ -59,20 +59,4 @@ function firstDifference(a: unknown, b: unknown): string[] | undefined {
     if (below) return [key, ...below];
   }
   return [];
-}
-
-/** Tests a group against globs, in which `*` is any text, `?` one character and a leading `!` excludes. */
-export function groupFilter(globs: readonly string[]): (group: string) => boolean {
-  const toPattern = (glob: string): RegExp => {
-    const source = (glob || "core").replace(/[^\w*?]/g, "\\$&").replace(/\*+/g, ".*");
-    return new RegExp(`^${source.replaceAll("?", ".")}$`, "i");
-  };
-  const wanted = globs.filter((glob) => !glob.startsWith("!")).map(toPattern);
-  const unwanted = globs
-    .filter((glob) => glob.startsWith("!"))
-    .map((glob) => toPattern(glob.slice(1)));
-  return (group) => {
-    const matches = (pattern: RegExp): boolean => pattern.test(groupName(group));
-    return (wanted.length === 0 || wanted.some(matches)) && !unwanted.some(matches);
-  };
 }

@@ -217,11 +217,23 @@ describeWithPlane("generating against a real apiserver", { crds }, (plane) => {
     });
     // Short names come from discovery.
     expect(written.filter((file) => !file.endsWith("schemas.ts"))).toEqual([]);
+    own.write("other.yaml", "kind: Service");
+    expect((await own.run({ openapi: ["saved", "other.yaml"], groups: "batch" })).notes).toContain(
+      "no OpenAPI v3 document found in other.yaml",
+    );
     expect((await own.run({ openapi: "saved", groups: ["apps", "batch"] })).groupVersions).toEqual([
       "apps/v1",
       "batch/v1",
     ]);
     expect(await compile(own.path)).toEqual([]);
+  });
+
+  test("a glob that matches none of the cluster's groups fails, and lists them", async () => {
+    const run = (groups) => workspace().run({ cluster: plane.connection, groups });
+    await expect(run(["batch", "aps"])).rejects.toThrow(
+      /^no group matches aps; there are .* apps,/,
+    );
+    expect((await run(["batch", "!apps"])).notes).toEqual([]);
   });
 
   test("an aggregated API is generated, and kept while it is unavailable", async () => {

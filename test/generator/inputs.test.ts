@@ -72,6 +72,32 @@ test("groups can be chosen and excluded", async () => {
   );
 });
 
+test("a glob that matches no group is never passed over", async () => {
+  const space = workspace();
+  const generate = (...groups) => space.generate([apple, pear], { groups });
+  await generate();
+  const before = space.files();
+  await expect(generate("example.com", "friut.*", "core")).rejects.toThrow(
+    new InputError("no group matches friut.*, core; there are example.com, fruit.example.org"),
+  );
+  await expect(generate("*.org", "!fruit.*")).rejects.toThrow("no kind is left among the groups");
+  expect(space.files()).toEqual(before);
+  expect((await generate("!friut.*")).notes).toEqual([
+    "!friut.* matches no group, so it excludes nothing",
+  ]);
+  expect((await generate("*", "example.com", "!*.org")).notes).toEqual([]);
+});
+
+test("a source that gives nothing is named, also beside one that does", async () => {
+  const space = workspace();
+  space.write("crds/apple.json", apple);
+  space.write("deploy/service.yaml", "kind: Service");
+  space.write("empty/README.md", "");
+  const crds = ["crds", "crds/*.json", "deploy/*.yaml", "empty"];
+  expect((await space.run({ crds })).notes).toEqual(["no CRD found in deploy/*.yaml, empty"]);
+  await expect(space.run({ crds: ["crds", "crds/*.yml"] })).rejects.toThrow("no file matches");
+});
+
 describe("the same CRD twice", () => {
   const twice = (other) => {
     const space = workspace();
@@ -256,6 +282,9 @@ test.for([
   [{ crds: "*.yaml" }, "*.yaml: no file matches"],
   [{}, "nothing to generate from"],
   [{ crds: "a", out: undefined }, "out is missing"],
+  [{ crds: "a", chek: true }, /^chek is not a setting; they are .*, check, cwd, onProgress$/],
+  [{ crds: "a", check: "false" }, "check must be true or false"],
+  [{ crds: "a", onProgress: true }, "onProgress must be a function"],
   [{ crd: "a" }, "crd is not a setting; they are out, crds,"],
   [{ crds: "a", aliases: { "a.io": "a-b" } }, "aliases.a.io must be an identifier"],
   [{ crds: "a", context: "a" }, "give cluster"],
