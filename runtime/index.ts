@@ -28,21 +28,23 @@ export type { IndexValues } from "./cache/store.js";
 export type { EventHandler } from "./cache/subscription.js";
 
 export { ApiError, isApiError } from "./transport/api-error.js";
-export type { ClientFor, FieldPath, PatchTypeOf } from "./client/client-for.js";
+export type { ClientFor, NamespaceArgument } from "./client/client-for.js";
 export { connect, type ConnectOptions } from "./client/connect.js";
-export {
-  type ApiRequest,
-  Connection,
-  type ConnectionOptions,
-  type DerivedOptions,
-} from "./client/connection.js";
+export { Connection } from "./client/connection.js";
+export type { Discovery, ServerVersion } from "./client/discovery.js";
+export type { DiscoveredResource, DiscoveryResult } from "./client/discovery-documents.js";
 export type {
-  DiscoveredResource,
-  Discovery,
-  DiscoveryResult,
-  ServerVersion,
-} from "./client/discovery.js";
-export type { ConnectionObserver, ObservedRequest, ObservedWrite } from "./client/observer.js";
+  ApiRequest,
+  ConnectionOptions,
+  DerivedOptions,
+  RestClient,
+} from "./client/rest-client.js";
+export type {
+  ConnectionObserver,
+  ObservedRequest,
+  ObservedWrite,
+  WriteTarget,
+} from "./client/observer.js";
 export type * from "./client/options.js";
 export type { Query } from "./client/paths.js";
 export type {
@@ -68,12 +70,15 @@ export type {
   Scope,
   Subresource,
   Traits,
+  TraitsOf,
   Verb,
 } from "./meta/resource.js";
-export type { JsonSchema, ResourceSchema, Schemas } from "./meta/schema.js";
+export type { JsonSchema, ResourceSchema, Schemas, ValidationRule } from "./meta/schema.js";
 export {
   type FieldSelector,
+  type FieldValue,
   formatSelector,
+  type Labels,
   matchesSelector,
   type Selector,
 } from "./meta/selectors.js";
@@ -81,6 +86,7 @@ export type * from "./meta/status.js";
 export { microTime, timestamp } from "./meta/time.js";
 export type {
   Apply,
+  ApplyMeta,
   Cached,
   DeepPartial,
   DeepReadonly,
@@ -92,6 +98,7 @@ export type {
 } from "./meta/views.js";
 
 export { ConnectionError } from "./transport/connection-error.js";
+export type { RequestInfo } from "./transport/request-info.js";
 export type { Impersonation } from "./transport/impersonation.js";
 export type {
   HttpHeaders,
@@ -100,6 +107,7 @@ export type {
   Middleware,
   Send,
   Transport,
+  UpgradeRoute,
 } from "./transport/transport.js";
 
 export { type QueueMetrics, WorkQueue, type WorkQueueOptions } from "./workqueue/work-queue.js";

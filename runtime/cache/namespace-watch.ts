@@ -1,17 +1,17 @@
 import { isExpired } from "../transport/api-error.js";
-import type { Collection } from "../client/collection.js";
+import type { WatchSource } from "../watch/source.js";
 import type { Mirror, Snapshot } from "../watch/mirror.js";
-import type { WatchEvent } from "../client/options.js";
+import type { WatchEvent } from "../meta/object.js";
 import { Reflector, type ReflectorSink } from "../watch/reflector.js";
 import type { Logger } from "../util/logger.js";
 import type { Stored } from "../meta/views.js";
 import { ConnectionError } from "../transport/connection-error.js";
 import { explainFailure } from "./advice.js";
 
-/** What a feed tells its informer. */
-export interface FeedListener {
+/** What a watch tells its informer. */
+export interface ProgressListener {
   onListBegun(): void;
-  /** The feed has listed, or moved on to a later resourceVersion. */
+  /** The watch has listed, or moved on to a later resourceVersion. */
   onProgress(): void;
 }
 
@@ -19,7 +19,7 @@ export interface FeedListener {
 const REPEAT_LOG_MS = 60_000;
 
 /** One watch of an informer, which has one for each of its namespaces, and how that watch is faring. */
-export class Feed implements ReflectorSink {
+export class NamespaceWatch implements ReflectorSink {
   readonly namespace: string | undefined;
   readonly reflector: Reflector;
   lists = 0;
@@ -27,17 +27,22 @@ export class Feed implements ReflectorSink {
   connected = false;
   lastContact = 0;
   error: Error | undefined;
-  readonly #collection: Collection;
+  readonly #source: WatchSource;
   readonly #mirror: Mirror;
-  readonly #listener: FeedListener;
+  readonly #listener: ProgressListener;
   readonly #logger: Logger;
   #logged = { message: "", at: 0 };
 
-  constructor(collection: Collection, mirror: Mirror, listener: FeedListener, logger: Logger) {
-    const { namespace } = collection.paths;
-    this.namespace = typeof namespace === "string" ? namespace : undefined;
-    this.reflector = new Reflector(collection, this);
-    this.#collection = collection;
+  constructor(
+    source: WatchSource,
+    namespace: string | undefined,
+    mirror: Mirror,
+    listener: ProgressListener,
+    logger: Logger,
+  ) {
+    this.namespace = namespace;
+    this.reflector = new Reflector(source, this);
+    this.#source = source;
     this.#mirror = mirror;
     this.#listener = listener;
     this.#logger = logger;
@@ -71,7 +76,7 @@ export class Feed implements ReflectorSink {
     // Expiry is routine: the list that follows mends it.
     if (isExpired(cause))
       return this.#logger.debug(fields, "The watch has expired, so the informer lists again");
-    const message = explainFailure(cause, this.#collection.paths.resource, this.namespace);
+    const message = explainFailure(cause, this.#source.resource, this.namespace);
     this.error = new Error(message, { cause });
     this.errors++;
     // So is one dropped connection, if the next attempt succeeds.

@@ -18,7 +18,7 @@ export function dropManagedFields<T extends KubernetesObject>(object: Stored<T>)
 }
 
 /** Turns parsed objects into cached ones: transformed, frozen, and sharing what they can. */
-export class Intake {
+export class ObjectPreparer {
   readonly #transform: Transform | undefined;
   readonly #logger: Logger;
   /** Objects of one owner are the most alike, and outside a list they do not arrive together. */

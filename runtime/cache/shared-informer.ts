@@ -7,7 +7,7 @@ import { type Logger, withFields } from "../util/logger.js";
 import { ALL_NAMESPACES, qualifiedName, type Resource } from "../meta/resource.js";
 import { LinkedAbort, onAbort, startTimer, timeoutError } from "../util/signals.js";
 import type { Stored } from "../meta/views.js";
-import { Feed } from "./namespace-watch.js";
+import { NamespaceWatch } from "./namespace-watch.js";
 import type {
   HandlerOptions,
   Index,
@@ -16,7 +16,7 @@ import type {
   Registration,
   SyncOptions,
 } from "./informer.js";
-import { Intake, type Transform } from "./object-preparer.js";
+import { ObjectPreparer, type Transform } from "./object-preparer.js";
 import { createLister, type Lister } from "./lister.js";
 import { type IndexValues, Store } from "./store.js";
 import {
@@ -46,7 +46,7 @@ export class SharedInformer implements Informer<Stored> {
   readonly #logger: Logger;
   readonly #host: SubscriptionHost;
   readonly #store = new Store();
-  readonly #feeds: readonly Feed[];
+  readonly #watches: readonly NamespaceWatch[];
   /** Each with the function that stops its resync. */
   readonly #subscriptions = new Map<Subscription, () => void>();
   readonly #waiters = new Set<() => void>();
@@ -64,9 +64,9 @@ export class SharedInformer implements Informer<Stored> {
       onSynced: () => this.#wakeWaiters(),
       track: () => connection.track(work),
     };
-    const intake = new Intake(scope.transform, this.#logger);
+    const preparer = new ObjectPreparer(scope.transform, this.#logger);
     const listener: MirrorListener = {
-      prepare: (object, previous) => intake.prepare(object, previous),
+      prepare: (object, previous) => preparer.prepare(object, previous),
       onPut: (key, previous, object) => {
         this.#store.reindex(key, previous, object);
         this.#broadcast(
@@ -77,20 +77,21 @@ export class SharedInformer implements Informer<Stored> {
       },
       onDelete: (key, kept, object) => {
         this.#store.reindex(key, kept, undefined);
-        intake.forget(object);
+        preparer.forget(object);
         this.#broadcast({ type: "delete", object });
       },
     };
-    const progress = { onListBegun: () => intake.reset(), onProgress: () => this.#onProgress() };
-    this.#feeds = (scope.namespaces ?? [undefined]).map((namespace) => {
+    const progress = { onListBegun: () => preparer.reset(), onProgress: () => this.#onProgress() };
+    this.#watches = (scope.namespaces ?? [undefined]).map((namespace) => {
       const collection = new Collection(
         connection,
         new Paths(resource, namespace ?? ALL_NAMESPACES),
         scope,
         scope.metadataOnly,
       );
-      return new Feed(
+      return new NamespaceWatch(
         collection,
+        namespace,
         new Mirror(this.#store.objects, listener, () => this.#store.keysIn(namespace)),
         progress,
         this.#logger,
@@ -103,23 +104,24 @@ export class SharedInformer implements Informer<Stored> {
   }
 
   get health(): InformerHealth {
-    const feeds = this.#feeds;
-    const lastContact = Math.min(...feeds.map((feed) => feed.lastContact));
+    const watches = this.#watches;
+    const lastContact = Math.min(...watches.map((watch) => watch.lastContact));
     return {
       hasSynced: this.#synced,
-      connected: this.#state === "running" && feeds.every((feed) => feed.connected),
+      connected: this.#state === "running" && watches.every((watch) => watch.connected),
       lastContact: lastContact > 0 ? new Date(lastContact) : undefined,
-      error: feeds.find((feed) => feed.error)?.error,
-      errors: feeds.reduce((sum, feed) => sum + feed.errors, 0),
-      relists: feeds.reduce((sum, feed) => sum + Math.max(0, feed.lists - 1), 0),
+      error: watches.find((watch) => watch.error)?.error,
+      errors: watches.reduce((sum, watch) => sum + watch.errors, 0),
+      relists: watches.reduce((sum, watch) => sum + Math.max(0, watch.lists - 1), 0),
       size: this.#store.objects.size,
     };
   }
 
   /** The version up to which the cache has every change in a namespace that it watches. */
   resourceVersionIn(namespace: string | undefined): string | undefined {
-    return this.#feeds.find((feed) => feed.namespace === undefined || feed.namespace === namespace)
-      ?.reflector.resourceVersion;
+    return this.#watches.find(
+      (watch) => watch.namespace === undefined || watch.namespace === namespace,
+    )?.reflector.resourceVersion;
   }
 
   addEventHandler(
@@ -216,7 +218,7 @@ export class SharedInformer implements Informer<Stored> {
   /** Resolves once `signal` has aborted, the watches have closed, and no handler is running. */
   async run(signal: AbortSignal): Promise<void> {
     this.#state = "running";
-    await Promise.all(this.#feeds.map((feed) => feed.reflector.run(signal)));
+    await Promise.all(this.#watches.map((watch) => watch.reflector.run(signal)));
     this.#state = "stopped";
     this.#wakeWaiters();
     const stopping = [...this.#subscriptions].map(([subscription, stopResync]) => {
@@ -264,7 +266,7 @@ export class SharedInformer implements Informer<Stored> {
   }
 
   #onProgress(): void {
-    if (!this.#synced && this.#feeds.every((feed) => feed.lists > 0)) {
+    if (!this.#synced && this.#watches.every((watch) => watch.lists > 0)) {
       this.#synced = true;
       this.#broadcast({ type: "synced" });
     }

@@ -28,7 +28,7 @@ export interface SubscriptionHost {
   readonly logger: Logger;
   onSynced(): void;
   /** See `Connection.track`. */
-  track(): (() => void) | undefined;
+  track(): () => void;
 }
 
 /** How far a handler may fall behind, beyond one event for each cached object, before its events are merged. */

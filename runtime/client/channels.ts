@@ -3,7 +3,7 @@ import { abortable, type LinkedAbort, onAbort, startTimer, timeoutError } from "
 import { ConnectionError, describeRequest } from "../transport/connection-error.js";
 import type { UpgradeRoute } from "../transport/transport.js";
 import { ApiError } from "../transport/api-error.js";
-import type { Connection } from "./connection.js";
+import type { RestClient } from "./rest-client.js";
 
 /** The part of a `ws` socket that is used. */
 interface Socket {
@@ -22,14 +22,14 @@ const CLOSE_CHANNEL = 255;
 export class Channels {
   /** Settles when the socket has closed, and rejects if that was due to a failure or an abort. */
   closed: Promise<void> = Promise.resolve();
-  readonly #connection: Connection;
+  readonly #connection: RestClient;
   readonly #lifetime: LinkedAbort;
   readonly #onData: (channel: number, data: Buffer) => void;
   #socket: Socket | undefined;
   #unwritten = 0;
 
   constructor(
-    connection: Connection,
+    connection: RestClient,
     signal: AbortSignal | undefined,
     onData: (channel: number, data: Buffer) => void,
   ) {

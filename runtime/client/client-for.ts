@@ -55,13 +55,3 @@ export type NamespaceArgument<R extends Resource, N extends NamespaceScope> = [R
   : [R["scope"]] extends ["Cluster"]
     ? []
     : [namespace?: N | undefined];
-
-/** The paths that a resource's field selectors take. */
-export type FieldPath<X extends Traits> =
-  | "metadata.name"
-  | "metadata.namespace"
-  | (X extends { fields: infer F extends string } ? F : never);
-
-/** The kinds of patch that a resource takes. */
-export type PatchTypeOf<X extends Traits> =
-  "merge" | "json" | (X extends { strategicMerge: true } ? "strategic" : never);

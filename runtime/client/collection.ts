@@ -1,15 +1,16 @@
 import { parseJson } from "../util/errors.js";
 import type { KubernetesObject, List } from "../meta/object.js";
 import { nextTurn, Pacer } from "../util/pacing.js";
-import { apiVersionOf } from "../meta/resource.js";
+import { apiVersionOf, type Resource } from "../meta/resource.js";
 import type { Status } from "../meta/status.js";
 import type { Stored } from "../meta/views.js";
 import { BodyBuffer, LineSplitter } from "../transport/body.js";
 import { ApiError, isExpired } from "../transport/api-error.js";
-import type { Connection } from "./connection.js";
+import type { StreamEvent, StreamReader, WatchSource } from "../watch/source.js";
 import { readListPage } from "./list-page.js";
-import type { ListOptions, Selection, WatchEvent } from "./options.js";
+import type { ListOptions, Selection } from "./options.js";
 import { type Paths, type Query, selectionQuery } from "./paths.js";
+import type { RestClient } from "./rest-client.js";
 
 type Page = ReturnType<typeof readListPage>;
 
@@ -22,32 +23,22 @@ export const acceptMetadata = (
   accept: `application/json;as=${as};g=meta.k8s.io;v=v1, application/json`,
 });
 
-/** A line of a watch, other than an error. A bookmark's object has little more than a resourceVersion. */
-export type StreamEvent = WatchEvent<Stored> | { type: "BOOKMARK"; object: Stored };
-
-/** Takes the events of one watch request. */
-export interface StreamReader {
-  onOpen(): void;
-  onEvent(event: StreamEvent): void;
-  /** Called after each chunk. Reading waits for a promise that it returns. */
-  onChunk(): Promise<void> | undefined;
-}
-
 /** The selected objects of a resource, read by pages or by a watch, always in one shape. */
-export class Collection {
-  readonly connection: Connection;
-  readonly paths: Paths;
+export class Collection implements WatchSource {
+  readonly client: RestClient;
+  readonly resource: Resource;
+  readonly #path: string;
   readonly #selection: Query;
   readonly #metadataOnly: boolean;
   readonly #apiVersion: string;
 
-  constructor(connection: Connection, paths: Paths, selection: Selection, metadataOnly = false) {
-    this.connection = connection;
-    this.paths = paths;
+  constructor(client: RestClient, paths: Paths, selection: Selection, metadataOnly = false) {
+    this.client = client;
+    this.resource = paths.resource;
+    this.#path = paths.readable();
     this.#selection = selectionQuery(selection);
     this.#metadataOnly = metadataOnly;
     this.#apiVersion = apiVersionOf(paths.resource);
-    paths.readable();
   }
 
   /**
@@ -96,8 +87,8 @@ export class Collection {
 
   /** The resourceVersion that the server is at now. */
   async currentVersion(signal: AbortSignal): Promise<string> {
-    const page = await this.connection.request<List<unknown>>({
-      path: this.paths.readable(),
+    const page = await this.client.request<List<unknown>>({
+      path: this.#path,
       // RBAC can hinge on the field selector. A label selector could make the server scan everything.
       query: { fieldSelector: this.#selection.fieldSelector, limit: 1 },
       headers: acceptMetadata("PartialObjectMetadataList"),
@@ -108,7 +99,7 @@ export class Collection {
 
   /** Makes one watch request and reads it to its end. An unfinished last line is dropped. */
   async watchOnce(query: Query, signal: AbortSignal, reader: StreamReader): Promise<void> {
-    const path = this.paths.readable();
+    const path = this.#path;
     const request = {
       path,
       query: { ...this.#selection, watch: true, allowWatchBookmarks: true, ...query },
@@ -124,7 +115,7 @@ export class Collection {
       reader.onEvent(event);
     };
     const lines = new LineSplitter();
-    const body = await this.connection.stream(request);
+    const body = await this.client.stream(request);
     reader.onOpen();
     for await (const chunk of body) {
       lines.feed(chunk, onLine);
@@ -136,7 +127,7 @@ export class Collection {
   /** Gives an object its real `apiVersion` and `kind`, which built-in list items and metadata lack. */
   #shape(object: Stored): Stored {
     const apiVersion = this.#apiVersion;
-    const { kind } = this.paths.resource;
+    const { kind } = this.resource;
     if (this.#metadataOnly) return { kind, apiVersion, metadata: object.metadata };
     return (object as Partial<KubernetesObject>).kind
       ? object
@@ -152,7 +143,7 @@ export class Collection {
       timeoutMs,
     } = options;
     const from = token ? { continue: token } : { resourceVersion, resourceVersionMatch };
-    const path = this.paths.readable();
+    const path = this.#path;
     const request = {
       path,
       query: { ...this.#selection, limit: pageSize || undefined, ...from },
@@ -160,7 +151,7 @@ export class Collection {
       signal,
       timeoutMs,
     };
-    const bytes = await this.connection.exchange(request, ({ body }) => buffer.read(body));
+    const bytes = await this.client.exchange(request, ({ body }) => buffer.read(body));
     return readListPage(bytes, `The answer to GET ${path}`);
   }
 }

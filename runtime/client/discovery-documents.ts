@@ -1,7 +1,33 @@
-import type { Verb } from "../meta/resource.js";
+import type { UnknownObject } from "../meta/object.js";
+import type { Resource, Scope, Subresource, Verb } from "../meta/resource.js";
 import { isApiError } from "../transport/api-error.js";
-import type { Connection } from "./connection.js";
-import type { DiscoveredResource, DiscoveryResult } from "./discovery.js";
+import type { RestClient } from "./rest-client.js";
+
+/** The traits of a resource that is unknown at build time: everything compiles, and the server decides. */
+interface AnyTraits {
+  status: true;
+  scale: true;
+  strategicMerge: true;
+  fields: string;
+  subresources: { [name: string]: Subresource<UnknownObject> };
+}
+
+/** A resource that the server serves. Clients, informers and controllers take it like a generated one. */
+export interface DiscoveredResource extends Resource<UnknownObject, Scope, AnyTraits> {
+  readonly verbs: readonly Verb[];
+  readonly subresources: readonly string[];
+  readonly singular: string;
+  readonly shortNames: readonly string[];
+  readonly categories: readonly string[];
+}
+
+/** Everything that the server serves. */
+export interface DiscoveryResult {
+  /** In the server's order of preference, for groups and within a group for versions. */
+  readonly resources: readonly DiscoveredResource[];
+  /** The `apiVersion`s that are registered but do not answer, so that their resources may be missing. */
+  readonly unavailable: readonly string[];
+}
 
 interface Names {
   verbs?: Verb[] | null;
@@ -39,7 +65,7 @@ export interface DiscoveryDocument {
 /** The resources in a discovery document. The older form takes one more request for each group version. */
 export async function readDocument(
   document: DiscoveryDocument,
-  connection: Connection,
+  connection: RestClient,
 ): Promise<DiscoveryResult> {
   const resources: DiscoveredResource[] = [];
   const unavailable: string[] = [];
@@ -71,7 +97,7 @@ export async function readDocument(
 
 function aggregate(
   { versions, groups = [] }: DiscoveryDocument,
-  connection: Connection,
+  connection: RestClient,
 ): Promise<AggregatedGroup[]> {
   const all = versions
     ? [{ name: "", versions: versions.map((version) => ({ version })) }]

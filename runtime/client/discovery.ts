@@ -1,43 +1,13 @@
-import { parseJson } from "../util/errors.js";
-import type { UnknownObject } from "../meta/object.js";
-import {
-  apiVersionOf,
-  qualifiedName,
-  type Resource,
-  type Scope,
-  type Subresource,
-  type Verb,
-} from "../meta/resource.js";
+import { apiVersionOf, qualifiedName } from "../meta/resource.js";
 import { abortable } from "../util/signals.js";
-import { header, readText } from "../transport/body.js";
-import type { Connection } from "./connection.js";
-import { type DiscoveryDocument, readDocument } from "./discovery-documents.js";
-
-/** The traits of a resource that is unknown at build time: everything compiles, and the server decides. */
-interface AnyTraits {
-  status: true;
-  scale: true;
-  strategicMerge: true;
-  fields: string;
-  subresources: { [name: string]: Subresource<UnknownObject> };
-}
-
-/** A resource that the server serves. Clients, informers and controllers take it like a generated one. */
-export interface DiscoveredResource extends Resource<UnknownObject, Scope, AnyTraits> {
-  readonly verbs: readonly Verb[];
-  readonly subresources: readonly string[];
-  readonly singular: string;
-  readonly shortNames: readonly string[];
-  readonly categories: readonly string[];
-}
-
-/** Everything that the server serves. */
-export interface DiscoveryResult {
-  /** In the server's order of preference, for groups and within a group for versions. */
-  readonly resources: readonly DiscoveredResource[];
-  /** The `apiVersion`s that are registered but do not answer, so that their resources may be missing. */
-  readonly unavailable: readonly string[];
-}
+import { header, readJson } from "../transport/body.js";
+import type { RestClient } from "./rest-client.js";
+import {
+  type DiscoveredResource,
+  type DiscoveryDocument,
+  type DiscoveryResult,
+  readDocument,
+} from "./discovery-documents.js";
 
 /** The server's build. */
 export interface ServerVersion {
@@ -56,7 +26,7 @@ const ACCEPT =
 
 /** Asks what the server serves, and maps kinds and names to resources. */
 export class Discovery {
-  readonly #connection: Connection;
+  readonly #connection: RestClient;
   readonly #documents = new Map<
     string,
     { etag: string | undefined; document: DiscoveryDocument }
@@ -64,7 +34,7 @@ export class Discovery {
   #known: DiscoveryResult | undefined;
   #fetching: Promise<DiscoveryResult> | undefined;
 
-  constructor(connection: Connection) {
+  constructor(connection: RestClient) {
     this.#connection = connection;
   }
 
@@ -115,10 +85,9 @@ export class Discovery {
   #document(path: string): Promise<DiscoveryDocument> {
     const old = this.#documents.get(path);
     const headers = { accept: ACCEPT, ...(old?.etag && { "if-none-match": old.etag }) };
-    return this.#connection.exchange({ path, headers }, async (response) => {
-      const text = await readText(response.body);
+    return this.#connection.exchange({ path, headers }, async (response, sent) => {
+      const document = (await readJson(response, sent)) as DiscoveryDocument;
       if (old && response.status === 304) return old.document;
-      const document = parseJson(text, `The answer to GET ${path}`) as DiscoveryDocument;
       this.#documents.set(path, { etag: header(response.headers, "etag"), document });
       return document;
     });

@@ -1,6 +1,6 @@
 import type { KubernetesObject } from "../meta/object.js";
 import type { HttpHeaders, HttpRequest } from "../transport/transport.js";
-import type { Connection } from "./connection.js";
+import type { RestClient } from "./rest-client.js";
 import { encodeApply, encodeJson } from "../meta/encode.js";
 import type { WriteTarget } from "./observer.js";
 import type {
@@ -40,11 +40,11 @@ interface Write {
 
 /** The requests for single objects of a resource, or of one of its subresources. It knows no types. */
 export class Endpoint {
-  readonly #connection: Connection;
+  readonly #connection: RestClient;
   readonly #paths: Paths;
   readonly #subresource: string | undefined;
 
-  constructor(connection: Connection, paths: Paths, subresource?: string) {
+  constructor(connection: RestClient, paths: Paths, subresource?: string) {
     this.#connection = connection;
     this.#paths = paths;
     this.#subresource = subresource;

@@ -34,6 +34,8 @@ export interface ObservedWrite extends WriteTarget {
 export interface ConnectionObserver {
   onRequest?(request: ObservedRequest): void;
   onWrite?(write: ObservedWrite): void;
+  /** @internal Hears of work other than requests, and returns the function to call at its end. */
+  onWorkBegun?(work: string): () => void;
   /** @internal Hears of each write as it begins. `done` settles after its `onWrite`. */
   onWriteBegun?(done: Promise<unknown>): void;
   /** @internal Asked as each write begins, which then also aborts with the signal that it returns. */

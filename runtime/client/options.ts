@@ -1,5 +1,6 @@
 import type { Leaf } from "../util/json.js";
 import type { DeepReadonly } from "../meta/views.js";
+import type { Traits } from "../meta/resource.js";
 import type { FieldSelector, Selector } from "../meta/selectors.js";
 
 /** What every request takes. */
@@ -43,12 +44,6 @@ export interface WaitOptions {
   signal?: AbortSignal | undefined;
   /** When to give up with a `TimeoutError`. Five minutes by default; `Infinity` for never. */
   timeoutMs?: number | undefined;
-}
-
-/** One change that a watch reports. */
-export interface WatchEvent<T> {
-  type: "ADDED" | "MODIFIED" | "DELETED";
-  object: T;
 }
 
 /** Options of `create` and `update`. */
@@ -127,3 +122,13 @@ export interface PatchOptions<Type extends PatchType = PatchType> extends WriteO
   /** `merge` by default. */
   type?: Type | undefined;
 }
+
+/** The paths that a resource's field selectors take. */
+export type FieldPath<X extends Traits> =
+  | "metadata.name"
+  | "metadata.namespace"
+  | (X extends { fields: infer F extends string } ? F : never);
+
+/** The kinds of patch that a resource takes. */
+export type PatchTypeOf<X extends Traits> =
+  "merge" | "json" | (X extends { strategicMerge: true } ? "strategic" : never);

@@ -4,7 +4,7 @@ import type { Status } from "../meta/status.js";
 import { timestamp } from "../meta/time.js";
 import { ApiError } from "../transport/api-error.js";
 import { Channels } from "./channels.js";
-import type { Connection } from "./connection.js";
+import type { RestClient } from "./rest-client.js";
 import { withQuery } from "./paths.js";
 
 /** Options of `logs`. */
@@ -55,10 +55,10 @@ const MAX_CAPTURED_BYTES = 64 * 2 ** 20;
 
 /** The streams of one pod. */
 export class PodStreams {
-  readonly #connection: Connection;
+  readonly #connection: RestClient;
   readonly #path: string;
 
-  constructor(connection: Connection, podPath: string) {
+  constructor(connection: RestClient, podPath: string) {
     this.#connection = connection;
     this.#path = podPath;
   }

@@ -1,5 +1,12 @@
 import type { Duplex, Readable } from "node:stream";
-import type { KubernetesObject, List, MetadataOnly, ObjectMeta, Scale } from "../meta/object.js";
+import type {
+  KubernetesObject,
+  List,
+  MetadataOnly,
+  ObjectMeta,
+  Scale,
+  WatchEvent,
+} from "../meta/object.js";
 import {
   apiVersionOf,
   type NamespaceScope,
@@ -11,21 +18,21 @@ import {
 import { LinkedAbort } from "../util/signals.js";
 import type { Apply, Input, Stored } from "../meta/views.js";
 import { isApiError } from "../transport/api-error.js";
-import type { FieldPath, PatchTypeOf } from "./client-for.js";
 import { acceptMetadata, Collection } from "./collection.js";
-import type { Connection } from "./connection.js";
+import type { RestClient } from "./rest-client.js";
 import { deleteBody, Endpoint } from "./endpoint.js";
 import type {
   ApplyOptions,
   DeleteOptions,
+  FieldPath,
   GetOptions,
   ListOptions,
   MergePatch,
   Patch,
   PatchOptions,
+  PatchTypeOf,
   Selection,
   WaitOptions,
-  WatchEvent,
   WatchOptions,
   WriteOptions,
 } from "./options.js";
@@ -54,10 +61,10 @@ export class ResourceClient<
   S extends Scope = Scope,
   X extends Traits = Traits,
 > {
-  readonly #connection: Connection;
+  readonly #connection: RestClient;
   readonly #paths: Paths;
 
-  constructor(connection: Connection, resource: Resource, namespace?: NamespaceScope) {
+  constructor(connection: RestClient, resource: Resource, namespace?: NamespaceScope) {
     this.#connection = connection;
     this.#paths = new Paths(resource, namespace);
   }
@@ -106,7 +113,8 @@ export class ResourceClient<
   async *watch(
     options: WatchOptions<FieldPath<X>> = {},
   ): AsyncGenerator<WatchEvent<Stored<T, S>>, void, undefined> {
-    yield* watch(this.#collection(options), options) as AsyncGenerator<WatchEvent<Stored<T, S>>>;
+    const events = watch(this.#collection(options), options.signal, options.resourceVersion);
+    yield* events as AsyncGenerator<WatchEvent<Stored<T, S>>>;
   }
 
   /** Resolves with the object once it exists and `condition` holds. */

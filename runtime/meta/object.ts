@@ -111,6 +111,12 @@ export interface List<T> {
   items: T[];
 }
 
+/** One change that a watch reports. */
+export interface WatchEvent<T> {
+  type: "ADDED" | "MODIFIED" | "DELETED";
+  object: T;
+}
+
 /** One aspect of an object's state, as `status.conditions` reports it. */
 export interface Condition {
   /** What the condition is about, such as `Ready`. */

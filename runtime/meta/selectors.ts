@@ -12,9 +12,9 @@ export type Selector = string | DeepReadonly<LabelSelector> | Readonly<Record<st
 export type FieldSelector<Path extends string = string> =
   string | { readonly [P in Path]?: FieldValue | { readonly not: FieldValue } };
 
-type FieldValue = string | number | boolean;
+export type FieldValue = string | number | boolean;
 
-type Labels = Readonly<Record<string, string>> | undefined;
+export type Labels = Readonly<Record<string, string>> | undefined;
 
 /** One test of a selector. Equality is `In` with one value. */
 export interface Requirement {

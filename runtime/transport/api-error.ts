@@ -79,7 +79,7 @@ export async function errorOf(request: HttpRequest, response: HttpResponse): Pro
   status.code = response.status;
   const wait = retryAfterSeconds(response.headers);
   if (wait !== undefined) status.details = { retryAfterSeconds: wait, ...status.details };
-  if (request.body !== undefined && /^\/api\/v1\/namespaces\/[^/]+\/secrets\b/.test(request.path))
+  if (request.body !== undefined && request.group === "" && request.resource === "secrets")
     redact(status);
   return new ApiError(describeRequest(request), status);
 }

@@ -1,5 +1,7 @@
+import { parseJson } from "../util/errors.js";
 import type { LinkedAbort } from "../util/signals.js";
-import type { HttpHeaders, HttpResponse } from "./transport.js";
+import { describeRequest } from "./connection-error.js";
+import type { HttpHeaders, HttpRequest, HttpResponse } from "./transport.js";
 
 /** Just under the longest string that V8 can hold. */
 const MAX_BODY_BYTES = 500 * 2 ** 20;
@@ -15,9 +17,20 @@ function asBuffer(bytes: Uint8Array): Buffer {
   return Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 }
 
+/** A request's body as text, which is empty if it has none. */
+export function textOf({ body }: Pick<HttpRequest, "body">): string {
+  return body ? asBuffer(body).toString() : "";
+}
+
 /** A whole body, as text. */
 export async function readText(body: HttpResponse["body"], maxBytes?: number): Promise<string> {
   return (await new BodyBuffer(maxBytes).read(body)).toString();
+}
+
+/** The value of a whole JSON answer, or nothing if it is empty. */
+export async function readJson({ body }: HttpResponse, sent: HttpRequest): Promise<unknown> {
+  const text = await readText(body);
+  return text === "" ? undefined : parseJson(text, `The answer to ${describeRequest(sent)}`);
 }
 
 /**

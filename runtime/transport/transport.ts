@@ -1,15 +1,16 @@
 import type { Agent } from "node:http";
+import type { RequestInfo } from "./request-info.js";
 
 /** HTTP headers, with names in lower case. */
 export type HttpHeaders = Readonly<Record<string, string | string[] | undefined>>;
 
-/** One HTTP request to an apiserver. */
-export interface HttpRequest {
+/** One HTTP request to an apiserver. It has no `verb` if its path names no resource, as `/version` does. */
+export interface HttpRequest extends Partial<RequestInfo> {
   readonly method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   /** The encoded path and query, such as `/api/v1/pods?limit=500`. */
   readonly path: string;
   readonly headers: HttpHeaders;
-  readonly body?: string | undefined;
+  readonly body?: Uint8Array | undefined;
   /** Aborting it fails the request, or the reading of its body, with the signal's reason. */
   readonly signal?: AbortSignal | undefined;
   /** How long a network transport waits for the whole answer, or for the headers of a `stream`. */
@@ -36,8 +37,6 @@ export interface Transport {
   send(request: HttpRequest): Promise<HttpResponse>;
   /** Runs `open`, which upgrades a request to a WebSocket. Only network transports have it. */
   upgrade?<T>(open: (route: UpgradeRoute) => Promise<T>): Promise<T>;
-  /** Tells a fake server of work that its tests should wait for. Returns the function that ends it. */
-  track?(work: string): () => void;
   /** Fails the requests in flight and refuses later ones. */
   close(): Promise<void>;
 }

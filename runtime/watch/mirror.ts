@@ -1,7 +1,7 @@
 import { keyOf } from "../meta/keys.js";
 import { nextTurn, Pacer } from "../util/pacing.js";
 import type { Stored } from "../meta/views.js";
-import type { WatchEvent } from "../client/options.js";
+import type { WatchEvent } from "../meta/object.js";
 
 /** Hears how a mirror changed, after it has. */
 export interface MirrorListener {

@@ -1,12 +1,13 @@
-import { type Backoff, backoffMs, jitter, TokenBucket } from "../util/backoff.js";
-import { LinkedAbort, sleep, startTimer, timeoutError } from "../util/signals.js";
+import type { WatchEvent } from "../meta/object.js";
 import { isNewerVersion } from "../meta/versions.js";
 import type { Stored } from "../meta/views.js";
-import { ConnectionError } from "../transport/connection-error.js";
 import { isApiError, isExpired } from "../transport/api-error.js";
-import type { Collection, StreamEvent } from "../client/collection.js";
+import { ConnectionError } from "../transport/connection-error.js";
+import { TokenBucket } from "../util/backoff.js";
+import { LinkedAbort, sleep, startTimer, timeoutError } from "../util/signals.js";
+import { FailureStreak, isUnreachable } from "./failure-streak.js";
 import type { Snapshot } from "./mirror.js";
-import type { WatchEvent } from "../client/options.js";
+import type { StreamEvent, WatchSource } from "./source.js";
 import { StreamingList } from "./streaming-list.js";
 import { RENEW, WatchTerm } from "./watch-term.js";
 
@@ -29,13 +30,16 @@ const STEADY_MS = 8000;
 /** Bounds attempts whatever the server does. One attempt is up to three requests, besides further pages. */
 const ATTEMPT_RATE = { perSecond: 1.5, burst: 2 };
 
-/** Doublings per failure. Growing by half each time, the last wait stays well short of the outage. */
-const GROWTH = 0.6;
-
-const MAX_RETRY_AFTER_MS = 5 * 60_000;
-
-/** A resourceVersion at which the server fails this many times running is given up for a list. */
-const FAILURES_UNTIL_RELIST = 3;
+/** What a reflector's next attempt does. */
+type State =
+  /** Opens a watch that begins with the existing objects. */
+  | "streaming"
+  /** Lists by pages, and then watches. */
+  | "paging"
+  /** Watches from its version. */
+  | "watching"
+  /** The same, after an outage in which the server may have lost that version. */
+  | "doubting";
 
 /**
  * Lists a collection and then watches it, for as long as the signal allows. It resumes where it
@@ -44,20 +48,18 @@ const FAILURES_UNTIL_RELIST = 3;
 export class Reflector {
   /** Everything up to this version has reached the sink. */
   resourceVersion: string | undefined;
-  readonly #collection: Collection;
+  readonly #source: WatchSource;
   readonly #sink: ReflectorSink;
-  #mustList: boolean;
-  #streaming: "try" | "skip once" | "never" = "try";
-  #failures = 0;
-  #failuresAtVersion = 0;
-  #expiries = 0;
-  #unverified = false;
+  readonly #failures = new FailureStreak();
+  #state: State;
+  /** How a list begins: by pages, once the server has refused to stream one. */
+  #listBy: "streaming" | "paging" = "streaming";
 
-  constructor(collection: Collection, sink: ReflectorSink, resourceVersion?: string) {
-    this.#collection = collection;
+  constructor(source: WatchSource, sink: ReflectorSink, resourceVersion?: string) {
+    this.#source = source;
     this.#sink = sink;
     this.resourceVersion = resourceVersion;
-    this.#mustList = resourceVersion === undefined;
+    this.#state = resourceVersion === undefined ? "streaming" : "watching";
   }
 
   /** Resolves once `signal` has aborted and the work has stopped. It rejects with what `onError` throws. */
@@ -75,8 +77,8 @@ export class Reflector {
       if (waitMs === 0) continue;
       // A test that drops a watch waits for it to resume, but not for one that keeps failing.
       const end =
-        this.#failures <= 1
-          ? this.#collection.connection.track("a watch that is resuming")
+        this.#failures.length <= 1
+          ? this.#source.client.track("a watch that is resuming")
           : undefined;
       await sleep(waitMs, signal).catch(() => {});
       end?.();
@@ -84,14 +86,14 @@ export class Reflector {
   }
 
   async #attempt(signal: AbortSignal): Promise<void> {
-    if (this.#mustList && this.#streaming === "try") {
+    if (this.#state === "streaming") {
       try {
         return await this.#watch(signal, new StreamingList(this.#sink.beginSnapshot()));
       } catch (error) {
-        if (!this.#mustList || signal.aborted || !this.#fallsBack(error)) throw error;
+        if (!this.#listing || signal.aborted || !this.#fallsBack(error)) throw error;
       }
     }
-    if (this.#mustList) await this.#listByPages(signal);
+    if (this.#state === "paging") await this.#listByPages(signal);
     await this.#watch(signal, undefined);
   }
 
@@ -99,40 +101,39 @@ export class Reflector {
   #fallsBack(error: unknown): boolean {
     if (error instanceof ConnectionError) {
       // A proxy that cuts long responses would cut every streaming list.
-      if (error.mayHaveArrived) this.#streaming = "skip once";
+      if (error.mayHaveArrived) this.#state = "paging";
       return false;
     }
     if (isApiError(error) && [401, 403, 404, 429].includes(error.code)) return false;
-    this.#streaming =
-      isApiError(error) && error.code < 500 && !isExpired(error) ? "never" : "skip once";
+    if (isApiError(error) && error.code < 500 && !isExpired(error)) this.#listBy = "paging";
+    this.#state = "paging";
     return true;
   }
 
   async #listByPages(signal: AbortSignal): Promise<void> {
     let snapshot: Snapshot | undefined;
-    const version = await this.#collection.snapshot(
+    const version = await this.#source.snapshot(
       { signal },
       () => (snapshot = this.#sink.beginSnapshot()).add,
     );
     if (!version)
       throw new Error("The server's list has no resourceVersion, so it cannot be watched");
-    if (this.#streaming === "skip once") this.#streaming = "try";
     await this.#commit(snapshot as Snapshot, version);
   }
 
   async #commit(snapshot: Snapshot, version: string): Promise<void> {
     await snapshot.commit();
     this.resourceVersion = version;
-    this.#mustList = this.#unverified = false;
-    this.#failuresAtVersion = 0;
+    this.#state = "watching";
+    this.#failures.onListed();
     this.#sink.onListed();
   }
 
   /** One watch request, which opens with a streaming list if it is given one to fill. */
   async #watch(outer: AbortSignal, list: StreamingList | undefined): Promise<void> {
-    const { connection } = this.#collection;
+    const { client } = this.#source;
     const abort = new LinkedAbort(outer);
-    const term = new WatchTerm(abort, list ? undefined : connection.silenceLimitMs);
+    const term = new WatchTerm(abort, list ? undefined : client.silenceLimitMs);
     const { timeoutSeconds } = term;
     const from = list ? StreamingList.query : { resourceVersion: this.resourceVersion };
     const began = performance.now();
@@ -149,13 +150,13 @@ export class Reflector {
     ): Promise<void> => {
       await this.#commit(snapshot, version);
       list = undefined;
-      if (connection.silenceLimitMs) term.shorten(connection.silenceLimitMs);
+      if (client.silenceLimitMs) term.shorten(client.silenceLimitMs);
       for (const event of following) this.#deliver(event);
       await goLive();
     };
 
     try {
-      await this.#collection.watchOnce({ ...from, timeoutSeconds }, abort.signal, {
+      await this.#source.watchOnce({ ...from, timeoutSeconds }, abort.signal, {
         onOpen: () => {
           if (list)
             list.waitForMarker(() =>
@@ -189,8 +190,8 @@ export class Reflector {
   #deliver(event: StreamEvent): void {
     this.resourceVersion = event.object.metadata.resourceVersion;
     if (event.type === "BOOKMARK") return;
-    this.#failures = this.#failuresAtVersion = this.#expiries = 0;
-    this.#unverified = false;
+    this.#failures.end();
+    if (this.#state === "doubting") this.#state = "watching";
     this.#sink.apply(event);
   }
 
@@ -199,53 +200,31 @@ export class Reflector {
    * nothing. So a watch that is silent after an outage is checked against the current version.
    */
   #onSteady(watch: AbortController): void {
-    this.#failures = this.#failuresAtVersion = this.#expiries = 0;
-    if (!this.#unverified) return;
+    this.#failures.end();
+    if (this.#state !== "doubting") return;
     const ours = this.resourceVersion ?? "";
-    this.#collection.currentVersion(watch.signal).then(
+    this.#source.currentVersion(watch.signal).then(
       (theirs) => {
-        this.#unverified = false;
+        this.#state = "watching";
         if (!isNewerVersion(ours, theirs)) return;
-        this.#mustList = true;
+        this.#state = this.#listBy;
         watch.abort(new Error(`The server went back from resourceVersion ${ours} to ${theirs}`));
       },
-      // It stays unverified, and the next watch checks again.
+      // It stays in doubt, and the next watch checks again.
       () => {},
     );
   }
 
   /** Decides how to go on after a failure, and returns how long to wait first. */
   #recover(error: unknown): number {
-    const code = isApiError(error) ? error.code : undefined;
-    const unreachable =
-      error instanceof ConnectionError || [401, 403, 429, 502, 503].includes(code ?? 0);
-    if (unreachable) this.#unverified = true;
-    else if (isStale(error) || ++this.#failuresAtVersion >= FAILURES_UNTIL_RELIST)
-      this.#mustList = true;
-    this.#sink.onError(error, this.#mustList);
-    const failures = this.#failures++;
-    // A first expiry says nothing of the server's health, and is usual at the end of an outage.
-    if (isExpired(error) && this.#expiries++ === 0) return 0;
-    const asked = isApiError(error) ? (error.status.details?.retryAfterSeconds ?? 0) : 0;
-    const ownMs = backoffMs(backoffFor(error, failures), failures * GROWTH);
-    return jitter(Math.max(Math.min(asked * 1000, MAX_RETRY_AFTER_MS), ownMs), 0.5);
+    const { relist, waitMs } = this.#failures.add(error);
+    if (!this.#listing && relist) this.#state = this.#listBy;
+    else if (!this.#listing && isUnreachable(error)) this.#state = "doubting";
+    this.#sink.onError(error, this.#listing);
+    return waitMs;
   }
-}
 
-/** Whether the server cannot serve the version to resume from. After a 404, a reinstalled CRD starts anew. */
-function isStale(error: unknown): boolean {
-  if (!isApiError(error)) return false;
-  const tooLarge = error.status.details?.causes?.some(
-    ({ reason }) => reason === "ResourceVersionTooLarge",
-  );
-  return error.code === 410 || error.code === 404 || tooLarge === true;
-}
-
-/** The less a failed attempt costs the server, the sooner it is repeated. */
-function backoffFor(error: unknown, failures: number): Backoff {
-  // A rotated token tends to arrive within moments of the old one's revocation.
-  if (isApiError(error, "Unauthorized") && failures < 60) return { initialMs: 400, maxMs: 1000 };
-  const cheap =
-    error instanceof ConnectionError || isApiError(error, "Unauthorized", "Forbidden", "NotFound");
-  return { initialMs: 500, maxMs: cheap ? 4000 : 20_000 };
+  get #listing(): boolean {
+    return this.#state === "streaming" || this.#state === "paging";
+  }
 }

@@ -1,5 +1,5 @@
 import { startTimer } from "../util/signals.js";
-import type { StreamEvent } from "../client/collection.js";
+import type { StreamEvent } from "./source.js";
 import type { Snapshot } from "./mirror.js";
 
 const END_MARKER = "k8s.io/initial-events-end";

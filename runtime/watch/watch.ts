@@ -1,13 +1,13 @@
 import { Fifo } from "../util/fifo.js";
 import { clone } from "../util/json.js";
+import type { WatchEvent } from "../meta/object.js";
 import { qualifiedName } from "../meta/resource.js";
 import { onAbort } from "../util/signals.js";
 import type { Stored } from "../meta/views.js";
 import { isApiError, isExpired } from "../transport/api-error.js";
-import type { Collection } from "../client/collection.js";
 import { Mirror } from "./mirror.js";
-import type { WatchEvent, WatchOptions } from "../client/options.js";
 import { Reflector, type ReflectorSink } from "./reflector.js";
+import type { WatchSource } from "./source.js";
 
 /** Marks the end of a list among the events. */
 const LISTED = Symbol("listed");
@@ -16,8 +16,9 @@ type Change = WatchEvent<Stored> | typeof LISTED;
 
 /** Runs a reflector for as long as its changes are being taken, and no faster. */
 async function* changes(
-  collection: Collection,
-  { signal, resourceVersion: from }: WatchOptions,
+  source: WatchSource,
+  signal: AbortSignal | undefined,
+  from?: string,
 ): AsyncGenerator<Change, void, undefined> {
   // A watch from "0" opens with existing objects in no order of version, so it could not be resumed.
   const resourceVersion = from && from !== "0" ? from : undefined;
@@ -51,15 +52,15 @@ async function* changes(
         isApiError(error) && error.code < 500 && error.code !== 429 && !isExpired(error);
       if (refused || (relist && !mirror)) throw error;
       if (isExpired(error)) return;
-      collection.connection.logger.warn(
-        { resource: qualifiedName(collection.paths.resource), err: error },
+      source.client.logger.warn(
+        { resource: qualifiedName(source.resource), err: error },
         "A watch failed, and will be resumed",
       );
     },
   };
-  const lifetime = collection.connection.lifetime(signal);
+  const lifetime = source.client.lifetime(signal);
   onAbort(lifetime.signal, () => wakeReflector());
-  const running = new Reflector(collection, sink, resourceVersion)
+  const running = new Reflector(source, sink, resourceVersion)
     .run(lifetime.signal)
     .then(
       // Only the caller's own signal is a quiet end. A closed connection must not pass for one.
@@ -86,19 +87,20 @@ async function* changes(
 
 /** Yields a collection's changes across reconnections, until the signal aborts or the loop is left. */
 export async function* watch(
-  collection: Collection,
-  options: WatchOptions,
+  source: WatchSource,
+  signal: AbortSignal | undefined,
+  from: string | undefined,
 ): AsyncGenerator<WatchEvent<Stored>, void, undefined> {
-  for await (const change of changes(collection, options)) if (change !== LISTED) yield change;
+  for await (const change of changes(source, signal, from)) if (change !== LISTED) yield change;
 }
 
 /** Yields the state of a collection of one object, at first and after each change. */
 export async function* states(
-  collection: Collection,
+  source: WatchSource,
   signal: AbortSignal,
 ): AsyncGenerator<Stored | undefined, void, undefined> {
   let known = false;
-  for await (const change of changes(collection, { signal })) {
+  for await (const change of changes(source, signal)) {
     if (change !== LISTED) yield change.type === "DELETED" ? undefined : change.object;
     else if (!known) yield undefined;
     known = true;

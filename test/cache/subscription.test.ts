@@ -13,7 +13,7 @@ test("a stuck handler's backlog is bounded, and still replays to the right state
       const [replay, logger, server] = [replayer(), recordingLogger(), new Map()];
       let onSynced;
       const synced = new Promise((resolve) => (onSynced = resolve));
-      const subscription = new Subscription(replay, { logger, onSynced, track() {} });
+      const subscription = new Subscription(replay, { logger, onSynced, track: () => () => {} });
       // Nothing is delivered until this loop ends, as if the handler were stuck.
       for (let count = 0; count < 30_000; count++) {
         const [index, remove] = pattern[count % pattern.length];
@@ -38,7 +38,7 @@ test("a stuck handler's backlog is bounded, and still replays to the right state
 
 test("a stuck handler is warned of once, however many objects come and go", async () => {
   const logger = recordingLogger();
-  const subscription = new Subscription({}, { logger, onSynced() {}, track() {} });
+  const subscription = new Subscription({}, { logger, onSynced() {}, track: () => () => {} });
   for (let count = 0; count < 6000; count++) {
     const object = version(`job-${count}`, `${count}`, count);
     for (const type of ["add", "delete"]) subscription.push({ type, object }, 0);

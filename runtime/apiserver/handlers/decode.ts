@@ -1,3 +1,4 @@
+import { textOf } from "../../transport/body.js";
 import { type Fields, isObject } from "../../util/json.js";
 import type { OwnerReference, UnknownObject } from "../../meta/object.js";
 import { header } from "../../transport/body.js";
@@ -61,7 +62,7 @@ export function decodeStrictly(
   const unknown: string[] = [];
   const object = decodeOr(refuse, type, json, unknown);
   const faults = [
-    ...repeatedFields(call.http.body ?? "", call.body).map((path) => `duplicate field "${path}"`),
+    ...repeatedFields(textOf(call.http), call.body).map((path) => `duplicate field "${path}"`),
     ...unknown.toSorted().map((path) => `unknown field ${JSON.stringify(path)}`),
   ];
   const validation = call.query.get("fieldValidation");

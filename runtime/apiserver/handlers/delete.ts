@@ -51,7 +51,8 @@ function optionsOf(call: Call): DeleteOptions {
   const { http, body, query } = call;
   if (body === null) return {};
   if (isObject(body) && (body.kind || "DeleteOptions") === "DeleteOptions") return body as Fields;
-  if (http.body) throw unexplained("the body of a delete must be a JSON object of DeleteOptions");
+  if (http.body?.length)
+    throw unexplained("the body of a delete must be a JSON object of DeleteOptions");
   return {
     dryRun: query.getAll("dryRun"),
     propagationPolicy: query.get("propagationPolicy") ?? undefined,

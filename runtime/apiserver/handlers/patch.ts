@@ -1,3 +1,4 @@
+import { textOf } from "../../transport/body.js";
 import { deepEqual, type Fields, getField, isObject } from "../../util/json.js";
 import type { UnknownObject } from "../../meta/object.js";
 import { forbiddenValue, invalidValue, requiredValue } from "../../schema/field-errors.js";
@@ -74,7 +75,7 @@ function applied(
   live: UnknownObject | undefined,
 ): UnknownObject {
   if (call.query.get("fieldValidation") === "Strict") {
-    const [repeated] = repeatedFields(call.http.body ?? "", call.body);
+    const [repeated] = repeatedFields(textOf(call.http), call.body);
     if (repeated) throw badRequest(`error strict decoding YAML: ${repeated} is given twice`);
   }
   const scalesCustom = call.kind.type.custom && !facet.type.custom;

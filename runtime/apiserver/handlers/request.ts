@@ -1,6 +1,6 @@
-import { unescape } from "node:querystring";
 import type { Verb } from "../../meta/resource.js";
-import { header } from "../../transport/body.js";
+import { header, textOf } from "../../transport/body.js";
+import { requestInfo, segmentsOf } from "../../transport/request-info.js";
 import type { HttpRequest } from "../../transport/transport.js";
 import type { Target } from "../registry/target.js";
 import { readBody } from "./body.js";
@@ -47,16 +47,13 @@ export interface Reply {
 
 /** Takes a request apart. */
 export function parseRequest(http: HttpRequest): ApiRequest {
-  const [path = "", ...search] = http.path.split("?");
-  const segments = path
-    .split("/")
-    .filter(Boolean)
-    .map((segment) => (segment.includes("%") ? unescape(segment) : segment));
+  const [, ...search] = http.path.split("?");
+  const segments = segmentsOf(http.path);
   const query = new URLSearchParams(search.join("?"));
   const mediaType =
     header(http.headers, "content-type")?.split(";")[0]?.trim() || "application/json";
-  const route = routeOf(http.method, segments, query);
-  return { http, segments, query, route, mediaType, body: readBody(http.body, mediaType) };
+  const route = routeOf(http);
+  return { http, segments, query, route, mediaType, body: readBody(textOf(http), mediaType) };
 }
 
 /** Whether a boolean parameter is on, which it is unless it says `false` or `0`. */
@@ -64,35 +61,9 @@ export function isOn(query: URLSearchParams, name: string): boolean {
   return !/^(false|0)$/i.test(query.get(name) ?? "false");
 }
 
-function routeOf(
-  method: HttpRequest["method"],
-  segments: string[],
-  query: URLSearchParams,
-): Route | undefined {
-  const [prefix, ...rest] = segments;
-  const group = prefix === "api" ? "" : prefix === "apis" ? rest.shift() : undefined;
-  const version = rest.shift();
-  const inNamespace =
-    rest[0] === "namespaces" &&
-    rest.length > 2 &&
-    !(group === "" && /^(status|finalize)$/.test(rest[2] ?? ""));
-  const namespace = inNamespace ? (rest.splice(0, 2)[1] ?? "") : "";
-  const [plural, name = "", ...below] = rest;
-  if (group === undefined || version === undefined || plural === undefined) return undefined;
-  const verbs: Record<typeof method, Verb> = {
-    GET: name ? "get" : isOn(query, "watch") ? "watch" : "list",
-    POST: "create",
-    PUT: "update",
-    PATCH: "patch",
-    DELETE: name ? "delete" : "deletecollection",
-  };
-  return {
-    verb: verbs[method],
-    group,
-    version,
-    plural,
-    namespace,
-    name,
-    subresource: below.join("/"),
-  };
+function routeOf({ method, path }: HttpRequest): Route | undefined {
+  const info = requestInfo(method, path);
+  if (!info) return undefined;
+  const { resource: plural, namespace = "", name = "", subresource = "", ...rest } = info;
+  return { ...rest, plural, namespace, name, subresource };
 }

@@ -55,13 +55,14 @@ export class FakeServer implements Transport {
     const transport: Transport = {
       host: this.host,
       send: (request) => this.#pipeline.send(request, closed.signal),
-      track: (work) => this.track(work),
       async close() {
         closed.abort(new Error("The connection is closed"));
         closed.unlink();
       },
     };
-    return new Connection(transport, options);
+    const connection = new Connection(transport, options);
+    connection.observe({ onWorkBegun: (work) => this.track(work) });
+    return connection;
   }
 
   /**

@@ -1,2 +1,2 @@
 export { checkRoundTrips, type RoundTripOptions } from "./round-trips.js";
-export { type AdmissionResult, type RequestOptions, WebhookTester } from "./tester.js";
+export { type AdmissionResult, type AdmissionRequestOptions, WebhookTester } from "./tester.js";

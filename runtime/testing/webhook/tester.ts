@@ -12,7 +12,7 @@ import { versionSentTo } from "./matching.js";
 import { conversionOf, converted, sent } from "./wire.js";
 
 /** The circumstances of a request. */
-export interface RequestOptions {
+export interface AdmissionRequestOptions {
   /** By default, the user `test`. */
   readonly userInfo?: UserInfo;
   readonly dryRun?: boolean;
@@ -48,7 +48,7 @@ export class WebhookTester {
   create<R extends Resource>(
     resource: R,
     object: Input<ObjectOf<R>>,
-    options?: RequestOptions,
+    options?: AdmissionRequestOptions,
   ): Promise<AdmissionResult<ObjectOf<R>>> {
     return this.#admit(requestFor("CREATE", resource, object, undefined, options));
   }
@@ -58,7 +58,7 @@ export class WebhookTester {
     resource: R,
     object: Input<ObjectOf<R>>,
     previous: Input<ObjectOf<R>>,
-    options?: RequestOptions,
+    options?: AdmissionRequestOptions,
   ): Promise<AdmissionResult<ObjectOf<R>>> {
     return this.#admit(requestFor("UPDATE", resource, object, previous, options));
   }
@@ -67,7 +67,7 @@ export class WebhookTester {
   delete<R extends Resource>(
     resource: R,
     object: Input<ObjectOf<R>>,
-    options?: RequestOptions,
+    options?: AdmissionRequestOptions,
   ): Promise<AdmissionResult<ObjectOf<R>>> {
     return this.#admit(requestFor("DELETE", resource, undefined, object, options));
   }
@@ -140,7 +140,7 @@ function requestFor(
   described: Resource,
   given: object | undefined,
   previous: object | undefined,
-  { userInfo = { username: "test" }, dryRun = false, subresource }: RequestOptions = {},
+  { userInfo = { username: "test" }, dryRun = false, subresource }: AdmissionRequestOptions = {},
 ): AdmissionRequest {
   const { group, version, plural, scope } = described;
   const { name, namespace = "default" } = ((given ?? previous) as KubernetesObject).metadata ?? {};

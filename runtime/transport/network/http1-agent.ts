@@ -57,8 +57,7 @@ export class Http1Agent extends Agent {
       incoming.on("end", () => exchange.end()).on("error", (error) => exchange.break(error, true));
       exchange.respond(incoming.statusCode ?? 0, incoming.headers, incoming);
     });
-    // As bytes, or Node would write the headers in the body's encoding.
-    outgoing.end(body === undefined ? undefined : Buffer.from(body));
+    outgoing.end(body);
     return exchange.response;
   }
 

@@ -1,0 +1,55 @@
+import { unescape } from "node:querystring";
+import type { Verb } from "../meta/resource.js";
+
+/** What a request asks of which resource. What does not apply is `undefined`. */
+export interface RequestInfo {
+  /** As RBAC spells it, so a server-side apply is a `patch`. */
+  readonly verb: Verb;
+  /** Empty for the core group. */
+  readonly group: string;
+  readonly version: string;
+  /** The plural, such as `deployments`. */
+  readonly resource: string;
+  readonly namespace: string | undefined;
+  /** A create has none, unless it is of a subresource. */
+  readonly name: string | undefined;
+  readonly subresource: string | undefined;
+}
+
+const WRITES = { POST: "create", PUT: "update", PATCH: "patch" } as const;
+
+/** The decoded steps of a path, without its query. */
+export function segmentsOf(path: string): string[] {
+  const steps = (path.split("?", 1)[0] as string).split("/").filter(Boolean);
+  return steps.map((step) => (step.includes("%") ? unescape(step) : step));
+}
+
+/** Reads a method and a path with its query as an apiserver does. Gives nothing if they name no resource. */
+export function requestInfo(
+  method: "GET" | "DELETE" | keyof typeof WRITES,
+  path: string,
+): RequestInfo | undefined {
+  const [prefix, ...rest] = segmentsOf(path);
+  const group = prefix === "api" ? "" : prefix === "apis" ? rest.shift() : undefined;
+  const version = rest.shift();
+  const inNamespace =
+    rest[0] === "namespaces" &&
+    rest.length > 2 &&
+    !(group === "" && /^(status|finalize)$/.test(rest[2] ?? ""));
+  const namespace = inNamespace ? rest.splice(0, 2)[1] : undefined;
+  const [resource, name, ...below] = rest;
+  if (group === undefined || version === undefined || resource === undefined) return undefined;
+  let verb: Verb;
+  if (method === "DELETE") verb = name ? "delete" : "deletecollection";
+  else if (method !== "GET") verb = WRITES[method];
+  else verb = name ? "get" : /[?&]watch(=(?!(false|0)(&|$))|&|$)/i.test(path) ? "watch" : "list";
+  return {
+    verb,
+    group,
+    version,
+    resource,
+    namespace,
+    name,
+    subresource: below.join("/") || undefined,
+  };
+}
