@@ -6,7 +6,11 @@ import { describeUnless, noControlPlane } from "../support/control-plane.js";
 import { packed, run } from "../support/package.js";
 import { root } from "../support/paths.js";
 
-describe.for(["tarball", "gitUrl"])("the package, installed from its %s", (form) => {
+describe.for([
+  // This flag puts openapi-typescript beside the user's compiler, which it cannot use.
+  ["tarball", ["--legacy-peer-deps"]],
+  ["gitUrl", []],
+])("the package, installed from its %s %j", ([form, flags]) => {
   let project;
   const npx = (command) => run(project, ["npx", "--no", "--", ...command.split(" ")]);
 
@@ -15,7 +19,14 @@ describe.for(["tarball", "gitUrl"])("the package, installed from its %s", (form)
     await fs.cp(join(import.meta.dirname, "fixtures"), project, { recursive: true });
     await fs.cp(join(root, "apis/authorized-key"), join(project, "apis"), { recursive: true });
     await fs.writeFile(join(project, "package.json"), '{ "private": true, "type": "module" }');
-    await run(project, ["npm", "install", "typescript@latest", (await packed())[form]]);
+    await run(project, [
+      "npm",
+      "install",
+      ...flags,
+      "typescript@latest",
+      "@types/node@20",
+      (await packed())[form],
+    ]);
   }, 400_000);
   afterAll(() => fs.rm(project, { recursive: true, force: true }));
 
