@@ -24,6 +24,7 @@ export async function builtInsOf(entryPoint: string): Promise<Map<string, BuiltI
   for (const [name, schema] of metaSchemas) types.set(name, () => sourceTypeOf(schema, {}));
   if (!label) return types.set("DeepReadonly", (type) => type?.() ?? { form: "unknown" });
 
+  // oxlint-disable-next-line no-restricted-imports -- Read as data, and only for types that import the built-ins.
   const { schemas } = await import("kubeloom/kubernetes/fake");
   const { definitions } = schemas;
   for (const [id, schema] of Object.entries(definitions)) {
