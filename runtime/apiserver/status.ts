@@ -1,3 +1,4 @@
+import type { ObjectMeta } from "../meta/object.js";
 import { qualifiedName, type Resource } from "../meta/resource.js";
 import type { Status, StatusDetails, StatusReason } from "../meta/status.js";
 import type { FieldError } from "../schema/field-errors.js";
@@ -56,18 +57,26 @@ export function conflict(resource: Named, name: string, why: string): StatusErro
   return new StatusError(409, "Conflict", message, detailsOf(resource, name));
 }
 
+/** The conflict of a write whose resourceVersion is not the object's. */
+export function modified(resource: Named, name: string): StatusError {
+  const why =
+    "the object has been modified; please apply your changes to the latest version and try again";
+  return conflict(resource, name, why);
+}
+
+/** A 409 for a create whose name an object has. */
+export function alreadyExists(
+  resource: Named,
+  { name = "", deletionTimestamp }: ObjectMeta,
+): StatusError {
+  const state = deletionTimestamp ? "object is being deleted: " : "";
+  const message = `${state}${qualifiedName(resource)} "${name}" already exists`;
+  return new StatusError(409, "AlreadyExists", message, detailsOf(resource, name));
+}
+
 /** The server's answer to an error that it has no reason for. */
 export function unexplained(message: string): StatusError {
   return new StatusError(500, "", message);
-}
-
-/** Refuses what a real server would do, so that no test passes on a made-up answer. */
-export function notSimulated(what: string): StatusError {
-  return new StatusError(
-    501,
-    "NotImplemented",
-    `FakeServer does not simulate ${what}. Answer the request with server.always(match).reply(...), or test against startControlPlane().`,
-  );
 }
 
 /** A 422 that lists the faults. */

@@ -1,4 +1,3 @@
-// oxlint-disable-next-line no-restricted-imports
 import { encodeJson } from "../meta/encode.js";
 import { type Fields, getField, isObject, setField } from "../util/json.js";
 

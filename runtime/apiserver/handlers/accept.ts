@@ -1,7 +1,8 @@
 import type { Fields } from "../../util/json.js";
 import { header } from "../../transport/body.js";
 import type { HttpRequest } from "../../transport/transport.js";
-import { notSimulated, StatusError } from "../status.js";
+import type { Call } from "../api.js";
+import { StatusError } from "../status.js";
 
 const PARTIAL = "PartialObjectMetadata";
 
@@ -17,12 +18,13 @@ export function acceptedForms({ headers }: HttpRequest): string[] {
 }
 
 /** How to write a request's answer: whole, or reduced to metadata. */
-export function rendererFor(http: HttpRequest): Render {
+export function rendererFor({ api, http }: Call): Render {
   const form =
     http.headers.accept === "application/json"
       ? ""
       : acceptedForms(http).find((each) => each === "" || each.startsWith(PARTIAL));
-  if (form === undefined) throw notSimulated(`answers of type ${header(http.headers, "accept")}`);
+  if (form === undefined)
+    throw api.notImplemented(`answers of type ${header(http.headers, "accept")}`);
   if (form === "") return (body) => body;
 
   const reduce = ({ metadata }: Fields): Fields => ({

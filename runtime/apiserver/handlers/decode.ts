@@ -8,8 +8,8 @@ import { sorted, stringify } from "../../schema/json.js";
 import type { ObjectType } from "../../schema/object-type.js";
 import { DecodeError } from "../../schema/go-struct.js";
 import { validateManagerName } from "../../schema/validate-metadata.js";
-import { repeatedFields } from "./body.js";
-import type { Call } from "./request.js";
+import { repeatedFields } from "../body.js";
+import type { Call } from "../api.js";
 
 const FIELD_VALIDATIONS = ["", "Ignore", "Strict", "Warn"];
 const BODY_TYPES = ["application/json", "application/yaml"];

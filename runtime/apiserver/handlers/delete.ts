@@ -1,13 +1,14 @@
 import { type Fields, isObject } from "../../util/json.js";
-import type { UnknownObject } from "../../meta/object.js";
 import type { Status } from "../../meta/status.js";
 import { invalidValue, unsupportedValue } from "../../schema/field-errors.js";
-import { badRequest, checkOptions, detailsOf, unexplained } from "../status.js";
+import { badRequest, checkOptions, detailsOf, StatusError, unexplained } from "../status.js";
 import { type Deletion, deleteObject } from "../registry/delete.js";
 import { validateDryRun } from "./decode.js";
 import { integerOption } from "./list-options.js";
 import { listOf, readPage } from "./read.js";
-import { type Call, isOn, type Reply } from "./request.js";
+import type { Call, Reply } from "../api.js";
+import { retrying } from "../registry/stored.js";
+import { isOn } from "../request.js";
 
 const POLICIES = ["Foreground", "Background", "Orphan"];
 
@@ -64,11 +65,14 @@ function optionsOf(call: Call): DeleteOptions {
 }
 
 /** Handles a DELETE of one object. */
-export function deleteOne(call: Call): Reply {
+export async function deleteOne(call: Call): Promise<Reply> {
   const { kind, name } = call;
   const options = optionsOf(call);
   const deletion = readDeletion(options);
-  const { object, gone, wasHeld } = deleteObject({ ...call, dryRun: deletion.dryRun }, deletion);
+  const { object, gone, wasHeld } = await deleteObject(
+    { ...call, dryRun: deletion.dryRun },
+    deletion,
+  );
   if (!gone) return { code: options.orphanDependents === false ? 202 : 200, body: object };
   // The server answers with a blank object when a dry run's policy takes away the last finalizer.
   if (wasHeld && deletion.dryRun && !kind.strategy.gracePeriod) {
@@ -81,13 +85,17 @@ export function deleteOne(call: Call): Reply {
 }
 
 /** Handles a DELETE of a collection. */
-export function deleteCollection(call: Call): Reply {
+export async function deleteCollection(call: Call): Promise<Reply> {
   const deletion = readDeletion(optionsOf(call));
-  const { items, metadata } = readPage(call);
-  items.forEach(({ metadata: { name = "" } }: UnknownObject) => {
-    deleteObject({ ...call, name, dryRun: deletion.dryRun }, deletion);
-  });
-  return { code: 200, body: listOf(call.kind, items, metadata) };
+  const page = await readPage(call);
+  for (const { metadata } of page.items) {
+    const target = { ...call, name: metadata.name ?? "", dryRun: deletion.dryRun };
+    await retrying(target, (each) => deleteObject(each, deletion)).catch((error: unknown) => {
+      // Someone else may have deleted it since it was listed.
+      if (!(error instanceof StatusError && error.status.reason === "NotFound")) throw error;
+    });
+  }
+  return { code: 200, body: listOf(call.kind, page) };
 }
 
 /** The `Status` of a request that succeeded and has no object to show. */

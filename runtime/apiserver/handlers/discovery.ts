@@ -3,45 +3,21 @@ import type { Fields } from "../../util/json.js";
 import type { Catalog } from "../kinds/catalog.js";
 import type { Kind } from "../kinds/kind.js";
 import { acceptedForms } from "./accept.js";
-import type { ApiRequest } from "./request.js";
+import type { ApiRequest } from "../request.js";
 
 /** The media type of aggregated discovery. */
 export const AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 
-/** The release whose behaviour the fake follows. */
+/** The release whose behaviour the request path follows. */
 const VERSION = { major: "1", minor: "34", gitVersion: "v1.34.0+fake" };
-
-interface Subresource {
-  readonly group?: string;
-  readonly version?: string;
-  readonly kind?: string;
-  readonly verbs: readonly string[];
-}
-
-const connect = (kind: string): Subresource => ({ kind, verbs: ["create", "get"] });
-const EDITED: Subresource = { verbs: ["get", "patch", "update"] };
-const SUBRESOURCES: Readonly<Record<string, Subresource>> = {
-  attach: connect("PodAttachOptions"),
-  binding: { kind: "Binding", verbs: ["create"] },
-  eviction: { group: "policy", version: "v1", kind: "Eviction", verbs: ["create"] },
-  exec: connect("PodExecOptions"),
-  finalize: { verbs: ["update"] },
-  log: { verbs: ["get"] },
-  portforward: connect("PodPortForwardOptions"),
-  scale: { ...EDITED, group: "autoscaling", version: "v1", kind: "Scale" },
-  token: { group: "authentication.k8s.io", version: "v1", kind: "TokenRequest", verbs: ["create"] },
-};
 
 /** What a subresource takes, and the verbs that it allows. */
 export function describeSubresource(
-  { resource }: Kind,
+  kind: Kind,
   name: string,
-): Subresource & { kind: string } {
-  if (name !== "proxy") return { kind: resource.kind, ...(SUBRESOURCES[name] ?? EDITED) };
-  return {
-    kind: `${resource.kind}ProxyOptions`,
-    verbs: ["create", "delete", "get", "patch", "update"],
-  };
+): { kind: string; verbs: readonly string[] } {
+  const { takes, verbs = ["get", "patch", "update"] } = kind.subresource(name) ?? {};
+  return { kind: kind.resource.kind, ...takes, verbs };
 }
 
 /** Stable versions come first, then betas, then alphas, each with the newest first, and then the rest. */

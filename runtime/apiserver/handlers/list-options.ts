@@ -1,6 +1,7 @@
 import { type FieldError, forbiddenValue, unsupportedValue } from "../../schema/field-errors.js";
 import { badRequest, checkOptions, StatusError } from "../status.js";
-import { type Call, isOn } from "./request.js";
+import type { Call } from "../api.js";
+import { isOn } from "../request.js";
 
 const MATCH = "resourceVersionMatch";
 
@@ -21,10 +22,11 @@ export function revisionOption({ query }: Call): number {
   );
 }
 
-/** Throws the server's 504 if a revision is yet to come. */
-export function checkReached({ cluster: { store } }: Call, revision: number): void {
-  if (revision <= store.revision) return;
-  const message = `Timeout: Too large resource version: ${revision}, current: ${store.revision}`;
+/** The latest revision. Rejects with the server's 504 if `atLeast` is yet to come. */
+export async function latestRevision({ api, kind }: Call, atLeast: number): Promise<number> {
+  const latest = await api.storageOf(kind).revision();
+  if (atLeast <= latest) return latest;
+  const message = `Timeout: Too large resource version: ${atLeast}, current: ${latest}`;
   throw new StatusError(504, "Timeout", message, {
     causes: [{ reason: "ResourceVersionTooLarge", message: "Too large resource version" }],
     retryAfterSeconds: 1,

@@ -1,106 +1,106 @@
+import { joinKey } from "../../meta/keys.js";
 import type { List, ListMeta, UnknownObject } from "../../meta/object.js";
-import { badRequest, StatusError } from "../status.js";
+import type { Call, Reply } from "../api.js";
 import type { Kind } from "../kinds/kind.js";
-import { load } from "../registry/target.js";
-import type { Snapshot } from "../storage/memory.js";
-import { facetOf } from "./scale.js";
-import { checkListOptions, checkReached, integerOption, revisionOption } from "./list-options.js";
-import type { Call, Reply } from "./request.js";
-import { selectionOf } from "./selection.js";
+import { projectionOf } from "../registry/projection.js";
+import { load } from "../registry/stored.js";
+import { badRequest, StatusError } from "../status.js";
+import { Compacted } from "../storage/storage.js";
+import { checkListOptions, integerOption, latestRevision, revisionOption } from "./list-options.js";
+import { type Selection, selectionOf } from "./selection.js";
 
-/** Where a page starts: after a key, at a revision, or at the latest if that is 0. */
-interface Position {
-  readonly revision: number;
-  readonly after: string;
+/** How many objects are asked of storage at a time, when it is not known how many are needed. */
+const BATCH = 1000;
+
+interface Listing {
+  readonly items: UnknownObject[];
+  readonly metadata: ListMeta;
 }
 
 /** Handles a GET of one object. */
-export function get(call: Call): Reply {
-  checkReached(call, revisionOption(call));
-  return { code: 200, body: facetOf(call).show(load(call)) };
+export async function get(call: Call): Promise<Reply> {
+  const asked = revisionOption(call);
+  if (asked > 0) await latestRevision(call, asked);
+  return { code: 200, body: projectionOf(call).show((await load(call)).object) };
 }
 
 /** Handles a GET of a collection. */
-export function list(call: Call): Reply {
-  const { items, metadata } = readPage(call);
-  return { code: 200, body: listOf(call.kind, items, metadata) };
+export async function list(call: Call): Promise<Reply> {
+  return { code: 200, body: listOf(call.kind, await readPage(call)) };
 }
 
 /** A list as the server writes it. The items of a built-in kind have no type of their own. */
-export function listOf(kind: Kind, objects: UnknownObject[], metadata: ListMeta): List<object> {
+export function listOf(kind: Kind, { items, metadata }: Listing): List<object> {
   const { custom, listKind = `${kind.resource.kind}List` } = kind.source;
   return {
     apiVersion: kind.apiVersion,
     kind: listKind,
     metadata: custom ? { continue: "", ...metadata } : metadata,
-    items: custom ? objects : objects.map(({ apiVersion: _version, kind: _kind, ...rest }) => rest),
+    items: custom ? items : items.map(({ apiVersion: _version, kind: _kind, ...rest }) => rest),
   };
 }
 
 /** The objects that a request for a collection selects, up to its limit. */
-export function readPage(call: Call): { items: UnknownObject[]; metadata: ListMeta } {
-  const { cluster, kind, query } = call;
+export async function readPage(call: Call): Promise<Listing> {
+  const { query } = call;
   const selects = selectionOf(call);
   checkListOptions(call);
+  const token = query.get("continue");
   // The watch cache answers a list at version 0, and it does not page.
-  const cached = query.get("resourceVersion") === "0" && !query.get("continue");
-  const limit = cached ? 0 : integerOption(call, "limit");
-  const position = positionOf(call, limit);
-  const revision = position.revision || cluster.store.revision;
+  const limit = query.get("resourceVersion") === "0" && !token ? 0 : integerOption(call, "limit");
+  const asked = revisionOption(call);
+  const [pinned, after] = token ? readToken(token) : [asked, ""];
+  if (token && asked !== 0)
+    throw badRequest("specifying resource version is not allowed when using continue");
+  const latest = await latestRevision(call, pinned);
+  const match = query.get("resourceVersionMatch");
+  const exact = token || match === "Exact" || (!match && limit > 0);
+  try {
+    return await select(call, selects, (exact && pinned) || latest, after, limit);
+  } catch (error) {
+    if (!(error instanceof Compacted)) throw error;
+    const message = token
+      ? "The provided continue parameter is too old to display a consistent list result. Start a new list, or use the continue token in this response to read the rest at a newer version."
+      : "The resourceVersion for the provided list is too old.";
+    const expired = new StatusError(410, "Expired", message);
+    if (token) expired.status.metadata = { continue: tokenFor(0, after) };
+    throw expired;
+  }
+}
 
-  const entries = cluster.store.snapshot(kind.table, call.namespace, revision);
-  const end = entries.length;
+/** The selected objects at a revision whose keys come after one: all, unless there is a limit. */
+export async function select(
+  { api, kind, namespace, query }: Call,
+  selects: Selection,
+  revision: number,
+  after = "",
+  limit = 0,
+): Promise<Listing> {
+  const counts = limit > 0 && !query.get("labelSelector") && !query.get("fieldSelector");
+  const range = { namespace, revision, limit: counts ? limit : BATCH };
   const items: UnknownObject[] = [];
   const metadata: ListMeta = { resourceVersion: String(revision) };
-  for (let at = indexAfter(entries, position.after); at < end; at++) {
-    const [key, object] = entries[at] as Snapshot[number];
-    if (!selects(object) || items.push(kind.convert(object)) !== limit || at + 1 === end) continue;
-    metadata.continue = tokenFor({ revision, after: key });
-    if (!query.get("labelSelector") && !query.get("fieldSelector"))
-      metadata.remainingItemCount = end - at - 1;
-    break;
+  for (;;) {
+    const { objects, more, remaining } = await api.storageOf(kind).list({ ...range, after });
+    for (const stored of objects) {
+      const object = api.catalog.read(stored);
+      after = joinKey(object.metadata.namespace, object.metadata.name ?? "");
+      if (!selects(object) || items.push(kind.convert(object)) !== limit) continue;
+      if (more || stored !== objects.at(-1)) metadata.continue = tokenFor(revision, after);
+      if (counts && remaining) metadata.remainingItemCount = remaining;
+      return { items, metadata };
+    }
+    if (!more) return { items, metadata };
   }
-  return { items, metadata };
 }
 
-function indexAfter(entries: Snapshot, key: string): number {
-  let [low, high] = [0, entries.length];
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    if ((entries[middle]?.[0] ?? "") <= key) low = middle + 1;
-    else high = middle;
-  }
-  return low;
-}
-
-function tokenFor({ revision, after }: Position): string {
+/** Says where the next page starts: after a key, at a revision, or at the latest if that is 0. */
+function tokenFor(revision: number, after: string): string {
   return Buffer.from(`${revision} ${after}`).toString("base64url");
 }
 
-function positionOf(call: Call, limit: number): Position {
-  const { query, cluster } = call;
-  const token = query.get("continue");
-  const asked = revisionOption(call);
-  if (!token) {
-    checkReached(call, asked);
-    const match = query.get("resourceVersionMatch");
-    const revision = match === "Exact" || (!match && limit > 0) ? asked : 0;
-    if (revision === 0 || revision >= cluster.store.oldestRevision) return { revision, after: "" };
-    throw new StatusError(410, "Expired", "The resourceVersion for the provided list is too old.");
-  }
-
+function readToken(token: string): [revision: number, after: string] {
   const [, digits, after] = /^(\d+) (.+)$/s.exec(Buffer.from(token, "base64url").toString()) ?? [];
   if (after === undefined) throw badRequest("invalid continue token: continue key is not valid");
-  if (asked !== 0)
-    throw badRequest("specifying resource version is not allowed when using continue");
-  const revision = Number(digits);
-  checkReached(call, revision);
-  if (revision === 0 || revision >= cluster.store.oldestRevision) return { revision, after };
-  const error = new StatusError(
-    410,
-    "Expired",
-    "The provided continue parameter is too old to display a consistent list result. Start a new list, or use the continue token in this response to read the rest at a newer version.",
-  );
-  error.status.metadata = { continue: tokenFor({ revision: 0, after }) };
-  throw error;
+  return [Number(digits), after];
 }

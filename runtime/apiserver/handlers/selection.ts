@@ -6,16 +6,10 @@ import { badRequest } from "../status.js";
 import { stepsOf, valueAt } from "../../schema/json.js";
 import type { Kind } from "../kinds/kind.js";
 import type { SchemaNode } from "../../schema/schema-node.js";
-import type { Call } from "./request.js";
+import type { Call } from "../api.js";
 
 /** Says whether a stored object is among those that a request is about. */
 export type Selection = (stored: UnknownObject) => boolean;
-
-/** The selectable fields of built-in kinds that are not named after their paths. */
-const ALIASES: Readonly<Record<string, string>> = {
-  "events source": "source.component",
-  "jobs.batch status.successful": "status.succeeded",
-};
 
 const TERM = /^((?:\\.|[^\\])*?)(!=|==|=)((?:\\[\\,=]|[^\\,=])*)$/s;
 
@@ -47,7 +41,7 @@ function fieldTest(kind: Kind, term: string, selector: string): Selection {
   if (kind.namespaced || !custom) supported.push("metadata.namespace");
   if (!supported.includes(field)) throw badRequest(`field label not supported: ${field}`);
 
-  const steps = stepsOf(getField(ALIASES, `${kind.table} ${field}`) ?? field);
+  const steps = stepsOf(getField(kind.strategy.fieldAliases, field) ?? field);
   const node = steps.reduce<SchemaNode | undefined>((at, step) => at?.field(step), kind.type.node);
   const type = custom ? undefined : node?.schema.type;
   const zero = type === "boolean" ? false : type === "integer" ? 0 : "";

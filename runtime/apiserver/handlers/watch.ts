@@ -1,10 +1,12 @@
 import type { UnknownObject } from "../../meta/object.js";
-import { StatusError } from "../status.js";
 import { stringify, stringifyFinal } from "../../schema/json.js";
-import { atRevision, type Change } from "../storage/memory.js";
+import type { Call } from "../api.js";
+import { isOn } from "../request.js";
+import { StatusError } from "../status.js";
+import { atRevision, type ChangeListener, Compacted } from "../storage/storage.js";
 import type { Render } from "./accept.js";
-import { checkListOptions, checkReached, integerOption, revisionOption } from "./list-options.js";
-import { type Call, isOn } from "./request.js";
+import { checkListOptions, integerOption, latestRevision, revisionOption } from "./list-options.js";
+import { select } from "./read.js";
 import { type Selection, selectionOf } from "./selection.js";
 import { Stream } from "./stream.js";
 
@@ -16,39 +18,51 @@ export class Watch {
   readonly #call: Call;
   readonly #render: Render;
   readonly #selects: Selection;
-  readonly #bookmarks: boolean;
   /** The latest revision that the watcher has been told of. */
-  #told: number;
+  #told = 0;
+  /** The revision up to which storage has reported all changes. */
+  #reached = 0;
 
-  /** Throws what the server answers before the stream begins. */
   constructor(call: Call, render: Render) {
-    const { query, cluster } = call;
     this.#call = call;
     this.#render = render;
     this.#selects = selectionOf(call);
-    this.#bookmarks = isOn(query, "allowWatchBookmarks");
+  }
+
+  /** Sends the initial events, and then follows storage. Rejects with what is answered in place of a stream. */
+  async start(): Promise<void> {
+    const call = this.#call;
+    const { api, kind, query } = call;
     checkListOptions(call);
     const timeoutMs = integerOption(call, "timeoutSeconds") * 1000;
-    const from = revisionOption(call);
-    this.#told = from;
-
-    this.stream.onEnd(
-      cluster.store.subscribe((change) => {
-        if (change.revision > from) this.#guarded(() => this.#report(change));
-      }),
-    );
-    this.#keepTime(timeoutMs > 0 ? timeoutMs : Infinity);
-    this.#guarded(() => this.#catchUp(from));
+    const from = (this.#told = revisionOption(call));
+    const lists = query.has("sendInitialEvents") ? isOn(query, "sendInitialEvents") : from === 0;
+    try {
+      this.#reached = from > 0 && !lists ? from : await latestRevision(call, from);
+      if (lists) {
+        const { items } = await select(call, this.#selects, this.#reached);
+        for (const object of items) this.#send("ADDED", object);
+        this.bookmark(this.#reached, { "k8s.io/initial-events-end": "true" });
+      }
+      const stop = new AbortController();
+      this.stream.onEnd(() => stop.abort());
+      const following = api.storageOf(kind).watch(this.#reached, this.#report, stop.signal);
+      following.catch((error: unknown) => this.#fail(error));
+      this.#keepTime(timeoutMs > 0 ? timeoutMs : Infinity);
+    } catch (error) {
+      this.#fail(error);
+    }
   }
 
   /** Tells the watcher how far it has come, if it asked for bookmarks. */
-  bookmark(
-    revision = this.#call.cluster.store.revision,
-    annotations?: Record<string, string>,
-  ): void {
-    if (!this.#bookmarks) return;
+  bookmark(revision = this.#reached, annotations?: Record<string, string>): void {
+    if (!isOn(this.#call.query, "allowWatchBookmarks")) return;
     const metadata = { resourceVersion: String(revision), ...(annotations && { annotations }) };
-    this.#guarded(() => this.#send("BOOKMARK", { ...this.#call.kind.type.zero, metadata }));
+    try {
+      this.#send("BOOKMARK", { ...this.#call.kind.type.zero, metadata });
+    } catch (error) {
+      this.#fail(error);
+    }
   }
 
   /** Ends the watch. Clients back off from one that ends without a word, so it repeats its position. */
@@ -57,48 +71,36 @@ export class Watch {
     this.stream.end();
   }
 
-  #catchUp(from: number): void {
-    const { query, kind, cluster, namespace } = this.#call;
-    const { store } = cluster;
-    if (query.has("sendInitialEvents") ? isOn(query, "sendInitialEvents") : from === 0) {
-      checkReached(this.#call, from);
-      for (const [, object] of store.snapshot(kind.table, namespace)) {
-        if (this.#selects(object)) this.#send("ADDED", object);
+  readonly #report: ChangeListener = (changes, reached) => {
+    const selected = (stored: UnknownObject | undefined): UnknownObject | undefined => {
+      const object = stored && this.#call.api.catalog.read(stored);
+      return object && this.#selects(object) ? object : undefined;
+    };
+    try {
+      for (const change of changes) {
+        const [before, after] = [selected(change.before), selected(change.after)];
+        if (after) this.#send(before ? "MODIFIED" : "ADDED", after);
+        else if (before) this.#send("DELETED", atRevision(before, change.revision));
       }
-      this.bookmark(store.revision, { "k8s.io/initial-events-end": "true" });
-    } else if (from >= store.oldestRevision) {
-      for (const change of store.changesSince(from)) this.#report(change);
-    } else if (from > 0) {
-      throw new StatusError(
-        410,
-        "Expired",
-        `too old resource version: ${from} (${store.oldestRevision})`,
-      );
+      this.#reached = reached;
+    } catch (error) {
+      this.#fail(error);
     }
-  }
+  };
 
-  #report({ table, revision, before, after }: Change): void {
-    if (table !== this.#call.kind.table) return;
-    const was = before && this.#selects(before);
-    if (after && this.#selects(after)) this.#send(was ? "MODIFIED" : "ADDED", after);
-    else if (was) this.#send("DELETED", atRevision(before, revision));
-  }
-
-  #send(type: string, stored: UnknownObject): void {
-    this.#told = Math.max(this.#told, Number(stored.metadata.resourceVersion));
-    const object = this.#render(this.#call.kind.convert(stored));
+  #send(type: string, given: UnknownObject): void {
+    this.#told = Math.max(this.#told, Number(given.metadata.resourceVersion));
+    const object = this.#render(this.#call.kind.convert(given));
     this.stream.write(`{"type":"${type}","object":${stringifyFinal(object)}}\n`);
   }
 
   /** Once the stream has begun, a failure is its last event. */
-  #guarded(work: () => void): void {
-    try {
-      work();
-    } catch (error) {
-      if (!(error instanceof StatusError)) throw error;
-      this.stream.write(`${stringify({ type: "ERROR", object: error.status })}\n`);
-      this.stream.end();
-    }
+  #fail(cause: unknown): void {
+    const error =
+      cause instanceof Compacted ? new StatusError(410, "Expired", cause.message) : cause;
+    if (!(error instanceof StatusError)) return this.stream.fail(error);
+    this.stream.write(`${stringify({ type: "ERROR", object: error.status })}\n`);
+    this.stream.end();
   }
 
   #keepTime(timeoutMs: number): void {

@@ -1,31 +1,21 @@
+import { deepEqual } from "../../util/json.js";
 import type { UnknownObject } from "../../meta/object.js";
-import type { Schemas } from "../../meta/schema.js";
-import { Kind } from "./kind.js";
-
-const kindsOf = new WeakMap<Schemas, Kind[]>();
+import { sorted } from "../../schema/json.js";
+import type { Kind } from "./kind.js";
 
 /** The resources that one server serves. */
 export class Catalog {
   readonly #byPlural = new Map<string, Kind>();
   readonly #byKind = new Map<string, Kind>();
-  readonly #storage = new Map<string, Kind>();
+  readonly #storageVersions = new Map<string, Kind>();
+  readonly #read = new WeakMap<UnknownObject, UnknownObject>();
 
-  /** Where two of the `schemas` hold the same resource, the later one counts. */
-  constructor(all: readonly Schemas[]) {
-    if (!Array.isArray(all) || !all.every((schemas) => Array.isArray(schemas?.resources))) {
-      throw new TypeError(
-        "FakeServer's `schemas` must list the `schemas` of generated fake.ts files",
-      );
-    }
-    for (const schemas of all as readonly Schemas[]) {
-      const kinds =
-        kindsOf.get(schemas) ?? schemas.resources.map((each) => new Kind(each, schemas));
-      kindsOf.set(schemas, kinds);
-      for (const kind of kinds) {
-        this.#byPlural.set(`${kind.apiVersion} ${kind.resource.plural}`, kind);
-        this.#byKind.set(`${kind.apiVersion} ${kind.resource.kind}`, kind);
-        if (kind.source.custom && kind.source.storage) this.#storage.set(kind.table, kind);
-      }
+  /** Of two kinds for the same resource and version, the later one counts. */
+  constructor(kinds: readonly Kind[]) {
+    for (const kind of kinds) {
+      this.#byPlural.set(`${kind.apiVersion} ${kind.resource.plural}`, kind);
+      this.#byKind.set(`${kind.apiVersion} ${kind.resource.kind}`, kind);
+      if (kind.source.custom && kind.source.storage) this.#storageVersions.set(kind.table, kind);
     }
   }
 
@@ -38,23 +28,24 @@ export class Catalog {
   }
 
   /** The kind of an object, or of the owner that a reference names. */
-  of({
-    apiVersion,
-    kind,
-  }: {
-    readonly apiVersion: string;
-    readonly kind: string;
-  }): Kind | undefined {
+  of({ apiVersion, kind }: Pick<UnknownObject, "apiVersion" | "kind">): Kind | undefined {
     return this.#byKind.get(`${apiVersion} ${kind}`);
   }
 
-  /** The kind of an object that this server stored. */
-  ofStored(object: UnknownObject): Kind {
-    return this.of(object) as Kind;
+  /** An object as it goes to storage: at its kind's storage version. */
+  toStored(kind: Kind, object: UnknownObject): UnknownObject {
+    return sorted((this.#storageVersions.get(kind.table) ?? kind).convert(object));
   }
 
-  /** The version in which a kind's objects are stored. */
-  storageOf(kind: Kind): Kind {
-    return this.#storage.get(kind.table) ?? kind;
+  /** An object as it comes from storage. That is when the server prunes and defaults a custom resource. */
+  read(stored: UnknownObject): UnknownObject {
+    let object = this.#read.get(stored);
+    if (object) return object;
+    const type = this.of(stored)?.type;
+    if (!type?.custom) return stored;
+    const decoded = type.decode(stored);
+    object = deepEqual(decoded, stored) ? stored : sorted(decoded);
+    this.#read.set(stored, object);
+    return object;
   }
 }

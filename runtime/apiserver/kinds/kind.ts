@@ -2,28 +2,23 @@ import { getField } from "../../util/json.js";
 import type { UnknownObject } from "../../meta/object.js";
 import { apiVersionOf, qualifiedName, type Resource, type Verb } from "../../meta/resource.js";
 import type { ResourceSchema, Schemas } from "../../meta/schema.js";
-import { notSimulated } from "../status.js";
 import { sorted } from "../../schema/json.js";
+import { builtInType, customType, type ObjectType } from "../../schema/object-type.js";
 import { SchemaNode } from "../../schema/schema-node.js";
 import { prune } from "../../schema/structural.js";
-// oxlint-disable-next-line no-restricted-imports -- until the built-in rules are passed in
-import { builtInStrategies, EVENT_RENAMES } from "../../testing/fake/built-ins/strategies.js";
-import { builtInType, customType, type ObjectType } from "../../schema/object-type.js";
-import { customStrategy, type Strategy } from "./strategy.js";
+import type { Strategy, SubresourceRules } from "./strategy.js";
 
 /** Every verb that a resource can have. */
-export const ALL_VERBS: readonly Verb[] = [
-  "create",
-  "delete",
-  "deletecollection",
-  "get",
-  "list",
-  "patch",
-  "update",
-  "watch",
-];
+export const ALL_VERBS = "create delete deletecollection get list patch update watch".split(
+  " ",
+) as readonly Verb[];
 
-/** One resource at one version. It holds no objects, so all servers share it. */
+const STANDARD_SUBRESOURCES: Readonly<Record<string, SubresourceRules>> = {
+  status: { field: ["status"] },
+  scale: { takes: { group: "autoscaling", version: "v1", kind: "Scale" } },
+};
+
+/** One resource at one version, with its rules. It holds no objects, so servers can share it. */
 export class Kind {
   readonly source: ResourceSchema;
   readonly resource: Resource;
@@ -33,20 +28,18 @@ export class Kind {
   readonly strategy: Strategy;
   /** Where its objects are kept, along with those of its other versions. */
   readonly table: string;
-  readonly #schemas: Schemas;
+  readonly #definitions: Schemas["definitions"];
   #type: ObjectType | undefined;
 
-  constructor(source: ResourceSchema, schemas: Schemas) {
-    const { resource } = source;
-    const name = qualifiedName(resource);
+  constructor(source: ResourceSchema, definitions: Schemas["definitions"], strategy: Strategy) {
     this.source = source;
-    this.resource = resource;
-    this.apiVersion = apiVersionOf(resource);
-    this.namespaced = resource.scope === "Namespaced";
-    this.verbs = resource.verbs ?? ALL_VERBS;
-    this.strategy = source.custom ? customStrategy : (getField(builtInStrategies, name) ?? {});
-    this.table = name === "events.events.k8s.io" ? "events" : name;
-    this.#schemas = schemas;
+    this.resource = source.resource;
+    this.apiVersion = apiVersionOf(this.resource);
+    this.namespaced = this.resource.scope === "Namespaced";
+    this.verbs = this.resource.verbs ?? ALL_VERBS;
+    this.strategy = strategy;
+    this.table = strategy.table ?? qualifiedName(this.resource);
+    this.#definitions = definitions;
   }
 
   get type(): ObjectType {
@@ -56,29 +49,25 @@ export class Kind {
       : builtInType(
           apiVersion,
           resource.kind,
-          SchemaNode.ofObject(source.schema, this.#schemas.definitions),
+          SchemaNode.ofObject(source.schema, this.#definitions),
           strategy.setDefaults,
         ));
   }
 
-  /** Whether it has a subresource. */
-  has(subresource: string): boolean {
-    return this.resource.subresources?.includes(subresource) === true;
+  /** The rules of a subresource, if it has one of that name. */
+  subresource(name: string): SubresourceRules | undefined {
+    if (!this.resource.subresources?.includes(name)) return undefined;
+    return (
+      getField(this.strategy.subresources, name) ?? getField(STANDARD_SUBRESOURCES, name) ?? {}
+    );
   }
 
   /** An object of any of the resource's versions, at this one. */
   convert(object: UnknownObject): UnknownObject {
-    const { apiVersion, source } = this;
+    const { apiVersion, source, strategy } = this;
     if (object.apiVersion === apiVersion) return object;
-    if (source.custom)
-      return sorted(prune({ ...object, apiVersion }, source.schema, [])) as UnknownObject;
-    if (this.table !== "events") {
-      throw notSimulated(`converting a ${object.kind} from ${object.apiVersion} to ${apiVersion}`);
-    }
-    const names = new Map(EVENT_RENAMES.flatMap(([a, b]) => [[a, b] as const, [b, a] as const]));
-    const fields = Object.entries(object)
-      .filter(([, value]) => value !== "")
-      .map(([name, value]) => [names.get(name) ?? name, value]);
-    return sorted(this.type.decode({ ...Object.fromEntries(fields), apiVersion }));
+    const converted =
+      strategy.convert?.(object, this.type) ?? prune({ ...object, apiVersion }, source.schema, []);
+    return sorted(converted) as UnknownObject;
   }
 }

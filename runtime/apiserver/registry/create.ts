@@ -1,77 +1,50 @@
 import { randomInt, randomUUID } from "node:crypto";
-import type { ObjectMeta, UnknownObject } from "../../meta/object.js";
-import { qualifiedName } from "../../meta/resource.js";
+import type { UnknownObject } from "../../meta/object.js";
 import { now } from "../../schema/clock.js";
-import { detailsOf, forbidden, notFound, StatusError, unexplained } from "../status.js";
 import { withValueAt } from "../../schema/json.js";
-import { find, save, type Target } from "./target.js";
+import type { Target } from "../api.js";
+import { alreadyExists, unexplained } from "../status.js";
+import { approve, mutate } from "./admission.js";
+import { find, LostRace, save } from "./stored.js";
 import { validate } from "./validate.js";
 
 const SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789";
 const SUFFIX_LENGTH = 5;
 const MAX_PREFIX_LENGTH = 63 - SUFFIX_LENGTH;
 
-/** Checks and stores a new object. `preset` has the last word on what is stored, for seeds. */
-export function createObject(
-  target: Target,
-  given: UnknownObject,
-  preset: (object: UnknownObject) => UnknownObject = (object) => object,
-): UnknownObject {
-  const { kind } = target;
-  const { strategy, resource } = kind;
-  admitToNamespace(target, given.metadata);
+/** Admits, checks and stores a new object. */
+export async function createObject(target: Target, given: UnknownObject): Promise<UnknownObject> {
+  const { kind, dryRun } = target;
+  const admitted = await mutate(target, { operation: "CREATE", object: given }, kind.type);
+  const object = prepareNew(target, admitted);
+  validate(target, object);
+  const named = { ...target, name: object.metadata.name ?? "" };
+  await approve(named, { operation: "CREATE", object });
+  if (Number(object.metadata.resourceVersion) > 0 && !dryRun) {
+    throw unexplained("resourceVersion should not be set on objects to be created");
+  }
+  const existing = await find(named);
+  if (!existing) return (await save(named, object)).object;
+  // Another attempt finds another name, or turns an apply or an update to the object that is now there.
+  if (target.name || !admitted.metadata.name) throw new LostRace();
+  throw alreadyExists(kind.resource, existing.object.metadata);
+}
 
+/** A new object with what the server sets: a generated name, its identity and its first status. */
+export function prepareNew({ kind }: Target, given: UnknownObject): UnknownObject {
+  const { strategy, type } = kind;
   const { selfLink: _link, ...metadata } = given.metadata;
-  if (!metadata.name && metadata.generateName)
-    metadata.name = freeName(target, metadata.generateName);
+  if (!metadata.name && metadata.generateName) {
+    const letter = (): string => SUFFIX_LETTERS.charAt(randomInt(SUFFIX_LETTERS.length));
+    const suffix = Array.from({ length: SUFFIX_LENGTH }, letter).join("");
+    metadata.name = metadata.generateName.slice(0, MAX_PREFIX_LENGTH) + suffix;
+  }
   metadata.uid = randomUUID();
   metadata.creationTimestamp = now();
   if (strategy.desiredState) metadata.generation = 1;
 
   let object = { ...given, metadata };
-  if (kind.has("status") && !strategy.createsStatus) {
-    object = withValueAt(
-      object,
-      ["status"],
-      kind.type.custom ? undefined : kind.type.decode({}).status,
-    );
-  }
-  object = preset(strategy.prepare?.(object, undefined) ?? object);
-  validate(target, object);
-
-  if (Number(metadata.resourceVersion) > 0 && !target.dryRun) {
-    throw unexplained("resourceVersion should not be set on objects to be created");
-  }
-  const name = metadata.name ?? "";
-  const existing = find({ ...target, name });
-  if (existing) {
-    const state = existing.metadata.deletionTimestamp ? "object is being deleted: " : "";
-    const message = `${state}${qualifiedName(resource)} "${name}" already exists`;
-    throw new StatusError(409, "AlreadyExists", message, detailsOf(resource, name));
-  }
-  return save(target, object);
-}
-
-function freeName(target: Target, prefix: string): string {
-  const letter = (): string => SUFFIX_LETTERS.charAt(randomInt(SUFFIX_LETTERS.length));
-  const name =
-    prefix.slice(0, MAX_PREFIX_LENGTH) + Array.from({ length: SUFFIX_LENGTH }, letter).join("");
-  return find({ ...target, name }) ? freeName(target, prefix) : name;
-}
-
-function admitToNamespace({ cluster, kind, namespace }: Target, metadata: ObjectMeta): void {
-  if (!kind.namespaced) return;
-  const home = cluster.store.get("namespaces", namespace);
-  if (!home && cluster.requireNamespaces)
-    throw notFound({ group: "", plural: "namespaces" }, namespace);
-  if (!home?.metadata.deletionTimestamp) return;
-  const error = forbidden(
-    kind.resource,
-    metadata.name ?? metadata.generateName ?? "",
-    `unable to create new content in namespace ${namespace} because it is being terminated`,
-  );
-  const message = `namespace ${namespace} is being terminated`;
-  const causes = [{ reason: "NamespaceTerminating", message, field: "metadata.namespace" }];
-  error.status.details = { ...error.status.details, causes };
-  throw error;
+  if (kind.subresource("status") && !strategy.createsStatus)
+    object = withValueAt(object, ["status"], type.custom ? undefined : type.decode({}).status);
+  return strategy.prepare?.(object, undefined) ?? object;
 }

@@ -1,12 +1,12 @@
 import type { ObjectMeta, UnknownObject } from "../../meta/object.js";
 import { timestamp } from "../../meta/time.js";
-import { conflict, forbidden } from "../status.js";
 import { withValueAt } from "../../schema/json.js";
-// oxlint-disable-next-line no-restricted-imports -- until the built-in rules are passed in
-import { namespaceFinalizers } from "../../testing/fake/built-ins/strategies.js";
+import type { Target } from "../api.js";
 import type { Kind } from "../kinds/kind.js";
-import { atRevision } from "../storage/memory.js";
-import { erase, load, save, type Target } from "./target.js";
+import { conflict } from "../status.js";
+import { atRevision } from "../storage/storage.js";
+import { approve, mutate } from "./admission.js";
+import { erase, load, save } from "./stored.js";
 
 /** What a delete asks for. */
 export interface Deletion {
@@ -21,26 +21,23 @@ export const ORPHAN = "orphan";
 /** The finalizer that asks the garbage collector to delete an object's dependents first. */
 export const FOREGROUND = "foregroundDeletion";
 
-const PERMANENT_NAMESPACES = ["default", "kube-system", "kube-public"];
-
 /** Whether finalizers keep an object from disappearing. */
 export function isHeld(kind: Kind, object: UnknownObject): boolean {
-  if (kind.table === "namespaces" && namespaceFinalizers(object).length > 0) return true;
-  return Boolean(object.metadata.finalizers?.length);
+  return Boolean(object.metadata.finalizers?.length || kind.strategy.isHeld?.(object));
 }
 
 /** Removes an object, or marks it as being deleted. Returns its last state. */
-export function deleteObject(
+export async function deleteObject(
   target: Target,
   deletion: Deletion,
-): { object: UnknownObject; gone: boolean; wasHeld?: boolean } {
-  const { kind, name, cluster } = target;
-  const isNamespace = kind.table === "namespaces";
-  if (isNamespace && PERMANENT_NAMESPACES.includes(name)) {
-    throw forbidden(kind.resource, name, "this namespace may not be deleted");
-  }
-  const old = load(target);
+): Promise<{ object: UnknownObject; gone: boolean; wasHeld?: boolean }> {
+  const { kind } = target;
+  const { strategy } = kind;
+  let current = await load(target);
+  const old = current.object;
   checkPreconditions(target, old.metadata, deletion);
+  await mutate(target, { operation: "DELETE", old }, kind.type);
+  await approve(target, { operation: "DELETE", old });
 
   const finalizers = finalizersFor(kind, old.metadata, deletion);
   let object = withValueAt(
@@ -49,25 +46,21 @@ export function deleteObject(
     finalizers.length > 0 ? finalizers : undefined,
   );
   const grace = gracePeriod(kind, old, deletion);
-  if (isNamespace) {
-    object = { ...object, metadata: { deletionTimestamp: timestamp(), ...object.metadata } };
-    object = withValueAt(object, ["status", "phase"], "Terminating");
-  } else if (kind.strategy.gracePeriod || isHeld(kind, object)) {
+  if (strategy.markDeleted) object = strategy.markDeleted(object);
+  else if (strategy.gracePeriod || isHeld(kind, object))
     object = { ...object, metadata: markDeleted(object.metadata, grace) };
-  }
-  if (grace > 0 || isHeld(kind, object)) return { object: save(target, object), gone: false };
 
-  // A pod is always marked first, so watchers see it change before it goes.
-  if (kind.strategy.gracePeriod) object = save(target, object);
-  erase(target);
-  return {
-    object: target.dryRun ? object : atRevision(object, cluster.store.revision),
-    gone: true,
-    wasHeld: isHeld(kind, old),
-  };
+  const stays = grace > 0 || isHeld(kind, object);
+  // What can end gracefully is always marked first, so watchers see it change before it goes.
+  if (stays || strategy.gracePeriod) ({ object } = current = await save(target, object, current));
+  if (stays) return { object, gone: false };
+  const removal = await erase(target, current);
+  if (removal) object = atRevision(object, removal.revision);
+  return { object, gone: true, wasHeld: isHeld(kind, old) };
 }
 
-function checkPreconditions(
+/** Throws a 409 unless an object is the one that a delete means. */
+export function checkPreconditions(
   { kind, name }: Target,
   metadata: ObjectMeta,
   { preconditions }: Deletion,
@@ -91,7 +84,7 @@ function finalizersFor(
   { finalizers = [] }: ObjectMeta,
   { propagationPolicy }: Deletion,
 ): string[] {
-  if (kind.table === "events") return finalizers;
+  if (kind.strategy.uncollected) return finalizers;
   const isCollectors = (name: string): boolean => name === ORPHAN || name === FOREGROUND;
   const present = finalizers.find(isCollectors);
   const wanted = propagationPolicy

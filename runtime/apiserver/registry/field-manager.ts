@@ -2,6 +2,7 @@ import { compareText } from "../../util/text.js";
 import { deepEqual, type Fields } from "../../util/json.js";
 import type { UnknownObject } from "../../meta/object.js";
 import { now } from "../../schema/clock.js";
+import type { Target } from "../api.js";
 import { badRequest, StatusError, unexplained } from "../status.js";
 import { isEmpty, valueAt } from "../../schema/json.js";
 import type { ObjectType } from "../../schema/object-type.js";
@@ -33,8 +34,25 @@ export interface Writer {
   readonly subresource: string;
   /** What this endpoint cannot change, and so gives to nobody. */
   readonly ignored: FieldSet;
-  /** The node of the resource at another version. */
+  /** The schema of the resource at another version. */
   readonly nodeAt?: (apiVersion: string) => SchemaNode | undefined;
+  /** The owners at other versions cannot be read at this one, and are forgotten. */
+  readonly forgetsOtherVersions?: boolean;
+}
+
+const STATUS = setOf([["status"]]);
+
+/** A field manager that writes through the target's endpoint. */
+export function writerFor({ api, kind, subresource }: Target, manager: string): Writer {
+  const { type, strategy, resource } = kind;
+  let ignored = kind.subresource("status") && STATUS;
+  if (kind.subresource(subresource)?.field?.[0] === "status") {
+    const fixed = (strategy.metadataFixedInStatus ?? []).map((name) => ["metadata", name]);
+    ignored = setOf([["spec"], ...fixed]);
+  }
+  const nodeAt = (apiVersion: string): SchemaNode | undefined =>
+    type.custom ? api.catalog.byPlural(apiVersion, resource.plural)?.type.node : undefined;
+  return { type, manager, subresource, ignored, nodeAt, forgetsOtherVersions: "table" in strategy };
 }
 
 const SERVER_METADATA =
@@ -83,10 +101,8 @@ function misfitsElsewhere(
   ];
 }
 
-/** The server cannot read an Event at the other group's version, so it forgets that group's owners. */
-function readable({ type }: Writer, owners: Owner[]): Owner[] {
-  if (type.custom || type.kind !== "Event") return owners;
-  return owners.filter(({ apiVersion }) => apiVersion === type.apiVersion);
+function readable({ type, forgetsOtherVersions }: Writer, owners: Owner[]): Owner[] {
+  return owners.filter(({ apiVersion }) => !forgetsOtherVersions || apiVersion === type.apiVersion);
 }
 
 function disown(owners: Owner[], { written, removed }: Changes): Owner[] {

@@ -1,26 +1,47 @@
 import { deepEqual } from "../../util/json.js";
 import type { ObjectMeta, UnknownObject } from "../../meta/object.js";
 import { invalidValue } from "../../schema/field-errors.js";
-import { conflict, invalid, unexplained } from "../status.js";
-import { recordUpdate } from "./field-manager.js";
 import { valueAt, withValueAt } from "../../schema/json.js";
+import type { Target } from "../api.js";
 import { contentOf } from "../kinds/strategy.js";
+import { invalid, modified, unexplained } from "../status.js";
+import { approve, mutate } from "./admission.js";
 import { isHeld } from "./delete.js";
-import { erase, save, type Target, writerFor } from "./target.js";
+import type { Projection } from "./projection.js";
+import { erase, type Found, save } from "./stored.js";
 import { validate } from "./validate.js";
 
-/** Checks an object and stores it in place of `old`, or removes it if that ends its deletion. */
-export function updateObject(
+/**
+ * Admits and checks an edit of what a projection shows of `current`. Stores the result, or removes
+ * it if that ends its deletion.
+ */
+export async function updateObject(
   target: Target,
-  given: UnknownObject,
-  old: UnknownObject,
-): UnknownObject {
-  const { kind } = target;
+  projection: Projection,
+  current: Found,
+  edit: (live: UnknownObject) => UnknownObject,
+): Promise<UnknownObject> {
+  const old = current.object;
+  const live = projection.open(old);
+  const write = { operation: "UPDATE", object: edit(live), old: live } as const;
+  const given = projection.close(await mutate(target, write, projection.type), old);
+  const object = prepareUpdate(target, given, old);
+  validate(target, object, old);
+  await approve(target, { ...write, object: projection.open(object) });
+
+  const { deletionTimestamp, deletionGracePeriodSeconds } = old.metadata;
+  if (!deletionTimestamp || deletionGracePeriodSeconds || isHeld(target.kind, object))
+    return projection.show((await save(target, object, current)).object);
+  await erase(target, current);
+  return projection.show(object);
+}
+
+function prepareUpdate(target: Target, given: UnknownObject, old: UnknownObject): UnknownObject {
   checkVersion(target, given.metadata, old.metadata);
-  let object = confine(target, keepTimesIfUnchanged(given, old), old);
+  const object = confine(target, keepTimesIfUnchanged(given, old), old);
 
   const { uid, resourceVersion, creationTimestamp, deletionTimestamp, generation } = old.metadata;
-  const { desiredState } = kind.strategy;
+  const { desiredState } = target.kind.strategy;
   const raised = desiredState && !deepEqual(desiredState(object), desiredState(old));
   const metadata = {
     uid,
@@ -32,26 +53,7 @@ export function updateObject(
     generation: raised && target.subresource !== "status" ? (generation ?? 0) + 1 : generation,
   } as ObjectMeta;
   delete metadata.selfLink;
-  object = { ...object, metadata };
-  validate(target, object, old);
-
-  if (!deletionTimestamp || old.metadata.deletionGracePeriodSeconds || isHeld(kind, object)) {
-    return save(target, object);
-  }
-  erase(target);
-  return object;
-}
-
-/** Changes an object on behalf of one of the cluster's own controllers. */
-export function editObject(
-  target: Target,
-  old: UnknownObject,
-  path: readonly string[],
-  value: unknown,
-): void {
-  const writer = writerFor(target, "kube-controller-manager");
-  const edited = target.kind.type.decode(withValueAt(old, path, value));
-  updateObject(target, recordUpdate(writer, old, edited), old);
+  return { ...object, metadata };
 }
 
 function checkVersion({ kind, name }: Target, given: ObjectMeta, old: ObjectMeta): void {
@@ -61,11 +63,7 @@ function checkVersion({ kind, name }: Target, given: ObjectMeta, old: ObjectMeta
     throw unexplained(`strconv.ParseUint: parsing ${JSON.stringify(version)}: invalid syntax`);
   }
   if (Number(version) === Number(old.resourceVersion)) return;
-  if (Number(version) !== 0) {
-    const why =
-      "the object has been modified; please apply your changes to the latest version and try again";
-    throw conflict(resource, name, why);
-  }
+  if (Number(version) !== 0) throw modified(resource, name);
   if (!kind.strategy.needsVersion) return;
   throw invalid({ group: resource.group, kind: resource.plural }, name, [
     invalidValue("metadata.resourceVersion", 0, "must be specified for an update"),
@@ -94,14 +92,13 @@ function confine(
   const take = (from: UnknownObject, into: UnknownObject, path: readonly string[]): UnknownObject =>
     withValueAt(into, path, valueAt(from, path));
 
-  const field = subresource === "status" ? ["status"] : strategy.fieldSubresources?.[subresource];
+  const { field, keepsMetadata = kind.type.custom } = kind.subresource(subresource) ?? {};
   if (!field) {
-    const next = kind.has("status") ? take(old, object, ["status"]) : object;
+    const next = kind.subresource("status") ? take(old, object, ["status"]) : object;
     return strategy.prepare?.(next, old) ?? next;
   }
   const next = take(object, old, field);
-  if (kind.type.custom || subresource === "ephemeralcontainers")
-    return take(object, next, ["metadata", "managedFields"]);
+  if (keepsMetadata) return take(object, next, ["metadata", "managedFields"]);
   return (strategy.metadataFixedInStatus ?? []).reduce(
     (into, name) => take(old, into, ["metadata", name]),
     take(object, next, ["metadata"]),

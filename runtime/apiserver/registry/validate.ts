@@ -10,12 +10,9 @@ import { dnsSubdomain, pathSegment } from "../../schema/names.js";
 import { validateEmbedded, validateListTypes } from "../../schema/validate-extensions.js";
 import { validateMetadata, validateMetadataUpdate } from "../../schema/validate-metadata.js";
 import { validateValues } from "../../schema/validate-values.js";
-import type { Target } from "./target.js";
+import type { Target } from "../api.js";
 
 const STANDARD_FINALIZERS = ["kubernetes", "orphan", "foregroundDeletion"];
-/** The built-in groups that refuse any other finalizer without a domain. */
-const QUALIFIES_FINALIZERS =
-  /^(|apps|autoscaling|batch|(discovery|flowcontrol\.apiserver|networking|rbac\.authorization|resource|scheduling|storage)\.k8s\.io)$/;
 const MAX_INT32 = 2 ** 31 - 1;
 
 /** Faults after which the server does not run CEL rules, and says so. */
@@ -36,8 +33,7 @@ export function validate(target: Target, object: UnknownObject, old?: UnknownObj
   errors.push(...(strategy.validate?.(object) ?? []));
 
   if (kind.type.custom) errors.push(...validateCustom(kind, object, old, subresource === "status"));
-  else if (QUALIFIES_FINALIZERS.test(kind.resource.group))
-    errors.push(...validateFinalizers(metadata));
+  else if (strategy.qualifiesFinalizers) errors.push(...validateFinalizers(metadata));
   if (errors.length > 0) {
     throw invalid({ group: kind.resource.group, kind: object.kind }, metadata.name ?? "", errors);
   }

@@ -1,38 +1,36 @@
-import { compareText } from "../../util/text.js";
+import { once } from "node:events";
 import type { UnknownObject } from "../../meta/object.js";
+import { stringifyFinal } from "../../schema/json.js";
+import { compareText } from "../../util/text.js";
+import { unexplained } from "../status.js";
+import { atRevision, type Change, Compacted, type Storage } from "./storage.js";
 
-/** One write. `before` is absent on a creation, and `after` on a removal. */
-export interface Change {
-  readonly revision: number;
+/** A write to one of the tables. */
+export interface TableChange extends Change {
   readonly table: string;
-  readonly key: string;
-  readonly before: UnknownObject | undefined;
-  readonly after: UnknownObject | undefined;
 }
 
-/** A table's objects at one revision, in the order of their keys. */
-export type Snapshot = readonly (readonly [key: string, object: UnknownObject])[];
+type Snapshot = readonly (readonly [key: string, object: UnknownObject])[];
 
 /** At this many changes, the older half is compacted, so that a long run's memory is bounded. */
 const MAX_HISTORY = 100_000;
+
+/** etcd's default limit on a request. */
+const MAX_OBJECT_BYTES = 1.5 * 2 ** 20;
 
 /** A snapshot of so few objects is made again, rather than displacing that of a long list. */
 const CHEAP_SNAPSHOT = 100;
 
 const namespaceOf = (key: string): string => key.slice(0, Math.max(key.indexOf("/"), 0));
 
-/** An object with a resourceVersion. */
-export function atRevision(object: UnknownObject, revision: number): UnknownObject {
-  return { ...object, metadata: { ...object.metadata, resourceVersion: String(revision) } };
-}
-
-/** The part of etcd: objects, which never change once stored, and the history of their writes. */
-export class Store {
+/** The part of etcd: tables of objects, with one history of their writes. */
+export class MemoryStore {
   /** By table, namespace and key, so that work in one namespace costs nothing for the others. */
   readonly #tables = new Map<string, Map<string, Map<string, UnknownObject>>>();
-  readonly #listeners = new Set<(change: Change) => void>();
+  /** Each is called after a write, and with nothing after a compaction. */
+  readonly listeners = new Set<(change?: TableChange) => void>();
   /** Every change after `#compacted`, with no gaps. */
-  #history: Change[] = [];
+  #history: TableChange[] = [];
   #compacted = 1;
   /** Each page of a list asks for the same snapshot. */
   #lastSnapshot: { id: string; entries: Snapshot } | undefined;
@@ -41,9 +39,31 @@ export class Store {
     return this.#compacted + this.#history.length;
   }
 
-  /** The oldest revision that can still be read or watched from. */
-  get oldestRevision(): number {
-    return this.#compacted;
+  /** One table, as a `Storage`. */
+  storage(table: string): Storage {
+    return {
+      revision: async () => this.revision,
+      get: async (key) => this.get(table, key),
+      write: async (key, expected, object) => this.write(table, key, expected, object),
+      list: async ({ namespace, revision, after, limit }) => {
+        const entries = this.snapshot(table, namespace, revision);
+        const start = indexAfter(entries, after);
+        const objects = entries.slice(start, start + limit).map(([, object]) => object);
+        const remaining = entries.length - start - objects.length;
+        return { objects, more: remaining > 0, remaining };
+      },
+      watch: async (after, listener, signal) => {
+        const report = (change?: TableChange): void =>
+          listener(
+            change?.table === table && change.revision > after ? [change] : [],
+            this.revision,
+          );
+        listener(this.#changesSince(table, after), this.revision);
+        this.listeners.add(report);
+        if (!signal.aborted) await once(signal, "abort");
+        this.listeners.delete(report);
+      },
+    };
   }
 
   get(table: string, key: string): UnknownObject | undefined {
@@ -55,64 +75,71 @@ export class Store {
     return [...this.#tables.values()].flatMap((table) => table.get(namespace) ?? []);
   }
 
-  /** Stores an object, whose resourceVersion must be the next revision. */
-  put(table: string, key: string, object: UnknownObject): void {
-    this.#write(table, key, object);
-  }
-
-  remove(table: string, key: string): void {
-    this.#write(table, key, undefined);
-  }
-
-  #write(table: string, key: string, after: UnknownObject | undefined): void {
+  /** As a `Storage` writes, but at once. */
+  write(
+    table: string,
+    ...[key, expected, object]: Parameters<Storage["write"]>
+  ): Change | undefined {
     const namespace = namespaceOf(key);
     const homes = this.#tables.get(table) ?? new Map<string, Map<string, UnknownObject>>();
     const objects = homes.get(namespace) ?? new Map<string, UnknownObject>();
-    const change = { revision: this.revision + 1, table, key, before: objects.get(key), after };
+    const before = objects.get(key);
+    if (before?.metadata.resourceVersion !== expected) return undefined;
+    const revision = this.revision + 1;
+    const after = object && atRevision(object, revision);
+    if (after && Buffer.byteLength(stringifyFinal(after)) > MAX_OBJECT_BYTES)
+      throw unexplained("etcdserver: request is too large");
+
     setOrDelete(objects, key, after);
     setOrDelete(homes, namespace, objects.size > 0 ? objects : undefined);
     this.#tables.set(table, homes);
+    const change = { revision, table, key, before, after };
     if (this.#history.push(change) === MAX_HISTORY) {
       this.#history = this.#history.slice(MAX_HISTORY / 2);
       this.#compacted += MAX_HISTORY / 2;
     }
-    for (const listener of this.#listeners) listener(change);
+    for (const listener of this.listeners) listener(change);
+    return change;
   }
 
-  /** The changes after a revision that has not been compacted. */
-  changesSince(revision: number): Change[] {
-    return this.#history.slice(revision - this.#compacted);
-  }
-
-  /** A table, or one namespace of it, as it was at a revision that has not been compacted. */
+  /** A table, or one namespace of it, as it was at a revision, in the order of its keys. */
   snapshot(table: string, namespace = "", revision = this.revision): Snapshot {
-    const id = `${table} ${namespace} ${revision}`;
+    const id = `${table} ${namespace} ${revision} ${this.#compacted}`;
     if (this.#lastSnapshot?.id === id) return this.#lastSnapshot.entries;
     const homes = this.#tables.get(table);
     const objects = new Map<string, UnknownObject>();
     for (const home of namespace ? [homes?.get(namespace)] : (homes?.values() ?? [])) {
       home?.forEach((object, key) => objects.set(key, object));
     }
-    for (const { table: changed, key, before } of this.changesSince(revision).reverse()) {
-      if (changed === table && (!namespace || namespaceOf(key) === namespace))
-        setOrDelete(objects, key, before);
+    for (const { key, before } of this.#changesSince(table, revision).reverse()) {
+      if (!namespace || namespaceOf(key) === namespace) setOrDelete(objects, key, before);
     }
     const entries = [...objects].sort(([a], [b]) => compareText(a, b));
     if (entries.length > CHEAP_SNAPSHOT) this.#lastSnapshot = { id, entries };
     return entries;
   }
 
-  /** Calls `listener` after each write. Returns the function that stops that. */
-  subscribe(listener: (change: Change) => void): () => void {
-    this.#listeners.add(listener);
-    return () => void this.#listeners.delete(listener);
-  }
-
   /** Moves on by one revision and forgets all before it, so that every known one has expired. */
   compact(): void {
     this.#compacted = this.revision + 1;
     this.#history = [];
+    for (const listener of this.listeners) listener();
   }
+
+  #changesSince(table: string, revision: number): Change[] {
+    if (revision < this.#compacted) throw new Compacted(revision, this.#compacted);
+    return this.#history.slice(revision - this.#compacted).filter((each) => each.table === table);
+  }
+}
+
+function indexAfter(entries: Snapshot, key: string): number {
+  let [low, high] = [0, entries.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if ((entries[middle]?.[0] ?? "") <= key) low = middle + 1;
+    else high = middle;
+  }
+  return low;
 }
 
 function setOrDelete<T>(map: Map<string, T>, key: string, value: T | undefined): void {

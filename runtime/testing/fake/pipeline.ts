@@ -1,15 +1,16 @@
-import { LinkedAbort, onAbort } from "../../util/signals.js";
+import type { Watch } from "../../apiserver/handlers/watch.js";
+import { type ApiRequest, parseRequest } from "../../apiserver/request.js";
+import { serve } from "../../apiserver/serve.js";
 import type { HttpRequest, HttpResponse } from "../../transport/transport.js";
+import { LinkedAbort, onAbort } from "../../util/signals.js";
+import { ADMIN, type Cluster } from "./cluster.js";
+import type { ClusterController } from "./controllers/controller.js";
 import { GarbageCollector } from "./controllers/garbage-collector.js";
 import { NamespaceCleaner } from "./controllers/namespace-cleaner.js";
 import { type Action, actionOf, type Exchange } from "./controls/action.js";
 import { Activity, realTurn } from "./controls/activity.js";
 import { Reactors } from "./controls/reactors.js";
-import { dispatch } from "../../apiserver/handlers/dispatch.js";
-import { type ApiRequest, parseRequest } from "../../apiserver/handlers/request.js";
-import type { Watch } from "../../apiserver/handlers/watch.js";
 import { type Seed, seedObjects } from "./seed.js";
-import type { Cluster } from "../../apiserver/registry/target.js";
 
 /** Answers take no time, so a client in a loop would otherwise starve every timer, a test's deadline too. */
 const REQUESTS_PER_TURN = 1000;
@@ -22,21 +23,30 @@ export class Pipeline {
   /** The open watches, with the requests that opened them. */
   readonly watches = new Map<Watch, Exchange>();
   readonly #cluster: Cluster;
-  readonly #controllers: (GarbageCollector | NamespaceCleaner)[];
+  /** The cluster's own controllers, each with the ids that it has yet to look at. */
+  readonly #controllers = new Map<ClusterController, Set<string>>();
+  /** Requests are served one at a time and in order, so that a test has one outcome. */
+  #turn: Promise<unknown> = Promise.resolve();
   #requests = 0;
+  #seeding = false;
 
   constructor(cluster: Cluster, garbageCollection: boolean) {
     this.#cluster = cluster;
-    this.#controllers = garbageCollection
-      ? [new GarbageCollector(cluster), new NamespaceCleaner(cluster)]
-      : [];
+    for (const Controller of garbageCollection ? [GarbageCollector, NamespaceCleaner] : []) {
+      const [controller, pending] = [new Controller(cluster), new Set<string>()];
+      const enqueue = (id: string): unknown => this.#seeding || pending.add(id);
+      cluster.store.listeners.add((change) => change && controller.observe(change, enqueue));
+      this.#controllers.set(controller, pending);
+    }
   }
 
+  /** The controllers take seeds as they are, however dangling their references. */
   seed(objects: readonly Seed[]): void {
+    this.#seeding = true;
     try {
       seedObjects(this.#cluster, objects);
     } finally {
-      for (const controller of this.#controllers) controller.forgetPending();
+      this.#seeding = false;
     }
   }
 
@@ -60,7 +70,11 @@ export class Pipeline {
       const reacts = request.route && !this.reactors.isEmpty;
       let response = reacts ? await this.#react(actionOf(exchange), http, closed) : undefined;
       checkOpen(http, closed);
-      response ??= this.#serve(request, exchange, closed);
+      if (!response) {
+        const served = this.#turn.then(() => this.#serve(request, exchange, closed));
+        this.#turn = served.catch(() => {});
+        response = await served;
+      }
       exchange.code = response.status;
       return response;
     } finally {
@@ -84,17 +98,34 @@ export class Pipeline {
     }
   }
 
-  #serve(request: ApiRequest, exchange: Exchange, closed: AbortSignal): HttpResponse {
-    const response = dispatch(this.#cluster, request, (watch) => {
+  async #serve(
+    request: ApiRequest,
+    exchange: Exchange,
+    closed: AbortSignal,
+  ): Promise<HttpResponse> {
+    checkOpen(request.http, closed);
+    const { watch, ...response } = await serve(this.#cluster, request, ADMIN);
+    if (watch) {
       const { stream } = watch;
       this.watches.set(watch, exchange);
       stream.onEnd(() => this.watches.delete(watch));
-      for (const signal of [request.http.signal, closed]) {
+      for (const signal of [request.http.signal, closed])
         stream.onEnd(onAbort(signal, () => stream.fail(signal?.reason)));
-      }
-    });
-    while (this.#controllers.some((controller) => controller.run()));
+    }
+    await this.#settle();
     return response;
+  }
+
+  /** Runs the controllers until none has anything left to look at. */
+  async #settle(): Promise<void> {
+    for (const [controller, pending] of this.#controllers) {
+      if (pending.size === 0) continue;
+      for (const id of pending) {
+        pending.delete(id);
+        await controller.sync(id);
+      }
+      return this.#settle();
+    }
   }
 }
 

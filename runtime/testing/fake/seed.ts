@@ -3,10 +3,13 @@ import { messageOf } from "../../util/errors.js";
 import { type Fields, isObject } from "../../util/json.js";
 import type { KubernetesObject, ObjectMeta, UnknownObject } from "../../meta/object.js";
 import type { DeepReadonly } from "../../meta/views.js";
-import { recordUpdate } from "../../apiserver/registry/field-manager.js";
+import { joinKey } from "../../meta/keys.js";
+import { prepareNew } from "../../apiserver/registry/create.js";
+import { recordUpdate, writerFor } from "../../apiserver/registry/field-manager.js";
+import { validate } from "../../apiserver/registry/validate.js";
+import { alreadyExists } from "../../apiserver/status.js";
 import { parse } from "../../schema/json.js";
-import { createObject } from "../../apiserver/registry/create.js";
-import { type Cluster, targetOf, writerFor } from "../../apiserver/registry/target.js";
+import type { Cluster } from "./cluster.js";
 
 /** An object that a server starts with. It names its own `apiVersion` and `kind`. */
 export type Seed<T extends KubernetesObject = KubernetesObject> = KubernetesObject extends T
@@ -72,10 +75,17 @@ function plant(cluster: Cluster, seed: Fields, manager: string): void {
   const kept: ObjectMeta = Object.fromEntries(
     KEPT.filter((key) => key in object.metadata).map((key) => [key, object.metadata[key]]),
   );
-  const target = targetOf(cluster, kind, object);
-  createObject(target, recordUpdate(writerFor(target, manager), undefined, object), (created) => ({
-    ...created,
-    ...(seed.status !== undefined && { status: object.status }),
-    metadata: { ...created.metadata, ...kept },
-  }));
+  const target = cluster.targetOf(object);
+  cluster.lifecycle.checkCreate(target, object.metadata);
+  const created = prepareNew(target, recordUpdate(writerFor(target, manager), undefined, object));
+  if (seed.status !== undefined) created.status = object.status;
+  created.metadata = { ...created.metadata, ...kept };
+  validate(target, created);
+
+  const key = joinKey(target.namespace, created.metadata.name ?? "");
+  const existing = cluster.store.get(kind.table, key);
+  if (!existing)
+    cluster.store.write(kind.table, key, undefined, cluster.catalog.toStored(kind, created));
+  else if (target.name) throw alreadyExists(kind.resource, existing.metadata);
+  else plant(cluster, seed, manager);
 }

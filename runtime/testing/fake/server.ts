@@ -7,11 +7,9 @@ import type { HttpRequest, HttpResponse, Transport } from "../../transport/trans
 import { type Action, type ActionMatch, actionOf, matcher } from "./controls/action.js";
 import type { Reaction } from "./controls/reactors.js";
 import { stringify } from "../../schema/json.js";
-import { Catalog } from "../../apiserver/kinds/catalog.js";
+import { Cluster } from "./cluster.js";
 import { Pipeline } from "./pipeline.js";
 import { type Seed, seedNamespaces } from "./seed.js";
-import type { Cluster } from "../../apiserver/registry/target.js";
-import { Store } from "../../apiserver/storage/memory.js";
 
 /** How a fake server behaves. */
 export interface FakeOptions {
@@ -43,7 +41,7 @@ export class FakeServer implements Transport {
 
   constructor(options: FakeServerOptions) {
     const { schemas, objects = [], garbageCollection = true, requireNamespaces = false } = options;
-    this.#cluster = { catalog: new Catalog(schemas), store: new Store(), requireNamespaces };
+    this.#cluster = new Cluster(schemas, requireNamespaces);
     this.#pipeline = new Pipeline(this.#cluster, garbageCollection);
     seedNamespaces(this.#cluster, objects);
     this.seed(objects);
@@ -75,9 +73,10 @@ export class FakeServer implements Transport {
 
   /** Copies of a resource's objects in all namespaces, read without a request. */
   objects<R extends Resource>(resource: R): Stored<ObjectOf<R>, R["scope"]>[] {
-    const kind = this.#cluster.catalog.byPlural(apiVersionOf(resource), resource.plural);
+    const { catalog, store } = this.#cluster;
+    const kind = catalog.byPlural(apiVersionOf(resource), resource.plural);
     if (!kind) throw new TypeError(`${qualifiedName(resource)} is not among the server's schemas`);
-    const objects = this.#cluster.store.snapshot(kind.table).map(([, each]) => kind.convert(each));
+    const objects = store.snapshot(kind.table).map(([, each]) => kind.convert(catalog.read(each)));
     return JSON.parse(stringify(objects)) as Stored<ObjectOf<R>, R["scope"]>[];
   }
 

@@ -1,16 +1,23 @@
-import type { LabelSelector, UnknownObject } from "../../../meta/object.js";
+import type { Call, Reply } from "../../../apiserver/api.js";
+import { type DeleteOptions, readDeletion, success } from "../../../apiserver/handlers/delete.js";
+import { select } from "../../../apiserver/handlers/read.js";
+import { checkPreconditions, deleteObject } from "../../../apiserver/registry/delete.js";
+import { load, save } from "../../../apiserver/registry/stored.js";
+import { badRequest, conflict } from "../../../apiserver/status.js";
 import { isObject } from "../../../util/json.js";
+import type { LabelSelector, UnknownObject } from "../../../meta/object.js";
 import { matchesSelector } from "../../../meta/selectors.js";
 import { now } from "../../../schema/clock.js";
-import { badRequest, conflict, notSimulated } from "../../../apiserver/status.js";
 import { valueAt, withValueAt } from "../../../schema/json.js";
-import { hasEnded } from "./strategies.js";
-import { deleteObject } from "../../../apiserver/registry/delete.js";
-import { load, save } from "../../../apiserver/registry/target.js";
-import { type DeleteOptions, readDeletion, success } from "../../../apiserver/handlers/delete.js";
-import type { Call, Reply } from "../../../apiserver/handlers/request.js";
+import { notSimulated } from "../not-simulated.js";
 
 const CREATED: Reply = { code: 201, body: success({ code: 201 }) };
+
+/** Whether a pod has run to its end. */
+export function hasEnded(pod: UnknownObject): boolean {
+  const phase = valueAt(pod, ["status", "phase"]);
+  return phase === "Succeeded" || phase === "Failed";
+}
 
 function checkName({ body, name }: Call, kind: string): void {
   if (valueAt(body, ["metadata", "name"]) === name) return;
@@ -32,43 +39,41 @@ function withCondition(
 }
 
 /** Handles a POST to a pod's `eviction`. */
-export function evict(call: Call): Reply {
+export async function evict(call: Call): Promise<Reply> {
   checkName(call, "Eviction");
   const deletion = readDeletion((valueAt(call.body, ["deleteOptions"]) ?? {}) as DeleteOptions);
   const target = { ...call, dryRun: call.dryRun || deletion.dryRun };
-  const pod = load(call);
+  const current = await load(call);
+  const pod = current.object;
   const running = !hasEnded(pod) && valueAt(pod, ["status", "phase"]) !== "Pending";
-  if (running && !pod.metadata.deletionTimestamp && hasBudget(call, pod)) {
+  if (running && !pod.metadata.deletionTimestamp && (await hasBudget(call, pod))) {
     throw notSimulated("evicting a running pod that a PodDisruptionBudget covers");
   }
-  // Nothing may be written unless the preconditions hold.
-  deleteObject({ ...target, dryRun: true }, deletion);
-  const reason = "EvictionByEvictionAPI";
-  save(
-    target,
-    withCondition(pod, { type: "DisruptionTarget", reason, message: "Eviction API: evicting" }),
-  );
-  deleteObject(target, { ...deletion, preconditions: undefined });
+  checkPreconditions(target, pod.metadata, deletion);
+  const why = { reason: "EvictionByEvictionAPI", message: "Eviction API: evicting" };
+  await save(target, withCondition(pod, { type: "DisruptionTarget", ...why }), current);
+  await deleteObject(target, { ...deletion, preconditions: undefined });
   return CREATED;
 }
 
-function hasBudget({ cluster, namespace }: Call, pod: UnknownObject): boolean {
-  return cluster.store.snapshot("poddisruptionbudgets.policy").some(([, budget]) => {
+async function hasBudget(call: Call, { metadata }: UnknownObject): Promise<boolean> {
+  const kind = call.api.catalog.byPlural("policy/v1", "poddisruptionbudgets");
+  if (!kind) return false;
+  const covers = (budget: UnknownObject): boolean => {
     const selector = valueAt(budget, ["spec", "selector"]);
-    return (
-      budget.metadata.namespace === namespace &&
-      isObject(selector) &&
-      matchesSelector(selector as LabelSelector, pod.metadata.labels)
-    );
-  });
+    return isObject(selector) && matchesSelector(selector as LabelSelector, metadata.labels);
+  };
+  const revision = await call.api.storageOf(kind).revision();
+  return (await select({ ...call, kind }, covers, revision)).items.length > 0;
 }
 
 /** Handles a POST to a pod's `binding`. */
-export function bind(call: Call): Reply {
+export async function bind(call: Call): Promise<Reply> {
   checkName(call, "Binding");
   const node = valueAt(call.body, ["target", "name"]);
   if (!node) throw badRequest("target.name: Required value");
-  const pod = load(call);
+  const current = await load(call);
+  const pod = current.object;
   const assigned = valueAt(pod, ["spec", "nodeName"]) as string | undefined;
   if (assigned || pod.metadata.deletionTimestamp) {
     const why = pod.metadata.deletionTimestamp
@@ -76,6 +81,7 @@ export function bind(call: Call): Reply {
       : `is already assigned to node "${assigned}"`;
     throw conflict({ group: "", plural: "pods/binding" }, call.name, `pod ${call.name} ${why}`);
   }
-  save(call, withCondition(withValueAt(pod, ["spec", "nodeName"], node), { type: "PodScheduled" }));
+  const bound = withValueAt(pod, ["spec", "nodeName"], node);
+  await save(call, withCondition(bound, { type: "PodScheduled" }), current);
   return CREATED;
 }

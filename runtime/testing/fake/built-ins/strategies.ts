@@ -1,5 +1,13 @@
-import { deepEqual, type Fields, setField } from "../../../util/json.js";
+import {
+  contentOf,
+  customStrategy,
+  type Strategy,
+  type SubresourceRules,
+} from "../../../apiserver/kinds/strategy.js";
+import { deepEqual, type Fields, getField, setField } from "../../../util/json.js";
 import type { UnknownObject } from "../../../meta/object.js";
+import { qualifiedName } from "../../../meta/resource.js";
+import type { ResourceSchema } from "../../../meta/schema.js";
 import {
   duplicateValue,
   type FieldError,
@@ -9,7 +17,9 @@ import {
 } from "../../../schema/field-errors.js";
 import { isEmpty, valueAt, withValueAt } from "../../../schema/json.js";
 import { configKey, dns1035Label, dnsLabel, pathSegment } from "../../../schema/names.js";
-import { contentOf, type Strategy } from "../../../apiserver/kinds/strategy.js";
+import { notSimulated } from "../not-simulated.js";
+import { namespaces } from "./namespaces.js";
+import { hasEnded } from "./pods.js";
 
 const ofSpec: Strategy = { desiredState: ({ spec }) => spec };
 const ofContent: Strategy = { desiredState: contentOf };
@@ -42,12 +52,8 @@ const replicated: Strategy = {
 
 const selecting: Strategy = { immutable: ["spec.selector"] };
 
-function inPhase(object: UnknownObject, phase: string): UnknownObject {
-  return withValueAt(object, ["status", "phase"], phase);
-}
-
 const startsPending: Strategy = {
-  prepare: (object, old) => (old ? object : inPhase(object, "Pending")),
+  prepare: (object, old) => (old ? object : withValueAt(object, ["status", "phase"], "Pending")),
 };
 
 function checkImmutable(object: UnknownObject, old: UnknownObject): FieldError[] {
@@ -97,48 +103,36 @@ const secrets: Strategy = {
   immutable: ["type"],
 };
 
-/** Where a Namespace lists what must be cleaned up before it goes. */
-export const NAMESPACE_FINALIZERS: readonly string[] = ["spec", "finalizers"];
+const streaming = (kind: string): SubresourceRules => ({
+  takes: { kind },
+  verbs: ["create", "get"],
+});
 
-/** The finalizers in a Namespace's spec. */
-export function namespaceFinalizers(namespace: UnknownObject): string[] {
-  return (valueAt(namespace, NAMESPACE_FINALIZERS) ?? []) as string[];
-}
+const proxy = (kind: string): SubresourceRules => ({
+  takes: { kind: `${kind}ProxyOptions` },
+  verbs: ["create", "delete", "get", "patch", "update"],
+});
 
-function labelWithName({ metadata }: UnknownObject): void {
-  if (!metadata.name) return;
-  metadata.labels = { ...metadata.labels, "kubernetes.io/metadata.name": metadata.name };
-}
-
-const namespaces: Strategy = {
-  ...returned,
-  nameRule: dnsLabel,
-  fieldSubresources: { finalize: NAMESPACE_FINALIZERS },
-  setDefaults(namespace) {
-    labelWithName(namespace);
-    namespace.status = { phase: "Active", ...(namespace.status as Fields) };
-  },
-  prepare(namespace, old) {
-    if (old)
-      return withValueAt(namespace, NAMESPACE_FINALIZERS, valueAt(old, NAMESPACE_FINALIZERS));
-    labelWithName(namespace);
-    const finalizers = [...new Set([...namespaceFinalizers(namespace), "kubernetes"])];
-    return inPhase(withValueAt(namespace, NAMESPACE_FINALIZERS, finalizers), "Active");
-  },
-};
-
-/** Whether a pod has run to its end. */
-export function hasEnded(pod: UnknownObject): boolean {
-  const phase = valueAt(pod, ["status", "phase"]);
-  return phase === "Succeeded" || phase === "Failed";
-}
+const created = (group: string, kind: string): SubresourceRules => ({
+  takes: { ...(group && { group, version: "v1" }), kind },
+  verbs: ["create"],
+});
 
 const pods: Strategy = {
   ...ofSpec,
   ...returned,
   ...startsPending,
   metadataFixedInStatus: ["ownerReferences"],
-  fieldSubresources: { ephemeralcontainers: ["spec", "ephemeralContainers"] },
+  subresources: {
+    attach: streaming("PodAttachOptions"),
+    binding: created("", "Binding"),
+    ephemeralcontainers: { field: ["spec", "ephemeralContainers"], keepsMetadata: true },
+    eviction: created("policy", "Eviction"),
+    exec: streaming("PodExecOptions"),
+    log: { verbs: ["get"] },
+    portforward: streaming("PodPortForwardOptions"),
+    proxy: proxy("Pod"),
+  },
   gracePeriod(pod, asked) {
     if (!valueAt(pod, ["spec", "nodeName"]) || hasEnded(pod)) return 0;
     const own = valueAt(pod, ["spec", "terminationGracePeriodSeconds"]) as number | undefined;
@@ -158,14 +152,38 @@ function checkPorts(service: UnknownObject): FieldError[] {
   ]);
 }
 
+/** The fields of a core Event that `events.k8s.io` calls by other names. */
+const EVENT_RENAMES: readonly (readonly [core: string, events: string])[] = [
+  ["involvedObject", "regarding"],
+  ["message", "note"],
+  ["reportingComponent", "reportingController"],
+  ["source", "deprecatedSource"],
+  ["count", "deprecatedCount"],
+  ["firstTimestamp", "deprecatedFirstTimestamp"],
+  ["lastTimestamp", "deprecatedLastTimestamp"],
+];
+
+const events: Strategy = {
+  ...upserted,
+  table: "events",
+  uncollected: true,
+  convert(event, to) {
+    const names = new Map(EVENT_RENAMES.flatMap(([a, b]) => [[a, b] as const, [b, a] as const]));
+    const fields = Object.entries(event)
+      .filter(([, value]) => value !== "")
+      .map(([name, value]) => [names.get(name) ?? name, value]);
+    return to.decode({ ...Object.fromEntries(fields), apiVersion: to.apiVersion });
+  },
+};
+
 /** How built-in kinds differ from a plain one, by qualified name. */
-export const builtInStrategies: Readonly<Record<string, Strategy>> = {
+const builtInStrategies: Readonly<Record<string, Strategy>> = {
   configmaps: configuration,
   endpoints: upserted,
-  events: { ...upserted, nameRule: pathSegment },
+  events: { ...events, nameRule: pathSegment, fieldAliases: { source: "source.component" } },
   limitranges: upserted,
   namespaces,
-  nodes: { createsStatus: true },
+  nodes: { createsStatus: true, subresources: { proxy: proxy("Node") } },
   persistentvolumeclaims: { ...returned, ...startsPending },
   persistentvolumes: { ...returned, ...startsPending },
   pods,
@@ -173,8 +191,17 @@ export const builtInStrategies: Readonly<Record<string, Strategy>> = {
   replicationcontrollers: { ...replicated, orphansByDefault: true },
   resourcequotas: returned,
   secrets,
-  serviceaccounts: returned,
-  services: { ...upserted, ...returned, nameRule: dns1035Label, validate: checkPorts },
+  serviceaccounts: {
+    ...returned,
+    subresources: { token: created("authentication.k8s.io", "TokenRequest") },
+  },
+  services: {
+    ...upserted,
+    ...returned,
+    nameRule: dns1035Label,
+    validate: checkPorts,
+    subresources: { proxy: proxy("Service") },
+  },
 
   "daemonsets.apps": { ...ofSpec, ...selecting },
   "deployments.apps": {
@@ -186,7 +213,11 @@ export const builtInStrategies: Readonly<Record<string, Strategy>> = {
   "replicasets.apps": { ...replicated, ...selecting },
   "statefulsets.apps": { ...replicated, nameRule: dnsLabel },
   "cronjobs.batch": ofSpec,
-  "jobs.batch": { ...ofSpec, orphansByDefault: true },
+  "jobs.batch": {
+    ...ofSpec,
+    orphansByDefault: true,
+    fieldAliases: { "status.successful": "status.succeeded" },
+  },
 
   "clusterrolebindings.rbac.authorization.k8s.io": binding,
   "clusterroles.rbac.authorization.k8s.io": rbac,
@@ -232,10 +263,10 @@ export const builtInStrategies: Readonly<Record<string, Strategy>> = {
   "apiservices.apiregistration.k8s.io": { ...versioned, ...statusOnly, nameRule: pathSegment },
   "certificatesigningrequests.certificates.k8s.io": {
     nameRule: pathSegment,
-    fieldSubresources: { approval: ["status", "conditions"] },
+    subresources: { approval: { field: ["status", "conditions"] } },
   },
   "customresourcedefinitions.apiextensions.k8s.io": { ...ofSpec, ...versioned, ...statusOnly },
-  "events.events.k8s.io": upserted,
+  "events.events.k8s.io": events,
   "flowschemas.flowcontrol.apiserver.k8s.io": { ...ofSpec, ...statusOnly },
   "prioritylevelconfigurations.flowcontrol.apiserver.k8s.io": { ...ofSpec, ...statusOnly },
   "leases.coordination.k8s.io": { ...versioned, ...upserted },
@@ -244,13 +275,18 @@ export const builtInStrategies: Readonly<Record<string, Strategy>> = {
   "runtimeclasses.node.k8s.io": { ...versioned, ...upserted },
 };
 
-/** The fields of a core Event that `events.k8s.io` calls by other names. */
-export const EVENT_RENAMES: readonly (readonly [core: string, events: string])[] = [
-  ["involvedObject", "regarding"],
-  ["message", "note"],
-  ["reportingComponent", "reportingController"],
-  ["source", "deprecatedSource"],
-  ["count", "deprecatedCount"],
-  ["firstTimestamp", "deprecatedFirstTimestamp"],
-  ["lastTimestamp", "deprecatedLastTimestamp"],
-];
+/** The built-in groups that refuse a finalizer without a domain. */
+const QUALIFIES_FINALIZERS =
+  /^(|apps|autoscaling|batch|(discovery|flowcontrol\.apiserver|networking|rbac\.authorization|resource|scheduling|storage)\.k8s\.io)$/;
+
+/** The rules of a kind. */
+export function strategyOf({ custom, resource }: ResourceSchema): Strategy {
+  if (custom) return customStrategy;
+  return {
+    qualifiesFinalizers: QUALIFIES_FINALIZERS.test(resource.group),
+    convert({ kind, apiVersion }, to) {
+      throw notSimulated(`converting a ${kind} from ${apiVersion} to ${to.apiVersion}`);
+    },
+    ...getField(builtInStrategies, qualifiedName(resource)),
+  };
+}

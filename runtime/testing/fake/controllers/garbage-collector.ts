@@ -1,10 +1,11 @@
+import type { Target } from "../../../apiserver/api.js";
+import { deleteObject, FOREGROUND, ORPHAN } from "../../../apiserver/registry/delete.js";
+import type { TableChange } from "../../../apiserver/storage/memory.js";
 import { deepEqual } from "../../../util/json.js";
 import { joinKey } from "../../../meta/keys.js";
 import type { OwnerReference, UnknownObject } from "../../../meta/object.js";
-import { deleteObject, FOREGROUND, ORPHAN } from "../../../apiserver/registry/delete.js";
-import { type Cluster, type Target, targetOf } from "../../../apiserver/registry/target.js";
-import { editObject } from "../../../apiserver/registry/update.js";
-import type { Change } from "../../../apiserver/storage/memory.js";
+import type { Cluster } from "../cluster.js";
+import { type ClusterController, edit } from "./controller.js";
 
 const OWNERS = ["metadata", "ownerReferences"];
 
@@ -15,7 +16,7 @@ const awaits = ({ metadata }: UnknownObject, finalizer: string): boolean =>
   metadata.deletionTimestamp !== undefined && metadata.finalizers?.includes(finalizer) === true;
 
 /** Deletes objects whose owners are gone, and carries out orphaning and foreground deletion. */
-export class GarbageCollector {
+export class GarbageCollector implements ClusterController {
   readonly #cluster: Cluster;
   /** By table and key, since seeds may share a uid. */
   readonly #objects = new Map<string, UnknownObject>();
@@ -23,31 +24,16 @@ export class GarbageCollector {
   readonly #dependents = new Map<string, Set<string>>();
   /** The ids of the objects that are being deleted, by uid. */
   readonly #deleting = new Map<string, string>();
-  readonly #pending = new Set<string>();
 
   constructor(cluster: Cluster) {
     this.#cluster = cluster;
-    cluster.store.subscribe((change) => this.#observe(change));
   }
 
-  /** Does what the changes so far call for. Returns whether there was anything to look at. */
-  run(): boolean {
-    const busy = this.#pending.size > 0;
-    for (const id of this.#pending) {
-      this.#pending.delete(id);
-      const object = this.#objects.get(id);
-      if (object) this.#examine(id, object);
-    }
-    return busy;
-  }
-
-  /** Takes the objects as they are, however dangling their references. */
-  forgetPending(): void {
-    this.#pending.clear();
-  }
-
-  #observe({ before, after, table, key }: Change): void {
-    if (table === "events") return;
+  observe(change: TableChange, enqueue: (id: string) => void): void {
+    const { catalog } = this.#cluster;
+    const { table, key } = change;
+    const [before, after] = [change.before, change.after].map((each) => each && catalog.read(each));
+    if (catalog.of((after ?? before) as UnknownObject)?.strategy.uncollected) return;
     const uid = (after ?? before)?.metadata.uid ?? "";
     const id = `${table} ${key}`;
     if (after) this.#objects.set(id, after);
@@ -60,7 +46,7 @@ export class GarbageCollector {
         const dependents = this.#dependents.get(owner.uid);
         if (dependents?.delete(id) && dependents.size === 0) this.#dependents.delete(owner.uid);
         const waiting = this.#deleting.get(owner.uid);
-        if (waiting) this.#pending.add(waiting);
+        if (waiting) enqueue(waiting);
       }
       for (const owner of ownersOf(after)) {
         this.#dependents.set(
@@ -68,12 +54,12 @@ export class GarbageCollector {
           (this.#dependents.get(owner.uid) ?? new Set<string>()).add(id),
         );
       }
-      this.#pending.add(id);
+      enqueue(id);
     }
     if (!after || awaits(after, FOREGROUND)) {
-      for (const dependent of this.#dependents.get(uid) ?? []) this.#pending.add(dependent);
+      for (const dependent of this.#dependents.get(uid) ?? []) enqueue(dependent);
     }
-    if (after?.metadata.deletionTimestamp) this.#pending.add(id);
+    if (after?.metadata.deletionTimestamp) enqueue(id);
   }
 
   *#dependentsOf({ metadata }: UnknownObject): Iterable<UnknownObject> {
@@ -83,53 +69,51 @@ export class GarbageCollector {
     }
   }
 
-  #target(object: UnknownObject): Target {
-    return targetOf(this.#cluster, this.#cluster.catalog.ofStored(object), object);
-  }
-
-  #examine(id: string, object: UnknownObject): void {
+  async sync(id: string): Promise<void> {
+    const object = this.#objects.get(id);
+    if (!object) return;
     const { uid, deletionTimestamp } = object.metadata;
     if (awaits(object, ORPHAN)) {
       for (const dependent of Array.from(this.#dependentsOf(object))) {
         const rest = ownersOf(dependent).filter((owner) => owner.uid !== uid);
-        editObject(this.#target(dependent), dependent, OWNERS, rest);
+        await edit(this.#cluster.targetOf(dependent), OWNERS, rest);
       }
-      this.#release(this.#objects.get(id) ?? object, ORPHAN);
+      await this.#release(this.#objects.get(id) ?? object, ORPHAN);
     } else if (awaits(object, FOREGROUND)) {
       for (const dependent of this.#dependentsOf(object)) {
         if (ownersOf(dependent).some((owner) => owner.uid === uid && owner.blockOwnerDeletion))
           return;
       }
-      this.#release(object, FOREGROUND);
-    } else if (!deletionTimestamp) this.#collect(object);
+      await this.#release(object, FOREGROUND);
+    } else if (!deletionTimestamp) await this.#collect(object);
   }
 
-  #release(object: UnknownObject, finalizer: string): void {
+  #release(object: UnknownObject, finalizer: string): Promise<void> {
     const rest = object.metadata.finalizers?.filter((name) => name !== finalizer);
-    editObject(this.#target(object), object, ["metadata", "finalizers"], rest);
+    return edit(this.#cluster.targetOf(object), ["metadata", "finalizers"], rest);
   }
 
-  #collect(object: UnknownObject): void {
-    const target = this.#target(object);
+  async #collect(object: UnknownObject): Promise<unknown> {
+    const target = this.#cluster.targetOf(object);
     const owners = ownersOf(object);
     const states = owners.map((owner) => this.#stateOf(owner, target));
     const solid = owners.filter((_, i) => states[i] === "solid");
     if (solid.length === owners.length || states.includes("unknown")) return;
-    if (solid.length > 0) return editObject(target, object, OWNERS, solid);
+    if (solid.length > 0) return edit(target, OWNERS, solid);
 
     const dependents = [...this.#dependentsOf(object)];
     if (!states.includes("waiting") || dependents.length === 0) {
       const ownPolicy = object.metadata.finalizers?.some(
         (name) => name === ORPHAN || name === FOREGROUND,
       );
-      return void deleteObject(target, { propagationPolicy: ownPolicy ? undefined : "Background" });
+      return deleteObject(target, { propagationPolicy: ownPolicy ? undefined : "Background" });
     }
     if (dependents.some((dependent) => awaits(dependent, FOREGROUND))) {
       // This may be a cycle, in which everything would wait for everything else.
       const unblocking = owners.map((owner) => ({ ...owner, blockOwnerDeletion: false }));
-      editObject(target, object, OWNERS, unblocking);
+      await edit(target, OWNERS, unblocking);
     }
-    deleteObject(target, { propagationPolicy: "Foreground" });
+    return deleteObject(target, { propagationPolicy: "Foreground" });
   }
 
   #stateOf(reference: OwnerReference, dependent: Target): "solid" | "waiting" | "gone" | "unknown" {

@@ -3,7 +3,7 @@ import type { Resource, Verb } from "../../../meta/resource.js";
 import { valueAt } from "../../../schema/json.js";
 import { ALL_VERBS } from "../../../apiserver/kinds/kind.js";
 import type { HttpRequest } from "../../../transport/transport.js";
-import { parseRequest, PATCH_TYPES, type Route } from "../../../apiserver/handlers/request.js";
+import { parseRequest, PATCH_TYPES, type Route } from "../../../apiserver/request.js";
 
 /** One request for a resource, as the server received it. What does not apply is absent. */
 export interface Action {

@@ -3,7 +3,7 @@ import { abortable, sleep } from "../../../util/signals.js";
 import type { Status, StatusReason } from "../../../meta/status.js";
 import type { HttpResponse } from "../../../transport/transport.js";
 import { detailsOf, StatusError } from "../../../apiserver/status.js";
-import { respond, respondWithFailure } from "../../../apiserver/handlers/dispatch.js";
+import { respond, respondWithFailure } from "../../../apiserver/serve.js";
 import { type Action, type ActionMatch, matcher } from "./action.js";
 import type { Activity } from "./activity.js";
 

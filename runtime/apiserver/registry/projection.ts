@@ -4,17 +4,16 @@ import type { LabelSelector, ObjectMeta, UnknownObject } from "../../meta/object
 import type { ResourceSchema } from "../../meta/schema.js";
 import { formatSelector, parseSelector } from "../../meta/selectors.js";
 import { invalidValue } from "../../schema/field-errors.js";
-import { badRequest, invalid, notSimulated, StatusError } from "../status.js";
-import type { Writer } from "../registry/field-manager.js";
+import { badRequest, invalid, StatusError } from "../status.js";
+import { type Writer, writerFor } from "./field-manager.js";
 import { difference, intersection, setOf } from "../../schema/fields/field-set.js";
 import { isSameOwner, readOwners, withOwners } from "../../schema/fields/owners.js";
 import { stepsOf, valueAt, withValueAt } from "../../schema/json.js";
 import { type ObjectType, scaleType } from "../../schema/object-type.js";
-import { writerFor } from "../registry/target.js";
-import type { Call } from "./request.js";
+import type { Call, Target } from "../api.js";
 
 /** What an endpoint shows of an object and takes for it: the object itself, or its Scale. */
-export interface Facet {
+export interface Projection {
   readonly type: ObjectType;
   writer(manager: string): Writer;
   /** What a read answers with. */
@@ -27,30 +26,29 @@ export interface Facet {
 
 const same = (object: UnknownObject): UnknownObject => object;
 
-/** The facet of a call's endpoint. */
-export function facetOf(call: Call): Facet {
+/** The projection of every endpoint but `scale`. */
+export function wholeObject(target: Target): Projection {
+  const writer = (manager: string): Writer => writerFor(target, manager);
+  return { type: target.kind.type, writer, show: same, open: same, close: same };
+}
+
+/** The projection of a call's endpoint. */
+export function projectionOf(call: Call): Projection {
   const { kind } = call;
-  if (call.subresource !== "scale") {
-    return {
-      type: kind.type,
-      writer: (manager) => writerFor(call, manager),
-      show: same,
-      open: same,
-      close: same,
-    };
-  }
+  if (call.subresource !== "scale") return wholeObject(call);
   const paths = kind.source.custom ? kind.source.scale : kind.strategy.scale;
-  if (!paths) throw notSimulated(`the scale of ${kind.table}, whose paths it does not know`);
-  return scaleFacet(call, paths);
+  if (!paths)
+    throw call.api.notImplemented(`the scale of ${kind.table}, whose paths it does not know`);
+  return scaleProjection(call, paths);
 }
 
 const UNSET = -(2 ** 31);
 const SCALE_REPLICAS = setOf([["spec", "replicas"]]);
 
-function scaleFacet(
+function scaleProjection(
   { kind, name, http }: Call,
   paths: NonNullable<ResourceSchema["scale"]>,
-): Facet {
+): Projection {
   const replicasPath = stepsOf(paths.specReplicasPath);
   const parentReplicas = setOf([replicasPath]);
   const missing = `the spec replicas field "${paths.specReplicasPath}"`;

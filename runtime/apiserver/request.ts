@@ -1,8 +1,7 @@
-import type { Verb } from "../../meta/resource.js";
-import { header, textOf } from "../../transport/body.js";
-import { requestInfo, segmentsOf } from "../../transport/request-info.js";
-import type { HttpRequest } from "../../transport/transport.js";
-import type { Target } from "../registry/target.js";
+import type { Verb } from "../meta/resource.js";
+import { header, textOf } from "../transport/body.js";
+import { requestInfo, segmentsOf } from "../transport/request-info.js";
+import type { HttpRequest } from "../transport/transport.js";
 import { readBody } from "./body.js";
 
 /** The kinds of patch, by media type. */
@@ -34,15 +33,6 @@ export interface ApiRequest {
   readonly mediaType: string;
   /** Absent if there is none, or it cannot be read. */
   readonly body: unknown;
-}
-
-/** A request for a resource that the server has. */
-export interface Call extends Target, Omit<ApiRequest, "route" | "segments"> {}
-
-/** What a handler answers with. */
-export interface Reply {
-  readonly code: number;
-  readonly body: object;
 }
 
 /** Takes a request apart. */

@@ -1,7 +1,7 @@
-import { limits } from "../../meta/reading/limits.js";
-import { readYaml } from "../../meta/reading/yaml.js";
-import { fieldPath } from "../../util/json.js";
-import { parse, stringify } from "../../schema/json.js";
+import { limits } from "../meta/reading/limits.js";
+import { readYaml } from "../meta/reading/yaml.js";
+import { fieldPath } from "../util/json.js";
+import { parse, stringify } from "../schema/json.js";
 
 const LOOKS_LIKE_JSON = /^\s*\{\s*"/;
 const SURROGATE_ESCAPE = /\\ud[89a-f]/i;

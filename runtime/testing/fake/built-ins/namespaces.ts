@@ -1,0 +1,80 @@
+import type { Admission, Target, Write } from "../../../apiserver/api.js";
+import type { Strategy } from "../../../apiserver/kinds/strategy.js";
+import { forbidden, notFound } from "../../../apiserver/status.js";
+import type { MemoryStore } from "../../../apiserver/storage/memory.js";
+import type { Fields } from "../../../util/json.js";
+import type { ObjectMeta, UnknownObject } from "../../../meta/object.js";
+import { timestamp } from "../../../meta/time.js";
+import { valueAt, withValueAt } from "../../../schema/json.js";
+import { dnsLabel } from "../../../schema/names.js";
+
+const PERMANENT = ["default", "kube-system", "kube-public"];
+
+/** Where a Namespace lists what must be cleaned up before it goes. */
+export const NAMESPACE_FINALIZERS: readonly string[] = ["spec", "finalizers"];
+
+/** The finalizers in a Namespace's spec. */
+export function namespaceFinalizers(namespace: UnknownObject): string[] {
+  return (valueAt(namespace, NAMESPACE_FINALIZERS) ?? []) as string[];
+}
+
+const inPhase = (namespace: UnknownObject, phase: string): UnknownObject =>
+  withValueAt(namespace, ["status", "phase"], phase);
+
+function labelWithName({ metadata }: UnknownObject): void {
+  if (!metadata.name) return;
+  metadata.labels = { ...metadata.labels, "kubernetes.io/metadata.name": metadata.name };
+}
+
+/** The rules of Namespaces. */
+export const namespaces: Strategy = {
+  returnsDeleted: true,
+  nameRule: dnsLabel,
+  subresources: { finalize: { verbs: ["update"], field: NAMESPACE_FINALIZERS } },
+  isHeld: (namespace) => namespaceFinalizers(namespace).length > 0,
+  markDeleted: ({ metadata, ...rest }) =>
+    inPhase({ ...rest, metadata: { deletionTimestamp: timestamp(), ...metadata } }, "Terminating"),
+  setDefaults(namespace) {
+    labelWithName(namespace);
+    namespace.status = { phase: "Active", ...(namespace.status as Fields) };
+  },
+  prepare(namespace, old) {
+    if (old)
+      return withValueAt(namespace, NAMESPACE_FINALIZERS, valueAt(old, NAMESPACE_FINALIZERS));
+    labelWithName(namespace);
+    const finalizers = [...new Set([...namespaceFinalizers(namespace), "kubernetes"])];
+    return inPhase(withValueAt(namespace, NAMESPACE_FINALIZERS, finalizers), "Active");
+  },
+};
+
+/** Keeps the permanent namespaces, and new objects out of those that are missing or being deleted. */
+export class NamespaceLifecycle implements Admission {
+  readonly #store: MemoryStore;
+  readonly #required: boolean;
+
+  constructor(store: MemoryStore, required: boolean) {
+    this.#store = store;
+    this.#required = required;
+  }
+
+  async mutate(target: Target, { operation, object }: Write): Promise<void> {
+    const { kind, name } = target;
+    if (operation === "CREATE" && object) this.checkCreate(target, object.metadata);
+    if (operation === "DELETE" && kind.table === "namespaces" && PERMANENT.includes(name))
+      throw forbidden(kind.resource, name, "this namespace may not be deleted");
+  }
+
+  /** Throws unless the target's namespace takes new objects. */
+  checkCreate({ kind, namespace }: Target, { name, generateName = "" }: ObjectMeta): void {
+    if (!kind.namespaced) return;
+    const home = this.#store.get("namespaces", namespace);
+    if (!home && this.#required) throw notFound({ group: "", plural: "namespaces" }, namespace);
+    if (!home?.metadata.deletionTimestamp) return;
+    const why = `unable to create new content in namespace ${namespace} because it is being terminated`;
+    const error = forbidden(kind.resource, name ?? generateName, why);
+    const message = `namespace ${namespace} is being terminated`;
+    const causes = [{ reason: "NamespaceTerminating", message, field: "metadata.namespace" }];
+    error.status.details = { ...error.status.details, causes };
+    throw error;
+  }
+}

@@ -1,0 +1,84 @@
+import type { Admission, Api, Handler, Target } from "../../apiserver/api.js";
+import { Catalog } from "../../apiserver/kinds/catalog.js";
+import { Kind } from "../../apiserver/kinds/kind.js";
+import type { Route } from "../../apiserver/request.js";
+import { StatusError } from "../../apiserver/status.js";
+import { MemoryStore } from "../../apiserver/storage/memory.js";
+import type { Storage } from "../../apiserver/storage/storage.js";
+import { getField } from "../../util/json.js";
+import type { UnknownObject } from "../../meta/object.js";
+import type { Schemas } from "../../meta/schema.js";
+import type { UserInfo } from "../../webhook/review.js";
+import { NamespaceLifecycle } from "./built-ins/namespaces.js";
+import { bind, evict } from "./built-ins/pods.js";
+import { strategyOf } from "./built-ins/strategies.js";
+import { notSimulated } from "./not-simulated.js";
+
+/** Whom every request comes from. */
+export const ADMIN: UserInfo = { username: "admin", groups: ["system:masters"] };
+
+const HANDLERS: Readonly<Record<string, Handler>> = {
+  "pods/binding": bind,
+  "pods/eviction": evict,
+};
+
+const kindsBySchemas = new WeakMap<Schemas, Kind[]>();
+
+function kindsOf(schemas: Schemas): Kind[] {
+  const kinds =
+    kindsBySchemas.get(schemas) ??
+    schemas.resources.map((source) => new Kind(source, schemas.definitions, strategyOf(source)));
+  kindsBySchemas.set(schemas, kinds);
+  return kinds;
+}
+
+/** What one fake serves: its kinds with the built-ins' rules, in memory. */
+export class Cluster implements Api {
+  readonly catalog: Catalog;
+  readonly store = new MemoryStore();
+  readonly lifecycle: NamespaceLifecycle;
+  readonly admission: readonly Admission[];
+  readonly notImplemented = notSimulated;
+
+  constructor(all: readonly Schemas[], requireNamespaces: boolean) {
+    if (!Array.isArray(all) || !all.every((schemas) => Array.isArray(schemas?.resources)))
+      throw new TypeError(
+        "FakeServer's `schemas` must list the `schemas` of generated fake.ts files",
+      );
+    this.catalog = new Catalog(all.flatMap(kindsOf));
+    this.lifecycle = new NamespaceLifecycle(this.store, requireNamespaces);
+    this.admission = [this.lifecycle];
+  }
+
+  storageOf(kind: Kind): Storage {
+    return this.store.storage(kind.table);
+  }
+
+  handlerOf({ table, verbs }: Kind, { verb, subresource }: Route): Handler | undefined {
+    // Reviews and the like are computed, never stored.
+    if (verb === "create" && !verbs.includes("get")) throw notSimulated(table);
+    return getField(HANDLERS, `${table}/${subresource}`);
+  }
+
+  /** A 404 whose reason is not `NotFound`, so that no controller takes it for a missing object. */
+  notServed(what: string): StatusError {
+    const message = `FakeServer does not serve ${what}. Add the schemas of its generated fake.ts, or those of "kubeloom/kubernetes/fake", to the server's \`schemas\`.`;
+    return new StatusError(404, "NotServed", message);
+  }
+
+  /** The target of the cluster's own writes to an object of a kind that it serves. */
+  targetOf(object: UnknownObject, subresource = ""): Target {
+    const { name = "", namespace = "" } = object.metadata;
+    const kind = this.catalog.of(object) as Kind;
+    return {
+      api: this,
+      user: ADMIN,
+      kind,
+      namespace,
+      name,
+      subresource,
+      dryRun: false,
+      warnings: [],
+    };
+  }
+}

@@ -1,0 +1,23 @@
+import type { Target } from "../../../apiserver/api.js";
+import { recordUpdate } from "../../../apiserver/registry/field-manager.js";
+import { wholeObject } from "../../../apiserver/registry/projection.js";
+import { load } from "../../../apiserver/registry/stored.js";
+import { updateObject } from "../../../apiserver/registry/update.js";
+import type { TableChange } from "../../../apiserver/storage/memory.js";
+import { withValueAt } from "../../../schema/json.js";
+
+/** One of the cluster's own controllers. No request is served while it works. */
+export interface ClusterController {
+  /** Sees every write, and calls `enqueue` with the ids of what needs a look. */
+  observe(change: TableChange, enqueue: (id: string) => void): void;
+  sync(id: string): Promise<void>;
+}
+
+/** Changes one field of an object, as the controller manager. */
+export async function edit(target: Target, path: readonly string[], value: unknown): Promise<void> {
+  const projection = wholeObject(target);
+  const writer = projection.writer("kube-controller-manager");
+  await updateObject(target, projection, await load(target), (live) =>
+    recordUpdate(writer, live, projection.type.decode(withValueAt(live, path, value))),
+  );
+}
