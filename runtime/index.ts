@@ -107,7 +107,8 @@ export type {
   Middleware,
   Send,
   Transport,
-  UpgradeRoute,
+  MessageSocket,
+  Upgrade,
 } from "./transport/transport.js";
 
 export { type QueueMetrics, WorkQueue, type WorkQueueOptions } from "./workqueue/work-queue.js";

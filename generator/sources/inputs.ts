@@ -1,6 +1,7 @@
 import { createReadStream } from "node:fs";
 import { relative, resolve } from "node:path";
 import { findManifestFiles, InputError, limits } from "../../runtime/manifests/index.js";
+import { messageOf } from "../../runtime/util/errors.js";
 
 /** One file, download or standard input. */
 export interface Input {
@@ -67,8 +68,7 @@ function input(
         if ((size += chunk.length) > limits.bytes) break;
       }
     } catch (error) {
-      const { message } = ((error as Error).cause ?? error) as Error;
-      throw new InputError(`${name}: cannot be read: ${message}`);
+      throw new InputError(`${name}: cannot be read: ${messageOf(error)}`);
     }
     return Buffer.concat(chunks);
   }
@@ -76,21 +76,13 @@ function input(
 }
 
 async function download(source: string): Promise<AsyncIterable<Uint8Array>> {
-  if (!URL.canParse(source)) throw new Error("not a valid URL");
-  const url = new URL(source);
-  const login = decodeURIComponent(`${url.username}:${url.password}`);
-  url.username = url.password = "";
-  const response = await fetch(url, {
-    headers:
-      login === ":" ? {} : { authorization: `Basic ${Buffer.from(login).toString("base64")}` },
+  const { webRequest } = await import("../../runtime/transport/network/web-request.js");
+  const { ok, status, contentType, body } = await webRequest(source, {
     signal: AbortSignal.timeout(downloadTimeoutMs),
   });
-  const isPage = response.headers.get("content-type")?.startsWith("text/html");
-  if (response.ok && response.body && !isPage) return response.body;
-  await response.body?.cancel();
+  if (ok && !contentType.startsWith("text/html")) return body;
+  body.destroy();
   throw new Error(
-    response.ok
-      ? "it is a web page; give the address of the raw file"
-      : `the server answered ${response.status} ${response.statusText}`,
+    ok ? "it is a web page; give the address of the raw file" : `the server answered ${status}`,
   );
 }

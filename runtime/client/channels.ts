@@ -1,31 +1,25 @@
-import { PassThrough, type Readable, Writable } from "node:stream";
-import { abortable, type LinkedAbort, onAbort, startTimer, timeoutError } from "../util/signals.js";
+import { type Readable, Writable } from "node:stream";
+import { type LinkedAbort, onAbort } from "../util/signals.js";
 import { ConnectionError, describeRequest } from "../transport/connection-error.js";
-import type { UpgradeRoute } from "../transport/transport.js";
-import { ApiError } from "../transport/api-error.js";
+import type { MessageSocket } from "../transport/transport.js";
+import { ApiError, isApiError } from "../transport/api-error.js";
 import type { RestClient } from "./rest-client.js";
 
-/** The part of a `ws` socket that is used. */
-interface Socket {
-  readonly protocol: string;
-  send(data: Buffer, done?: (error?: Error) => void): void;
-  pause(): void;
-  resume(): void;
-  terminate(): void;
-  once(event: "close", listener: () => void): void;
-}
-
-const HANDSHAKE_MS = 60_000;
+/** Only version 5 can close standard input, and only these two give an exit code. */
+const PROTOCOLS = ["v5.channel.k8s.io", "v4.channel.k8s.io"];
 const CLOSE_CHANNEL = 255;
 
-/** The numbered byte streams of one exec, attach or port-forward, on the official client's WebSocket. */
+/** The server drops the connection at a message of over 32 MiB, and holds each one whole in memory. */
+const MAX_MESSAGE_BYTES = 64 * 1024;
+
+/** The numbered byte streams of one exec, attach or port-forward, on a WebSocket. */
 export class Channels {
   /** Settles when the socket has closed, and rejects if that was due to a failure or an abort. */
   closed: Promise<void> = Promise.resolve();
   readonly #connection: RestClient;
   readonly #lifetime: LinkedAbort;
   readonly #onData: (channel: number, data: Buffer) => void;
-  #socket: Socket | undefined;
+  #socket: MessageSocket | undefined;
   #unwritten = 0;
 
   constructor(
@@ -40,27 +34,28 @@ export class Channels {
 
   async open(path: string): Promise<void> {
     const lifetime = this.#lifetime;
-    const { signal } = lifetime;
-    const stopTimer = startTimer(HANDSHAKE_MS, () =>
-      lifetime.abort(timeoutError(`No answer to ${describe(path)}`)),
-    );
+    const attempt = describeRequest({ method: "GET", path });
     try {
-      signal.throwIfAborted();
-      await abortable(
-        this.#connection.upgrade((route) => this.#connect(route, path)),
-        signal,
+      await this.#connection.upgrade(
+        { path, headers: { accept: "*/*" }, signal: lifetime.signal },
+        { protocols: PROTOCOLS, onOpen: (socket) => this.#adopt(socket, attempt) },
       );
     } catch (error) {
+      // A middleware may fail after the socket has opened.
+      lifetime.abort(error);
       lifetime.unlink();
-      throw error;
-    } finally {
-      stopTimer();
+      throw explained(error, attempt);
     }
   }
 
+  /** Calls `done` when all of `data` has left. Send no more on the channel until then. */
   send(channel: number, data: Buffer, done?: () => void): void {
+    const message = Buffer.concat([Buffer.of(channel), data.subarray(0, MAX_MESSAGE_BYTES)]);
+    const rest = data.subarray(MAX_MESSAGE_BYTES);
     // A write fails only on a closed socket, which `closed` reports.
-    this.#socket?.send(Buffer.concat([Buffer.of(channel), data]), () => done?.());
+    this.#socket?.send(message, (error) =>
+      error || rest.length === 0 ? done?.() : this.send(channel, rest, done),
+    );
   }
 
   /** Sends all of `input` on a channel, then tells the other side so, where the protocol can. */
@@ -75,7 +70,7 @@ export class Channels {
       },
     });
     input.once("error", fail).pipe(sink);
-    this.#socket?.once("close", () => input.off("error", fail).unpipe(sink));
+    this.#socket?.on("close", () => input.off("error", fail).unpipe(sink));
   }
 
   /** Writes to `output`, and holds the socket back while that is full. */
@@ -101,38 +96,17 @@ export class Channels {
     else this.#socket?.terminate();
   }
 
-  async #connect({ server, agent, headers }: UpgradeRoute, path: string): Promise<void> {
-    // The package's index loads every generated API, which costs 350 ms and 70 MB.
-    const { WebSocketHandler } = await import("@kubernetes/client-node/dist/web-socket-handler.js");
-    const config = {
-      getCurrentCluster: () => ({ server }),
-      applyToHTTPSOptions: async (options: object) =>
-        void Object.assign(options, { agent, headers }),
-    };
-    // The handler ends these when the server closes a channel. Its default is the process's own streams.
-    const streams = {
-      stdin: new PassThrough(),
-      stdout: new PassThrough(),
-      stderr: new PassThrough(),
-    };
-    const handler = new WebSocketHandler(config as never, undefined, streams);
-    const onData = (channel: number, data: Buffer): boolean => {
-      if (channel !== CLOSE_CHANNEL) this.#onData(channel, data);
-      return true;
-    };
-    const socket: Socket = await handler
-      .connect(path, null, onData)
-      .catch((event: { message: string }) => {
-        // The event itself holds the socket, and through it the credentials.
-        const code = /^Unexpected server response: (\d+)/.exec(event.message)?.[1];
-        throw code
-          ? new ApiError(describe(path), { code: Number(code) })
-          : new ConnectionError(describe(path), event.message, true);
-      });
+  #adopt(socket: MessageSocket, attempt: string): void {
     const lifetime = this.#lifetime;
     this.#socket = socket;
+    socket.on("message", (message) => {
+      const channel = message[0];
+      if (channel !== undefined && channel !== CLOSE_CHANNEL)
+        this.#onData(channel, message.subarray(1));
+    });
+    socket.on("error", (error) => this.close(new ConnectionError(attempt, error, true)));
     this.closed = new Promise((resolve, reject) => {
-      socket.once("close", () => {
+      socket.on("close", () => {
         lifetime.unlink();
         if (lifetime.signal.aborted) reject(lifetime.signal.reason);
         else resolve();
@@ -144,6 +118,12 @@ export class Channels {
   }
 }
 
-function describe(path: string): string {
-  return describeRequest({ method: "GET", path });
+/** kubectl can fall back on an older protocol that needs only `create`, so many roles lack `get`. */
+function explained(error: unknown, attempt: string): unknown {
+  if (!isApiError(error, "Forbidden")) return error;
+  const { status } = error;
+  const [, resource] = /cannot get resource "(pods\/\w+)"/.exec(status.message ?? "") ?? [];
+  if (!resource) return error;
+  const hint = `A WebSocket opens with a GET, so the role needs "get" as well as "create" on ${resource}`;
+  return new ApiError(attempt, { ...status, message: `${status.message}. ${hint}` });
 }

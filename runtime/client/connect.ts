@@ -18,6 +18,5 @@ export async function connect(options: ConnectOptions = {}): Promise<Connection>
   return new Connection(new NetworkTransport(profile, options.healthCheckMs ?? 12_000), {
     ...options,
     namespace: options.namespace ?? profile.namespace,
-    impersonate: options.impersonate ?? profile.impersonate,
   });
 }

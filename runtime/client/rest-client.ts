@@ -17,7 +17,7 @@ import type {
   Middleware,
   Send,
   Transport,
-  UpgradeRoute,
+  Upgrade,
 } from "../transport/transport.js";
 import { errorOf } from "../transport/api-error.js";
 import { encodeJson } from "../meta/encode.js";
@@ -168,13 +168,13 @@ export class RestClient implements AsyncDisposable {
     return new LinkedAbort(signal, this.#shared.closed.signal, ...this.#signals);
   }
 
-  /** @internal */
-  upgrade<T>(open: (route: UpgradeRoute) => Promise<T>): Promise<T> {
-    if (!this.#shared.transport.upgrade)
+  /** @internal Opens a WebSocket, through the same middleware as any request. */
+  async upgrade(request: ApiRequest, upgrade: Upgrade): Promise<void> {
+    if (!this.#shared.transport.upgrades)
       throw new Error("exec, attach and port-forward need a real server");
-    return this.#shared.transport.upgrade((route) =>
-      open({ ...route, headers: { ...this.#headers, ...route.headers } }),
-    );
+    const sent = { ...this.#prepare(request, request.signal, true), upgrade };
+    const response = await this.#send(sent);
+    if (response.status !== 101) throw await errorOf(sent, response);
   }
 
   /** @internal Tells observers of work under way, until the result is called. A fake's `quiet()` waits for it. */

@@ -1,4 +1,3 @@
-import type { Agent } from "node:http";
 import type { RequestInfo } from "./request-info.js";
 
 /** HTTP headers, with names in lower case. */
@@ -17,6 +16,8 @@ export interface HttpRequest extends Partial<RequestInfo> {
   readonly timeoutMs?: number | undefined;
   /** True when the body lasts indefinitely, as a watch's or a followed log's does. */
   readonly stream?: boolean | undefined;
+  /** Asks for a WebSocket, as `exec` does. The answer that grants it has status 101 and no body. */
+  readonly upgrade?: Upgrade | undefined;
 }
 
 /** An apiserver's answer, available once its headers are. */
@@ -35,18 +36,29 @@ export interface Transport {
   readonly silenceLimitMs?: number | undefined;
   /** Resolves for every HTTP status, and rejects when no answer came. */
   send(request: HttpRequest): Promise<HttpResponse>;
-  /** Runs `open`, which upgrades a request to a WebSocket. Only network transports have it. */
-  upgrade?<T>(open: (route: UpgradeRoute) => Promise<T>): Promise<T>;
+  /** Whether `send` takes an `upgrade`. Only network transports do. */
+  readonly upgrades?: boolean | undefined;
   /** Fails the requests in flight and refuses later ones. */
   close(): Promise<void>;
 }
 
-/** How a WebSocket library reaches the server. */
-export interface UpgradeRoute {
-  /** Always `http:`, because the agent adds TLS and any proxy. */
-  readonly server: string;
-  readonly agent: Agent;
-  readonly headers: HttpHeaders;
+/** The WebSocket that a request asks for. */
+export interface Upgrade {
+  readonly protocols: string[];
+  /** Called before the first message. */
+  readonly onOpen: (socket: MessageSocket) => void;
+}
+
+/** An open WebSocket. */
+export interface MessageSocket {
+  readonly protocol: string;
+  send(data: Buffer, done: (error?: Error) => void): void;
+  pause(): void;
+  resume(): void;
+  terminate(): void;
+  on(event: "message", listener: (data: Buffer) => void): void;
+  on(event: "error", listener: (error: Error) => void): void;
+  on(event: "close", listener: () => void): void;
 }
 
 /** Passes a request on towards the server. */

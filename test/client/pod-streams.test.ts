@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:https";
 import { PassThrough, Readable } from "node:stream";
 import { buffer, text } from "node:stream/consumers";
+import { connect } from "kubeloom";
 import { Clientset } from "kubeloom/kubernetes";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { WebSocketServer } from "ws";
@@ -46,6 +47,22 @@ function play(socket, url) {
   }
   if (program === "missing")
     end(JSON.stringify({ status: "Failure", message: "executable not found" }));
+  if (program === "pinged") {
+    let pings = 0;
+    // More than are allowed to go unanswered.
+    socket.on("ping", () => ++pings === 20 && end(exit(0)));
+  }
+  if (program === "frozen") socket.pause();
+  if (program === "slow") {
+    socket.pause();
+    setTimeout(() => socket.resume(), 400);
+  }
+  if (program === "count" || program === "slow") {
+    let bytes = 0;
+    socket.on("message", (data) =>
+      data[0] === 255 ? (send(1, String(bytes)), end(exit(0))) : (bytes += data.length - 1),
+    );
+  }
   if (program === "crash") socket.terminate();
   if (program === "size")
     socket.on("message", (data) => data[0] === 4 && (send(1, data.subarray(1)), end(exit(0))));
@@ -65,7 +82,9 @@ describeWithPlane(
         if (request.url.includes("follow=true")) followed = response;
         else response.end();
       });
-      new WebSocketServer({ server, handleProtocols: (offered) => [...offered][0] }).on(
+      // The limit of a real kubelet's WebSocket library.
+      const maxPayload = 32 * 2 ** 20;
+      new WebSocketServer({ server, maxPayload, handleProtocols: (offered) => [...offered][0] }).on(
         "connection",
         (socket, { url }) => {
           const parsed = new URL(url, "https://kubelet");
@@ -145,6 +164,64 @@ describeWithPlane(
       await expect(stranger.coreV1.pods("default").exec("p", ["echo"])).rejects.toMatchObject({
         reason: "Forbidden",
       });
+    });
+
+    test("an input of over 32 MiB in one piece arrives whole", async () => {
+      const stdin = Buffer.alloc(33 * 2 ** 20 + 1);
+      expect((await pods.exec("p", ["count"], { stdin })).stdout).toBe(String(stdin.length));
+    });
+
+    test("pings keep an idle command alive, and end one whose node has gone silent", async () => {
+      const open = (healthCheckMs) => connect({ kubeconfig: plane.kubeconfigPath, healthCheckMs });
+      const exec = (connection, ...rest) =>
+        new Clientset(connection).coreV1.pods("default").exec("p", ...rest);
+      await using patient = await open(120);
+      expect((await exec(patient, ["pinged"])).exitCode).toBe(0);
+      await using hasty = await open(48);
+      await expect(exec(hasty, ["frozen"])).rejects.toMatchObject({
+        name: "ConnectionError",
+        message: expect.stringContaining("answered none of 12 pings"),
+      });
+      // A container that is slow to read its input holds up the pings too, and is not dead.
+      expect((await exec(hasty, ["slow"], { stdin: "abc" })).stdout).toBe("3");
+    });
+
+    test("a refusal has the server's message", async () => {
+      await expect(pods.exec("p", ["echo"], { container: "other" })).rejects.toMatchObject({
+        reason: "BadRequest",
+        message: expect.stringContaining("container other is not valid for pod p"),
+      });
+      await expect(pods.portForward("absent", 7)).rejects.toThrow('pods "absent" not found');
+    });
+
+    test("a role with only create is told that it needs get", async () => {
+      const { rbacV1 } = new Clientset(plane.connection);
+      const metadata = { name: "creator" };
+      const resources = ["pods/exec", "pods/attach", "pods/portforward"];
+      const rules = [{ apiGroups: [""], resources, verbs: ["create"] }];
+      await rbacV1.roles("default").create({ metadata, rules });
+      await rbacV1.roleBindings("default").create({
+        metadata,
+        roleRef: { apiGroup: "rbac.authorization.k8s.io", kind: "Role", name: "creator" },
+        subjects: [{ kind: "User", name: "creator" }],
+      });
+      const creator = plane.connection.with({ impersonate: { user: "creator" } });
+      const theirs = new Clientset(creator).coreV1.pods("default");
+      const needs = 'needs "get" as well as "create" on pods/';
+      await expect(theirs.exec("p", ["echo"])).rejects.toThrow(`${needs}exec`);
+      await expect(theirs.attach("p")).rejects.toThrow(`${needs}attach`);
+      await expect(theirs.portForward("p", 7)).rejects.toThrow(`${needs}portforward`);
+    });
+
+    test("a token that middleware sets is not outranked by the kubeconfig's certificate", async () => {
+      const kubeconfig = await plane.kubeconfigFor({ user: "root", groups: ["system:masters"] });
+      await using root = await connect({ kubeconfig });
+      const exec = (connection) =>
+        new Clientset(connection).coreV1.pods("default").exec("p", ["echo"]);
+      const sign = (request, next) =>
+        next({ ...request, headers: { ...request.headers, authorization: "Bearer stranger" } });
+      expect((await exec(root)).exitCode).toBe(3);
+      await expect(exec(root.with({ middleware: [sign] }))).rejects.toMatchObject({ code: 401 });
     });
 
     test("attach joins the main process", async () => {

@@ -2,9 +2,12 @@ import { createHash } from "node:crypto";
 import { createWriteStream, existsSync } from "node:fs";
 import { mkdir, rename } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import type { Readable } from "node:stream";
+import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { load } from "js-yaml";
 import { extract } from "tar";
+import { webRequest } from "../../transport/network/web-request.js";
 import { messageOf } from "../../util/errors.js";
 import { Sandbox } from "./sandbox.js";
 
@@ -17,17 +20,17 @@ const GO_NAMES: Record<string, string> = { win32: "windows", x64: "amd64", ppc64
 const INDEX_TIMEOUT_MS = 30_000;
 const ARCHIVE_TIMEOUT_MS = 600_000;
 
-async function get(url: string, timeoutMs: number): Promise<Response> {
-  // A mirror's address may hold credentials.
-  const { origin, pathname } = new URL(url);
-  const response = await fetch(url, { signal: AbortSignal.timeout(timeoutMs) }).catch(
-    (error: Error) => {
-      const reason = messageOf(error.cause ?? error.name);
-      throw new Error(`GET ${origin}${pathname}: ${reason}`);
-    },
-  );
-  if (!response.ok) throw new Error(`GET ${origin}${pathname}: HTTP ${response.status}`);
-  return response;
+async function get(url: string, timeoutMs: number): Promise<Readable> {
+  try {
+    const { ok, status, body } = await webRequest(url, { signal: AbortSignal.timeout(timeoutMs) });
+    if (ok) return body;
+    body.destroy();
+    throw new Error(`HTTP ${status}`);
+  } catch (error) {
+    // A mirror's address may hold credentials.
+    const { origin = "", pathname = "" } = URL.parse(url) ?? {};
+    throw new Error(`GET ${origin}${pathname}: ${messageOf(error)}`);
+  }
 }
 
 /** Downloads this platform's envtest release, and returns the folder of its programs. */
@@ -38,15 +41,15 @@ export async function installFromReleases(
 ): Promise<string> {
   const platform = [process.platform, process.arch].map((name) => GO_NAMES[name] ?? name);
   const name = `envtest-v${version}-${platform.join("-")}.tar.gz`;
-  const index = load(await (await get(indexUrl, INDEX_TIMEOUT_MS)).text()) as ReleaseIndex | null;
+  const index = load(await text(await get(indexUrl, INDEX_TIMEOUT_MS))) as ReleaseIndex | null;
   const release = index?.releases?.[`v${version}`]?.[name];
   if (!release) throw new Error(`the index does not list ${name}`);
 
   const file = join(folder, name);
   const hash = createHash("sha512");
-  const { body } = await get(release.selfLink, ARCHIVE_TIMEOUT_MS);
+  const body = await get(release.selfLink, ARCHIVE_TIMEOUT_MS);
   await pipeline(async function* () {
-    for await (const chunk of body ?? []) {
+    for await (const chunk of body as AsyncIterable<Buffer>) {
       hash.update(chunk);
       yield chunk;
     }

@@ -1,4 +1,5 @@
 import { headerValue } from "../impersonation.js";
+import { basicAuthorization } from "../network/address.js";
 import { readMaterial } from "./material.js";
 import type { IssuedCredential, Profile } from "./profile.js";
 
@@ -79,10 +80,11 @@ export class CredentialSource {
       key: issued?.key ?? (await readMaterial(key, old?.tls.key)),
     };
     this.#token = await readMaterial(token, this.#token);
-    const password = basic && Buffer.from(`${basic.username}:${basic.password}`).toString("base64");
     const given =
       issued?.authorization ??
-      (this.#token ? `Bearer ${this.#token.trim()}` : password && `Basic ${password}`);
+      (this.#token
+        ? `Bearer ${this.#token.trim()}`
+        : basic && basicAuthorization(basic.username, basic.password));
     const authorization = given && headerValue(given);
     const sameTls =
       old && old.tls.ca === tls.ca && old.tls.cert === tls.cert && old.tls.key === tls.key;

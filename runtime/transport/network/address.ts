@@ -1,4 +1,5 @@
 import { BlockList, isIP, isIPv6 } from "node:net";
+import { unescape } from "node:querystring";
 
 /** A host, without brackets, and a port. */
 export interface Address {
@@ -27,8 +28,24 @@ export function authorityOf({ host, port }: Address): string {
 }
 
 /** Whether a host is this machine. */
-export function isLoopback(host: string): boolean {
+function isLoopback(host: string): boolean {
   return host === "localhost" || host === "::1" || (isIP(host) === 4 && host.startsWith("127."));
+}
+
+/** Whether what is sent to a URL leaves this machine unencrypted. */
+export function isExposed(url: URL): boolean {
+  return url.protocol !== "https:" && !isLoopback(addressOf(url).host);
+}
+
+/** The login within a URL, if it has one, as a header for basic authentication. */
+export function loginHeader(name: string, { username, password }: URL): Record<string, string> {
+  if (!username && !password) return {};
+  return { [name]: basicAuthorization(unescape(username), unescape(password)) };
+}
+
+/** The value of an `authorization` header for a name and a password. */
+export function basicAuthorization(name: string, password: string): string {
+  return `Basic ${Buffer.from(`${name}:${password}`).toString("base64")}`;
 }
 
 /** The proxy for a server: the kubeconfig's, else what `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY` say. */

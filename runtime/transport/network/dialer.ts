@@ -1,10 +1,11 @@
 import { once } from "node:events";
-import { connect as connectTcp, isIP, type Socket } from "node:net";
-import { checkServerIdentity, connect as connectTls } from "node:tls";
+import { connect as connectTcp, type Socket } from "node:net";
+import { connect as connectTls } from "node:tls";
 import { LinkedAbort } from "../../util/signals.js";
 import type { TlsMaterial } from "../config/credentials.js";
 import type { Endpoint } from "../config/profile.js";
 import { type Address, addressOf, proxyFor } from "./address.js";
+import { type Peer, tlsOptions } from "./trust.js";
 
 /** For the proxy, TCP and TLS together. */
 const DIAL_TIMEOUT_MS = 10_000;
@@ -17,17 +18,15 @@ export class Dialer {
   readonly url: URL;
   readonly address: Address;
   readonly secure: boolean;
+  readonly proxy: URL | undefined;
   readonly #endpoint: Endpoint;
-  readonly #proxy: URL | undefined;
   readonly #signal: AbortSignal;
 
   constructor(endpoint: Endpoint, signal: AbortSignal) {
     const url = URL.parse(endpoint.server);
-    if (!url || !/^https?:$/.test(url.protocol)) {
-      throw new Error(
-        `The cluster's server must be an http or https URL, not "${endpoint.server}"`,
-      );
-    }
+    // The text is left out of the message because it may hold a password.
+    if (!url || !/^https?:$/.test(url.protocol))
+      throw new Error("The cluster's server must be a valid http or https URL");
     if (endpoint.ca && endpoint.insecureSkipTlsVerify) {
       throw new Error(
         "The cluster has both a certificate authority and insecure-skip-tls-verify: remove one",
@@ -36,45 +35,85 @@ export class Dialer {
     this.url = url;
     this.address = addressOf(url);
     this.secure = url.protocol === "https:";
+    this.proxy = proxyFor(url, endpoint.proxyUrl, process.env);
     this.#endpoint = endpoint;
-    this.#proxy = proxyFor(url, endpoint.proxyUrl, process.env);
     this.#signal = signal;
   }
 
-  /** Resolves with a socket that is ready for one of `protocols`. */
-  async dial(tls: TlsMaterial, protocols: string[]): Promise<Socket> {
+  /** Resolves with a socket to the server that is ready for one of `protocols`. */
+  dial(tls: TlsMaterial, protocols: string[]): Promise<Socket> {
+    return this.#inTime(async (signal) => {
+      const socket = await this.#reach(tls, signal);
+      socket.setNoDelay(true).setKeepAlive(true, KEEPALIVE_MS);
+      if (!this.secure) return socket;
+      const { tlsServerName, insecureSkipTlsVerify: insecure } = this.#endpoint;
+      const peer = { name: tlsServerName || this.address.host, insecure };
+      return encrypt(socket, tls, peer, protocols, signal);
+    });
+  }
+
+  /** Resolves with a socket to an HTTP or HTTPS proxy itself. */
+  dialProxy(proxy: URL, tls: TlsMaterial): Promise<Socket> {
+    return this.#inTime(async (signal) => {
+      const address = addressOf(proxy);
+      const socket = await ready(connectTcp(address), "connect", signal);
+      if (proxy.protocol !== "https:") return socket;
+      const insecure = this.#endpoint.insecureSkipTlsVerify;
+      const peer = { name: address.host, insecure, isProxy: true };
+      return encrypt(socket, tls, peer, ["http/1.1"], signal);
+    });
+  }
+
+  async #reach(tls: TlsMaterial, signal: AbortSignal): Promise<Socket> {
+    const { proxy, address } = this;
+    if (!proxy) return ready(connectTcp(address), "connect", signal);
+    const { httpTunnel, socksTunnel } = await import("./proxy.js");
+    return proxy.protocol.startsWith("socks")
+      ? socksTunnel(proxy, address, signal)
+      : httpTunnel(await this.dialProxy(proxy, tls), proxy, address, signal);
+  }
+
+  async #inTime(open: (signal: AbortSignal) => Promise<Socket>): Promise<Socket> {
     const deadline = new LinkedAbort(this.#signal).abortAfter(
       DIAL_TIMEOUT_MS,
       `no connection within ${DIAL_TIMEOUT_MS} ms`,
     );
-    const { signal } = deadline;
-    let socket: Socket | undefined;
     try {
-      if (this.#proxy)
-        socket = await (await import("./proxy.js")).tunnel(this.#proxy, this.address, signal);
-      else await once((socket = connectTcp(this.address)), "connect", { signal });
-      socket.setNoDelay(true).setKeepAlive(true, KEEPALIVE_MS);
-      if (this.secure)
-        await once((socket = this.#encrypt(socket, tls, protocols)), "secureConnect", { signal });
-      return socket;
+      return await open(deadline.signal);
     } catch (error) {
-      socket?.destroy();
-      throw signal.aborted ? signal.reason : error;
+      throw deadline.signal.aborted ? deadline.signal.reason : error;
     } finally {
       deadline.unlink();
     }
   }
+}
 
-  #encrypt(socket: Socket, tls: TlsMaterial, protocols: string[]): Socket {
-    const name = this.#endpoint.tlsServerName || this.address.host;
-    return connectTls({
-      ...tls,
-      socket,
-      ALPNProtocols: protocols,
-      servername: isIP(name) ? "" : name,
-      checkServerIdentity: (_host, certificate) => checkServerIdentity(name, certificate),
-      // Given outright, so that NODE_TLS_REJECT_UNAUTHORIZED cannot switch it off.
-      rejectUnauthorized: !this.#endpoint.insecureSkipTlsVerify,
-    });
+async function encrypt(
+  socket: Socket,
+  tls: TlsMaterial,
+  peer: Peer,
+  protocols: string[],
+  signal: AbortSignal,
+): Promise<Socket> {
+  // The socket may break while the roots are read, and nothing else listens to it yet.
+  socket.on("error", () => {});
+  try {
+    const options = await tlsOptions(tls, peer);
+    if (socket.destroyed) throw socket.errored ?? new Error("the connection was closed");
+    const secure = connectTls({ ...options, socket, ALPNProtocols: protocols });
+    return await ready(secure, "secureConnect", signal);
+  } catch (error) {
+    socket.destroy();
+    throw error;
+  }
+}
+
+async function ready(socket: Socket, event: string, signal: AbortSignal): Promise<Socket> {
+  try {
+    await once(socket, event, { signal });
+    return socket;
+  } catch (error) {
+    socket.destroy();
+    throw error;
   }
 }

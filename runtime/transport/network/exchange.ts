@@ -1,3 +1,4 @@
+import type { IncomingMessage } from "node:http";
 import type { Readable } from "node:stream";
 import { onAbort, startTimer, timeoutError } from "../../util/signals.js";
 import { ConnectionError, describeRequest } from "../connection-error.js";
@@ -49,6 +50,12 @@ export class Exchange implements AsyncIterableIterator<Uint8Array> {
     this.#source = source.on("data", (chunk: Uint8Array) => this.#push(chunk));
     this.#head?.resolve({ status, headers, body: this });
     this.#head = undefined;
+  }
+
+  /** An HTTP/1.1 answer has begun. */
+  follow(incoming: IncomingMessage): void {
+    incoming.on("end", () => this.end()).on("error", (error) => this.break(error, true));
+    this.respond(incoming.statusCode ?? 0, incoming.headers, incoming);
   }
 
   /** The body is complete. */

@@ -53,10 +53,7 @@ export class Http1Agent extends Agent {
     const outgoing = httpRequest({ ...this.#dialer.address, agent: this, method, path, headers });
     const exchange = new Exchange(request, () => outgoing.destroy());
     outgoing.on("error", (error) => exchange.break(error, Boolean(outgoing.socket)));
-    outgoing.on("response", (incoming) => {
-      incoming.on("end", () => exchange.end()).on("error", (error) => exchange.break(error, true));
-      exchange.respond(incoming.statusCode ?? 0, incoming.headers, incoming);
-    });
+    outgoing.on("response", (incoming) => exchange.follow(incoming));
     outgoing.end(body);
     return exchange.response;
   }

@@ -4,8 +4,9 @@ import { discard, header } from "../body.js";
 import { type Credentials, CredentialSource } from "../config/credentials.js";
 import type { Profile } from "../config/profile.js";
 import { ConnectionError, describeRequest } from "../connection-error.js";
-import type { HttpRequest, HttpResponse, Transport, UpgradeRoute } from "../transport.js";
-import { authorityOf, isLoopback } from "./address.js";
+import { impersonationHeaders } from "../impersonation.js";
+import type { HttpHeaders, HttpRequest, HttpResponse, Transport } from "../transport.js";
+import { authorityOf, isExposed } from "./address.js";
 import { Dialer } from "./dialer.js";
 import { noAnswer } from "./exchange.js";
 import { Pool } from "./pool.js";
@@ -16,60 +17,80 @@ const MAX_REFUSED_STREAMS = 5;
 /** Bounds the dialling done for one request, against a server that allows no streams at all. */
 const MAX_DIALS = 1000;
 
-/** The transport to a real server: credentials, redirects and the pool of connections. */
+/** Credentials, and the sockets that only they are used on. */
+interface Lane {
+  readonly source: CredentialSource;
+  readonly pool: Pool;
+}
+
+/** The transport to a real server: credentials, redirects and the pools of connections. */
 export class NetworkTransport implements Transport {
   readonly host: string;
+  readonly upgrades = true;
   readonly #lifetime = new AbortController();
   readonly #url: URL;
   readonly #prefix: string;
-  readonly #credentials: CredentialSource;
-  readonly #pool: Pool;
+  readonly #isExposed: boolean;
+  readonly #impersonation: HttpHeaders;
+  readonly #own: Lane;
+  /** For requests that bring their own `authorization`. A server believes a certificate first. */
+  readonly #guest: Lane;
   readonly #healthCheckMs: number;
 
   constructor(profile: Profile, healthCheckMs: number) {
-    const dialer = new Dialer(profile, this.#lifetime.signal);
-    const exposed =
-      !dialer.secure && !isLoopback(dialer.address.host) && !profile.insecureSkipTlsVerify;
-    if (exposed && (profile.token ?? profile.basic ?? profile.plugin)) {
-      throw new Error(
-        `Credentials would go to ${dialer.url.origin} unencrypted: use https, remove them, or set insecure-skip-tls-verify`,
-      );
-    }
+    const { signal } = this.#lifetime;
+    const dialer = new Dialer(profile, signal);
+    const laneOf = (identity: Profile): Lane => ({
+      source: new CredentialSource(identity, signal),
+      pool: new Pool(dialer, healthCheckMs),
+    });
     this.host = authorityOf(dialer.address);
     this.#url = dialer.url;
     this.#prefix = dialer.url.pathname.replace(/\/+$/, "");
-    this.#credentials = new CredentialSource(profile, this.#lifetime.signal);
-    this.#pool = new Pool(dialer, healthCheckMs);
+    this.#isExposed = isExposed(dialer.url) && !profile.insecureSkipTlsVerify;
+    this.#impersonation = impersonationHeaders(profile.impersonate);
+    this.#own = laneOf(profile);
+    this.#guest = laneOf({ server: profile.server, ca: profile.ca });
     this.#healthCheckMs = healthCheckMs;
+    if (profile.token ?? profile.basic ?? profile.plugin) this.#refuseExposure();
   }
 
   get silenceLimitMs(): number | undefined {
-    return this.#pool.multiplexes ? undefined : this.#healthCheckMs;
+    const hasPings = this.#own.pool.multiplexes && this.#guest.pool.multiplexes;
+    return hasPings ? undefined : this.#healthCheckMs;
   }
 
   async send(original: HttpRequest): Promise<HttpResponse> {
     let request = this.#prefix ? { ...original, path: this.#prefix + original.path } : original;
+    const headers = headersOf(request);
+    const isGuest = headers.authorization !== undefined;
+    if (isGuest) this.#refuseExposure();
+    else if (!headers["impersonate-user"]) Object.assign(headers, this.#impersonation);
+    const { source, pool } = isGuest ? this.#guest : this.#own;
     let renewed = false;
     for (let redirects = 0, refusals = 0, dials = 0; ;) {
-      const credentials =
-        this.#credentials.fresh ?? (await this.#within(request, this.#credentials.load()));
+      const credentials = source.fresh ?? (await this.#within(request, source.load()));
+      const { tls, authorization } = credentials;
       this.#lifetime.signal.throwIfAborted();
       request.signal?.throwIfAborted();
-      const carrier = this.#pool.carrier(credentials.tls);
+      const carrier = request.upgrade ? pool.upgrader(tls, request.upgrade) : pool.carrier(tls);
       let response: HttpResponse;
       try {
         if (!carrier) {
-          await this.#within(request, this.#dial(request, ++dials));
+          await this.#within(request, this.#dial(pool, request, ++dials));
           continue;
         }
-        response = await carrier.send(request, headersFor(request, credentials));
+        response = await carrier.send(
+          request,
+          authorization ? { ...headers, authorization } : { ...headers },
+        );
       } catch (error) {
         if (!(error instanceof ConnectionError)) throw error;
-        this.#credentials.doubt();
+        source.doubt();
         // The server promises that it did not act on a stream it refused, as it does after GOAWAY.
         if (
           carrier &&
-          this.#pool.multiplexes &&
+          pool.multiplexes &&
           !error.mayHaveArrived &&
           ++refusals <= MAX_REFUSED_STREAMS
         )
@@ -78,11 +99,13 @@ export class NetworkTransport implements Transport {
       }
       if (response.status === 401) {
         // Authentication comes before any work, so this repeats no write.
-        const replacement = renewed ? undefined : await this.#renew(request, credentials, response);
+        const replacement = renewed
+          ? undefined
+          : await this.#renew(source, request, credentials, response);
         if (!replacement) return response;
         renewed = true;
       } else {
-        this.#credentials.accepted();
+        source.accepted();
         const path = this.#redirectOf(request, response);
         if (path === undefined || ++redirects > MAX_REDIRECTS) return response;
         request = { ...request, path };
@@ -91,36 +114,24 @@ export class NetworkTransport implements Transport {
     }
   }
 
-  async upgrade<T>(open: (route: UpgradeRoute) => Promise<T>): Promise<T> {
-    this.#lifetime.signal.throwIfAborted();
-    const openWith = ({ authorization, tls }: Credentials): Promise<T> =>
-      open({
-        server: `http://${this.host}${this.#prefix}`,
-        agent: this.#pool.agent(tls),
-        headers: { host: this.#url.host, ...(authorization && { authorization }) },
-      });
-    const credentials = await this.#credentials.load();
-    try {
-      return await openWith(credentials);
-    } catch (error) {
-      const replacement =
-        (error as { code?: unknown }).code === 401 &&
-        (await this.#credentials.replace(credentials));
-      if (!replacement) throw error;
-      return openWith(replacement);
-    }
-  }
-
   async close(): Promise<void> {
     const cause = new Error("The connection is closed");
     this.#lifetime.abort(cause);
-    this.#pool.destroy(cause);
+    this.#own.pool.destroy(cause);
+    this.#guest.pool.destroy(cause);
   }
 
-  async #dial(request: HttpRequest, dials: number): Promise<void> {
+  #refuseExposure(): void {
+    if (!this.#isExposed) return;
+    throw new Error(
+      `Credentials would go to ${this.#url.origin} unencrypted: use https, remove them, or set insecure-skip-tls-verify`,
+    );
+  }
+
+  async #dial(pool: Pool, request: HttpRequest, dials: number): Promise<void> {
     try {
       if (dials > MAX_DIALS) throw new Error("the server takes no requests on its connections");
-      await this.#pool.grow();
+      await pool.grow();
     } catch (cause) {
       throw new ConnectionError(
         `${describeRequest(request)}: cannot connect to ${this.host}`,
@@ -131,12 +142,13 @@ export class NetworkTransport implements Transport {
   }
 
   async #renew(
+    source: CredentialSource,
     request: HttpRequest,
     rejected: Credentials,
     response: HttpResponse,
   ): Promise<Credentials | undefined> {
     try {
-      return await this.#within(request, this.#credentials.replace(rejected));
+      return await this.#within(request, source.replace(rejected));
     } catch (error) {
       await discard(response);
       throw error;
@@ -166,12 +178,11 @@ export class NetworkTransport implements Transport {
   }
 }
 
-function headersFor(
-  { headers, body }: HttpRequest,
-  { authorization }: Credentials,
-): OutgoingHttpHeaders {
-  const all: OutgoingHttpHeaders = { ...headers };
-  if (authorization) all.authorization ??= authorization;
+/** In lower case, so that a middleware's `Authorization` is not overlooked. */
+function headersOf({ headers, body }: HttpRequest): OutgoingHttpHeaders {
+  const all: OutgoingHttpHeaders = {};
+  for (const name in headers)
+    if (headers[name] !== undefined) all[name.toLowerCase()] = headers[name];
   if (body !== undefined) all["content-length"] = Buffer.byteLength(body);
   return all;
 }

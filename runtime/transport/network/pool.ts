@@ -1,7 +1,7 @@
 import type { OutgoingHttpHeaders } from "node:http";
 import type { TLSSocket } from "node:tls";
 import type { TlsMaterial } from "../config/credentials.js";
-import type { HttpRequest, HttpResponse } from "../transport.js";
+import type { HttpRequest, HttpResponse, Upgrade } from "../transport.js";
 import type { Dialer } from "./dialer.js";
 import { Http1Agent } from "./http1-agent.js";
 import { Http2Session } from "./http2-session.js";
@@ -33,10 +33,16 @@ export class Pool {
     return this.#http2;
   }
 
-  /** The HTTP/1.1 connections. */
-  agent(tls: TlsMaterial): Http1Agent {
-    this.#use(tls);
-    return this.#agent;
+  /** What opens WebSockets, on connections made with `tls`. */
+  upgrader(tls: TlsMaterial, upgrade: Upgrade): Carrier {
+    const route = { dialer: this.#dialer, agent: this.#agent, healthCheckMs: this.#healthCheckMs };
+    return {
+      send: async (request, headers) => {
+        const { openWebSocket } = await import("./web-socket.js");
+        this.#use(tls);
+        return openWebSocket(request, headers, upgrade, route);
+      },
+    };
   }
 
   /** A connection made with `tls` that has room, if there is one. If not, `grow` and ask again. */

@@ -1,0 +1,83 @@
+import { readdir, readFile } from "node:fs/promises";
+import { isIP } from "node:net";
+import { delimiter, join } from "node:path";
+import tls, { type ConnectionOptions, type SecureContext } from "node:tls";
+import type { TlsMaterial } from "../config/credentials.js";
+
+/** Where Linux distributions and the BSDs keep their roots, in one file or as a folder of them. */
+const ROOT_FILES = [
+  "/etc/ssl/certs/ca-certificates.crt",
+  "/etc/pki/tls/certs/ca-bundle.crt",
+  "/etc/ssl/ca-bundle.pem",
+  "/etc/pki/tls/cacert.pem",
+  "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+  "/etc/ssl/cert.pem",
+];
+const ROOT_FOLDERS = ["/etc/ssl/certs", "/etc/pki/tls/certs"];
+
+/** Loading some hundred roots is slow, so each context is made once. */
+const serverContexts = new WeakMap<TlsMaterial, Promise<SecureContext>>();
+const proxyContexts = new WeakMap<TlsMaterial, Promise<SecureContext>>();
+
+/** Who is at the other end of a TLS connection. */
+export interface Peer {
+  /** The host name or address that its certificate must have. */
+  readonly name: string;
+  readonly insecure: boolean | undefined;
+  /** A proxy may be signed by the server's authority, or by one that the system trusts. */
+  readonly isProxy?: boolean;
+}
+
+/** The options of `tls.connect` that accept the certificates which Go accepts. */
+export async function tlsOptions(material: TlsMaterial, peer: Peer): Promise<ConnectionOptions> {
+  const contexts = peer.isProxy ? proxyContexts : serverContexts;
+  if (!contexts.has(material)) contexts.set(material, contextOf(material, peer));
+  return {
+    secureContext: await contexts.get(material),
+    servername: isIP(peer.name) ? "" : peer.name,
+    // Node would fall back on the common name, which no authority's name constraints cover.
+    checkServerIdentity: (_host, certificate) =>
+      tls.checkServerIdentity(peer.name, {
+        ...certificate,
+        subject: { ...certificate.subject, CN: "" },
+      }),
+    // Given outright, so that NODE_TLS_REJECT_UNAUTHORIZED cannot switch it off.
+    rejectUnauthorized: !peer.insecure,
+  };
+}
+
+async function contextOf({ ca, cert, key }: TlsMaterial, peer: Peer): Promise<SecureContext> {
+  const given = certificatesIn(ca ?? "");
+  if (ca !== undefined && given.length === 0)
+    throw new Error("the certificate authority holds no PEM certificate");
+  const needsSystem = !peer.insecure && (ca === undefined || peer.isProxy);
+  return tls.createSecureContext({
+    ca: needsSystem ? [...given, ...(await systemRoots())] : given,
+    // Without it, OpenSSL trusts a chain only if it ends in a self-signed certificate.
+    allowPartialTrustChain: true,
+    ...(cert !== undefined && { cert, key }),
+  });
+}
+
+/** One by one, because OpenSSL stops reading a bundle at a damaged entry. */
+function certificatesIn(text: string): string[] {
+  return text.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
+}
+
+/** The operating system's roots, which Node does not read by itself, and Node's own. */
+async function systemRoots(): Promise<string[]> {
+  const { SSL_CERT_FILE: file, SSL_CERT_DIR: folders, NODE_EXTRA_CA_CERTS: extra } = process.env;
+  const inFolders = await Promise.all(
+    (folders ? folders.split(delimiter) : ROOT_FOLDERS).map(async (folder) =>
+      (await readdir(folder).catch(() => [])).map((name) => join(folder, name)),
+    ),
+  );
+  const texts: string[] = [...tls.rootCertificates];
+  for (const path of [...(file ? [file] : ROOT_FILES), ...inFolders.flat(), extra])
+    if (path) texts.push(await readFile(path, "utf8").catch(() => ""));
+  // The stores of macOS and Windows are no files. Node reads them from 22.15 on.
+  const { getCACertificates } = tls as { getCACertificates?: (store: string) => string[] };
+  texts.push(...(getCACertificates?.("system") ?? []));
+  const all = texts.flatMap(certificatesIn);
+  return [...new Map(all.map((pem) => [pem.replace(/\s/g, ""), pem])).values()];
+}
