@@ -38,11 +38,15 @@ export function cloudProviderPlugin(
   }
   const user = { name, authProvider: { name, config } };
   return headerPlugin(async (options) => {
-    // The package's index loads every generated API, which costs 350 ms and 70 MB.
-    const authenticator =
-      name === "gcp"
-        ? new (await import("@kubernetes/client-node/dist/gcp_auth.js")).GoogleCloudPlatformAuth()
-        : new (await import("@kubernetes/client-node/dist/azure_auth.js")).AzureAuth();
-    await authenticator.applyAuthentication(user, options);
+    // Loading the package costs 350 ms and 70 MB, which only these two providers should pay.
+    const { KubeConfig } = await import("@kubernetes/client-node");
+    const official = new KubeConfig();
+    official.loadFromOptions({
+      clusters: [],
+      users: [user],
+      contexts: [{ name, user: name, cluster: "" }],
+      currentContext: name,
+    });
+    await official.applyToHTTPSOptions(options);
   });
 }
