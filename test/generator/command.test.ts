@@ -1,8 +1,9 @@
-import { rmSync } from "node:fs";
+import { cpSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { dump } from "js-yaml";
 import { expect, test, vi } from "vitest";
-import { command, crd, workspace } from "./support.js";
+import { loadPlan } from "../../generator/cli/load-config.js";
+import { command, crd, fixtures, workspace } from "./support.js";
 
 const kubeloom = command();
 const [apple, pear] = [crd("Apple"), crd("Pear", {}, { group: "fruit.example.org" })];
@@ -67,6 +68,31 @@ test("a config's paths start from its own folder, and flags from the working one
   expect((await kubeloom(["generate"], space.path).done).stderr).toMatch(
     /^error: kubeloom.config.json: out/,
   );
+});
+
+test("a config of format 1 is read whole", async () => {
+  const space = workspace();
+  cpSync(join(fixtures, "config-1"), space.path, { recursive: true });
+  const { configs } = await loadPlan({}, join(space.path, "kubeloom.config.ts"));
+  expect(configs[1]).toEqual({
+    openapi: "openapi/*.json",
+    cluster: true,
+    kubeconfig: "kubeconfig.yaml",
+    context: "staging",
+    groups: "apps",
+    out: "src/cluster",
+  });
+
+  space.write("crds/all.json", [apple, pear]);
+  space.write(
+    "apis/v1.ts",
+    "/** @group plum.org */\nexport interface Plum { spec: { a: string } }",
+  );
+  expect((await space.run(configs[0])).groupVersions).toEqual(["example.com/v1", "plum.org/v1"]);
+  expect(space.read("src/generated/index.ts")).toMatch(
+    /MineV1Client.* "\.\/example.com\/v1\/index.ts"/,
+  );
+  expect(Object.keys(space.files("config/crds"))).toEqual(["plum.org_plums.yaml"]);
 });
 
 test("--watch follows files and the config, and outlives errors", async () => {
