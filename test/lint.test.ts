@@ -32,7 +32,7 @@ const refused = [
 ];
 const allowed = [
   ["runtime/cache/ok.ts", "../client/connection.js"],
-  ["generator/ok.ts", "../runtime/schema/names.js"],
+  ["generator/ok.ts", "../runtime/meta/names.js"],
   ["generator/cli/control-plane.ts", "../../runtime/testing/index.js"],
   ["generated/examples/fake.ts", "kubeloom/testing"],
   ["examples/one/ok.ts", "../../generated/examples/index.js"],

@@ -9,45 +9,6 @@ import * as stableV2 from "./stable.example.com/v2/schemas.js";
 import * as stableV1 from "./stable.example.com/v1/schemas.js";
 import { Clientset } from "./index.js";
 
-const metadata: Schemas["definitions"] = JSON.parse(`{
-    "io.k8s.apimachinery.pkg.apis.meta.v1.FieldsV1":{"type":"object"},
-    "io.k8s.apimachinery.pkg.apis.meta.v1.ManagedFieldsEntry":{"type":"object","properties":{
-      "apiVersion":{"type":"string"},
-      "fieldsType":{"type":"string"},
-      "fieldsV1":{"$ref":"io.k8s.apimachinery.pkg.apis.meta.v1.FieldsV1"},
-      "manager":{"type":"string"},
-      "operation":{"type":"string"},
-      "subresource":{"type":"string"},
-      "time":{"$ref":"io.k8s.apimachinery.pkg.apis.meta.v1.Time"}
-    }},
-    "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta":{"type":"object","properties":{
-      "annotations":{"additionalProperties":{"default":"","type":"string"},"type":"object"},
-      "creationTimestamp":{"$ref":"io.k8s.apimachinery.pkg.apis.meta.v1.Time"},
-      "deletionGracePeriodSeconds":{"format":"int64","type":"integer"},
-      "deletionTimestamp":{"$ref":"io.k8s.apimachinery.pkg.apis.meta.v1.Time"},
-      "finalizers":{"items":{"default":"","type":"string"},"type":"array","x-kubernetes-list-type":"set","x-kubernetes-patch-strategy":"merge"},
-      "generateName":{"type":"string"},
-      "generation":{"format":"int64","type":"integer"},
-      "labels":{"additionalProperties":{"default":"","type":"string"},"type":"object"},
-      "managedFields":{"items":{"$ref":"io.k8s.apimachinery.pkg.apis.meta.v1.ManagedFieldsEntry","default":{}},"type":"array","x-kubernetes-list-type":"atomic"},
-      "name":{"type":"string"},
-      "namespace":{"type":"string"},
-      "ownerReferences":{"items":{"$ref":"io.k8s.apimachinery.pkg.apis.meta.v1.OwnerReference","default":{}},"type":"array","x-kubernetes-list-map-keys":["uid"],"x-kubernetes-list-type":"map","x-kubernetes-patch-merge-key":"uid","x-kubernetes-patch-strategy":"merge"},
-      "resourceVersion":{"type":"string"},
-      "selfLink":{"type":"string"},
-      "uid":{"type":"string"}
-    }},
-    "io.k8s.apimachinery.pkg.apis.meta.v1.OwnerReference":{"required":["apiVersion","kind","name","uid"],"type":"object","x-kubernetes-map-type":"atomic","properties":{
-      "apiVersion":{"default":"","type":"string"},
-      "blockOwnerDeletion":{"type":"boolean"},
-      "controller":{"type":"boolean"},
-      "kind":{"default":"","type":"string"},
-      "name":{"default":"","type":"string"},
-      "uid":{"default":"","type":"string"}
-    }},
-    "io.k8s.apimachinery.pkg.apis.meta.v1.Time":{"format":"date-time","type":"string"}
-  }`);
-
 /** What a `FakeServer` needs to serve these groups. */
 export const schemas: Schemas = {
   resources: [
@@ -58,7 +19,6 @@ export const schemas: Schemas = {
     ...stableV1.schemas.resources,
   ],
   definitions: {
-    ...metadata,
     ...firewalldV1.schemas.definitions,
     ...gatewayV1.schemas.definitions,
     ...nodeV1alpha1.schemas.definitions,

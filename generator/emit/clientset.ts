@@ -1,11 +1,9 @@
 import { apiVersionOf } from "../../runtime/meta/resource.js";
-import { metaDefinitions } from "../definitions.js";
 import { folderOf, groupBy, groupName, type GroupVersion } from "../model.js";
 import type { GroupAccessors } from "../names/groups.js";
 import type { ModuleClasses } from "../names/module.js";
 import { inheritedNames, NameScope, reservedWords } from "../names/scope.js";
 import { camelCase, pascalCase } from "../names/words.js";
-import { emitDefinitions } from "./schemas.js";
 import { printModule, StructureKind } from "./structures.js";
 import { type ImportExtension, quote, specifier } from "./text.js";
 
@@ -102,12 +100,10 @@ import { type FakeOptions, FakeServer, type Seed } from "kubeloom/testing";
 ${imports.join("\n")}
 import { Clientset } from ${quote(specifier("", "index", extension))};
 
-const metadata: Schemas["definitions"] = ${emitDefinitions(metaDefinitions)};
-
 /** What a \`FakeServer\` needs to serve these groups. */
 export const schemas: Schemas = {
 resources: [${names.map((name) => `...${name}.schemas.resources`).join(", ")}],
-definitions: { ...metadata, ${names.map((name) => `...${name}.schemas.definitions`).join(", ")} },
+definitions: { ${names.map((name) => `...${name}.schemas.definitions`).join(", ")} },
 };
 
 /** An object that a \`FakeClientset\` can start with. */

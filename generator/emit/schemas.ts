@@ -1,7 +1,8 @@
 import type { Fields } from "../../runtime/util/json.js";
 import { apiVersionOf } from "../../runtime/meta/resource.js";
-import type { JsonSchema } from "../../runtime/meta/schema.js";
-import { homeFinder, metaDefinitions, referencesOf } from "../definitions.js";
+import type { JsonSchema, ResourceSchema } from "../../runtime/meta/schema.js";
+import { sorted } from "../../runtime/schema/json.js";
+import { homeFinder, objectMeta, referencesOf } from "../definitions.js";
 import { type Definition, folderOf, type Module } from "../model.js";
 import type { ModuleNames } from "../names/module.js";
 import type { TypeLayout } from "../types/layout.js";
@@ -19,13 +20,14 @@ const prose = new Set([
 /** Keywords that hold a schema or a list of them. */
 const subschemas = new Set(["items", "additionalProperties", "not", "allOf", "anyOf", "oneOf"]);
 
+/** What a `ResourceSchema` says besides its resource and its schema. */
+const facts =
+  "custom singular listKind shortNames categories storage deprecationWarning scale selectableFields".split(
+    " ",
+  ) as Exclude<keyof ResourceSchema, "resource">[];
+
 /** JSON with its keys in order, so that equal values are equal text. */
-function sortedJson(value: unknown): string {
-  if (typeof value !== "object" || value === null) return JSON.stringify(value);
-  if (Array.isArray(value)) return `[${value.map(sortedJson).join(",")}]`;
-  const keys = Object.keys(value).sort();
-  return `{${keys.map((key) => `${JSON.stringify(key)}:${sortedJson((value as Fields)[key])}`).join(",")}}`;
-}
+const sortedJson = (value: unknown): string => JSON.stringify(sorted(value));
 
 /** A schema without prose. Fields down to `levels` get a line each, which keeps diffs readable. */
 function schemaJson(schema: JsonSchema, levels = 0, indent = ""): string {
@@ -58,13 +60,7 @@ function mapJson(schemas: Record<string, JsonSchema>, levels: number, indent: st
 const parsed = (json: string): string =>
   `JSON.parse(\`${escapeInvisible(json).replace(/[\\`]|\$\{/g, "\\$&")}\`)`;
 
-/** An expression for some definitions, by name. */
-export function emitDefinitions(definitions: Iterable<readonly [string, JsonSchema]>): string {
-  const byName = Object.fromEntries(definitions);
-  return Object.keys(byName).length > 0 ? parsed(mapJson(byName, 2, "  ")) : "{}";
-}
-
-/** The definitions that each module's `schemas.ts` holds. The top-level `fake.ts` has those of metadata. */
+/** The definitions that each module's `schemas.ts` holds. The runtime has that of metadata. */
 export function placeDefinitions(
   modules: readonly Module[],
   definitions: ReadonlyMap<string, Definition>,
@@ -78,7 +74,7 @@ export function placeDefinitions(
   );
   for (const { name, user } of pending) {
     const home = homeOf(name) ?? user;
-    if (metaDefinitions.has(name) || placed.get(home)!.has(name)) continue;
+    if (name === objectMeta || placed.get(home)!.has(name)) continue;
     const definition = definitions.get(name)!;
     placed.get(home)!.set(name, definition);
     for (const referred of referencesOf(definition)) pending.push({ name: referred, user: home });
@@ -98,22 +94,10 @@ export function emitSchemas(
     .filter(({ verbs }) => verbs.includes("get"))
     .map((resource) => layout.declarations.get(layout.types.get(resource)!.struct!)!.name);
   const entries = names.resources.map(({ resource, descriptor }) => {
-    const { custom, singular, listKind, shortNames, categories, storage } = resource;
-    const { deprecationWarning, scale, selectableFields, schema } = resource;
-    const facts = {
-      custom,
-      singular,
-      listKind,
-      shortNames,
-      categories,
-      storage,
-      deprecationWarning,
-      scale,
-      selectableFields,
-    };
-    const fields = Object.entries(facts)
-      .filter(([, value]) => value !== undefined)
-      .map(([key, value]) => `${key}: ${escapeInvisible(sortedJson(value))},`);
+    const { schema } = resource;
+    const fields = facts
+      .filter((key) => resource[key] !== undefined)
+      .map((key) => `${key}: ${escapeInvisible(sortedJson(resource[key]))},`);
     const source = schema.$ref
       ? `{ $ref: ${quote(schema.$ref)} }`
       : parsed(schemaJson(schema, 2, "      "));
@@ -128,7 +112,7 @@ export type Kinds = ${[...new Set(seeds)].map((name) => `api.${name}`).join(" | 
 /** What a fake needs to serve \`${apiVersionOf(module)}\`. */
 export const schemas: Schemas = {
 resources: [${entries.join("\n")}],
-definitions: ${emitDefinitions(definitions)},
+definitions: ${definitions.size > 0 ? parsed(mapJson(Object.fromEntries(definitions), 2, "  ")) : "{}"},
 };
 `;
 }

@@ -2,7 +2,7 @@ import { nameRules } from "../../runtime/manifests/crd.js";
 import type { Crd, CrdVersion } from "../../runtime/manifests/index.js";
 import { deepEqual, setField } from "../../runtime/util/json.js";
 import type { ObjectMeta } from "../../runtime/meta/object.js";
-import { labelValue, qualifiedName } from "../../runtime/schema/names.js";
+import { labelValue, qualifiedName } from "../../runtime/meta/names.js";
 import { type Marker, refuseMarker } from "./comment.js";
 import { formatPlace, refuse } from "./errors.js";
 import { lastOf } from "./keywords.js";

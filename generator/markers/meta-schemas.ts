@@ -1,9 +1,10 @@
+import { QUALIFIED_NAME_PATTERN } from "../../runtime/meta/names.js";
 import type { JsonSchema } from "../../runtime/meta/schema.js";
+import { objectMetaSchema } from "../../runtime/schema/meta-schemas.js";
 
 // `/openapi/v3` lacks the constraints that these types have in a CRD, such as a condition's patterns.
 
 const string: JsonSchema = { type: "string" };
-const boolean: JsonSchema = { type: "boolean" };
 const int64: JsonSchema = { type: "integer", format: "int64" };
 const time: JsonSchema = { type: "string", format: "date-time" };
 const stringMap: JsonSchema = { type: "object", additionalProperties: string };
@@ -21,51 +22,10 @@ const object = (properties: Record<string, JsonSchema>, ...required: string[]): 
   required,
 });
 
-const OwnerReference: JsonSchema = {
-  ...object(
-    {
-      apiVersion: string,
-      kind: string,
-      name: string,
-      uid: string,
-      controller: boolean,
-      blockOwnerDeletion: boolean,
-    },
-    "apiVersion",
-    "kind",
-    "name",
-    "uid",
-  ),
-  "x-kubernetes-map-type": "atomic",
-};
-
-const ManagedFieldsEntry = object({
-  manager: string,
-  operation: string,
-  apiVersion: string,
-  time,
-  fieldsType: string,
-  fieldsV1: openObject,
-  subresource: string,
-});
-
-const ObjectMeta = object({
-  name: string,
-  generateName: string,
-  namespace: string,
-  labels: stringMap,
-  annotations: stringMap,
-  finalizers: { type: "array", items: string },
-  ownerReferences: { type: "array", items: OwnerReference },
-  uid: string,
-  resourceVersion: string,
-  generation: int64,
-  creationTimestamp: time,
-  deletionTimestamp: time,
-  deletionGracePeriodSeconds: int64,
-  managedFields: { type: "array", items: ManagedFieldsEntry },
-  selfLink: string,
-});
+/** In a CRD, metadata has neither Go's zero values as defaults nor the keys of its lists. */
+const ObjectMeta = JSON.parse(JSON.stringify(objectMetaSchema), (keyword, value: unknown) =>
+  /^(default$|x-kubernetes-(list|patch)-)/.test(keyword) ? undefined : value,
+) as JsonSchema;
 
 const LabelSelectorRequirement = object(
   { key: string, operator: string, values: atomicList(string) },
@@ -75,11 +35,7 @@ const LabelSelectorRequirement = object(
 
 const Condition = object(
   {
-    type: {
-      type: "string",
-      maxLength: 316,
-      pattern: String.raw`^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$`,
-    },
+    type: { type: "string", maxLength: 316, pattern: QUALIFIED_NAME_PATTERN },
     status: { type: "string", enum: ["True", "False", "Unknown"] },
     observedGeneration: { ...int64, minimum: 0 },
     lastTransitionTime: time,
@@ -123,10 +79,10 @@ export const metaSchemas: ReadonlyMap<string, JsonSchema> = new Map(
       remainingItemCount: int64,
       selfLink: string,
     }),
-    ManagedFieldsEntry,
+    ManagedFieldsEntry: ObjectMeta.properties!.managedFields!.items!,
     MicroTime: time,
     ObjectMeta,
-    OwnerReference,
+    OwnerReference: ObjectMeta.properties!.ownerReferences!.items!,
     Quantity: {
       "x-kubernetes-int-or-string": true,
       pattern: String.raw`^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$`,

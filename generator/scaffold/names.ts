@@ -1,5 +1,6 @@
 import { nameRules } from "../../runtime/manifests/crd.js";
 import { InputError } from "../../runtime/manifests/index.js";
+import { dns1035Label } from "../../runtime/meta/names.js";
 import { pascalCase } from "../names/words.js";
 
 /** What the flags `--group`, `--version` and `--kind` say. */
@@ -18,7 +19,6 @@ export interface KindName {
 
 /** Leaves room for endings such as `-authority` in names of at most 63 characters. */
 const MAX_NAME_LENGTH = 50;
-const NAME = /^[a-z]([-a-z\d]*[a-z\d])?$/;
 /** Kubernetes' own roles and namespaces, this package, and what YAML does not read as text. */
 const RESERVED =
   /^(admin|cluster-admin|edit|view|kube|kubeloom|y|n|yes|no|on|off|true|false|null)$/;
@@ -38,7 +38,7 @@ export function kebabCase(text: string): string {
 
 /** A usable name for an operator, as close as it can be to a folder's or a package's. */
 export function operatorNameFrom(text: string): string {
-  const words = NAME.test(text) ? text : kebabCase(text);
+  const words = dns1035Label.pattern.test(text) ? text : kebabCase(text);
   const name = /^[a-z]/.test(words) ? words : `operator-${words}`;
   const short = name.slice(0, MAX_NAME_LENGTH).replace(/-+$/, "");
   return RESERVED.test(short) ? `${short}-operator` : short;

@@ -1,6 +1,6 @@
 import { apiVersionOf, qualifiedName, type Verb } from "../meta/resource.js";
 import { stringify, stringifyFinal } from "../schema/json.js";
-import { pathSegment } from "../schema/names.js";
+import { pathSegment } from "../meta/names.js";
 import type { HttpHeaders, HttpResponse } from "../transport/transport.js";
 import type { UserInfo } from "../webhook/review.js";
 import type { Api, Call, Handler } from "./api.js";

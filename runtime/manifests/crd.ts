@@ -1,3 +1,4 @@
+import { dns1035Label, dnsSubdomain } from "../meta/names.js";
 import { type Fields, getField, isObject } from "../util/json.js";
 import type { ObjectMeta } from "../meta/object.js";
 import type { Scope } from "../meta/resource.js";
@@ -36,15 +37,12 @@ export interface CrdVersion {
   selectableFields?: { jsonPath: string }[];
 }
 
-const label = /^[a-z]([-a-z\d]{0,61}[a-z\d])?$/;
+const label = dns1035Label.pattern;
 const labelRule = "up to 63 lower-case letters, digits and dashes, starting with a letter";
 
 /** What the server asks of the names that become paths and identifiers, and how to say it. */
 export const nameRules = {
-  group: [
-    /^(?=.{1,253}$)[a-z\d]([-a-z\d]*[a-z\d])?(\.[a-z\d]([-a-z\d]*[a-z\d])?)*$/,
-    "a lower-case domain name",
-  ],
+  group: [dnsSubdomain.pattern, "a lower-case domain name"],
   version: [label, labelRule],
   plural: [label, labelRule],
   kind: [new RegExp(label, "i"), labelRule.replace("lower-case ", "")],

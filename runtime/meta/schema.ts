@@ -78,6 +78,6 @@ export interface ResourceSchema {
 /** The `schemas` that a generated `fake.ts` exports. */
 export interface Schemas {
   resources: ResourceSchema[];
-  /** The targets of `$ref`, by name. */
+  /** The targets of `$ref`, by name. One for `ObjectMeta` is not needed, and is ignored. */
   definitions: { [name: string]: JsonSchema };
 }

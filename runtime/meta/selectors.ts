@@ -1,4 +1,5 @@
 import { getField } from "../util/json.js";
+import { labelValue, qualifiedName } from "./names.js";
 import type { LabelSelector } from "./object.js";
 import type { DeepReadonly } from "./views.js";
 
@@ -23,8 +24,6 @@ export interface Requirement {
   readonly values: readonly string[];
 }
 
-const NAME = /^[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$/;
-const SUBDOMAIN = /^(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 const INTEGER = /^[-+]?\d+$/;
 const TERM =
   /\s*(?:!\s*(?<absent>[^\s,()=!<>]+)|(?<key>[^\s,()=!<>]+)(?:\s*(?<sign>==|!=|=|<|>)\s*(?<value>[^\s,()=!<>]*)|\s+(?<word>in|notin)\s*\((?<list>[^()]*)\))?)\s*(?:,(?!\s*$)|$)/y;
@@ -40,13 +39,7 @@ const OPERATORS: Readonly<Record<string, Requirement["operator"]>> = {
 
 /** Whether text can be a label's key: a name, perhaps after a DNS prefix and a slash. */
 export function isLabelKey(key: string): boolean {
-  const slash = key.indexOf("/");
-  return NAME.test(key.slice(slash + 1)) && (slash < 0 || SUBDOMAIN.test(key.slice(0, slash)));
-}
-
-/** Whether text can be a label's value. */
-function isLabelValue(value: string): boolean {
-  return value === "" || NAME.test(value);
+  return qualifiedName(key).length === 0;
 }
 
 /** The tests that a selector stands for. Throws on one that the server would refuse. */
@@ -96,7 +89,9 @@ function parseObject(selector: Exclude<Selector, string>): Requirement[] {
 function faultIn({ key, operator, values }: Requirement): string | undefined {
   if (typeof key !== "string" || !isLabelKey(key))
     return `${JSON.stringify(key)} is not a label key`;
-  const bad = values.findIndex((value) => typeof value !== "string" || !isLabelValue(value));
+  const bad = values.findIndex(
+    (value) => typeof value !== "string" || !labelValue.pattern.test(value),
+  );
   if (bad >= 0) return `${JSON.stringify(values[bad])} is not a label value (for ${key})`;
   switch (operator) {
     case "In":

@@ -1,6 +1,6 @@
 import type { JsonSchema } from "../meta/schema.js";
 
-// Custom resources need these although their `schemas` have no built-in definitions.
+// Every kind needs these, so no generated `schemas` hold them.
 
 const string: JsonSchema = { type: "string" };
 const alwaysString: JsonSchema = { type: "string", default: "" };
@@ -17,15 +17,14 @@ export const objectMetaSchema: JsonSchema = {
     name: string,
     generateName: string,
     namespace: string,
-    selfLink: string,
-    uid: string,
-    resourceVersion: string,
-    generation: int64,
-    creationTimestamp: time,
-    deletionTimestamp: time,
-    deletionGracePeriodSeconds: int64,
     labels: strings,
     annotations: strings,
+    finalizers: {
+      type: "array",
+      "x-kubernetes-list-type": "set",
+      "x-kubernetes-patch-strategy": "merge",
+      items: alwaysString,
+    },
     ownerReferences: {
       type: "array",
       "x-kubernetes-list-type": "map",
@@ -34,6 +33,7 @@ export const objectMetaSchema: JsonSchema = {
       "x-kubernetes-patch-merge-key": "uid",
       items: {
         type: "object",
+        default: {},
         "x-kubernetes-map-type": "atomic",
         required: ["apiVersion", "kind", "name", "uid"],
         properties: {
@@ -46,16 +46,18 @@ export const objectMetaSchema: JsonSchema = {
         },
       },
     },
-    finalizers: {
-      type: "array",
-      "x-kubernetes-list-type": "set",
-      "x-kubernetes-patch-strategy": "merge",
-      items: alwaysString,
-    },
+    uid: string,
+    resourceVersion: string,
+    generation: int64,
+    creationTimestamp: time,
+    deletionTimestamp: time,
+    deletionGracePeriodSeconds: int64,
     managedFields: {
       type: "array",
+      "x-kubernetes-list-type": "atomic",
       items: {
         type: "object",
+        default: {},
         properties: {
           manager: string,
           operation: string,
@@ -67,6 +69,7 @@ export const objectMetaSchema: JsonSchema = {
         },
       },
     },
+    selfLink: string,
   },
 };
 

@@ -9,7 +9,7 @@ import {
   requiredValue,
 } from "./field-errors.js";
 import { sorted, stringify } from "./json.js";
-import { dns1035Label, pathSegment } from "./names.js";
+import { dns1035Label, pathSegment } from "../meta/names.js";
 import { schemaOfField } from "./structural.js";
 import { validateMetadata } from "./validate-metadata.js";
 

@@ -6,7 +6,7 @@ import {
   requiredValue,
   tooLong,
 } from "./field-errors.js";
-import { dnsLabel, labelValue, type NameRule, qualifiedName } from "./names.js";
+import { dnsLabel, labelValue, type NameRule, qualifiedName } from "../meta/names.js";
 
 const MAX_ANNOTATION_BYTES = 256 * 1024;
 const MAX_MANAGER_BYTES = 128;

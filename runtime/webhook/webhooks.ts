@@ -1,3 +1,4 @@
+import { dnsSubdomain } from "../meta/names.js";
 import { apiVersionOf, type ObjectOf, qualifiedName, type Resource } from "../meta/resource.js";
 import type { Spokes } from "./spoke.js";
 import type {
@@ -38,7 +39,6 @@ export interface RawOptions extends AdmissionOptions, MutatingSettings {
 
 const DEFAULT_TIMEOUT_SECONDS = 10;
 const MAX_TIMEOUT_SECONDS = 30;
-const WEBHOOK_NAME = /^(?=.{1,253}$)[a-z\d]([-a-z\d]*[a-z\d])?(\.[a-z\d]([-a-z\d]*[a-z\d])?){2,}$/;
 const OPERATIONS = { create: "CREATE", update: "UPDATE", delete: "DELETE" } as const;
 
 /** An operator's admission and conversion handlers. A `WebhookServer` serves them. */
@@ -156,7 +156,8 @@ function faultIn({
   settings,
 }: Omit<AdmissionHook, "type">): string | undefined {
   const { timeoutSeconds: seconds, reinvocationPolicy } = settings;
-  if (!WEBHOOK_NAME.test(name)) return "needs a name like pods.example.com, of 3 labels or more";
+  if (!dnsSubdomain.pattern.test(name) || name.split(".").length < 3)
+    return "needs a name like pods.example.com, of 3 labels or more";
   if (rules.length === 0) return "needs at least one rule";
   if (reinvocationPolicy && !mutating) return "has a reinvocationPolicy, but is not mutating";
   if (!Number.isInteger(seconds) || seconds < 1 || seconds > MAX_TIMEOUT_SECONDS) {

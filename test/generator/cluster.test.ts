@@ -2,7 +2,8 @@ import { join } from "node:path";
 import { isApiError } from "kubeloom";
 import { schemas as builtInSchemas } from "kubeloom/kubernetes/fake";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
-import { metaDefinitions } from "../../generator/definitions.js";
+import { objectMeta } from "../../generator/definitions.js";
+import { objectMetaSchema } from "../../runtime/schema/meta-schemas.js";
 import { readText } from "../../runtime/transport/body.js";
 import { describeWithPlane } from "../support/control-plane.js";
 import { root } from "../support/paths.js";
@@ -201,7 +202,12 @@ describeWithPlane("generating against a real apiserver", { crds }, (plane) => {
         return allOf?.[0]?.$ref ? { ...rest, ...allOf[0] } : value;
       },
     );
-    for (const [name, definition] of metaDefinitions) expect(definition).toEqual(plain[name]);
+    const inlined = (name) =>
+      JSON.parse(JSON.stringify(plain[name]), (_key, value) => {
+        const { $ref, ...rest } = value ?? {};
+        return $ref ? { ...inlined($ref), ...rest } : value;
+      });
+    expect(objectMetaSchema).toEqual(inlined(objectMeta));
   });
 
   test("saved documents of built-ins give the shipped types and clients, and one group stands alone", async () => {

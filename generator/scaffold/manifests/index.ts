@@ -8,6 +8,7 @@ import {
   parseManifests,
   readCrd,
 } from "../../../runtime/manifests/index.js";
+import { dnsLabel } from "../../../runtime/meta/names.js";
 import { formatFile } from "../../emit/format.js";
 import { headerOf, isGenerated, previousCrds } from "../../output/previous.js";
 import { applyChanges, type Output, planChanges } from "../../output/writer.js";
@@ -68,8 +69,7 @@ async function formatted({ folder, files, previous }: Output): Promise<Output> {
 function namespaceOf(root: string): string {
   const path = join(root, layout.manager);
   const namespace = existsSync(path) ? read(path)[0]?.object.namespace : undefined;
-  if (typeof namespace === "string" && /^[a-z\d]([-a-z\d]{0,61}[a-z\d])?$/.test(namespace))
-    return namespace;
+  if (typeof namespace === "string" && dnsLabel(namespace).length === 0) return namespace;
   throw new InputError(
     `${displayPath(path)} must name the operator's namespace, as in \`namespace: shop-system\``,
   );

@@ -2,7 +2,7 @@ import type { UnknownObject } from "../../meta/object.js";
 import type { Verb } from "../../meta/resource.js";
 import type { ResourceSchema } from "../../meta/schema.js";
 import type { FieldError } from "../../schema/field-errors.js";
-import type { NameRule } from "../../schema/names.js";
+import type { NameRule } from "../../meta/names.js";
 import type { ObjectType } from "../../schema/object-type.js";
 
 /** How one subresource is served. One with no `field` needs a handler, unless it is `scale`. */

@@ -6,7 +6,7 @@ import { invalid } from "../status.js";
 import { isNumber, stepsOf, stringify, valueAt } from "../../schema/json.js";
 import type { Kind } from "../kinds/kind.js";
 import type { Strategy } from "../kinds/strategy.js";
-import { dnsSubdomain, pathSegment } from "../../schema/names.js";
+import { dnsSubdomain, pathSegment } from "../../meta/names.js";
 import { validateEmbedded, validateListTypes } from "../../schema/validate-extensions.js";
 import { validateMetadata, validateMetadataUpdate } from "../../schema/validate-metadata.js";
 import { validateValues } from "../../schema/validate-values.js";

@@ -171,6 +171,7 @@ export const schemas: Schemas = {
     "io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1.WebhookConversion":{"required":["conversionReviewVersions"],"type":"object","properties":{
       "clientConfig":{"$ref":"io.k8s.apiextensions-apiserver.pkg.apis.apiextensions.v1.WebhookClientConfig"},
       "conversionReviewVersions":{"items":{"default":"","type":"string"},"type":"array","x-kubernetes-list-type":"atomic"}
-    }}
+    }},
+    "io.k8s.apimachinery.pkg.apis.meta.v1.Time":{"format":"date-time","type":"string"}
   }`),
 };

@@ -18,6 +18,7 @@ export const schemas: Schemas = {
     },
   ],
   definitions: JSON.parse(`{
+    "io.k8s.apimachinery.pkg.apis.meta.v1.Time":{"format":"date-time","type":"string"},
     "io.k8s.kube-aggregator.pkg.apis.apiregistration.v1.APIService":{"type":"object","properties":{
       "apiVersion":{"type":"string"},
       "kind":{"type":"string"},

@@ -76,6 +76,7 @@ export const schemas: Schemas = {
       "groups":{"items":{"default":"","type":"string"},"type":"array","x-kubernetes-list-type":"atomic"},
       "uid":{"type":"string"},
       "username":{"type":"string"}
-    }}
+    }},
+    "io.k8s.apimachinery.pkg.apis.meta.v1.Time":{"format":"date-time","type":"string"}
   }`),
 };

@@ -57,6 +57,7 @@ export const schemas: Schemas = {
     "io.k8s.api.autoscaling.v1.ScaleStatus":{"required":["replicas"],"type":"object","properties":{
       "replicas":{"default":0,"format":"int32","type":"integer"},
       "selector":{"type":"string"}
-    }}
+    }},
+    "io.k8s.apimachinery.pkg.apis.meta.v1.Time":{"format":"date-time","type":"string"}
   }`),
 };

@@ -47,6 +47,7 @@ export const schemas: Schemas = {
     "io.k8s.api.certificates.v1.CertificateSigningRequestStatus":{"type":"object","properties":{
       "certificate":{"format":"byte","type":"string","x-kubernetes-list-type":"atomic"},
       "conditions":{"items":{"$ref":"io.k8s.api.certificates.v1.CertificateSigningRequestCondition","default":{}},"type":"array","x-kubernetes-list-map-keys":["type"],"x-kubernetes-list-type":"map"}
-    }}
+    }},
+    "io.k8s.apimachinery.pkg.apis.meta.v1.Time":{"format":"date-time","type":"string"}
   }`),
 };

@@ -53,6 +53,7 @@ export const schemas: Schemas = {
       "count":{"default":0,"format":"int32","type":"integer"},
       "lastObservedTime":{"$ref":"io.k8s.apimachinery.pkg.apis.meta.v1.MicroTime"}
     }},
-    "io.k8s.apimachinery.pkg.apis.meta.v1.MicroTime":{"format":"date-time","type":"string"}
+    "io.k8s.apimachinery.pkg.apis.meta.v1.MicroTime":{"format":"date-time","type":"string"},
+    "io.k8s.apimachinery.pkg.apis.meta.v1.Time":{"format":"date-time","type":"string"}
   }`),
 };

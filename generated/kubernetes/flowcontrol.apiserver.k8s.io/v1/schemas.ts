@@ -124,6 +124,7 @@ export const schemas: Schemas = {
     }},
     "io.k8s.api.flowcontrol.v1.UserSubject":{"required":["name"],"type":"object","properties":{
       "name":{"default":"","type":"string"}
-    }}
+    }},
+    "io.k8s.apimachinery.pkg.apis.meta.v1.Time":{"format":"date-time","type":"string"}
   }`),
 };

@@ -198,6 +198,7 @@ export const schemas: Schemas = {
       "operator":{"default":"","type":"string"},
       "values":{"items":{"default":"","type":"string"},"type":"array","x-kubernetes-list-type":"atomic"}
     }},
+    "io.k8s.apimachinery.pkg.apis.meta.v1.Time":{"format":"date-time","type":"string"},
     "io.k8s.apimachinery.pkg.util.intstr.IntOrString":{"format":"int-or-string","oneOf":[{"type":"integer"},{"type":"string"}]}
   }`),
 };

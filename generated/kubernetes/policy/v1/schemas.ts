@@ -77,6 +77,7 @@ export const schemas: Schemas = {
       "resourceVersion":{"type":"string"},
       "uid":{"type":"string"}
     }},
+    "io.k8s.apimachinery.pkg.apis.meta.v1.Time":{"format":"date-time","type":"string"},
     "io.k8s.apimachinery.pkg.util.intstr.IntOrString":{"format":"int-or-string","oneOf":[{"type":"integer"},{"type":"string"}]}
   }`),
 };

@@ -260,6 +260,7 @@ export const schemas: Schemas = {
       "status":{"default":"","type":"string"},
       "type":{"default":"","type":"string"}
     }},
+    "io.k8s.apimachinery.pkg.apis.meta.v1.Time":{"format":"date-time","type":"string"},
     "io.k8s.apimachinery.pkg.runtime.RawExtension":{"type":"object"}
   }`),
 };

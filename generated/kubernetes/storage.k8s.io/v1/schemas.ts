@@ -158,6 +158,7 @@ export const schemas: Schemas = {
       "key":{"default":"","type":"string"},
       "operator":{"default":"","type":"string"},
       "values":{"items":{"default":"","type":"string"},"type":"array","x-kubernetes-list-type":"atomic"}
-    }}
+    }},
+    "io.k8s.apimachinery.pkg.apis.meta.v1.Time":{"format":"date-time","type":"string"}
   }`),
 };

@@ -6,7 +6,7 @@ import type { Fields } from "../../../util/json.js";
 import type { ObjectMeta, UnknownObject } from "../../../meta/object.js";
 import { timestamp } from "../../../meta/time.js";
 import { valueAt, withValueAt } from "../../../schema/json.js";
-import { dnsLabel } from "../../../schema/names.js";
+import { dnsLabel } from "../../../meta/names.js";
 
 const PERMANENT = ["default", "kube-system", "kube-public"];
 

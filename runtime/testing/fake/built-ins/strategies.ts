@@ -16,7 +16,7 @@ import {
   tooLong,
 } from "../../../schema/field-errors.js";
 import { isEmpty, valueAt, withValueAt } from "../../../schema/json.js";
-import { configKey, dns1035Label, dnsLabel, pathSegment } from "../../../schema/names.js";
+import { configKey, dns1035Label, dnsLabel, pathSegment } from "../../../meta/names.js";
 import { notSimulated } from "../not-simulated.js";
 import { namespaces } from "./namespaces.js";
 import { hasEnded } from "./pods.js";

@@ -1,26 +1,31 @@
 /** Says what is wrong with a name, in the server's words. A `prefix` is a `generateName`. */
 export type NameRule = (name: string, prefix?: boolean) => string[];
 
-function rule(limit: number, pattern: string, what: string, ...examples: string[]): NameRule {
+/** A rule that is all in one expression. */
+type PatternRule = NameRule & { readonly pattern: RegExp };
+
+function rule(limit: number, pattern: string, what: string, ...examples: string[]): PatternRule {
   const expression = new RegExp(`^${pattern}$`);
   const shown = examples.map((example) => `'${example}', `).join(" or ");
   const message = `${what} (e.g. ${shown}regex used for validation is '${pattern}')`;
-  return (given, prefix) => {
+  const check: NameRule = (given, prefix) => {
     const name = prefix ? given.replace(/.-$/, "a") : given;
     const faults = name.length > limit ? [`must be no more than ${limit} characters`] : [];
     return expression.test(name) ? faults : [...faults, message];
   };
+  return Object.assign(check, { pattern: new RegExp(`^(?=.{0,${limit}}$)${pattern}$`) });
 }
 
 const LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 const QUALIFIED = "([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]";
+const SUBDOMAIN = `${LABEL}(\\.${LABEL})*`;
 const ENDS = "must start and end with an alphanumeric character";
 const QUALIFIED_TEXT = `consist of alphanumeric characters, '-', '_' or '.', and ${ENDS}`;
 
 /** The names of most kinds. */
-export const dnsSubdomain: NameRule = rule(
+export const dnsSubdomain: PatternRule = rule(
   253,
-  `${LABEL}(\\.${LABEL})*`,
+  SUBDOMAIN,
   `a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '-' or '.', and ${ENDS}`,
   "example.com",
 );
@@ -40,7 +45,7 @@ export const dnsLabel: NameRule = (name, prefix) =>
     : anyDnsLabel(name, prefix);
 
 /** The names of services. */
-export const dns1035Label: NameRule = rule(
+export const dns1035Label: PatternRule = rule(
   63,
   "[a-z]([-a-z0-9]*[a-z0-9])?",
   "a DNS-1035 label must consist of lower case alphanumeric characters or '-', start with an alphabetic character, and end with an alphanumeric character",
@@ -55,7 +60,7 @@ export const pathSegment: NameRule = (name, prefix) =>
     : ["/", "%"].filter((char) => name.includes(char)).map((char) => `may not contain '${char}'`);
 
 /** The values of labels. */
-export const labelValue: NameRule = rule(
+export const labelValue: PatternRule = rule(
   63,
   `(${QUALIFIED})?`,
   `a valid label must be an empty string or ${QUALIFIED_TEXT}`,
@@ -65,6 +70,9 @@ export const labelValue: NameRule = rule(
 );
 
 const namePart = rule(63, QUALIFIED, `must ${QUALIFIED_TEXT}`, "MyName", "my.name", "123-abc");
+
+/** `qualifiedName` without its lengths, as CRDs write it for a condition's type. */
+export const QUALIFIED_NAME_PATTERN = `^(${SUBDOMAIN}/)?(${QUALIFIED})$`;
 
 /** The keys of labels and annotations, and finalizers. */
 export const qualifiedName: NameRule = (text) => {
