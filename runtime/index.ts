@@ -1,14 +1,6 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 
-export type {
-  HandlerOptions,
-  Index,
-  Informer,
-  InformerHealth,
-  InformerOptions,
-  Registration,
-  SyncOptions,
-} from "./cache/informer.js";
+export type * from "./cache/informer.js";
 export {
   type CacheOptions,
   InformerCache,
@@ -84,31 +76,11 @@ export {
 } from "./meta/selectors.js";
 export type * from "./meta/status.js";
 export { microTime, timestamp } from "./meta/time.js";
-export type {
-  Apply,
-  ApplyMeta,
-  Cached,
-  DeepPartial,
-  DeepReadonly,
-  Frozen,
-  Input,
-  NamespacedMeta,
-  Stored,
-  StoredMeta,
-} from "./meta/views.js";
+export type * from "./meta/views.js";
 
 export { ConnectionError } from "./transport/connection-error.js";
 export type { RequestInfo } from "./transport/request-info.js";
 export type { Impersonation } from "./transport/impersonation.js";
-export type {
-  HttpHeaders,
-  HttpRequest,
-  HttpResponse,
-  Middleware,
-  Send,
-  Transport,
-  MessageSocket,
-  Upgrade,
-} from "./transport/transport.js";
+export type * from "./transport/transport.js";
 
 export { type QueueMetrics, WorkQueue, type WorkQueueOptions } from "./workqueue/work-queue.js";

@@ -9,6 +9,7 @@ import {
   qualifiedName,
   type Resource,
 } from "../meta/resource.js";
+import { overlay } from "../util/options.js";
 import { aborted, onAbort, timeoutError } from "../util/signals.js";
 import type { Cached } from "../meta/views.js";
 import type { Informer, InformerOptions, SyncOptions } from "./informer.js";
@@ -155,13 +156,6 @@ export class InformerCache {
     }
     return view as InformerFor<R>;
   }
-}
-
-function overlay(base: CacheOptions, over: CacheOptions): CacheOptions {
-  return {
-    ...base,
-    ...Object.fromEntries(Object.entries(over).filter(([, value]) => value !== undefined)),
-  };
 }
 
 function scopeOf(

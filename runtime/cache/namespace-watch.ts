@@ -1,4 +1,4 @@
-import { isExpired } from "../transport/api-error.js";
+import { isApiError, isExpired } from "../transport/api-error.js";
 import type { WatchSource } from "../watch/source.js";
 import type { Mirror, Snapshot } from "../watch/mirror.js";
 import type { WatchEvent } from "../meta/object.js";
@@ -6,7 +6,8 @@ import { Reflector, type ReflectorSink } from "../watch/reflector.js";
 import type { Logger } from "../util/logger.js";
 import type { Stored } from "../meta/views.js";
 import { ConnectionError } from "../transport/connection-error.js";
-import { explainFailure } from "./advice.js";
+import { messageOf } from "../util/errors.js";
+import { apiVersionOf, qualifiedName, type Resource } from "../meta/resource.js";
 
 /** What a watch tells its informer. */
 export interface ProgressListener {
@@ -86,4 +87,17 @@ export class NamespaceWatch implements ReflectorSink {
     this.#logged = { message, at: Date.now() };
     this.#logger.error(fields, `The informer cannot watch, and keeps trying: ${message}`);
   }
+}
+
+/** Why an informer's request failed, with what to grant or install where that is the cause. */
+function explainFailure(error: unknown, resource: Resource, namespace: string | undefined): string {
+  if (isApiError(error, "Forbidden")) {
+    const role = namespace === undefined ? "a ClusterRole" : `a Role in namespace "${namespace}"`;
+    const rule = `{ apiGroups: ["${resource.group}"], resources: ["${resource.plural}"], verbs: ["list", "watch"] }`;
+    return `${error.message}. Grant ${rule} with ${role}`;
+  }
+  if (isApiError(error, "NotFound")) {
+    return `the server does not serve ${resource.plural} in ${apiVersionOf(resource)}. Install the CRD ${qualifiedName(resource)} with version ${resource.version}`;
+  }
+  return messageOf(error);
 }

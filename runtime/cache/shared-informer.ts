@@ -5,7 +5,7 @@ import { Paths } from "../client/paths.js";
 import { keyOf } from "../meta/keys.js";
 import { type Logger, withFields } from "../util/logger.js";
 import { ALL_NAMESPACES, qualifiedName, type Resource } from "../meta/resource.js";
-import { LinkedAbort, onAbort, startTimer, timeoutError } from "../util/signals.js";
+import { abortable, LinkedAbort, timeoutError } from "../util/signals.js";
 import type { Stored } from "../meta/views.js";
 import { NamespaceWatch } from "./namespace-watch.js";
 import type {
@@ -47,8 +47,7 @@ export class SharedInformer implements Informer<Stored> {
   readonly #host: SubscriptionHost;
   readonly #store = new Store();
   readonly #watches: readonly NamespaceWatch[];
-  /** Each with the function that stops its resync. */
-  readonly #subscriptions = new Map<Subscription, () => void>();
+  readonly #subscriptions = new Set<Subscription>();
   readonly #waiters = new Set<() => void>();
   #synced = false;
   #state: "new" | "running" | "stopped" = "new";
@@ -83,19 +82,10 @@ export class SharedInformer implements Informer<Stored> {
     };
     const progress = { onListBegun: () => preparer.reset(), onProgress: () => this.#onProgress() };
     this.#watches = (scope.namespaces ?? [undefined]).map((namespace) => {
-      const collection = new Collection(
-        connection,
-        new Paths(resource, namespace ?? ALL_NAMESPACES),
-        scope,
-        scope.metadataOnly,
-      );
-      return new NamespaceWatch(
-        collection,
-        namespace,
-        new Mirror(this.#store.objects, listener, () => this.#store.keysIn(namespace)),
-        progress,
-        this.#logger,
-      );
+      const paths = new Paths(resource, namespace ?? ALL_NAMESPACES);
+      const collection = new Collection(connection, paths, scope, scope.metadataOnly);
+      const mirror = new Mirror(this.#store.objects, listener, () => this.#store.keysIn(namespace));
+      return new NamespaceWatch(collection, namespace, mirror, progress, this.#logger);
     });
   }
 
@@ -131,19 +121,20 @@ export class SharedInformer implements Informer<Stored> {
     const subscription = new Subscription(handler, this.#host);
     const { objects } = this.#store;
     const remove = (): void => {
-      this.#subscriptions.get(subscription)?.();
       this.#subscriptions.delete(subscription);
       void subscription.stop();
       this.#wakeWaiters();
     };
     if (this.#state !== "stopped") {
-      this.#subscriptions.set(
-        subscription,
-        resyncMs > 0 ? this.#resync(subscription, Math.max(resyncMs, MIN_RESYNC_MS)) : () => {},
-      );
+      this.#subscriptions.add(subscription);
       for (const object of objects.values())
         subscription.push({ type: "add", object, initial: true }, objects.size);
       if (this.#synced) subscription.push({ type: "synced" }, objects.size);
+      if (resyncMs > 0)
+        subscription.every(Math.max(resyncMs, MIN_RESYNC_MS), () => {
+          for (const object of this.#synced ? objects.values() : [])
+            subscription.push({ type: "update", object, previous: object }, objects.size);
+        });
     }
     return {
       get hasSynced() {
@@ -151,15 +142,10 @@ export class SharedInformer implements Informer<Stored> {
       },
       waitForSync: (options) =>
         this.#waitForSync(options, () => {
-          if (
-            subscription.synced ||
-            this.#state === "stopped" ||
-            this.#subscriptions.has(subscription)
-          )
-            return subscription.synced;
-          throw new Error(
-            `The handler of ${qualifiedName(this.resource)} was removed before it synced`,
-          );
+          const removed = this.#state !== "stopped" && !this.#subscriptions.has(subscription);
+          if (subscription.synced || !removed) return subscription.synced;
+          const name = qualifiedName(this.resource);
+          throw new Error(`The handler of ${name} was removed before it synced`);
         }),
       remove,
     };
@@ -194,9 +180,8 @@ export class SharedInformer implements Informer<Stored> {
 
   /** Resolves once `condition` holds, which is tested whenever the cache moves on. Rejects if the informer stops first. */
   until(condition: () => boolean, signal: AbortSignal | undefined): Promise<void> {
-    let unlink = (): void => {};
-    let check = (): void => {};
-    return new Promise<void>((resolve, reject) => {
+    let check: () => void;
+    const met = new Promise<void>((resolve, reject) => {
       check = () => {
         try {
           if (condition()) resolve();
@@ -207,12 +192,9 @@ export class SharedInformer implements Informer<Stored> {
         }
       };
       this.#waiters.add(check);
-      unlink = onAbort(signal, () => reject(signal?.reason));
       check();
-    }).finally(() => {
-      unlink();
-      this.#waiters.delete(check);
     });
+    return abortable(met, signal).finally(() => this.#waiters.delete(check));
   }
 
   /** Resolves once `signal` has aborted, the watches have closed, and no handler is running. */
@@ -221,10 +203,7 @@ export class SharedInformer implements Informer<Stored> {
     await Promise.all(this.#watches.map((watch) => watch.reflector.run(signal)));
     this.#state = "stopped";
     this.#wakeWaiters();
-    const stopping = [...this.#subscriptions].map(([subscription, stopResync]) => {
-      stopResync();
-      return subscription.stop();
-    });
+    const stopping = [...this.#subscriptions].map((subscription) => subscription.stop());
     this.#subscriptions.clear();
     await Promise.all(stopping);
   }
@@ -278,27 +257,7 @@ export class SharedInformer implements Informer<Stored> {
   }
 
   #broadcast(notice: Notice): void {
-    for (const subscription of this.#subscriptions.keys())
+    for (const subscription of this.#subscriptions)
       subscription.push(notice, this.#store.objects.size);
-  }
-
-  /** Returns the function that stops it. */
-  #resync(subscription: Subscription, periodMs: number): () => void {
-    const { objects } = this.#store;
-    let stop: () => void;
-    const schedule = (): void => {
-      stop = startTimer(
-        periodMs,
-        () => {
-          schedule();
-          if (!this.#synced) return;
-          for (const object of objects.values())
-            subscription.push({ type: "update", object, previous: object }, objects.size);
-        },
-        { keepAlive: false },
-      );
-    };
-    schedule();
-    return () => stop();
   }
 }

@@ -2,6 +2,7 @@ import { Fifo } from "../util/fifo.js";
 import { keyOf } from "../meta/keys.js";
 import type { Logger } from "../util/logger.js";
 import { nextTurn, Pacer } from "../util/pacing.js";
+import { startTimer } from "../util/signals.js";
 import type { Stored } from "../meta/views.js";
 
 /** Hears of changes, in order. If a method returns a promise, the next call waits for it. */
@@ -47,6 +48,7 @@ export class Subscription {
   #syncedAfterMerged = false;
   #draining: Promise<void> | undefined;
   #stopped = false;
+  #stopTimer: (() => void) | undefined;
 
   constructor(handler: EventHandler<Stored>, host: SubscriptionHost) {
     this.#handler = handler;
@@ -68,9 +70,16 @@ export class Subscription {
     this.#draining ??= this.#drain();
   }
 
+  /** Calls `resync` once in each period, until it stops. */
+  every(periodMs: number, resync: () => void): void {
+    const fire = (): void => (this.every(periodMs, resync), resync());
+    this.#stopTimer = startTimer(periodMs, fire, { keepAlive: false });
+  }
+
   /** Drops the events that wait, and resolves when a call in progress has ended. */
   async stop(): Promise<void> {
     this.#stopped = true;
+    this.#stopTimer?.();
     this.#exact.clear();
     this.#merged.clear();
     await this.#draining;

@@ -8,9 +8,9 @@ import { BodyBuffer, LineSplitter } from "../transport/body.js";
 import { ApiError, isExpired } from "../transport/api-error.js";
 import type { StreamEvent, StreamReader, WatchSource } from "../watch/source.js";
 import { readListPage } from "./list-page.js";
-import type { ListOptions, Selection } from "./options.js";
+import type { ListOptions, RequestOptions, Selection } from "./options.js";
 import { type Paths, type Query, selectionQuery } from "./paths.js";
-import type { RestClient } from "./rest-client.js";
+import type { ApiRequest, RestClient } from "./rest-client.js";
 
 type Page = ReturnType<typeof readListPage>;
 
@@ -100,12 +100,7 @@ export class Collection implements WatchSource {
   /** Makes one watch request and reads it to its end. An unfinished last line is dropped. */
   async watchOnce(query: Query, signal: AbortSignal, reader: StreamReader): Promise<void> {
     const path = this.#path;
-    const request = {
-      path,
-      query: { ...this.#selection, watch: true, allowWatchBookmarks: true, ...query },
-      headers: this.#metadataOnly ? acceptMetadata("PartialObjectMetadata") : undefined,
-      signal,
-    };
+    const request = this.#request({ watch: true, allowWatchBookmarks: true, ...query }, { signal });
     const what = `An event of ${path}`;
     const onLine = (line: string): void => {
       const event = parseJson(line, what) as StreamEvent | { type: "ERROR"; object: Status };
@@ -135,23 +130,16 @@ export class Collection implements WatchSource {
   }
 
   async #page(options: ListOptions, token: string | undefined, buffer: BodyBuffer): Promise<Page> {
-    const {
-      resourceVersion,
-      resourceVersionMatch,
-      pageSize = DEFAULT_PAGE_SIZE,
-      signal,
-      timeoutMs,
-    } = options;
+    const { resourceVersion, resourceVersionMatch, pageSize = DEFAULT_PAGE_SIZE } = options;
     const from = token ? { continue: token } : { resourceVersion, resourceVersionMatch };
-    const path = this.#path;
-    const request = {
-      path,
-      query: { ...this.#selection, limit: pageSize || undefined, ...from },
-      headers: this.#metadataOnly ? acceptMetadata("PartialObjectMetadataList") : undefined,
-      signal,
-      timeoutMs,
-    };
+    const request = this.#request({ limit: pageSize || undefined, ...from }, options);
     const bytes = await this.client.exchange(request, ({ body }) => buffer.read(body));
-    return readListPage(bytes, `The answer to GET ${path}`);
+    return readListPage(bytes, `The answer to GET ${this.#path}`);
+  }
+
+  #request(own: Query, { signal, timeoutMs }: RequestOptions): ApiRequest {
+    const as = own.watch ? "PartialObjectMetadata" : "PartialObjectMetadataList";
+    const headers = this.#metadataOnly ? acceptMetadata(as) : undefined;
+    return { path: this.#path, query: { ...this.#selection, ...own }, headers, signal, timeoutMs };
   }
 }

@@ -1,4 +1,4 @@
-import { parseJson } from "../util/errors.js";
+import { parseJson, parseJsonIfValid } from "../util/errors.js";
 import type { List, ListMeta } from "../meta/object.js";
 import type { Stored } from "../meta/views.js";
 
@@ -21,15 +21,15 @@ export function* readListPage(bytes: Buffer, what: string): Generator<Stored, Li
   const opening = bytes.subarray(first, first + MAX_OPENING_BYTES).indexOf(METADATA);
   let start = first;
   // The head parses only if these are the list's own items, not a field of that name further in.
-  if (opening >= 0 && head.endsWith(ITEMS) && parsed(`${head}]}`)) {
+  if (opening >= 0 && head.endsWith(ITEMS) && parseJsonIfValid(`${head}]}`)) {
     const border = Buffer.concat([
       Buffer.from("},"),
       bytes.subarray(first, first + opening + METADATA.length),
     ]);
     for (let end; (end = bytes.indexOf(border, start)) >= 0; start = end + 2) {
-      const item = parsed(bytes.toString("utf8", start, end + 1));
+      const item = parseJsonIfValid(bytes.toString("utf8", start, end + 1));
       if (!item) break;
-      yield item;
+      yield item as Stored;
     }
   }
   const text = start === first ? bytes.toString() : head + bytes.toString("utf8", start);
@@ -38,12 +38,4 @@ export function* readListPage(bytes: Buffer, what: string): Generator<Stored, Li
   if (rest?.items === undefined) throw new SyntaxError(`${what} is not a list`);
   yield* rest.items ?? [];
   return rest.metadata ?? {};
-}
-
-function parsed(text: string): Stored | undefined {
-  try {
-    return JSON.parse(text) as Stored;
-  } catch {
-    return undefined;
-  }
 }

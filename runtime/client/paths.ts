@@ -27,15 +27,11 @@ export function withQuery(path: string, query: Query | undefined): string {
 }
 
 /** The query parameters of a selection. */
-export function selectionQuery({
-  labelSelector,
-  fieldSelector,
-}: Selection): Record<keyof Selection, string | undefined> {
+export function selectionQuery(selection: Selection): Record<keyof Selection, string | undefined> {
+  const { labelSelector = "", fieldSelector = "" } = selection;
   return {
-    labelSelector:
-      labelSelector === undefined ? undefined : formatSelector(labelSelector) || undefined,
-    fieldSelector:
-      fieldSelector === undefined ? undefined : formatFieldSelector(fieldSelector) || undefined,
+    labelSelector: formatSelector(labelSelector) || undefined,
+    fieldSelector: formatFieldSelector(fieldSelector) || undefined,
   };
 }
 
@@ -45,12 +41,8 @@ export function selectionQuery({
  */
 export function segment(what: string, value: unknown): string {
   if (typeof value === "string" && !/^\.{0,2}$|[/%]/.test(value)) return encodeURIComponent(value);
-  const shown =
-    typeof value === "string"
-      ? JSON.stringify(value)
-      : typeof value === "object" && value
-        ? "an object"
-        : String(value);
+  const other = typeof value === "object" && value ? "an object" : String(value);
+  const shown = typeof value === "string" ? JSON.stringify(value) : other;
   throw new TypeError(
     `${what} cannot be ${shown}: it must be text other than "", "." and "..", without "/" or "%"`,
   );

@@ -45,7 +45,7 @@ import type {
   PortForwardOptions,
 } from "./pod-streams.js";
 import { SubresourceClient, type SubresourceClientFor } from "./subresource-client.js";
-import { states, watch } from "../watch/watch.js";
+import { changes, LISTED, states } from "../watch/watch.js";
 
 type SubresourcesOf<X extends Traits> = X extends {
   subresources: infer All extends Record<string, Subresource>;
@@ -84,11 +84,8 @@ export class ResourceClient<
 
   /** Reads only the metadata of one object. */
   async getMetadata(name: string, options?: GetOptions): Promise<Stored<MetadataOnly<T>, S>> {
-    const { metadata } = await this.#at().get<Stored>(
-      name,
-      options,
-      acceptMetadata("PartialObjectMetadata"),
-    );
+    const headers = acceptMetadata("PartialObjectMetadata");
+    const { metadata } = await this.#at().get<Stored>(name, options, headers);
     return this.#typed({ metadata }) as Stored<MetadataOnly<T>, S>;
   }
 
@@ -113,8 +110,8 @@ export class ResourceClient<
   async *watch(
     options: WatchOptions<FieldPath<X>> = {},
   ): AsyncGenerator<WatchEvent<Stored<T, S>>, void, undefined> {
-    const events = watch(this.#collection(options), options.signal, options.resourceVersion);
-    yield* events as AsyncGenerator<WatchEvent<Stored<T, S>>>;
+    const all = changes(this.#collection(options), options.signal, options.resourceVersion);
+    for await (const change of all) if (change !== LISTED) yield change as WatchEvent<Stored<T, S>>;
   }
 
   /** Resolves with the object once it exists and `condition` holds. */
@@ -215,18 +212,11 @@ export class ResourceClient<
     first: string | Input<Scale>,
     ...rest: (object | undefined)[]
   ): Promise<Stored<Scale, S>> {
-    const [scale, options] = (typeof first === "object" ? [first, ...rest] : rest) as [
-      Partial<Scale>,
-      WriteOptions?,
-    ];
-    const name = typeof first === "object" ? nameOf(first) : first;
-    const body = {
-      apiVersion: "autoscaling/v1",
-      kind: "Scale",
-      ...scale,
-      metadata: { name, ...scale.metadata },
-    };
-    return this.#at("scale").update(name, body, options);
+    if (typeof first === "object") return this.updateScale(nameOf(first) as string, first, rest[0]);
+    const [scale, options] = rest as [Partial<Scale>, WriteOptions?];
+    const metadata = { name: first, ...scale.metadata };
+    const body = { apiVersion: "autoscaling/v1", kind: "Scale", ...scale, metadata };
+    return this.#at("scale").update(first, body, options);
   }
 
   /** Changes the scale with a merge patch: `{ spec: { replicas: 3 } }`. */
@@ -307,12 +297,8 @@ export class ResourceClient<
       items = [];
       return (object) => items.push(object as Item);
     });
-    return {
-      apiVersion: apiVersionOf(resource),
-      kind: `${resource.kind}List`,
-      metadata: { resourceVersion },
-      items,
-    };
+    const kind = `${resource.kind}List`;
+    return { apiVersion: apiVersionOf(resource), kind, metadata: { resourceVersion }, items };
   }
 
   async #wait(

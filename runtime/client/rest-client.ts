@@ -1,5 +1,6 @@
 import type { Rate } from "../util/backoff.js";
 import { createLogger, type Logger } from "../util/logger.js";
+import { overlay } from "../util/options.js";
 import { LinkedAbort } from "../util/signals.js";
 import { readJson, releasing } from "../transport/body.js";
 import { requestInfo } from "../transport/request-info.js";
@@ -83,29 +84,24 @@ export class RestClient implements AsyncDisposable {
   readonly #shared: Shared;
   readonly #send: Send;
   readonly #headers: HttpHeaders;
-  readonly #identity: HttpHeaders;
-  readonly #userAgent: string;
-  readonly #timeoutMs: number;
+  readonly #options: ConnectionOptions;
   /** Its own, and those of the connections that it was derived from. */
   readonly #signals: readonly AbortSignal[];
 
   /** `source` is a transport, or a connection whose sockets and settings the new one starts from. */
-  constructor(source: Transport | RestClient, options: ConnectionOptions = {}) {
+  constructor(source: Transport | RestClient, own: ConnectionOptions = {}) {
     const parent = source instanceof RestClient ? source : undefined;
-    this.logger = options.logger ?? parent?.logger ?? createLogger();
-    this.namespace = options.namespace || (parent?.namespace ?? "default");
-    this.fieldManager = options.fieldManager ?? parent?.fieldManager;
+    const options = (this.#options = overlay(parent ? parent.#options : {}, own));
+    this.logger = options.logger ??= createLogger();
+    this.namespace = options.namespace || "default";
+    this.fieldManager = options.fieldManager;
     this.#shared = parent ? parent.#shared : share(source as Transport, options, this.logger);
-    this.#send = chain(options.middleware ?? [], parent ? parent.#send : this.#shared.send);
-    this.#timeoutMs = options.timeoutMs ?? (parent ? parent.#timeoutMs : DEFAULT_TIMEOUT_MS);
-    this.#signals = [...(parent ? parent.#signals : []), options.signal].filter((each) => !!each);
-    this.#identity =
-      options.impersonate || !parent ? impersonationHeaders(options.impersonate) : parent.#identity;
-    this.#userAgent = options.userAgent ?? (parent ? parent.#userAgent : "kubeloom");
+    this.#send = chain(own.middleware ?? [], parent ? parent.#send : this.#shared.send);
+    this.#signals = [...(parent ? parent.#signals : []), own.signal].filter((each) => !!each);
     this.#headers = {
       accept: "application/json",
-      "user-agent": headerValue(this.#userAgent),
-      ...this.#identity,
+      "user-agent": headerValue(options.userAgent ?? "kubeloom"),
+      ...impersonationHeaders(options.impersonate),
     };
   }
 
@@ -231,7 +227,7 @@ export class RestClient implements AsyncDisposable {
           ? body
           : Buffer.from(typeof body === "string" ? body : encodeJson(body)),
       signal,
-      timeoutMs: request.timeoutMs ?? this.#timeoutMs,
+      timeoutMs: request.timeoutMs ?? this.#options.timeoutMs ?? DEFAULT_TIMEOUT_MS,
       stream,
     };
   }
@@ -262,10 +258,6 @@ function share(transport: Transport, options: ConnectionOptions, logger: Logger)
       for (const observer of observers) observer.onRequest?.(observed);
     }
   };
-  return {
-    transport,
-    observers,
-    closed,
-    send: chain(options.rateLimit ? [rateLimit(options.rateLimit, closed.signal)] : [], observed),
-  };
+  const limit = options.rateLimit ? [rateLimit(options.rateLimit, closed.signal)] : [];
+  return { transport, observers, closed, send: chain(limit, observed) };
 }

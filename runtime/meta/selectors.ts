@@ -13,8 +13,10 @@ export type Selector = string | DeepReadonly<LabelSelector> | Readonly<Record<st
 export type FieldSelector<Path extends string = string> =
   string | { readonly [P in Path]?: FieldValue | { readonly not: FieldValue } };
 
+/** What a field can be compared with. */
 export type FieldValue = string | number | boolean;
 
+/** An object's labels, if it has any. */
 export type Labels = Readonly<Record<string, string>> | undefined;
 
 /** One test of a selector. Equality is `In` with one value. */

@@ -1,3 +1,4 @@
+import { parseJsonIfValid } from "../util/errors.js";
 import { isObject } from "../util/json.js";
 import type { Status, StatusReason } from "../meta/status.js";
 import { header, readText, retryAfterSeconds } from "./body.js";
@@ -70,27 +71,18 @@ const MAX_QUOTED_CHARACTERS = 300;
 export async function errorOf(request: HttpRequest, response: HttpResponse): Promise<ApiError> {
   const text = await readText(response.body);
   const location = header(response.headers, "location")?.replace(/\?.*/s, "");
-  const status = statusIn(text) ?? {
-    status: "Failure",
-    message: location
-      ? `redirected to ${location}, which is not followed`
-      : text.trim().slice(0, MAX_QUOTED_CHARACTERS),
-  };
+  const answer = parseJsonIfValid(text);
+  const message = location
+    ? `redirected to ${location}, which is not followed`
+    : text.trim().slice(0, MAX_QUOTED_CHARACTERS);
+  const status: Status =
+    isObject(answer) && answer.kind === "Status" ? answer : { status: "Failure", message };
   status.code = response.status;
   const wait = retryAfterSeconds(response.headers);
   if (wait !== undefined) status.details = { retryAfterSeconds: wait, ...status.details };
   if (request.body !== undefined && request.group === "" && request.resource === "secrets")
     redact(status);
   return new ApiError(describeRequest(request), status);
-}
-
-function statusIn(text: string): Status | undefined {
-  try {
-    const value: unknown = JSON.parse(text);
-    return isObject(value) && value.kind === "Status" ? value : undefined;
-  } catch {
-    return undefined;
-  }
 }
 
 /** The server quotes a malformed patch back, merged into the stored object, and a Secret must not reach a log. */

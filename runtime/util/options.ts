@@ -31,3 +31,9 @@ export function pickOptions<Options extends object>(
   const known = Object.entries(options).filter(([name]) => Object.hasOwn(names, name));
   return Object.fromEntries(known) as Options;
 }
+
+/** A copy of `base` with each option that `over` sets. An `undefined` one sets nothing. */
+export function overlay<Options extends object>(base: Options, over: NoInfer<Options>): Options {
+  const set = Object.entries(over).filter(([, value]) => value !== undefined);
+  return { ...base, ...Object.fromEntries(set) };
+}

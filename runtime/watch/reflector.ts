@@ -4,7 +4,7 @@ import type { Stored } from "../meta/views.js";
 import { isApiError, isExpired } from "../transport/api-error.js";
 import { ConnectionError } from "../transport/connection-error.js";
 import { TokenBucket } from "../util/backoff.js";
-import { LinkedAbort, sleep, startTimer, timeoutError } from "../util/signals.js";
+import { LinkedAbort, sleep, startTimer } from "../util/signals.js";
 import { FailureStreak, isUnreachable } from "./failure-streak.js";
 import type { Snapshot } from "./mirror.js";
 import type { StreamEvent, WatchSource } from "./source.js";
@@ -144,11 +144,8 @@ export class Reflector {
       stopSteadyTimer = startTimer(STEADY_MS, () => this.#onSteady(abort));
       return this.#sink.onContact();
     };
-    const finishList = async (
-      { snapshot, following }: StreamingList,
-      version: string,
-    ): Promise<void> => {
-      await this.#commit(snapshot, version);
+    const finishList = async ({ snapshot, following, version }: StreamingList): Promise<void> => {
+      await this.#commit(snapshot, version as string);
       list = undefined;
       if (client.silenceLimitMs) term.shorten(client.silenceLimitMs);
       for (const event of following) this.#deliver(event);
@@ -157,13 +154,7 @@ export class Reflector {
 
     try {
       await this.#source.watchOnce({ ...from, timeoutSeconds }, abort.signal, {
-        onOpen: () => {
-          if (list)
-            list.waitForMarker(() =>
-              abort.abort(timeoutError("The streaming list has no end marker")),
-            );
-          else void goLive();
-        },
+        onOpen: () => (list ? list.waitForMarker(abort) : void goLive()),
         onEvent: (event) => {
           heard = true;
           if (list) list.take(event);
@@ -171,7 +162,7 @@ export class Reflector {
         },
         onChunk: () => {
           if (!list) return this.#sink.onContact();
-          return list.version === undefined ? undefined : finishList(list, list.version);
+          return list.version === undefined ? undefined : finishList(list);
         },
       });
     } catch (error) {

@@ -1,4 +1,4 @@
-import { startTimer } from "../util/signals.js";
+import { startTimer, timeoutError } from "../util/signals.js";
 import type { StreamEvent } from "./source.js";
 import type { Snapshot } from "./mirror.js";
 
@@ -24,11 +24,13 @@ export class StreamingList {
     this.snapshot = snapshot;
   }
 
-  /** Calls `giveUp` if the stream falls silent before the marker, until `stopWaiting`. */
-  waitForMarker(giveUp: () => void): void {
+  /** Aborts `watch` if the stream falls silent before the marker, until `stopWaiting`. */
+  waitForMarker(watch: AbortController): void {
     this.#heard = false;
     this.#stopTimer = startTimer(SILENCE_MS, () =>
-      this.#heard ? this.waitForMarker(giveUp) : giveUp(),
+      this.#heard
+        ? this.waitForMarker(watch)
+        : watch.abort(timeoutError("The streaming list has no end marker")),
     );
   }
 

@@ -27,10 +27,8 @@ export class WatchTerm {
       ? Math.max(1, Math.floor((limitMs / 1000) * 0.75))
       : Math.round(jitter(300, 1));
     const overdue = new ConnectionError("The watch", "the server did not end it on time", true);
-    this.#endAfter(
-      Math.max(limitMs ?? 0, this.timeoutSeconds * 1000 + (limitMs ? 0 : OVERDUE_MS)),
-      overdue,
-    );
+    const termMs = this.timeoutSeconds * 1000;
+    this.#endAfter(limitMs ? Math.max(limitMs, termMs) : termMs + OVERDUE_MS, overdue);
   }
 
   /** Hands over soon to a short watch. A streaming list cannot begin as one, since it may take long. */

@@ -10,12 +10,12 @@ import { Reflector, type ReflectorSink } from "./reflector.js";
 import type { WatchSource } from "./source.js";
 
 /** Marks the end of a list among the events. */
-const LISTED = Symbol("listed");
+export const LISTED = Symbol("listed");
 
 type Change = WatchEvent<Stored> | typeof LISTED;
 
-/** Runs a reflector for as long as its changes are being taken, and no faster. */
-async function* changes(
+/** Yields changes across reconnections, read no faster than they are taken, until the signal aborts. */
+export async function* changes(
   source: WatchSource,
   signal: AbortSignal | undefined,
   from?: string,
@@ -83,15 +83,6 @@ async function* changes(
     lifetime.unlink();
     await running;
   }
-}
-
-/** Yields a collection's changes across reconnections, until the signal aborts or the loop is left. */
-export async function* watch(
-  source: WatchSource,
-  signal: AbortSignal | undefined,
-  from: string | undefined,
-): AsyncGenerator<WatchEvent<Stored>, void, undefined> {
-  for await (const change of changes(source, signal, from)) if (change !== LISTED) yield change;
 }
 
 /** Yields the state of a collection of one object, at first and after each change. */
