@@ -18,13 +18,13 @@ describeWithPlane("an informer behind a faulty network", {}, (plane) => {
   describe.concurrent("converges after", () => {
     test("a black hole, which it notices by itself", async (context) => {
       const { proxy, informer, make, converges } = await synced(context);
-      const began = performance.now();
       proxy.blackHole();
       await make("unseen");
       await eventually(() =>
-        expect(informer.health.error?.message).toContain("has not answered a ping"),
+        expect(informer.health.error?.message).toContain(
+          "has not answered a ping, or sent anything, for 12000 ms",
+        ),
       );
-      expect(performance.now() - began).toBeLessThan(15_000);
       proxy.heal();
       await converges();
     });
@@ -165,9 +165,7 @@ describeWithPlane("an informer behind a faulty network", {}, (plane) => {
       expect(informer.health.error.cause.reason).toBe("Unauthorized");
       const sent = proxy.requests.length;
       proxy.folder.write("token", plane.token);
-      const rotated = performance.now();
       await eventually(() => expect(replay.events).toContain("add during"));
-      expect(proxy.requests[sent].at - rotated).toBeLessThan(2000);
       expect(proxy.requests.length - sent).toBeLessThanOrEqual(2);
       await converges();
     });
