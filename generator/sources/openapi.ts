@@ -1,3 +1,4 @@
+import { stringifyJson } from "../../runtime/meta/encode.js";
 import { compareText } from "../../runtime/util/text.js";
 import { nameRules, refuser } from "../../runtime/manifests/crd.js";
 import type { Manifest } from "../../runtime/manifests/index.js";
@@ -176,7 +177,7 @@ const verbsOf = (operations: readonly Operation[]): Verb[] =>
 /** Whether a schema refers to nothing but the meta types, as a custom resource's never does. */
 const isSelfContained = (schema: Fields): boolean =>
   !/"\$ref":"#\/components\/schemas\/(?!io\.k8s\.apimachinery\.pkg\.apis\.meta\.v1\.ObjectMeta")/.test(
-    JSON.stringify(schema),
+    stringifyJson(schema),
   );
 
 /** The name of the schema of the object that some operations read or write. Streams have none. */

@@ -1,7 +1,8 @@
 import { limits } from "../meta/reading/limits.js";
 import { readYaml } from "../meta/reading/yaml.js";
 import { fieldPath } from "../util/json.js";
-import { parse, stringify } from "../schema/json.js";
+import { decodeJson } from "../meta/decode.js";
+import { stringifyJson } from "../meta/encode.js";
 
 const LOOKS_LIKE_JSON = /^\s*\{\s*"/;
 const SURROGATE_ESCAPE = /\\ud[89a-f]/i;
@@ -24,8 +25,8 @@ export function readBody(text: string | undefined, mediaType: string): unknown {
 }
 
 function readAsJson(text: string): unknown {
-  if (!SURROGATE_ESCAPE.test(text)) return parse(text);
-  return parse(text.replace(ESCAPE, (escape, lone?: string) => (lone ? "\ufffd" : escape)));
+  if (!SURROGATE_ESCAPE.test(text)) return decodeJson(text);
+  return decodeJson(text.replace(ESCAPE, (escape, lone?: string) => (lone ? "\ufffd" : escape)));
 }
 
 /** Even JSON goes through the server's YAML 1.1 parser, which refuses or folds some of it. */
@@ -36,7 +37,7 @@ function readAsYaml(given: string): unknown {
     ? given.replaceAll("\u0085", "\n").replace(/(?:(?<! ) +)?([\u2028\u2029]) */g, "$1")
     : given;
   try {
-    if (isJson) return parse(text);
+    if (isJson) return decodeJson(text);
   } catch {
     // Flow-style YAML starts like JSON.
   }
@@ -45,7 +46,7 @@ function readAsYaml(given: string): unknown {
 
 /** The paths of the fields that JSON `text` gives more than once. `body` is its value. */
 export function repeatedFields(text: string, body: unknown): string[] {
-  if (!LOOKS_LIKE_JSON.test(text) || stringify(body) === text) return [];
+  if (!LOOKS_LIKE_JSON.test(text) || stringifyJson(body) === text) return [];
   const repeated = new Set<string>();
   const open: { step: string | number; names: Set<string> }[] = [];
   for (const [token, quoted = "", colon] of text.matchAll(JSON_TOKEN)) {

@@ -1,5 +1,6 @@
 import { apiVersionOf, qualifiedName, type Verb } from "../meta/resource.js";
-import { stringify, stringifyFinal } from "../schema/json.js";
+import { stringifyJson } from "../meta/encode.js";
+import { stringifyFinal } from "../schema/json.js";
 import { pathSegment } from "../meta/names.js";
 import type { HttpHeaders, HttpResponse } from "../transport/transport.js";
 import type { UserInfo } from "../webhook/review.js";
@@ -35,7 +36,7 @@ export function respond(
   headers: HttpHeaders = {},
 ): HttpResponse {
   const isText = typeof body === "string";
-  const bytes = Buffer.from(isText ? body : stringify(body));
+  const bytes = Buffer.from(isText ? body : stringifyJson(body));
   return {
     status: code,
     headers: { "content-type": isText ? "text/plain" : "application/json", ...headers },

@@ -1,9 +1,9 @@
-import { type Fields, isObject, MAX_DEPTH, setField } from "../util/json.js";
+import { type Fields, isObject, setField } from "../util/json.js";
 import { keyOf } from "../meta/keys.js";
 import type { Logger } from "../util/logger.js";
 import type { KubernetesObject } from "../meta/object.js";
 import type { Stored } from "../meta/views.js";
-import { freezeSharing } from "./share.js";
+import { freezeSharing, SHARED_DEPTH } from "./share.js";
 
 /** Edits an object before it is cached, usually to save memory. It cannot change its identity or version. */
 export type Transform<T extends KubernetesObject = KubernetesObject> = (
@@ -75,7 +75,7 @@ export class ObjectPreparer {
 
 /** A copy such as parsing gives and sharing needs: nothing frozen, used twice or `undefined`. */
 function asParsed(value: unknown, depth: number): unknown {
-  if (depth > MAX_DEPTH) return value;
+  if (depth > SHARED_DEPTH) return value;
   if (Array.isArray(value)) return value.map((item) => asParsed(item, depth + 1));
   if (!isObject(value)) return value;
   const copy: Fields = {};

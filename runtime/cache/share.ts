@@ -1,7 +1,7 @@
 import { type Fields, getField } from "../util/json.js";
 
 /** Deeper parts are frozen without sharing, so that no object can overflow the stack. */
-const MAX_DEPTH = 200;
+export const SHARED_DEPTH = 200;
 
 /** `JSON.parse` already makes one copy of strings up to this length. */
 const INTERNED_LENGTH = 10;
@@ -29,7 +29,7 @@ export function freezeSharing<T extends object>(
 }
 
 function share(value: object, a: unknown, b: unknown, depth: number): unknown {
-  if (depth > MAX_DEPTH) return freezeDeep(value);
+  if (depth > SHARED_DEPTH) return freezeDeep(value);
   if (b === a) b = undefined;
   if (isArray(value))
     return shareArray(value, isArray(a) ? a : undefined, isArray(b) ? b : undefined, depth + 1);

@@ -1,4 +1,4 @@
-import { parseJson } from "../util/errors.js";
+import { decodeJson } from "../meta/decode.js";
 import type { KubernetesObject, List } from "../meta/object.js";
 import { nextTurn, Pacer } from "../util/pacing.js";
 import { apiVersionOf, type Resource } from "../meta/resource.js";
@@ -103,7 +103,7 @@ export class Collection implements WatchSource {
     const request = this.#request({ watch: true, allowWatchBookmarks: true, ...query }, { signal });
     const what = `An event of ${path}`;
     const onLine = (line: string): void => {
-      const event = parseJson(line, what) as StreamEvent | { type: "ERROR"; object: Status };
+      const event = decodeJson(line, what) as StreamEvent | { type: "ERROR"; object: Status };
       if (event.type === "ERROR") throw new ApiError(`Watch ${path}`, event.object);
       if (!event.object?.metadata) throw new SyntaxError(`${what} has no object`);
       if (this.#metadataOnly) event.object = this.#shape(event.object);

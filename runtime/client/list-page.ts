@@ -1,4 +1,4 @@
-import { parseJson, parseJsonIfValid } from "../util/errors.js";
+import { decodeIfJson, decodeJson } from "../meta/decode.js";
 import type { List, ListMeta } from "../meta/object.js";
 import type { Stored } from "../meta/views.js";
 
@@ -21,19 +21,19 @@ export function* readListPage(bytes: Buffer, what: string): Generator<Stored, Li
   const opening = bytes.subarray(first, first + MAX_OPENING_BYTES).indexOf(METADATA);
   let start = first;
   // The head parses only if these are the list's own items, not a field of that name further in.
-  if (opening >= 0 && head.endsWith(ITEMS) && parseJsonIfValid(`${head}]}`)) {
+  if (opening >= 0 && head.endsWith(ITEMS) && decodeIfJson(`${head}]}`)) {
     const border = Buffer.concat([
       Buffer.from("},"),
       bytes.subarray(first, first + opening + METADATA.length),
     ]);
     for (let end; (end = bytes.indexOf(border, start)) >= 0; start = end + 2) {
-      const item = parseJsonIfValid(bytes.toString("utf8", start, end + 1));
+      const item = decodeIfJson(bytes.toString("utf8", start, end + 1));
       if (!item) break;
       yield item as Stored;
     }
   }
   const text = start === first ? bytes.toString() : head + bytes.toString("utf8", start);
-  const rest = parseJson(text, what) as Partial<List<Stored>> | null;
+  const rest = decodeJson(text, what) as Partial<List<Stored>> | null;
   // Taking anything else for an empty list would look like the deletion of every object.
   if (rest?.items === undefined) throw new SyntaxError(`${what} is not a list`);
   yield* rest.items ?? [];

@@ -1,4 +1,5 @@
 import { type Fields, isObject, setField } from "../util/json.js";
+import { stringifyJson } from "../meta/encode.js";
 import type { JsonSchema } from "../meta/schema.js";
 import type { Path } from "../meta/reading/yaml.js";
 
@@ -29,7 +30,7 @@ const scalars = new Map(
 export function mismatch(expected: string, value: unknown): string {
   if (value === undefined || value === null) return "is missing";
   const isScalar = typeof value !== "object";
-  const found = isScalar ? JSON.stringify(value) : Array.isArray(value) ? "a list" : "a mapping";
+  const found = isScalar ? stringifyJson(value) : Array.isArray(value) ? "a list" : "a mapping";
   const fix = expected === "string" && isScalar ? "; put it in quotes" : "";
   return `must be a ${expected}, not ${found}${fix}`;
 }
@@ -42,6 +43,11 @@ function isAbsent(keyword: string, value: unknown): boolean {
   if (keyword === "properties") return isObject(value) && Object.keys(value).length === 0;
   if (value === false) return scalars.get(keyword) === "boolean";
   return value === "" || (Array.isArray(value) && value.length === 0);
+}
+
+/** A value with a number for each `bigint`. A schema's integers are typed, and compared, as numbers. */
+function rounded(value: unknown): unknown {
+  return JSON.parse(stringifyJson(value));
 }
 
 /** A copy of a schema whose keywords hold what they must. */
@@ -75,7 +81,7 @@ export function readSchema(
           : refuse(path, "is not allowed in a CRD; write the schema out in its place");
       case "type":
         if (types.includes(value as string)) return value;
-        return refuse(path, `must be one of ${types.join(", ")}, not ${JSON.stringify(value)}`);
+        return refuse(path, `must be one of ${types.join(", ")}, not ${stringifyJson(value)}`);
       case "properties": {
         const [given, properties] = [mapping(value), {}];
         for (const key in given) setField(properties, key, at(key, schema, given[key]));
@@ -98,15 +104,16 @@ export function readSchema(
       case "default":
       case "example":
       case "externalDocs":
-        return value;
+        return rounded(value);
       case "enum":
-        return list(value);
+        return rounded(list(value));
       case "x-kubernetes-validations":
         return list(value).map((rule, index) => at(index, mapping, rule));
     }
     const type = scalars.get(name);
+    if (type === "number" && typeof value === "bigint") return Number(value);
     if (type) return typeof value === type ? value : refuse(path, mismatch(type, value));
-    if (dialect === "openapi" && name.startsWith("x-kubernetes-")) return value;
+    if (dialect === "openapi" && name.startsWith("x-kubernetes-")) return rounded(value);
     return void onUnknown?.([...path]);
   }
 

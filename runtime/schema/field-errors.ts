@@ -1,5 +1,5 @@
 import type { StatusCause } from "../meta/status.js";
-import { stringify } from "./json.js";
+import { stringifyJson } from "../meta/encode.js";
 
 /** One fault in one field, worded as the server words it. */
 export type FieldError = Required<StatusCause>;
@@ -8,7 +8,7 @@ function fault(reason: string, field: string, ...parts: string[]): FieldError {
   return { reason, message: parts.filter(Boolean).join(": "), field: field || "<nil>" };
 }
 
-const show = (value: unknown): string => stringify(value ?? null);
+const show = (value: unknown): string => stringifyJson(value ?? null);
 
 /** The path of a field below another. */
 export function childPath(parent: string, name: string): string {

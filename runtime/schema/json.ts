@@ -1,36 +1,11 @@
-import { encodeJson } from "../meta/encode.js";
+import { stringifyJson } from "../meta/encode.js";
 import { type Fields, getField, isObject, setField } from "../util/json.js";
-
-const STRING_OR_LONG_INTEGER = /"[^"\\]*(?:\\.[^"\\]*)*"|(?<![\d.eE+-])-?\d{16,19}(?![\d.eE])/g;
-
-/** `JSON.parse`, except that an int64 too large for a number keeps its digits, as a `bigint`. */
-export function parse(text: string): unknown {
-  if (!/[:,[]\s*-?\d{16}/.test(text)) return JSON.parse(text);
-  const mark = crypto.randomUUID();
-  const marked = text.replace(STRING_OR_LONG_INTEGER, (token) => {
-    if (token.startsWith('"') || Number.isSafeInteger(Number(token))) return token;
-    return BigInt.asIntN(64, BigInt(token)) === BigInt(token) ? `"${mark}${token}"` : token;
-  });
-  return JSON.parse(marked, (_key, value: unknown) =>
-    typeof value === "string" && value.startsWith(mark) ? BigInt(value.slice(mark.length)) : value,
-  );
-}
-
-/** The inverse of `parse`. */
-export function stringify(value: unknown): string {
-  try {
-    return JSON.stringify(value);
-  } catch {
-    // It holds a bigint, which is too rare to look for beforehand.
-    return encodeJson(value);
-  }
-}
 
 let latest: { object: object; text: string } | undefined;
 
-/** `stringify` for an object that no longer changes. A write measures, answers with and broadcasts the same one. */
+/** `stringifyJson` for an object that no longer changes. A write measures, answers with and broadcasts the same one. */
 export function stringifyFinal(object: object): string {
-  if (latest?.object !== object) latest = { object, text: stringify(object) };
+  if (latest?.object !== object) latest = { object, text: stringifyJson(object) };
   return latest.text;
 }
 

@@ -8,7 +8,8 @@ import {
   invalidValue,
   requiredValue,
 } from "./field-errors.js";
-import { sorted, stringify } from "./json.js";
+import { stringifyJson } from "../meta/encode.js";
+import { sorted } from "./json.js";
 import { dns1035Label, pathSegment } from "../meta/names.js";
 import { schemaOfField } from "./structural.js";
 import { validateMetadata } from "./validate-metadata.js";
@@ -52,7 +53,7 @@ const repeatedItems: Check = (list, schema, path) => {
     const identity = sorted(
       keys ? Object.fromEntries(keys.map((key) => [key, getField(item ?? {}, key)])) : item,
     );
-    const text = stringify(identity);
+    const text = stringifyJson(identity);
     const count = (counts.get(text) ?? 0) + 1;
     counts.set(text, count);
     return count === 2 ? [duplicateValue(`${path}[${i}]`, identity)] : [];

@@ -1,7 +1,7 @@
 import { deepEqual, getField, isObject } from "../util/json.js";
 import type { JsonSchema } from "../meta/schema.js";
 import { childPath, type FieldError, invalidValue } from "./field-errors.js";
-import { stringify } from "./json.js";
+import { stringifyJson } from "../meta/encode.js";
 import { checkKeywords } from "./keywords.js";
 import { schemaOfField } from "./structural.js";
 
@@ -77,7 +77,7 @@ function correlate(old: unknown, schema: JsonSchema): (item: unknown) => unknown
   const keys = schema["x-kubernetes-list-map-keys"];
   if (!keys || !Array.isArray(old)) return () => undefined;
   const identify = (item: unknown): string =>
-    stringify(keys.map((key) => (isObject(item) ? getField(item, key) : null)));
+    stringifyJson(keys.map((key) => (isObject(item) ? getField(item, key) : null)));
   const items = new Map(old.map((item: unknown) => [identify(item), item]));
   return (item) => items.get(identify(item));
 }

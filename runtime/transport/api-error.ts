@@ -1,4 +1,4 @@
-import { parseJsonIfValid } from "../util/errors.js";
+import { decodeIfJson } from "../meta/decode.js";
 import { isObject } from "../util/json.js";
 import type { Status, StatusReason } from "../meta/status.js";
 import { header, readText, retryAfterSeconds } from "./body.js";
@@ -71,7 +71,7 @@ const MAX_QUOTED_CHARACTERS = 300;
 export async function errorOf(request: HttpRequest, response: HttpResponse): Promise<ApiError> {
   const text = await readText(response.body);
   const location = header(response.headers, "location")?.replace(/\?.*/s, "");
-  const answer = parseJsonIfValid(text);
+  const answer = decodeIfJson(text);
   const message = location
     ? `redirected to ${location}, which is not followed`
     : text.trim().slice(0, MAX_QUOTED_CHARACTERS);

@@ -1,4 +1,4 @@
-import { parseJson } from "../util/errors.js";
+import { decodeJson } from "../meta/decode.js";
 import type { LinkedAbort } from "../util/signals.js";
 import { describeRequest } from "./connection-error.js";
 import type { HttpHeaders, HttpRequest, HttpResponse } from "./transport.js";
@@ -30,7 +30,7 @@ export async function readText(body: HttpResponse["body"], maxBytes?: number): P
 /** The value of a whole JSON answer, or nothing if it is empty. */
 export async function readJson({ body }: HttpResponse, sent: HttpRequest): Promise<unknown> {
   const text = await readText(body);
-  return text === "" ? undefined : parseJson(text, `The answer to ${describeRequest(sent)}`);
+  return text === "" ? undefined : decodeJson(text, `The answer to ${describeRequest(sent)}`);
 }
 
 /**

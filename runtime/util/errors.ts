@@ -19,12 +19,3 @@ export function parseJson(text: string, what: string): unknown {
     throw new SyntaxError(`${what} is not valid JSON (${text.length} characters)`);
   }
 }
-
-/** The value of JSON text, or `undefined` if it is none. */
-export function parseJsonIfValid(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}

@@ -42,47 +42,76 @@ export function setField<T>(object: Record<string, T>, key: string, value: T): v
     });
 }
 
+/** Twice the nesting that an apiserver stores. Only a value that contains itself gets so far. */
+const CIRCULAR_DEPTH = 20_000;
+
+function below(depth: number): number {
+  if (depth < CIRCULAR_DEPTH) return depth + 1;
+  throw new RangeError(`The value is circular, or nested more than ${CIRCULAR_DEPTH} deep`);
+}
+
 /** A deep, mutable copy in which no two parts are the same object, unlike `structuredClone`'s. */
 export function clone<T>(value: T): DeepMutable<T> {
-  return copy(value) as DeepMutable<T>;
-}
-
-function copy(value: unknown): unknown {
-  if (typeof value !== "object" || value === null) return value;
-  if (Array.isArray(value)) return value.map(copy);
-  const result: Fields = { ...value };
-  for (const key in result) {
-    const field = result[key];
-    // The spread made every key an own field, so this assignment is safe for `__proto__` too.
-    if (typeof field === "object" && field !== null) result[key] = copy(field);
+  // Shallow copies whose parts are still the original's. Recursion would overflow the stack.
+  const pending: (Fields | unknown[])[] = [];
+  const depths: number[] = [];
+  const copy = (part: unknown, depth: number): unknown => {
+    if (typeof part !== "object" || part === null) return part;
+    const shallow = Array.isArray(part) ? part.slice() : { ...part };
+    pending.push(shallow);
+    depths.push(below(depth));
+    return shallow;
+  };
+  const root = copy(value, 0);
+  for (let parent; (parent = pending.pop());) {
+    const depth = depths.pop() as number;
+    if (Array.isArray(parent)) {
+      for (let index = 0; index < parent.length; index++)
+        parent[index] = copy(parent[index], depth);
+    } else {
+      // The spread made every key an own field, so this assignment is safe for `__proto__` too.
+      for (const key in parent)
+        if (typeof parent[key] === "object") parent[key] = copy(parent[key], depth);
+    }
   }
-  return result;
+  return root as DeepMutable<T>;
 }
 
-/** Whether two values are the same JSON. Key order and `undefined` fields do not count. */
+/** Whether two values are the same JSON. Key order and `undefined` fields do not count, and `1n` is `1`. */
 export function deepEqual(a: unknown, b: unknown): boolean {
-  if (a === b) return true;
-  if (Array.isArray(a)) {
-    return Array.isArray(b) && a.length === b.length && a.every((item, i) => deepEqual(item, b[i]));
+  // Pairs of objects yet to be compared, each with its depth. Recursion would overflow the stack.
+  const pending: unknown[] = [];
+  if (!mayEqual(a, b, 0, pending)) return false;
+  while (pending.length > 0) {
+    const depth = pending.pop() as number;
+    const right = pending.pop();
+    const left = pending.pop();
+    if (Array.isArray(left)) {
+      if (!Array.isArray(right) || left.length !== right.length) return false;
+      for (let index = 0; index < left.length; index++)
+        if (!mayEqual(left[index], right[index], depth, pending)) return false;
+    } else {
+      if (!isObject(left) || !isObject(right)) return false;
+      for (const key in left)
+        if (!mayEqual(left[key], getField(right, key), depth, pending)) return false;
+      for (const key in right)
+        if (right[key] !== undefined && !Object.hasOwn(left, key)) return false;
+    }
   }
-  if (!isObject(a) || !isObject(b)) return false;
-  for (const key in a) if (!deepEqual(a[key], getField(b, key))) return false;
-  for (const key in b) if (b[key] !== undefined && !Object.hasOwn(a, key)) return false;
   return true;
 }
 
-/** The deepest nesting that is written. The server allows 10,000, more than `JSON.stringify` can recurse. */
-export const MAX_DEPTH = 1000;
+/** Compares two scalars, or adds two objects to `pending`. */
+function mayEqual(a: unknown, b: unknown, depth: number, pending: unknown[]): boolean {
+  if (a === b) return true;
+  if (typeof a === "object") return pending.push(a, b, below(depth)) > 0;
+  if (typeof a === "bigint") return Number.isInteger(b) && a === BigInt(b as number);
+  return typeof b === "bigint" && mayEqual(b, a, depth, pending);
+}
 
 /** A field's path as the server writes it, such as `spec.ports[0].name`. */
 export function fieldPath(steps: readonly (string | number)[]): string {
   return steps
     .map((step, at) => (typeof step === "number" ? `[${step}]` : at === 0 ? step : `.${step}`))
     .join("");
-}
-
-/** Whether a number may be an int64 that lost digits. Beyond int64 the server keeps a float too. */
-export function mayBeRounded(value: number): boolean {
-  const size = Math.abs(value);
-  return size > Number.MAX_SAFE_INTEGER && size <= 2 ** 63;
 }

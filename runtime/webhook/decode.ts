@@ -1,5 +1,5 @@
-import { parseJson } from "../util/errors.js";
-import { type Fields, MAX_DEPTH, mayBeRounded } from "../util/json.js";
+import { decodeJson } from "../meta/decode.js";
+import type { Fields } from "../util/json.js";
 
 /** The steps from an object down to one of its fields. */
 export type Steps = (string | number)[];
@@ -15,47 +15,27 @@ export class BadReview extends Error {
   }
 }
 
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+/** The deepest nesting of a review. Finding what a handler changed recurses. */
+const MAX_DEPTH = 1000;
 
 /** Parses a review. An int64 that a number would round becomes a `bigint`. */
 export function decodeReview(text: string): unknown {
   let review: unknown;
   try {
-    review = parseJson(text, "The body");
+    review = decodeJson(text, "The body");
   } catch (error) {
     throw new BadReview(400, (error as SyntaxError).message);
   }
-  return hasRounded(review, 0) ? parseExactly(text) : review;
+  checkDepth(review, 0);
+  return review;
 }
 
-/** Whether parsing may have rounded an integer. The same walk enforces the nesting limit. */
-function hasRounded(value: unknown, depth: number): boolean {
-  if (typeof value !== "object" || value === null) {
-    return typeof value === "number" && mayBeRounded(value);
-  }
+function checkDepth(value: unknown, depth: number): void {
+  if (typeof value !== "object" || value === null) return;
   if (depth >= MAX_DEPTH)
     throw new BadReview(400, `The body is nested more than ${MAX_DEPTH} deep`);
-  let found = false;
-  if (Array.isArray(value)) {
-    for (const item of value) if (hasRounded(item, depth + 1)) found = true;
-  } else {
-    for (const key in value) {
-      const field = (value as Fields)[key];
-      if (typeof field !== "string" && hasRounded(field, depth + 1)) found = true;
-    }
-  }
-  return found;
-}
-
-// Node 20 does not show a reviver the source text, so the digits pass through as marked strings.
-function parseExactly(text: string): unknown {
-  const mark = crypto.randomUUID();
-  const marked = text.replace(STRING_OR_NUMBER, (token) =>
-    /^-?\d+$/.test(token) && mayBeRounded(Number(token)) ? `"${mark}${token}"` : token,
-  );
-  return JSON.parse(marked, (_key, value: unknown) =>
-    typeof value === "string" && value.startsWith(mark) ? BigInt(value.slice(mark.length)) : value,
-  );
+  if (Array.isArray(value)) for (const item of value) checkDepth(item, depth + 1);
+  else for (const key in value) checkDepth((value as Fields)[key], depth + 1);
 }
 
 /** Where a value's first `bigint` is, if it has one. */

@@ -1,6 +1,7 @@
 import { inspect } from "node:util";
-import { ALL_NAMESPACES, microTime } from "kubeloom";
-import { expect, test } from "vitest";
+import { ALL_NAMESPACES, clone, deepEqual, InformerCache, microTime } from "kubeloom";
+import { expect, test, vi } from "vitest";
+import { gadgetKind } from "../support/gadgets.js";
 import {
   collect,
   describeClient,
@@ -123,7 +124,8 @@ describeClient("the client loses no data", (plane) => {
       spec: { ids: [9007199254740993n], safe: Number.MAX_SAFE_INTEGER, float: 1e30 },
     });
     const read = await gadgets.get("g");
-    await expect(gadgets.update({ ...read, spec: { ...read.spec, other: 1 } })).rejects.toThrow(
+    await gadgets.update({ ...read, spec: { ...read.spec, other: 0 } });
+    await expect(gadgets.patch("g", { spec: { ids: [2 ** 53] } })).rejects.toThrow(
       "spec.ids[0] is an integer above 2^53",
     );
     await expect(gadgets.patch("g", { spec: { safe: NaN } })).rejects.toThrow("spec.safe is NaN");
@@ -136,6 +138,43 @@ describeClient("the client loses no data", (plane) => {
     expect(String(Buffer.concat(stored))).toContain(
       '{"float":1e+30,"ids":[9007199254740993],"other":1,"safe":9007199254740991}',
     );
+  });
+
+  test("an int64 is a bigint on every path, and an informer sees its last digit change", async () => {
+    const spec = { ids: [9007199254740993n, -(2n ** 63n)] };
+    const made = await gadgets.create({ metadata: { name: "a" }, spec });
+    const applied = await gadgets.apply({ metadata: { name: "b" }, spec }, { fieldManager: "one" });
+    const cache = new InformerCache(plane.connection, { namespace });
+    const { lister } = cache.informer(gadgetKind().resource);
+    const stop = new AbortController();
+    const running = cache.start(stop.signal);
+    await cache.waitForCacheSync();
+    const all = [
+      made,
+      applied,
+      ...(await gadgets.list()).items,
+      ...(await collect(gadgets.iterate())),
+      await gadgets.waitFor("a", () => true),
+      ...lister.list(),
+    ];
+    expect(all.map((each) => each.spec)).toEqual(Array(9).fill(spec));
+    const ids = [9007199254740992n];
+    await gadgets.update({ ...lister.namespace(namespace).get("a"), spec: { ids } });
+    await vi.waitFor(
+      () => expect(lister.namespace(namespace).get("a").spec).toEqual({ ids }),
+      30_000,
+    );
+    stop.abort();
+    await running;
+  });
+
+  test("an object nested 2,000 deep is read, compared and written back", async () => {
+    const spec = { deep: JSON.parse("[".repeat(2000) + "]".repeat(2000)) };
+    const changed = clone(await gadgets.create({ metadata: { name: "g" }, spec }));
+    changed.metadata.finalizers = ["example.com/hold"];
+    const updated = await gadgets.update(changed);
+    const watched = await gadgets.waitFor("g", () => true);
+    expect([deepEqual(updated.spec, spec), deepEqual(watched, updated)]).toEqual([true, true]);
   });
 
   test("a MicroTime needs its helper", async () => {

@@ -4,7 +4,8 @@ import type { OwnerReference, UnknownObject } from "../../meta/object.js";
 import { header } from "../../transport/body.js";
 import { type FieldError, unsupportedValue } from "../../schema/field-errors.js";
 import { badRequest, checkOptions, StatusError } from "../status.js";
-import { sorted, stringify } from "../../schema/json.js";
+import { stringifyJson } from "../../meta/encode.js";
+import { sorted } from "../../schema/json.js";
 import type { ObjectType } from "../../schema/object-type.js";
 import { DecodeError } from "../../schema/go-struct.js";
 import { validateManagerName } from "../../schema/validate-metadata.js";
@@ -123,7 +124,9 @@ export function placeAtPath(call: Call, object: UnknownObject): UnknownObject {
 }
 
 function distinctOwners({ warnings, http }: Call, owners: OwnerReference[]): OwnerReference[] {
-  const distinct = [...new Map(owners.map((owner) => [stringify(sorted(owner)), owner])).values()];
+  const distinct = [
+    ...new Map(owners.map((owner) => [stringifyJson(sorted(owner)), owner])).values(),
+  ];
   const repeated = owners.filter((owner) => !distinct.includes(owner)).map(({ uid }) => uid);
   if (repeated.length > 0) {
     warnings.push(

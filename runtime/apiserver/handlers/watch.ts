@@ -1,5 +1,6 @@
 import type { UnknownObject } from "../../meta/object.js";
-import { stringify, stringifyFinal } from "../../schema/json.js";
+import { stringifyJson } from "../../meta/encode.js";
+import { stringifyFinal } from "../../schema/json.js";
 import type { Call } from "../api.js";
 import { isOn } from "../request.js";
 import { StatusError } from "../status.js";
@@ -99,7 +100,7 @@ export class Watch {
     const error =
       cause instanceof Compacted ? new StatusError(410, "Expired", cause.message) : cause;
     if (!(error instanceof StatusError)) return this.stream.fail(error);
-    this.stream.write(`${stringify({ type: "ERROR", object: error.status })}\n`);
+    this.stream.write(`${stringifyJson({ type: "ERROR", object: error.status })}\n`);
     this.stream.end();
   }
 

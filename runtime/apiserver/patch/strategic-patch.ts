@@ -1,7 +1,7 @@
 import { type Fields, getField, isObject, setField } from "../../util/json.js";
 import { badRequest, unexplained } from "../status.js";
 import { nodeOfField } from "../../schema/fields/parts.js";
-import { stringify } from "../../schema/json.js";
+import { stringifyJson } from "../../meta/encode.js";
 import type { SchemaNode } from "../../schema/schema-node.js";
 
 const ORDER = "$setElementOrder/";
@@ -12,7 +12,7 @@ export function strategicPatch(target: Fields, patch: Fields, node: SchemaNode):
   const { $patch: directive, $retainKeys: retained, ...fields } = patch;
   if (directive === "delete") return {};
   if (directive === "replace") return fields;
-  if (directive !== undefined) throw unexplained(`unknown patch type: ${stringify(directive)}`);
+  if (directive !== undefined) throw unexplained(`unknown patch type: ${stringifyJson(directive)}`);
 
   const result = retained === undefined ? { ...target } : retain(target, retained, fields);
   for (const [name, value] of Object.entries(fields)) {
@@ -90,9 +90,9 @@ type Identify = (item: unknown) => string;
 function identifier({ schema }: SchemaNode): Identify {
   const key = schema["x-kubernetes-patch-merge-key"];
   return (item) => {
-    if (key === undefined || !isObject(item)) return stringify(item);
-    if (Object.hasOwn(item, key)) return stringify(item[key]);
-    throw unexplained(`map: ${stringify(item)} does not contain declared merge key: ${key}`);
+    if (key === undefined || !isObject(item)) return stringifyJson(item);
+    if (Object.hasOwn(item, key)) return stringifyJson(item[key]);
+    throw unexplained(`map: ${stringifyJson(item)} does not contain declared merge key: ${key}`);
   };
 }
 
@@ -108,7 +108,7 @@ function mergeLists(target: unknown[], patch: unknown[], node: SchemaNode): unkn
     if (directive === "replace") return additions;
     if (directive === "delete") deleted.add(identify(item));
     else if (directive !== undefined)
-      throw unexplained(`unknown patch type: ${stringify(directive)}`);
+      throw unexplained(`unknown patch type: ${stringifyJson(directive)}`);
   }
 
   const remaining = target.filter((item) => !deleted.has(identify(item)));

@@ -3,7 +3,8 @@ import type { ObjectMeta, UnknownObject } from "../../meta/object.js";
 import type { JsonSchema } from "../../meta/schema.js";
 import { type FieldError, invalidValue } from "../../schema/field-errors.js";
 import { invalid } from "../status.js";
-import { isNumber, stepsOf, stringify, valueAt } from "../../schema/json.js";
+import { stringifyJson } from "../../meta/encode.js";
+import { isNumber, stepsOf, valueAt } from "../../schema/json.js";
 import type { Kind } from "../kinds/kind.js";
 import type { Strategy } from "../kinds/strategy.js";
 import { dnsSubdomain, pathSegment } from "../../meta/names.js";
@@ -103,7 +104,7 @@ function validateCustom(
 
 function validateReplicas(object: UnknownObject, path: string): FieldError[] {
   const unreadable = (value: unknown, expected: string): FieldError[] => {
-    const found = `${typeof value === "string" ? value : stringify(value)} is of the type ${typeof value}`;
+    const found = `${typeof value === "string" ? value : stringifyJson(value)} is of the type ${typeof value}`;
     return [invalidValue(path, 0, `${path} accessor error: ${found}, expected ${expected}`)];
   };
   let value: unknown = object;

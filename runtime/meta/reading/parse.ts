@@ -1,5 +1,6 @@
 import { YAMLException } from "js-yaml";
 import { type Fields, isObject } from "../../util/json.js";
+import { decodeJson } from "../decode.js";
 import { InputError } from "./error.js";
 import { limits } from "./limits.js";
 import { lineAt, lineOf, type Path, readYaml } from "./yaml.js";
@@ -151,7 +152,7 @@ function readJson(text: string): { value: unknown; start: number; end: number }[
         return undefined;
       } else if ((char === "}" || char === "]") && --depth === 0) {
         values.push({
-          value: JSON.parse(text.slice(start, at + 1)) as unknown,
+          value: decodeJson(text.slice(start, at + 1)),
           start,
           end: at + 1,
         });

@@ -7,6 +7,7 @@ import {
   strTag,
 } from "js-yaml";
 import { type Fields, getField, isObject, setField } from "../../util/json.js";
+import { mayBeRounded } from "../decode.js";
 
 const prefix = "tag:yaml.org,2002:";
 const identify = (): boolean => false;
@@ -21,12 +22,14 @@ function scalar(name: string, first: string[], resolve: (source: string) => unkn
   });
 }
 
-function integer(source: string): number | typeof NOT_RESOLVED {
+function integer(source: string): number | bigint | typeof NOT_RESOLVED {
   const match = /^([-+]?)(0x[\da-f]+|0o?[0-7]+|0b[01]+|0|[1-9]\d*)$/i.exec(
     source.replaceAll("_", ""),
   );
   if (!match) return NOT_RESOLVED;
-  const size = Number(match[2]!.replace(/^0(?=\d)/, "0o"));
+  const digits = match[2]!.replace(/^0(?=\d)/, "0o");
+  const size = Number(digits);
+  if (mayBeRounded(size)) return match[1] === "-" ? -BigInt(digits) : BigInt(digits);
   return match[1] === "-" ? 0 - size : size;
 }
 

@@ -1,6 +1,8 @@
 import { compareText } from "../../util/text.js";
 import { isObject } from "../../util/json.js";
-import { isEmpty, parse, stringify } from "../json.js";
+import { decodeJson } from "../../meta/decode.js";
+import { stringifyJson } from "../../meta/encode.js";
+import { isEmpty } from "../json.js";
 import type { SchemaNode } from "../schema-node.js";
 
 /**
@@ -110,9 +112,9 @@ export function isFieldNode(value: unknown): value is FieldNode {
 export function describeStep(step: string): string {
   const text = step.slice(2);
   if (step.startsWith("f:")) return `.${text}`;
-  if (!step.startsWith("k:")) return `[=${stringify(parse(text))}]`;
-  const keys = Object.entries(parse(text) as object);
-  return `[${keys.map(([key, value]) => `${key}=${stringify(value)}`).join()}]`;
+  if (!step.startsWith("k:")) return `[=${stringifyJson(decodeJson(text))}]`;
+  const keys = Object.entries(decodeJson(text) as object);
+  return `[${keys.map(([key, value]) => `${key}=${stringifyJson(value)}`).join()}]`;
 }
 
 /** The paths in a set, as messages show them. At each level, members come before what is deeper. */

@@ -1,5 +1,6 @@
 import { type Fields, getField, isObject, setField } from "../../util/json.js";
-import { isEmpty, isNumber, sorted, stringify } from "../json.js";
+import { stringifyJson } from "../../meta/encode.js";
+import { isEmpty, isNumber, sorted } from "../json.js";
 import { SchemaNode } from "../schema-node.js";
 import { describeStep, type FieldSet, hasSelf, SELF, SetBuilder } from "./field-set.js";
 
@@ -33,7 +34,7 @@ export function stepOfItem(item: unknown, list: SchemaNode): string {
 
 function goJson(value: unknown): string {
   const escape = (char: string): string => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return stringify(value).replace(/[<>&\u2028\u2029]/g, escape);
+  return stringifyJson(value).replace(/[<>&\u2028\u2029]/g, escape);
 }
 
 /** A list's items by step. Only an update can leave several under one. */

@@ -8,7 +8,7 @@ import { prepareNew } from "../../apiserver/registry/create.js";
 import { recordUpdate, writerFor } from "../../apiserver/registry/field-manager.js";
 import { validate } from "../../apiserver/registry/validate.js";
 import { alreadyExists } from "../../apiserver/status.js";
-import { parse } from "../../schema/json.js";
+import { decodeJson } from "../../meta/decode.js";
 import type { Cluster } from "./cluster.js";
 
 /** An object that a server starts with. It names its own `apiVersion` and `kind`. */
@@ -50,7 +50,7 @@ export function seedObjects(cluster: Cluster, seeds: readonly Seed[]): void {
   for (const [index, seed] of [...seeds.entries()].sort(([, a], [, b]) => rank(a) - rank(b))) {
     try {
       if (!isObject(seed)) throw new Error("it is not an object");
-      plant(cluster, parse(encodeJson(seed)) as Fields, "seed");
+      plant(cluster, decodeJson(encodeJson(seed)) as Fields, "seed");
     } catch (error) {
       throw new TypeError(`Cannot seed objects[${index}]: ${messageOf(error)}`);
     }

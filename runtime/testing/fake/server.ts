@@ -6,7 +6,8 @@ import type { Stored } from "../../meta/views.js";
 import type { HttpRequest, HttpResponse, Transport } from "../../transport/transport.js";
 import { type Action, type ActionMatch, actionOf, matcher } from "./controls/action.js";
 import type { Reaction } from "./controls/reactors.js";
-import { stringify } from "../../schema/json.js";
+import { decodeJson } from "../../meta/decode.js";
+import { stringifyJson } from "../../meta/encode.js";
 import { Cluster } from "./cluster.js";
 import { Pipeline } from "./pipeline.js";
 import { type Seed, seedNamespaces } from "./seed.js";
@@ -77,7 +78,7 @@ export class FakeServer implements Transport {
     const kind = catalog.byPlural(apiVersionOf(resource), resource.plural);
     if (!kind) throw new TypeError(`${qualifiedName(resource)} is not among the server's schemas`);
     const objects = store.snapshot(kind.table).map(([, each]) => kind.convert(catalog.read(each)));
-    return JSON.parse(stringify(objects)) as Stored<ObjectOf<R>, R["scope"]>[];
+    return decodeJson(stringifyJson(objects)) as Stored<ObjectOf<R>, R["scope"]>[];
   }
 
   /** Every request for a resource so far, oldest first. */

@@ -78,7 +78,7 @@ function unquotedText(
   value: unknown,
   path: (string | number)[],
 ): string | undefined {
-  if (typeof value === "number" || typeof value === "boolean") {
+  if (["number", "bigint", "boolean"].includes(typeof value)) {
     if (!TEXT_FIELD.test(fieldPath(path))) return undefined;
     return `${document.placeOf(path)}: ${fieldPath(path)} must be text; put it in quotes`;
   }
