@@ -5,7 +5,10 @@ import { cached } from "./cache.js";
 import type { EmitOptions, Emitted } from "./index.js";
 
 /** Changes whenever kubeloom is installed, built or edited. Its version alone would not. */
-const ownCode = globSync("{dist/,}{generator,runtime}/**", { cwd: ownFolder, absolute: true })
+const ownCode = globSync(["generator", "runtime", "dist/generator", "dist/runtime"], {
+  cwd: ownFolder,
+  absolute: true,
+})
   .sort()
   .map((path) => statSync(path, { throwIfNoEntry: false })?.ctimeMs);
 
