@@ -6,7 +6,7 @@ import { nextTurn } from "../util/pacing.js";
 import { apiVersionOf } from "../meta/resource.js";
 import { joinKey } from "../meta/keys.js";
 import { describeFailure } from "./failure.js";
-import type { ConversionHook } from "./hooks.js";
+import type { ConversionHook, Converter } from "./hooks.js";
 
 /** The `request` of a ConversionReview. */
 export interface ConversionRequest {
@@ -14,9 +14,6 @@ export interface ConversionRequest {
   readonly desiredAPIVersion: string;
   readonly objects: readonly UnknownObject[];
 }
-
-/** A converter, with its types forgotten. */
-export type Converter = (object: UnknownObject) => unknown;
 
 /** How many objects are converted before other reviews get a turn. */
 const BATCH = 500;

@@ -1,7 +1,6 @@
-import type { LabelSelector } from "../meta/object.js";
+import type { LabelSelector, UnknownObject } from "../meta/object.js";
 import type { Resource } from "../meta/resource.js";
 import type { DeepReadonly } from "../meta/views.js";
-import type { Converter } from "./conversion.js";
 import type { Operation, RawHandler } from "./review.js";
 
 /** Which requests the apiserver sends to a webhook. */
@@ -47,6 +46,9 @@ export interface AdmissionHook {
   readonly reviewFinalizerRemoval: boolean;
   readonly handle: RawHandler;
 }
+
+/** A converter, with its types forgotten. */
+export type Converter = (object: UnknownObject) => unknown;
 
 /** The conversion webhook of one kind. */
 export interface ConversionHook {

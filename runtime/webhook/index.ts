@@ -9,6 +9,9 @@ export {
 export type {
   AdmissionRequest,
   Defaulter,
+  GroupVersionKind,
+  GroupVersionResource,
+  Handler,
   Operation,
   RawHandler,
   Review,
