@@ -57,12 +57,17 @@ function step(convert: Converter, object: UnknownObject, apiVersion: string): Un
   return { status: object.status, ...result, apiVersion, kind, metadata };
 }
 
-/** The JSON text of a ConversionReview's `response`. One object's failure fails them all. */
+/** The JSON text of the converted objects, with commas between them, or else why there are none. */
+export type ConversionResult =
+  | { readonly objects: string; readonly failure?: undefined }
+  | { readonly objects?: undefined; readonly failure: string };
+
+/** Converts the objects of a review. One object's failure fails them all. */
 export async function convertAll(
   hook: ConversionHook,
   { uid, desiredAPIVersion, objects }: ConversionRequest,
   logger: Logger,
-): Promise<{ converted: boolean; response: string }> {
+): Promise<ConversionResult> {
   const texts: string[] = [];
   let current = objects[0];
   try {
@@ -85,10 +90,7 @@ export async function convertAll(
     const { namespace, name = "" } = current?.metadata ?? {};
     const what = `${hook.hub.kind} "${joinKey(namespace, name)}" from ${current?.apiVersion} to ${desiredAPIVersion}`;
     logger.error({ webhook: hook.name, uid, err }, `Could not convert ${what}`);
-    const message = `converting ${what}: ${describeFailure(err, current)}`;
-    const response = JSON.stringify({ uid, result: { status: "Failure", message } });
-    return { converted: false, response };
+    return { failure: `converting ${what}: ${describeFailure(err, current)}` };
   }
-  const response = `{"uid":${JSON.stringify(uid)},"result":{"status":"Success"},"convertedObjects":[${texts.join()}]}`;
-  return { converted: true, response };
+  return { objects: texts.join() };
 }

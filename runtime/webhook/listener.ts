@@ -7,7 +7,7 @@ import { startTimer } from "../util/signals.js";
 import type { Credentials } from "./certificates.js";
 
 /** The longest that an apiserver waits for a webhook. */
-const REQUEST_TIMEOUT_MS = 30_000;
+export const REQUEST_TIMEOUT_MS = 30_000;
 
 /** Longer than the apiserver's 90 s, so that a connection never closes just as it is reused. */
 const IDLE_TIMEOUT_MS = 120_000;

@@ -1,17 +1,23 @@
-import type { IncomingMessage, ServerResponse } from "node:http";
+import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from "node:http";
+import { finished } from "node:stream";
 import type { Logger } from "../util/logger.js";
+import { startTimer } from "../util/signals.js";
 import { Admission, type AdmissionResponse } from "./admission.js";
-import { convertAll } from "./conversion.js";
+import { Body, MIB } from "./body.js";
+import { Budget } from "./budget.js";
+import { answerConversion } from "./conversion-answer.js";
 import { BadReview } from "./decode.js";
-import { openAdmission, openConversion } from "./envelope.js";
-import type { Hook } from "./hooks.js";
+import { openAdmission } from "./envelope.js";
+import type { AdmissionHook, ConversionHook, Hook } from "./hooks.js";
+import { REQUEST_TIMEOUT_MS } from "./listener.js";
 import type { Counted, Meter } from "./metrics.js";
+import { MAX_PART_BYTES, splitReview } from "./split-review.js";
 
 /** The largest bodies that a server reads. */
 export interface BodyLimits {
-  /** 7 MiB by default: room for an object and its previous state at the apiserver's own limit. */
+  /** 40 MiB by default: an object and its previous state, each of 3 MiB with every byte escaped to six. */
   readonly maxAdmissionBytes?: number | undefined;
-  /** 256 MiB by default, since a whole list is converted in one request. */
+  /** 8 GiB by default, the most that etcd is meant to hold. A long list is converted as it arrives. */
   readonly maxConversionBytes?: number | undefined;
 }
 
@@ -20,7 +26,8 @@ interface Answer extends Counted {
   readonly body: string;
 }
 
-const MIB = 2 ** 20;
+/** How much of the long reviews of each type is worked on at once. */
+const BUDGET_BYTES = 64 * MIB;
 /** A shorter answer stays under a socket's high-water mark of 16 KiB, even at 3 bytes a character. */
 const LARGE_ANSWER_LENGTH = 5000;
 const JSON_TYPE = /^application\/json\s*(;|$)/i;
@@ -32,11 +39,13 @@ export class Responder {
   draining = false;
   readonly #hooks: ReadonlyMap<string, Hook>;
   readonly #limits: { readonly [Type in Hook["type"]]: number };
+  /** One each, since an admission handler may wait for a request that needs a conversion. */
+  readonly #budgets = { admission: new Budget(BUDGET_BYTES), conversion: new Budget(BUDGET_BYTES) };
   readonly #logger: Logger;
   readonly #meter: Meter | undefined;
 
   constructor(hooks: ReadonlyMap<string, Hook>, limits: BodyLimits, logger: Logger, meter?: Meter) {
-    const { maxAdmissionBytes = 7 * MIB, maxConversionBytes = 256 * MIB } = limits;
+    const { maxAdmissionBytes = 40 * MIB, maxConversionBytes = 8192 * MIB } = limits;
     this.#hooks = hooks;
     this.#limits = { admission: maxAdmissionBytes, conversion: maxConversionBytes };
     this.#logger = logger;
@@ -58,8 +67,12 @@ export class Responder {
       if (!JSON_TYPE.test(request.headers["content-type"] ?? "")) {
         throw new BadReview(415, "A review's Content-Type must be application/json");
       }
-      const text = await readBody(request, this.#limits[hook.type]);
-      const pending = this.#review(hook, text, url);
+      const body = new Body(request, this.#limits[hook.type]);
+      const text = await body.readIfShort();
+      let pending: Answer | Promise<Answer>;
+      if (text === undefined) pending = this.#reviewLong(hook, body, url, response);
+      else if (hook.type === "admission") pending = this.#admit(hook, text, url);
+      else pending = this.#convert(hook, [text], response);
       answer = pending instanceof Promise ? await pending : pending;
     } catch (error) {
       answer = this.#refusal(hook, error);
@@ -74,15 +87,26 @@ export class Responder {
     return { code: 404, body: "No webhook has this path. Is the configuration up to date?\n" };
   }
 
-  #review(hook: Hook, text: string, url: string): Answer | Promise<Answer> {
-    if (hook.type === "conversion") {
-      const { request, wrap } = openConversion(text);
-      return convertAll(hook, request, this.#logger).then(({ converted, response }) => ({
-        code: 200,
-        body: wrap(response),
-        outcome: converted ? "converted" : "failed",
-      }));
-    }
+  #reviewLong(hook: Hook, body: Body, url: string, response: ServerResponse): Promise<Answer> {
+    const budget = this.#budgets[hook.type];
+    if (hook.type === "admission")
+      return budget.spend(body.mostBytes, async () => this.#admit(hook, await body.text(), url));
+    return budget.spend(Math.min(body.mostBytes, MAX_PART_BYTES), () =>
+      this.#convert(hook, splitReview(body.chunks()), response),
+    );
+  }
+
+  async #convert(
+    hook: ConversionHook,
+    parts: AsyncIterable<string> | Iterable<string>,
+    response: ServerResponse,
+  ): Promise<Answer> {
+    const send = (text: string): Promise<void> => this.#sendPart(response, text);
+    const { converted, rest } = await answerConversion(hook, parts, send, this.#logger);
+    return { code: 200, body: rest, outcome: converted ? "converted" : "failed" };
+  }
+
+  #admit(hook: AdmissionHook, text: string, url: string): Answer | Promise<Answer> {
     const { request, wrap } = openAdmission(text);
     const answer = (response: AdmissionResponse): Answer => ({
       code: 200,
@@ -108,11 +132,37 @@ export class Responder {
     return { code: 500, body: "Could not answer the review; see the webhook's log\n" };
   }
 
-  #send(response: ServerResponse, { code, body, outcome }: Answer): void {
+  /** Sends the next piece of a long answer, and waits until it has left or the caller has. */
+  #sendPart(response: ServerResponse, text: string): Promise<void> {
+    if (!response.headersSent) this.#begin(response, 200, { "content-type": "application/json" });
+    return new Promise((resolve) => {
+      if (response.destroyed) return resolve();
+      // A caller that stops reading must not keep its share of the budget.
+      const cancel = startTimer(REQUEST_TIMEOUT_MS, () => response.destroy());
+      const done = (): void => {
+        cancel();
+        response.off("close", done);
+        resolve();
+      };
+      response.on("close", done).write(text, done);
+    });
+  }
+
+  #begin(response: ServerResponse, code: number, headers: OutgoingHttpHeaders): void {
     if (this.draining) response.setHeader("connection", "close");
     if (code === 405) response.setHeader("allow", "POST");
+    response.writeHead(code, headers);
+  }
+
+  #send(response: ServerResponse, { code, body, outcome }: Answer): void {
+    if (response.headersSent) {
+      // To close the connection with some of the request unread would reset it, and lose the answer.
+      if (outcome) finished(response.req, () => response.end(body));
+      else response.destroy();
+      return;
+    }
     const large = body.length > LARGE_ANSWER_LENGTH && Buffer.from(body);
-    response.writeHead(code, {
+    this.#begin(response, code, {
       "content-type": outcome ? "application/json" : "text/plain; charset=utf-8",
       "content-length": large ? large.length + 1 : Buffer.byteLength(body),
     });
@@ -121,29 +171,4 @@ export class Responder {
     if (large) response.write(large, () => response.end("\n"));
     else response.end(body);
   }
-}
-
-/**
- * Listens for events, since an async iterator is slower and would destroy the connection on a
- * refusal. Past the limit the rest is thrown away, which lets the sender read the answer.
- */
-function readBody(request: IncomingMessage, maxBytes: number): Promise<string> {
-  return new Promise((resolve, reject) => {
-    const refuse = (): void => reject(new BadReview(413, `The body is over ${maxBytes} bytes`));
-    if (Number(request.headers["content-length"]) > maxBytes) return refuse();
-    const chunks: Buffer[] = [];
-    let size = 0;
-    request.on("data", (chunk: Buffer) => {
-      size += chunk.length;
-      if (size <= maxBytes) return chunks.push(chunk);
-      request.removeAllListeners("data");
-      chunks.length = 0;
-      return refuse();
-    });
-    request.on("end", () => {
-      resolve((chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks)).toString());
-      chunks.length = 0;
-    });
-    request.on("error", () => reject(new BadReview(400, "The body was cut short")));
-  });
 }

@@ -44,6 +44,7 @@ const webhooks = new Webhooks()
     timeoutSeconds: 2,
     objectSelector: { matchLabels: { hang: "true" } },
   })
+  .default(configMaps, delegate("large"), { objectSelector: { matchLabels: { large: "true" } } })
   .default(pods, ({ spec }) => void spec.containers.unshift({ name: "sidecar", image: "proxy" }))
   .raw(
     {
@@ -153,6 +154,32 @@ describeWithPlane("a real apiserver", { crds: [crd], webhooks }, (plane) => {
       await expect(client().get(name)).rejects.toMatchObject({ reason: "NotFound" });
     },
   );
+
+  test("lets a full ConfigMap of escaped text change, and lose its finalizer", async () => {
+    behave = { large: ({ data }) => void (data.seen = "yes") };
+    const metadata = { name: "large", labels: { large: "true" }, finalizers: ["example.com/a"] };
+    const maps = client(configMaps);
+    const { data } = await maps.create({ metadata, data: { text: "<>".repeat(520_000) } });
+    expect(data.seen).toBe("yes");
+    await maps.delete("large");
+    await maps.patch("large", { metadata: { finalizers: null } });
+    await expect(maps.get("large")).rejects.toMatchObject({ reason: "NotFound" });
+  });
+
+  test("reads the answer to a long list while it sends the rest, and hears of a late failure", async () => {
+    behave = {};
+    const count = Number(process.env.KUBELOOM_WEBHOOK_LIST_MEGABYTES ?? 14);
+    const names = Array.from({ length: count }, (_, index) => `long-${1000 + index}`);
+    const [labels, text] = [{ long: "true" }, "a".repeat(1e6)];
+    for (const name of names) await client().create(widget({ text }, { name, labels }));
+    const list = () => client(v2).list({ labelSelector: "long" });
+    const { items } = await list();
+    expect(items.map(({ metadata, spec }) => spec.inner.text === text && metadata.name)).toEqual(
+      names,
+    );
+    behave = { convert: ({ metadata }) => expect(metadata.name).not.toBe(names[12]) };
+    await expect(list()).rejects.toThrow(`converting Widget "default/${names[12]}"`);
+  });
 
   test("sends converters incomplete objects during server-side apply", async () => {
     const specs = [];

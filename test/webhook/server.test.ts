@@ -170,7 +170,7 @@ describe("answers", () => {
   });
 
   test.for([
-    ["that is declared, before reading it", { "content-length": 7 * 2 ** 20 + 1 }, {}],
+    ["that is declared, before reading it", { "content-length": 40 * 2 ** 20 + 1 }, {}],
     ["that is not declared, before its end", {}, { maxAdmissionBytes: 1000 }],
   ])("refuse a size over the limit %s", async ([, headers, options]) => {
     const { open } = await serve(undefined, options);
@@ -221,6 +221,83 @@ describe("answers", () => {
     expect(text).toContain("certwatcher_read_certificate_total 2\n");
     const bounds = [...text.matchAll(/le="([^+"]+)"/g)].map(([, bound]) => Number(bound));
     expect(bounds).toEqual(exponentialBuckets(10e-9, 10, 12));
+  });
+});
+
+describe("long reviews", () => {
+  const MIB = 2 ** 20;
+  const filler = 'é",]}\\'.repeat(10_000);
+  const many = (count) =>
+    Array.from({ length: count }, (_, n) => widget(filler, { name: `w${n}` }));
+
+  test("hold two objects of 3 MiB with every byte escaped, beside a large integer", async () => {
+    const seen = [];
+    const { send } = await serve(
+      ({ spec }, { previous }) => void seen.push(spec.text.length, previous.spec.n),
+    );
+    const object = widget({ text: "\0".repeat(3 * MIB), n: 0 });
+    const review = admissionReview(object, { operation: "UPDATE", oldObject: object });
+    const body = JSON.stringify(review).replaceAll('"n":0', '"n":9007199254740993');
+    expect((await send(VALIDATE, body)).json.response.allowed).toBe(true);
+    expect(seen).toEqual([3 * MIB, 9007199254740993n]);
+  });
+
+  test("are answered before a list has all arrived, in its order", async () => {
+    const { open } = await serve();
+    const body = Buffer.from(JSON.stringify(conversionReview(many(100))));
+    const call = open(CONVERT);
+    call.write(body.subarray(0, -1000));
+    call.once("response", () => call.end(body.subarray(-1000)));
+    const { result, convertedObjects } = (await answerTo(call)).json.response;
+    expect(result).toEqual({ status: "Success" });
+    expect(
+      convertedObjects.map(({ metadata, spec }) => spec === filler + filler && metadata.name),
+    ).toEqual(many(100).map(({ metadata }) => metadata.name));
+  });
+
+  test.for([
+    ['Widget "bad"', [widget({}, { name: "bad" })], {}],
+    ["must be a list of objects", [null], {}],
+    ["The body is over", many(30), { maxConversionBytes: 10 * MIB }],
+  ])("fail when the answer has begun: %s", async ([message, last, options]) => {
+    const { open } = await serve(undefined, options);
+    const call = open(CONVERT).on("error", () => {});
+    call.write(JSON.stringify(conversionReview([...many(100), ...last])));
+    const { result } = (await answerTo(call.end())).json.response;
+    expect(result).toEqual({ status: "Failure", message: expect.stringContaining(message) });
+  });
+
+  test("are read whole when the list comes first, and refused when one object is too long", async () => {
+    const { send } = await serve();
+    const { request, ...frame } = conversionReview(many(30));
+    expect(
+      (await send(CONVERT, { request, ...frame })).json.response.convertedObjects,
+    ).toHaveLength(30);
+    const agent = new Agent({ keepAlive: true });
+    onTestFinished(() => agent.destroy());
+    const huge = conversionReview([widget("a".repeat(21 * MIB))]);
+    expect((await send(CONVERT, huge, { agent })).code).toBe(413);
+  });
+
+  test("take turns, let short ones pass, and give way when their caller leaves", async () => {
+    const { open, send, registry } = await serve();
+    const inFlight = (count) =>
+      expect
+        .poll(() => registry.metrics(), PATIENCE)
+        .toContain(`in_flight{webhook="${VALIDATE}"} ${count}`);
+    const headers = { "content-type": "application/json", "content-length": 40 * MIB };
+    const stalled = [];
+    for (const count of [1, 2]) {
+      stalled.push(open(VALIDATE, { headers }).on("error", () => {}));
+      stalled.at(-1).write(" ".repeat(2 * MIB));
+      await inFlight(count);
+    }
+    expect((await send(VALIDATE, valid)).code).toBe(200);
+    const waiting = send(VALIDATE, admissionReview(widget("a".repeat(30 * MIB))));
+    await inFlight(3);
+    for (const call of stalled) call.destroy();
+    expect((await waiting).json.response.allowed).toBe(true);
+    await inFlight(0);
   });
 });
 
