@@ -6,6 +6,7 @@ export {
   webhookConfigurations,
   type WebhookTarget,
 } from "./manifests.js";
+export type { DefaultOptions, RawOptions, ValidateOptions } from "./options.js";
 export type {
   AdmissionRequest,
   Defaulter,
@@ -19,9 +20,4 @@ export type {
   Validator,
 } from "./review.js";
 export { WebhookServer, type WebhookServerOptions } from "./server.js";
-export {
-  type DefaultOptions,
-  type RawOptions,
-  type ValidateOptions,
-  Webhooks,
-} from "./webhooks.js";
+export { Webhooks } from "./webhooks.js";

@@ -1,6 +1,7 @@
 import type { RunContext, Runnable } from "../controller/runnable.js";
 import { messageOf } from "../util/errors.js";
 import { createLogger } from "../util/logger.js";
+import { checkOptions, type OptionNames } from "../util/options.js";
 import { sleep } from "../util/signals.js";
 import { CertificateFiles } from "./certificates.js";
 import { Listener } from "./listener.js";
@@ -25,6 +26,16 @@ export interface WebhookServerOptions extends BodyLimits {
   readonly shutdownDelayMs?: number | undefined;
 }
 
+const OPTIONS: OptionNames<WebhookServerOptions> = {
+  certDir: true,
+  port: true,
+  host: true,
+  clientCaFile: true,
+  shutdownDelayMs: true,
+  maxAdmissionBytes: true,
+  maxConversionBytes: true,
+};
+
 const DEFAULT_PORT = 9443;
 const SHUTDOWN_DELAY_IN_POD_MS = 5000;
 
@@ -39,6 +50,8 @@ export class WebhookServer implements Runnable {
   #state: "new" | "started" | "ready" = "new";
 
   constructor(webhooks: Webhooks, options: WebhookServerOptions) {
+    checkOptions("WebhookServer", options, OPTIONS);
+    if (!options.certDir) throw new TypeError("A WebhookServer needs a certDir");
     for (const option of ["maxAdmissionBytes", "maxConversionBytes", "shutdownDelayMs"] as const) {
       const value = options[option] ?? 0;
       if (!(value >= 0)) throw new RangeError(`${option} must be 0 or more, not ${value}`);

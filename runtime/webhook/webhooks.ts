@@ -1,41 +1,17 @@
 import { dnsSubdomain } from "../meta/names.js";
 import { apiVersionOf, type ObjectOf, qualifiedName, type Resource } from "../meta/resource.js";
+import { checkOptions } from "../util/options.js";
 import type { Spokes } from "./spoke.js";
-import type {
-  AdmissionHook,
-  AdmissionRule,
-  AdmissionSettings,
-  ConversionHook,
-  Hook,
-  MutatingSettings,
-} from "./hooks.js";
+import type { AdmissionHook, AdmissionRule, ConversionHook, Hook } from "./hooks.js";
+import {
+  type DefaultOptions,
+  RAW_OPTIONS,
+  type RawOptions,
+  RULE_FIELDS,
+  TYPED_OPTIONS,
+  type ValidateOptions,
+} from "./options.js";
 import type { Defaulter, Operation, RawHandler, Validator } from "./review.js";
-
-/** What every admission webhook can be told. */
-export interface AdmissionOptions extends AdmissionSettings {
-  /** Also run for an update that does nothing but remove finalizers. By default that is allowed unseen. */
-  readonly reviewFinalizerRemoval?: boolean;
-}
-
-/** Options of `validate`. */
-export interface ValidateOptions extends AdmissionOptions {
-  /** A DNS name of three labels or more. By default, like `validate.v1.deployments.apps`. */
-  readonly name?: string;
-  /** Also run for these subresources, whose body must be the whole object (`status`, `resize`). */
-  readonly subresources?: readonly string[];
-}
-
-/** Options of `default`. */
-export interface DefaultOptions extends ValidateOptions, MutatingSettings {}
-
-/** Options of `raw`. */
-export interface RawOptions extends AdmissionOptions, MutatingSettings {
-  /** A DNS name of three labels or more. */
-  readonly name: string;
-  readonly rules: readonly AdmissionRule[];
-  /** Lets the handler edit the object. */
-  readonly mutating?: boolean;
-}
 
 const DEFAULT_TIMEOUT_SECONDS = 10;
 const MAX_TIMEOUT_SECONDS = 30;
@@ -44,6 +20,12 @@ const OPERATIONS = { create: "CREATE", update: "UPDATE", delete: "DELETE" } as c
 /** An operator's admission and conversion handlers. A `WebhookServer` serves them. */
 export class Webhooks {
   readonly #hooks = new Map<string, Hook>();
+
+  /** Options belong to each registration. */
+  constructor(...unexpected: never[]) {
+    if (unexpected.length > 0)
+      throw new TypeError("Webhooks has no options: give them to each registration");
+  }
 
   /** @internal What is registered, by path. */
   get hooks(): ReadonlyMap<string, Hook> {
@@ -70,11 +52,13 @@ export class Webhooks {
 
   /** Handles whatever some rules match: several kinds, `scale`, `pods/exec`. */
   raw(options: RawOptions, handle: RawHandler): this {
+    checkOptions("A raw webhook", options, RAW_OPTIONS);
     const { name, rules, mutating = false, reviewFinalizerRemoval = false, ...given } = options;
     const settings = { ...given, timeoutSeconds: given.timeoutSeconds ?? DEFAULT_TIMEOUT_SECONDS };
     const hook = { name, rules, mutating, reviewFinalizerRemoval, settings, handle };
     const fault = faultIn(hook);
     if (fault) throw new TypeError(`The webhook ${JSON.stringify(name)} ${fault}`);
+    for (const rule of rules) checkOptions(`A rule of ${name}`, rule, RULE_FIELDS);
     return this.#add({ type: "admission", ...hook }, "give one of them another `name`");
   }
 
@@ -96,10 +80,12 @@ export class Webhooks {
     verb: "default" | "validate",
     resource: Resource,
     given: object,
-    { name, subresources = [], ...options }: DefaultOptions,
+    chosen: DefaultOptions,
   ): this {
     const { group, version, kind, plural } = resource;
-    name ??= `${verb}.${version}.${qualifiedName(resource)}`;
+    const usualName = `${verb}.${version}.${qualifiedName(resource)}`;
+    checkOptions(`The webhook ${usualName}`, chosen, TYPED_OPTIONS);
+    const { name = usualName, subresources = [], ...options } = chosen;
     if (subresources.includes("scale")) {
       throw new TypeError(`${name}: the body of scale is not a ${kind}; use raw() for it`);
     }
@@ -146,6 +132,13 @@ function handlersByOperation(
     if (handler) handlers.set(OPERATIONS[method], handler);
   }
   if (handlers.size === 0) throw new TypeError(`${name} needs a handler for: ${known.join(", ")}`);
+  // A misspelt operation would go unchecked. A class is free to have other methods.
+  if (Object.getPrototypeOf(methods) === Object.prototype) {
+    const stray = Object.keys(methods).find(
+      (each) => typeof methods[each] === "function" && !known.includes(each as never),
+    );
+    if (stray) throw new TypeError(`${name} cannot handle "${stray}", only: ${known.join(", ")}`);
+  }
   return handlers;
 }
 
@@ -158,7 +151,7 @@ function faultIn({
   const { timeoutSeconds: seconds, reinvocationPolicy } = settings;
   if (!dnsSubdomain.pattern.test(name) || name.split(".").length < 3)
     return "needs a name like pods.example.com, of 3 labels or more";
-  if (rules.length === 0) return "needs at least one rule";
+  if (!rules?.length) return "needs at least one rule";
   if (reinvocationPolicy && !mutating) return "has a reinvocationPolicy, but is not mutating";
   if (!Number.isInteger(seconds) || seconds < 1 || seconds > MAX_TIMEOUT_SECONDS) {
     return `needs a whole timeoutSeconds from 1 to ${MAX_TIMEOUT_SECONDS}, not ${seconds}`;

@@ -6,6 +6,7 @@ import {
   renderWebhooks,
   webhookConfigurations,
   Webhooks,
+  WebhookServer,
 } from "kubeloom/webhook";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { parseManifests } from "../../runtime/manifests/index.js";
@@ -205,6 +206,18 @@ describe("registration", () => {
     ["use raw()", (hooks) => hooks.validate(v1, pass, { subresources: ["scale"] })],
     ["is not mutating", (hooks) => hooks.validate(v1, pass, { reinvocationPolicy: "IfNeeded" })],
     ["at least one rule", (hooks) => hooks.raw({ name: "a.example.com", rules: [] }, pass)],
+    ['no option "failurPolicy"', (hooks) => hooks.validate(v1, pass, { failurPolicy: "Ignore" })],
+    ['no option "mutating"', (hooks) => hooks.validate(v1, pass, { mutating: true })],
+    ['no option "subresources"', (hooks) => hooks.raw({ name: "a.b.c", subresources: [] }, pass)],
+    ['no option "groups"', (hooks) => hooks.raw({ name: "a.b.c", rules: [{ groups: [] }] }, pass)],
+    ['cannot handle "updat"', (hooks) => hooks.validate(v1, { create: pass, updat: pass })],
+    ['cannot handle "delete"', (hooks) => hooks.default(v1, { create: pass, delete: pass })],
+    ["Webhooks has no options", () => new Webhooks({ failurePolicy: "Ignore" })],
+    [
+      'no option "clientCAFile"',
+      (hooks) => new WebhookServer(hooks, { certDir: "a", clientCAFile: "b" }),
+    ],
+    ["needs a certDir", (hooks) => new WebhookServer(hooks, {})],
     ["v1 is the hub", (hooks) => hooks.convert(v1, { v1: same })],
     ["toHub and fromHub", (hooks) => hooks.convert(v1, { v2: { toHub: pass } })],
   ])("refuses a mistake: %s", ([message, register]) => {
