@@ -62,3 +62,17 @@ export interface ConversionHook {
 
 /** A webhook of either sort. */
 export type Hook = AdmissionHook | ConversionHook;
+
+/** Whether a rule names a resource, which may be a subresource such as `pods/status`. */
+export function namesResource(rule: AdmissionRule, group: string, resource: string): boolean {
+  const [plural, below = ""] = resource.split("/");
+  const fits = (pattern: string, value: string | undefined): boolean =>
+    pattern === "*" || pattern === value;
+  return (
+    rule.apiGroups.some((pattern) => fits(pattern, group)) &&
+    rule.resources.some((pattern) => {
+      const [first = "", second = ""] = pattern.split("/");
+      return fits(first, plural) && fits(second, below);
+    })
+  );
+}

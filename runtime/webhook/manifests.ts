@@ -1,5 +1,7 @@
 import type { UnknownObject } from "../meta/object.js";
 import { qualifiedName } from "../meta/resource.js";
+import { checkOptions, type OptionNames } from "../util/options.js";
+import { exemptionFor, type OwnObjects } from "./exemption.js";
 import type { AdmissionHook } from "./hooks.js";
 import type { Webhooks } from "./webhooks.js";
 
@@ -11,6 +13,18 @@ export type WebhookTarget = {
   readonly certificate?: string;
   /** The authority's certificates in PEM, where nothing fills them in. */
   readonly ca?: string;
+  /**
+   * What the pods behind `service` need in order to start is not sent to the webhooks, or they
+   * could never start again. This says which objects those are. False sends everything.
+   */
+  readonly exempt?:
+    | false
+    | {
+        /** The pods' ServiceAccount. `name` by default. */
+        readonly serviceAccount?: string;
+        /** Secrets, ConfigMaps and the like that are not named after it, `name`, the Service or the certificate. */
+        readonly names?: readonly string[];
+      };
 } & (
   | {
       /** The port is 443 by default. */
@@ -28,6 +42,47 @@ export type WebhookTarget = {
     }
 );
 
+const TARGET: OptionNames<WebhookTarget> = {
+  name: true,
+  certificate: true,
+  ca: true,
+  exempt: true,
+  service: true,
+  url: true,
+};
+
+function checkTarget(target: WebhookTarget): void {
+  checkOptions("A webhook target", target, TARGET);
+  const { service, url, exempt } = target;
+  if (!service === !url) throw new TypeError("A webhook target needs either a service or a url");
+  if (service)
+    checkOptions("A webhook target's service", service, {
+      namespace: true,
+      name: true,
+      port: true,
+    });
+  if (exempt)
+    checkOptions("A webhook target's exempt", exempt, { serviceAccount: true, names: true });
+}
+
+function ownObjects({
+  name,
+  service,
+  certificate,
+  exempt = {},
+}: WebhookTarget): OwnObjects | undefined {
+  if (!service || !exempt) return undefined;
+  const { serviceAccount = name, names = [] } = exempt;
+  const all = [
+    name,
+    serviceAccount,
+    service.name,
+    ...(certificate?.split("/").slice(-1) ?? []),
+    ...names,
+  ];
+  return { namespace: service.namespace, serviceAccount, names: [...new Set(all)] };
+}
+
 function clientConfig({ service, url, ca }: WebhookTarget, path: string): object {
   return {
     ...(service ? { service: { ...service, path } } : { url: url.replace(/\/$/, "") + path }),
@@ -42,6 +97,8 @@ function metadata(name: string, { certificate }: WebhookTarget): UnknownObject["
 
 function entry(path: string, hook: AdmissionHook, target: WebhookTarget): object {
   const { sideEffects = "None", failurePolicy = "Fail", ...settings } = hook.settings;
+  const own = ownObjects(target);
+  const exemption = own && exemptionFor(hook.rules, own);
   return {
     name: hook.name,
     admissionReviewVersions: ["v1"],
@@ -50,11 +107,13 @@ function entry(path: string, hook: AdmissionHook, target: WebhookTarget): object
     sideEffects,
     failurePolicy,
     ...settings,
+    ...(exemption && { matchConditions: [exemption, ...(settings.matchConditions ?? [])] }),
   };
 }
 
 /** The mutating and the validating webhook configuration. One that would be empty is left out. */
 export function webhookConfigurations(webhooks: Webhooks, target: WebhookTarget): UnknownObject[] {
+  checkTarget(target);
   return [true, false].flatMap((mutating) => {
     const entries = [...webhooks.hooks].flatMap(([path, hook]) =>
       hook.type === "admission" && hook.mutating === mutating ? [entry(path, hook, target)] : [],
@@ -71,6 +130,7 @@ export function webhookConfigurations(webhooks: Webhooks, target: WebhookTarget)
 
 /** For each converted kind, a merge patch that gives its CRD `spec.conversion`, as kustomize takes it. */
 export function conversionPatches(webhooks: Webhooks, target: WebhookTarget): UnknownObject[] {
+  checkTarget(target);
   return [...webhooks.hooks].flatMap(([path, hook]) => {
     if (hook.type !== "conversion") return [];
     const webhook = { conversionReviewVersions: ["v1"], clientConfig: clientConfig(target, path) };

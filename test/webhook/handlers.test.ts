@@ -218,6 +218,11 @@ describe("registration", () => {
       (hooks) => new WebhookServer(hooks, { certDir: "a", clientCAFile: "b" }),
     ],
     ["needs a certDir", (hooks) => new WebhookServer(hooks, {})],
+    [
+      'no option "caBundle"',
+      (hooks) => webhookConfigurations(hooks, { name: "a", url: "b", caBundle: "c" }),
+    ],
+    ["either a service or a url", (hooks) => conversionPatches(hooks, { name: "a" })],
     ["v1 is the hub", (hooks) => hooks.convert(v1, { v1: same })],
     ["toHub and fromHub", (hooks) => hooks.convert(v1, { v2: { toHub: pass } })],
   ])("refuses a mistake: %s", ([message, register]) => {
@@ -226,7 +231,12 @@ describe("registration", () => {
 
   test("gives manifests that fail closed, and none for what is not registered", () => {
     const hooks = new Webhooks().validate(secrets, { delete: pass }, { failurePolicy: undefined });
-    const target = { name: "ops", service: { namespace: "a", name: "b" }, certificate: "a/c" };
+    const target = {
+      name: "ops",
+      service: { namespace: "a", name: "b" },
+      certificate: "a/c",
+      exempt: false,
+    };
     expect(conversionPatches(hooks, target)).toEqual([]);
     expect(webhookConfigurations(hooks, target)).toEqual([
       {

@@ -56,7 +56,6 @@ function failure(cause: unknown): never {
 /** Derives what an operator needs when it runs in some namespace. */
 export async function needsOf({ operator, webhooks }: Declared, namespace: string): Promise<Needs> {
   const service = { namespace, name: `${operator.name}-webhook` };
-  const target = { name: operator.name, service, certificate: `${namespace}/${service.name}` };
   const serving = render("webhooks/serving.yaml", {
     "my-operator": operator.name,
     "my-namespace": JSON.stringify(namespace),
@@ -65,6 +64,12 @@ export async function needsOf({ operator, webhooks }: Declared, namespace: strin
   const support = parseManifests(serving, "serving.yaml").map(
     ({ object }) => object as UnknownObject,
   );
+  const target = {
+    name: operator.name,
+    service,
+    certificate: `${namespace}/${service.name}`,
+    exempt: { names: support.map(({ metadata }) => metadata.name as string) },
+  };
   return {
     rbac: await rbacManifests(operator, { namespace }).catch(failure),
     webhooks:

@@ -1,5 +1,5 @@
 import { meetsAll, parseSelector } from "../../meta/selectors.js";
-import type { AdmissionHook, AdmissionRule } from "../../webhook/hooks.js";
+import { type AdmissionHook, type AdmissionRule, namesResource } from "../../webhook/hooks.js";
 import type { AdmissionRequest } from "../../webhook/review.js";
 
 function allows(list: readonly string[], value: string): boolean {
@@ -9,15 +9,10 @@ function allows(list: readonly string[], value: string): boolean {
 /** Whether a rule matches a request at some version. */
 function covers(rule: AdmissionRule, request: AdmissionRequest): boolean {
   const { resource, subResource = "", operation, namespace } = request;
-  const namesIt = (pattern: string): boolean => {
-    const [plural = "", below = ""] = pattern.split("/");
-    return allows([plural], resource.resource) && allows([below], subResource);
-  };
   return (
     allows(rule.operations, operation) &&
-    allows(rule.apiGroups, resource.group) &&
     allows([rule.scope ?? "*"], namespace ? "Namespaced" : "Cluster") &&
-    rule.resources.some(namesIt)
+    namesResource(rule, resource.group, `${resource.resource}/${subResource}`)
   );
 }
 
