@@ -21,7 +21,7 @@ export async function builtInsOf(entryPoint: string): Promise<Map<string, BuiltI
   const [, label, version] = /^kubeloom\/kubernetes\/([^./]+)[^/]*\/(\w+)$/.exec(entryPoint) ?? [];
   if (entryPoint !== "kubeloom" && !label) return types;
 
-  for (const [name, schema] of metaSchemas) types.set(name, () => sourceTypeOf(schema, {}));
+  for (const [name, schema] of metaSchemas) types.set(name, () => fromSchema(schema, {}));
   if (!label) return types.set("DeepReadonly", (type) => type?.() ?? { form: "unknown" });
 
   // oxlint-disable-next-line no-restricted-imports -- Read as data, and only for types that import the built-ins.
@@ -30,7 +30,7 @@ export async function builtInsOf(entryPoint: string): Promise<Map<string, BuiltI
   for (const [id, schema] of Object.entries(definitions)) {
     const name = lastPart(id);
     if (id.endsWith(`.${label}.${version}.${name}`))
-      types.set(name, () => sourceTypeOf(schema, definitions));
+      types.set(name, () => fromSchema(schema, definitions));
   }
   return types;
 }
@@ -49,11 +49,7 @@ function resolve(schema: JsonSchema, definitions: Definitions): JsonSchema {
 }
 
 /** `keys` are the fields by which the list around this schema tells its items apart. */
-function sourceTypeOf(
-  given: JsonSchema,
-  definitions: Definitions,
-  keys: string[] = [],
-): SourceType {
+function fromSchema(given: JsonSchema, definitions: Definitions, keys: string[] = []): SourceType {
   const schema = resolve(given, definitions);
   const {
     type,
@@ -81,7 +77,7 @@ function sourceTypeOf(
     const itemKeys = keywords["x-kubernetes-list-map-keys"];
     return {
       form: type,
-      items: lazy(() => sourceTypeOf(items ?? {}, definitions, itemKeys)),
+      items: lazy(() => fromSchema(items ?? {}, definitions, itemKeys)),
       keywords,
     };
   }
@@ -95,10 +91,10 @@ function sourceTypeOf(
       optional && keys.includes(name)
         ? { default: "", ...property }
         : withoutEmptyDefault(property);
-    return [name, { sourceType: lazy(() => sourceTypeOf(kept, definitions)), optional }];
+    return [name, { type: lazy(() => fromSchema(kept, definitions)), optional }];
   });
   const rest = isObject(values)
-    ? lazy(() => sourceTypeOf(withoutEmptyDefault(values), definitions))
+    ? lazy(() => fromSchema(withoutEmptyDefault(values), definitions))
     : undefined;
   return { form: type, fields: new Map(fields), values: rest, keywords };
 }

@@ -41,8 +41,8 @@ export function readKind(declaration: TypeDeclaration, reader: TypeReader): Kind
   const place = placeOf(declaration.name);
   const typeName = declaration.name.text;
   const { markers } = notesOf(declaration);
-  const sourceType = asObject(reader.declared(declaration), place);
-  const [ownGroup, ownVersion] = literalOf(sourceType, "apiVersion")?.split("/") ?? [];
+  const type = asObject(reader.declared(declaration), place);
+  const [ownGroup, ownVersion] = literalOf(type, "apiVersion")?.split("/") ?? [];
 
   /** A name from its marker, else from the type's own literal field, else from `fallback`. */
   function name(what: "group" | "version" | "kind", literal?: string, fallback?: string): string {
@@ -72,9 +72,9 @@ export function readKind(declaration: TypeDeclaration, reader: TypeReader): Kind
 
   const inPath = /(?<=\/)v\d+((alpha|beta)\d+)?(?=(\/[^/]+|\.[^/]+)$)/g;
   const group = name("group", ownGroup);
-  const kind = name("kind", literalOf(sourceType, "kind"), typeName);
+  const kind = name("kind", literalOf(type, "kind"), typeName);
   const versionName = name("version", ownVersion, place.file.match(inPath)?.at(-1));
-  const schema = frame(schemaOfKind(sourceType, typeName, place), sourceType, place);
+  const schema = frame(schemaOfKind(type, typeName, place), type, place);
   const subresources = subresourcesOf(markers, schema);
   const [additionalPrinterColumns, selectableFields] = [
     columnsOf(markers, schema),
@@ -97,8 +97,8 @@ export function readKind(declaration: TypeDeclaration, reader: TypeReader): Kind
 }
 
 function literalOf({ fields }: SourceObject, name: string): string | undefined {
-  const sourceType = fields.get(name)?.sourceType();
-  return sourceType?.form === "literal" ? String(sourceType.value) : undefined;
+  const type = fields.get(name)?.type();
+  return type?.form === "literal" ? String(type.value) : undefined;
 }
 
 function deprecationOf(markers: readonly Marker[]): Partial<CrdVersion> {
@@ -114,9 +114,9 @@ function deprecationOf(markers: readonly Marker[]): Partial<CrdVersion> {
 }
 
 /** Gives a kind's schema the `apiVersion`, `kind` and `metadata` that the server allows, declared or not. */
-function frame(schema: JsonSchema, sourceType: SourceObject, place: Place): JsonSchema {
+function frame(schema: JsonSchema, type: SourceObject, place: Place): JsonSchema {
   const forbidden = /^(default|nullable|embeddedResource|mapType|schemaless|m(in|ax)Properties)$/;
-  const misplaced = sourceType.notes?.markers.find(({ name }) => forbidden.test(name));
+  const misplaced = type.notes?.markers.find(({ name }) => forbidden.test(name));
   if (misplaced)
     refuseMarker(misplaced, "cannot mark a whole kind; move it to a field, such as spec");
 
@@ -124,7 +124,7 @@ function frame(schema: JsonSchema, sourceType: SourceObject, place: Place): Json
   const properties = {
     apiVersion: { type: "string" },
     kind: { type: "string" },
-    metadata: rootMetadata(metadata, sourceType.fields.get("metadata")?.place ?? place),
+    metadata: rootMetadata(metadata, type.fields.get("metadata")?.place ?? place),
     ...rest,
   } as const;
   // A kind may be an alias of a type that is embedded or atomic as a field.

@@ -3,12 +3,8 @@ import { type Place, placeOf, refuse } from "./errors.js";
 import { type Field, literalsOf, membersOf, type SourceType, unionOf } from "./source-type.js";
 
 /** The type of a constant or an enum, whose type the compiler has to work out. */
-export function sourceTypeOfValue(
-  type: ts.Type,
-  checker: ts.TypeChecker,
-  node: ts.Node,
-): SourceType {
-  const of = (part: ts.Type): SourceType => sourceTypeOfValue(part, checker, node);
+export function typeOfValue(type: ts.Type, checker: ts.TypeChecker, node: ts.Node): SourceType {
+  const of = (part: ts.Type): SourceType => typeOfValue(part, checker, node);
   const is = (flags: ts.TypeFlags): boolean => (type.flags & flags) !== 0;
   if (type.isStringLiteral() || type.isNumberLiteral()) return literalsOf([type.value]);
   if (is(ts.TypeFlags.BooleanLiteral)) return literalsOf([checker.typeToString(type) === "true"]);
@@ -28,7 +24,7 @@ export function sourceTypeOfValue(
     );
   }
   const fieldOf = (property: ts.Symbol): Field => ({
-    sourceType: () => of(checker.getTypeOfSymbol(property)),
+    type: () => of(checker.getTypeOfSymbol(property)),
     optional: (property.flags & ts.SymbolFlags.Optional) !== 0,
   });
   return { form: "object", fields: new Map(properties.map((each) => [each.name, fieldOf(each)])) };

@@ -47,7 +47,7 @@ export function extend(base: SourceObject, derived: SourceObject): SourceObject 
 
 function intersectFields(a: Field, b: Field): Field {
   return {
-    sourceType: lazy(() => intersect(a.sourceType(), b.sourceType())),
+    type: lazy(() => intersect(a.type(), b.type())),
     optional: a.optional && b.optional,
     notes: mergeNotes(a.notes, b.notes),
     place: b.place ?? a.place,
@@ -84,33 +84,33 @@ export function isAssignable(a: SourceType, b: SourceType): boolean {
   return [...b.fields].every(([name, wanted]) => {
     const field = a.fields.get(name);
     if (!wanted.optional && (!field || field.optional)) return false;
-    return !field || isAssignable(field.sourceType(), wanted.sourceType());
+    return !field || isAssignable(field.type(), wanted.type());
   });
 }
 
 /** A type that has to be an object's. */
-export function asObject(sourceType: SourceType, place: Place): SourceObject {
-  const [first, ...others] = membersOf(sourceType).filter((member) => !isNullish(member));
+export function asObject(type: SourceType, place: Place): SourceObject {
+  const [first, ...others] = membersOf(type).filter((member) => !isNullish(member));
   if (first?.form === "object" && others.length === 0) return first;
   return refuse(place, "this has to be one object type; use an interface");
 }
 
 /** `keyof T`. */
-export function keysOf(sourceType: SourceType, place: Place): SourceType {
-  const { fields, values } = asObject(sourceType, place);
+export function keysOf(type: SourceType, place: Place): SourceType {
+  const { fields, values } = asObject(type, place);
   return values && fields.size === 0 ? { form: "string" } : literalsOf([...fields.keys()]);
 }
 
 /** `T[K]`. */
-export function lookUp(sourceType: SourceType, keys: SourceType, place: Place): SourceType {
-  const [list] = membersOf(sourceType).filter((member) => member.form === "array");
+export function lookUp(type: SourceType, keys: SourceType, place: Place): SourceType {
+  const [list] = membersOf(type).filter((member) => member.form === "array");
   if (list) return list.items();
-  const { fields, values } = asObject(sourceType, place);
+  const { fields, values } = asObject(type, place);
   return unionOf(
     membersOf(keys).map((key) => {
       const name = key.form === "literal" ? String(key.value) : key.form;
       const field = key.form === "literal" ? fields.get(name) : undefined;
-      if (field) return annotate(field.sourceType(), field.notes);
+      if (field) return annotate(field.type(), field.notes);
       return (
         values?.() ?? refuse(place, `there is no field ${name}; ${suggest(name, fields.keys())}`)
       );
@@ -129,7 +129,7 @@ export function recordOf(
   for (const key of membersOf(keys)) {
     if (key.form === "literal") fields.set(String(key.value), fieldOf(key));
     else if (key.form === "string" && !key.keywords && !key.notes?.markers.length) {
-      values = fieldOf(key).sourceType;
+      values = fieldOf(key).type;
     } else {
       refuse(
         place,
@@ -197,8 +197,7 @@ export const utilities: ReadonlyMap<string, readonly [number, Utility]> = new Ma
     Exclude: [2, (_, type, to) => filter(type(), (member) => !isAssignable(member, to()))],
     Record: [
       2,
-      (place, keys, sourceType) =>
-        recordOf(keys(), () => ({ sourceType, optional: false, place }), place),
+      (place, keys, type) => recordOf(keys(), () => ({ type, optional: false, place }), place),
     ],
   }),
 );

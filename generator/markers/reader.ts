@@ -2,7 +2,7 @@ import { ts } from "ts-morph";
 import { limits } from "../../runtime/meta/reading/limits.js";
 import type { Marker } from "./comment.js";
 import { placeOf, refuse } from "./errors.js";
-import { sourceTypeOfTemplate, sourceTypeOfValue } from "./literals.js";
+import { sourceTypeOfTemplate, typeOfValue } from "./literals.js";
 import { isTypeDeclaration, notesOf, type TypeDeclaration } from "./notes.js";
 import {
   asObject,
@@ -64,9 +64,9 @@ export class TypeReader {
     if (++this.#depth > limits.depth) {
       refuse(placeOf(node), "this type is defined by itself; write out what it stands for");
     }
-    const sourceType = this.#interpret(node, scope);
+    const type = this.#interpret(node, scope);
     this.#depth--;
-    return sourceType;
+    return type;
   }
 
   #interpret(node: ts.TypeNode, scope: Scope): SourceType {
@@ -108,7 +108,7 @@ export class TypeReader {
     }
     if (ts.isTypeQueryNode(node) || ts.isLiteralTypeNode(node)) {
       const { checker } = this.#program;
-      return sourceTypeOfValue(checker.getTypeFromTypeNode(node), checker, node);
+      return typeOfValue(checker.getTypeFromTypeNode(node), checker, node);
     }
     return refuseType(node);
   }
@@ -128,9 +128,9 @@ export class TypeReader {
     const cached = given.length === 0 ? this.#plainTypes.get(symbol) : undefined;
     const known = cached ?? this.#program.builtIn(symbol, given);
     if (known) return known;
-    const sourceType = this.#instantiate(symbol, given, node);
-    if (given.length === 0) this.#plainTypes.set(symbol, sourceType);
-    return sourceType;
+    const type = this.#instantiate(symbol, given, node);
+    if (given.length === 0) this.#plainTypes.set(symbol, type);
+    return type;
   }
 
   #instantiate(symbol: ts.Symbol, given: readonly Lazy[], use: ts.Node): SourceType {
@@ -138,7 +138,7 @@ export class TypeReader {
     const declarations = symbol.declarations!.filter(isTypeDeclaration);
     const [first] = declarations;
     if (symbol.flags & (ts.SymbolFlags.Enum | ts.SymbolFlags.EnumMember)) {
-      const members = sourceTypeOfValue(checker.getDeclaredTypeOfSymbol(symbol), checker, use);
+      const members = typeOfValue(checker.getDeclaredTypeOfSymbol(symbol), checker, use);
       return annotate(members, first && notesOf(first));
     }
     if (!first || ts.isEnumDeclaration(first)) return refuseName(use, this.#program, symbol);
@@ -174,17 +174,17 @@ export class TypeReader {
     for (const member of members) {
       const [place, notes] = [placeOf(member), notesOf(member)];
       if (ts.isIndexSignatureDeclaration(member)) {
-        const sourceType = lazy(() => annotate(this.#read(member.type, scope), notes));
+        const type = lazy(() => annotate(this.#read(member.type, scope), notes));
         const keys = this.#read(member.parameters[0]?.type ?? refuseType(member), scope);
-        ({ values } = recordOf(keys, () => ({ sourceType, optional: true }), place));
+        ({ values } = recordOf(keys, () => ({ type, optional: true }), place));
         continue;
       }
       const name = member.name ? this.#nameOf(member.name) : refuseType(member);
       if (name === undefined) continue;
       if (fields.has(name)) refuse(place, `${name} is declared twice; keep one`);
-      const type = ts.isPropertySignature(member) ? member.type : undefined;
-      const sourceType = lazy(() => (type ? this.#read(type, scope) : refuseType(member)));
-      fields.set(name, { sourceType, optional: member.questionToken !== undefined, notes, place });
+      const declared = ts.isPropertySignature(member) ? member.type : undefined;
+      const type = lazy(() => (declared ? this.#read(declared, scope) : refuseType(member)));
+      fields.set(name, { type, optional: member.questionToken !== undefined, notes, place });
     }
     return { form: "object", fields, values };
   }
@@ -202,9 +202,9 @@ export class TypeReader {
       const named = ts.isNamedTupleMember(element) ? element : undefined;
       const isRest = ts.isRestTypeNode(element) || named?.dotDotDotToken !== undefined;
       const isOptional = ts.isOptionalTypeNode(element) || named?.questionToken !== undefined;
-      const type = named || isRest || isOptional ? (element as ts.RestTypeNode).type : element;
-      const sourceType = this.#read(type, scope);
-      const item = isRest ? lookUp(sourceType, { form: "number" }, placeOf(type)) : sourceType;
+      const declared = named || isRest || isOptional ? (element as ts.RestTypeNode).type : element;
+      const type = this.#read(declared, scope);
+      const item = isRest ? lookUp(type, { form: "number" }, placeOf(declared)) : type;
       return { item, isRest, isRequired: !isRest && !isOptional };
     });
     const item = elements[0]?.item ?? refuseType(node);
@@ -239,7 +239,7 @@ export class TypeReader {
       const field = key.form === "literal" ? object?.fields.get(String(key.value)) : undefined;
       const asked = questionToken && questionToken.kind !== ts.SyntaxKind.MinusToken;
       const optional = asked ?? field?.optional ?? false;
-      return { sourceType: valueAt(key), optional, place: field?.place ?? place };
+      return { type: valueAt(key), optional, place: field?.place ?? place };
     };
     return annotate(recordOf(this.#read(constraint, scope), fieldOf, place), object?.notes);
   }

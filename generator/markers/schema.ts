@@ -35,16 +35,16 @@ export function schemaOfKind(kind: SourceObject, name: string, place: Place): Js
   return schemaOf(kind, { path: name, place, depth: 0, hasOldValue: true, budget });
 }
 
-function schemaOf(sourceType: SourceType, site: Site): JsonSchema {
+function schemaOf(type: SourceType, site: Site): JsonSchema {
   checkSize(site);
-  const members = membersOf({ ...sourceType, notes: undefined });
+  const members = membersOf({ ...type, notes: undefined });
   const present = members.filter((member) => !isNullish(member));
   // A fault in a union lies where the union is written, which may be an alias.
   const written = {
     ...site,
-    place: (sourceType.form === "union" && present.length > 1 && sourceType.place) || site.place,
+    place: (type.form === "union" && present.length > 1 && type.place) || site.place,
   };
-  const notes = mergeNotes(sharedNotes(present, written), sourceType.notes);
+  const notes = mergeNotes(sharedNotes(present, written), type.notes);
   const all = notes.markers.filter(({ name }) => !isKindMarker(name));
   const markers = all.filter(({ within }) => within.length === 0);
   const inner = all.filter(({ within }) => within.length > 0);
@@ -87,8 +87,8 @@ function structureOf(
   if (forms.has("unknown") || isJson) return OPEN;
   if (!members.every((member) => isSame(member, first))) return scalarSchema(members, site);
 
-  const below = (sourceType: SourceType, step: string): SourceType =>
-    annotate(sourceType, {
+  const below = (type: SourceType, step: string): SourceType =>
+    annotate(type, {
       markers: inner
         .filter(({ within }) => within[0] === step)
         .map((marker) => ({ ...marker, within: marker.within.slice(1) })),
@@ -123,14 +123,14 @@ function fieldsOf({ fields }: SourceObject, site: Site): JsonSchema {
   const required: string[] = [];
   const rules: ValidationRule[] = [];
   for (const [name, field] of fields) {
-    const sourceType = sourceTypeOfField(field);
-    const members = membersOf(sourceType);
+    const type = typeOfField(field);
+    const members = membersOf(type);
     if (field.optional && members.every(({ form }) => form === "undefined")) continue;
     const at = enter(site, `.${name}`, field.place);
-    const schema = schemaOf(sourceType, at);
+    const schema = schemaOf(type, at);
     setField(properties, name, schema);
 
-    const marker = sourceType.notes?.markers.findLast(
+    const marker = type.notes?.markers.findLast(
       ({ name, within }) => (name === "optional" || name === "required") && within.length === 0,
     );
     const isOptional = marker
@@ -138,8 +138,7 @@ function fieldsOf({ fields }: SourceObject, site: Site): JsonSchema {
       : field.optional || members.some(({ form }) => form === "undefined");
     // The server checks a parent's default before it fills in this one, so `required` would refuse `{}`.
     if (!isOptional && schema.default === undefined) required.push(name);
-    if (isOptional && isOn(sourceType.notes?.markers ?? [], "immutable"))
-      rules.push(...keptRule(name));
+    if (isOptional && isOn(type.notes?.markers ?? [], "immutable")) rules.push(...keptRule(name));
   }
   return {
     ...(required.length > 0 && { required }),
@@ -148,12 +147,9 @@ function fieldsOf({ fields }: SourceObject, site: Site): JsonSchema {
   };
 }
 
-function sourceTypeOfField({ sourceType, notes }: Field): SourceType {
+function typeOfField({ type, notes }: Field): SourceType {
   // The type of a schemaless field is never read, so it may be anything.
-  return annotate(
-    isOn(notes?.markers ?? [], "schemaless") ? { form: "unknown" } : sourceType(),
-    notes,
-  );
+  return annotate(isOn(notes?.markers ?? [], "schemaless") ? { form: "unknown" } : type(), notes);
 }
 
 function restOf({ fields }: SourceObject, values: SourceType | undefined, site: Site): JsonSchema {

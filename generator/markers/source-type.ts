@@ -34,7 +34,7 @@ export type Lazy = () => SourceType;
 
 /** A field of an object. */
 export interface Field {
-  readonly sourceType: Lazy;
+  readonly type: Lazy;
   readonly optional: boolean;
   readonly notes?: Notes | undefined;
   /** Absent on the fields of built-in types. */
@@ -62,15 +62,15 @@ export function literalsOf(values: readonly (string | number | boolean)[]): Sour
 }
 
 /** A type with more notes. */
-export function annotate(sourceType: SourceType, notes: Notes | undefined): SourceType {
-  if (!notes || (notes.markers.length === 0 && notes.description === undefined)) return sourceType;
-  return { ...sourceType, notes: mergeNotes(sourceType.notes, notes) };
+export function annotate(type: SourceType, notes: Notes | undefined): SourceType {
+  if (!notes || (notes.markers.length === 0 && notes.description === undefined)) return type;
+  return { ...type, notes: mergeNotes(type.notes, notes) };
 }
 
 /** A union's members at any depth, each with the notes of the unions around it. */
-export function membersOf(sourceType: SourceType): SourceType[] {
-  if (sourceType.form !== "union") return [sourceType];
-  return sourceType.members.flatMap(membersOf).map((member) => annotate(member, sourceType.notes));
+export function membersOf(type: SourceType): SourceType[] {
+  if (type.form !== "union") return [type];
+  return type.members.flatMap(membersOf).map((member) => annotate(member, type.notes));
 }
 
 /** Whether a type is `null` or `undefined`. */
@@ -79,12 +79,12 @@ export function isNullish({ form }: SourceType): boolean {
 }
 
 /** A type's form, with a literal counted as its primitive type. */
-export function primitiveOf(sourceType: SourceType): SourceType["form"] {
-  return sourceType.form === "literal" ? (typeof sourceType.value as "string") : sourceType.form;
+export function primitiveOf(type: SourceType): SourceType["form"] {
+  return type.form === "literal" ? (typeof type.value as "string") : type.form;
 }
 
 /** Computes a type at most once. */
 export function lazy(compute: Lazy): Lazy {
-  let sourceType: SourceType | undefined;
-  return () => (sourceType ??= compute());
+  let type: SourceType | undefined;
+  return () => (type ??= compute());
 }
