@@ -1,22 +1,48 @@
-import type { ProfileOptions } from "../transport/config/find-profile.js";
+import {
+  checkProfileOptions,
+  PROFILE_OPTIONS,
+  type ProfileOptions,
+} from "../transport/config/options.js";
+import { checkOptions, type OptionNames, pickOptions } from "../util/options.js";
 import { Connection, type ConnectionOptions } from "./connection.js";
 
 /** Options of `connect`. */
-export interface ConnectOptions extends ProfileOptions, ConnectionOptions {
+export interface ConnectOptions extends ProfileOptions, Omit<ConnectionOptions, "token"> {
   /** How soon a connection that has gone silent is noticed and dropped. 12,000 by default. */
   healthCheckMs?: number | undefined;
 }
 
+const BEHAVIOUR_OPTIONS: OptionNames<Omit<ConnectionOptions, "token">> = {
+  middleware: true,
+  impersonate: true,
+  fieldManager: true,
+  timeoutMs: true,
+  signal: true,
+  logger: true,
+  namespace: true,
+  rateLimit: true,
+  userAgent: true,
+};
+
 /** Finds the cluster and credentials, and returns a connection that dials on first use. */
 export async function connect(options: ConnectOptions = {}): Promise<Connection> {
+  checkOptions("connect()", options, {
+    ...PROFILE_OPTIONS,
+    ...BEHAVIOUR_OPTIONS,
+    healthCheckMs: true,
+  });
+  checkProfileOptions(options);
+  const { healthCheckMs = 12_000 } = options;
+  if (!(Number.isFinite(healthCheckMs) && healthCheckMs > 0))
+    throw new TypeError("connect() needs healthCheckMs to be a number above 0");
   // Loaded here, so that programs and tests that never dial do not pay for TLS and HTTP/2.
   const [{ findProfile }, { NetworkTransport }] = await Promise.all([
     import("../transport/config/find-profile.js"),
     import("../transport/network/network-transport.js"),
   ]);
   const profile = await findProfile(options);
-  return new Connection(new NetworkTransport(profile, options.healthCheckMs ?? 12_000), {
-    ...options,
+  return new Connection(new NetworkTransport(profile, healthCheckMs), {
+    ...pickOptions<Omit<ConnectionOptions, "token">>(options, BEHAVIOUR_OPTIONS),
     namespace: options.namespace ?? profile.namespace,
   });
 }

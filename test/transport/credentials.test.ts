@@ -1,9 +1,8 @@
-import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { inspect } from "node:util";
 import { connect } from "kubeloom";
 import { createCertificateAuthority } from "kubeloom/testing";
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { base64 } from "../support/loopback.js";
 import { ca, get, PROTOCOLS, refuse, standIn, tokensOf } from "./stand-in.js";
 
 const accepting = (isGood) => (request, response) =>
@@ -37,6 +36,20 @@ describe.for(PROTOCOLS.slice(0, 2))("TLS with %s", (protocol) => {
     expect(
       await (await server.open({ cluster: { "tls-server-name": "api.example.com" } })).request(get),
     ).toEqual({});
+  });
+
+  test("shows no client certificate on a request that brings its own token", async () => {
+    const server = await standIn(undefined, { protocol });
+    const { cert, key } = await ca.issueClient("admin");
+    await using connection = await connect({ server: server.url, ca: ca.cert, cert, key });
+    for (const headers of [{}, { authorization: "Bearer a" }, {}, { authorization: "Bearer b" }])
+      await connection.request({ ...get, headers });
+    expect(server.requests.map(({ client }) => client)).toEqual([
+      "admin",
+      undefined,
+      "admin",
+      undefined,
+    ]);
   });
 
   test("picks up a rotated client certificate", async () => {
@@ -100,6 +113,8 @@ describe("a token file", () => {
 });
 
 describe("an exec plugin", () => {
+  const protocol = { apiVersion: "client.authentication.k8s.io/v1", interactiveMode: "Never" };
+
   /** A plugin whose tokens count its runs. */
   function plugin({ folder }, status = {}, more = {}) {
     const log = folder.write("runs", "");
@@ -108,10 +123,11 @@ describe("an exec plugin", () => {
       `const fs = require("node:fs");
        fs.appendFileSync(process.env.LOG, process.env.KUBERNETES_EXEC_INFO + "\\n");
        const token = "run-" + fs.readFileSync(process.env.LOG, "utf8").trim().split("\\n").length;
-       console.log(JSON.stringify({ status: { token, ...JSON.parse(process.argv[2]) } }));`,
+       const { apiVersion } = JSON.parse(process.env.KUBERNETES_EXEC_INFO);
+       console.log(JSON.stringify({ apiVersion, status: { token, ...JSON.parse(process.argv[2]) } }));`,
     );
     const exec = {
-      apiVersion: "client.authentication.k8s.io/v1",
+      ...protocol,
       command: process.execPath,
       args: [script, JSON.stringify(status)],
       env: [{ name: "LOG", value: log }],
@@ -150,9 +166,8 @@ describe("an exec plugin", () => {
     const server = await standIn();
     const { cert, key } = await ca.issueClient("plugged");
     const expirationTimestamp = new Date(Date.now() + 600_000).toISOString();
-    const connection = await server.open(
-      plugin(server, { expirationTimestamp, clientCertificateData: cert, clientKeyData: key }),
-    );
+    const status = { expirationTimestamp, clientCertificateData: cert, clientKeyData: key };
+    const connection = await server.open({ user: plugin(server, status).user });
     await connection.request(get);
     skipAhead(601_000);
     await connection.request(get);
@@ -182,6 +197,13 @@ describe("an exec plugin", () => {
     expect(runs()).toHaveLength(2);
   });
 
+  test("is not run for a request that brings its own token", async () => {
+    const server = await standIn();
+    const connection = await server.open({ user: { exec: { ...protocol, command: "false" } } });
+    await connection.request({ ...get, headers: { authorization: "Bearer own" } });
+    expect(tokensOf(server)).toEqual(["own"]);
+  });
+
   test.for([
     {
       exec: { command: "kubeloom-no-such-plugin", installHint: "Install it." },
@@ -193,9 +215,10 @@ describe("an exec plugin", () => {
     },
     { exec: { command: process.execPath, args: ["-p", "'hunter2'"] }, message: "not valid JSON" },
     { exec: { command: process.execPath, args: ["-p", "'{}'"] }, message: "neither a token nor" },
+    { exec: { command: "yes", args: ["hunter2"] }, message: "printed over 1048576 bytes" },
   ])("that $message says so, and leaks nothing", async ({ exec, message }) => {
     const error = await (
-      await (await standIn()).open({ user: { exec } })
+      await (await standIn()).open({ user: { exec: { ...protocol, ...exec } } })
     )
       .request(get)
       .catch((each) => each);
@@ -203,48 +226,3 @@ describe("an exec plugin", () => {
     expect(inspect(error)).not.toContain("hunter2");
   });
 });
-
-test.for(["utf8", "utf16le"])(
-  "an expired OIDC token is renewed once, and saved to a %s file",
-  async (encoding) => {
-    const jwt = (exp) => `h.${Buffer.from(JSON.stringify({ exp })).toString("base64url")}.s`;
-    const fresh = jwt(Math.round(Date.now() / 1000) + 3600);
-    const issuer = await standIn(
-      (request, response) =>
-        response.end(
-          JSON.stringify(
-            request.method === "GET"
-              ? { token_endpoint: `${issuer.url}/token` }
-              : { id_token: fresh, refresh_token: "second" },
-          ),
-        ),
-      { protocol: "HTTP/1.1" },
-    );
-    const server = await standIn();
-    const config = {
-      "idp-issuer-url": issuer.url,
-      "idp-certificate-authority-data": base64(ca.cert),
-      "client-id": "id",
-      "client-secret": "s",
-      "id-token": jwt(1),
-      "refresh-token": "first",
-    };
-    const kubeconfig = server.folder.kubeconfig(server.cluster, {
-      "auth-provider": { name: "oidc", config },
-    });
-    writeFileSync(kubeconfig, `\ufeff${readFileSync(kubeconfig, "utf8")}`, encoding);
-    await using connection = await connect({ kubeconfig });
-    await Promise.all([connection.request(get), connection.request(get)]);
-    expect(tokensOf(server)).toEqual([fresh, fresh]);
-    expect(issuer.requests).toMatchObject([
-      { url: "/.well-known/openid-configuration" },
-      {
-        body: "grant_type=refresh_token&refresh_token=first&client_id=id",
-        headers: { authorization: `Basic ${base64("id:s")}` },
-      },
-    ]);
-    expect(
-      JSON.parse(readFileSync(kubeconfig, "utf8")).users[0].user["auth-provider"].config,
-    ).toEqual({ ...config, "id-token": fresh, "refresh-token": "second" });
-  },
-);

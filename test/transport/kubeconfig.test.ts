@@ -1,12 +1,15 @@
 import { execFile } from "node:child_process";
+import { mkdirSync } from "node:fs";
+import { devNull } from "node:os";
 import { delimiter } from "node:path";
 import { inspect, promisify } from "node:util";
 import { KubeConfig } from "@kubernetes/client-node";
 import { connect, Connection } from "kubeloom";
-import { afterEach, describe, expect, test, vi } from "vitest";
-import { inClusterProfile } from "../../runtime/transport/config/find-profile.js";
+import { afterEach, describe, expect, onTestFinished, test, vi } from "vitest";
+import { findProfile } from "../../runtime/transport/config/find-profile.js";
+import { inClusterProfile } from "../../runtime/transport/config/pod.js";
 import { NetworkTransport } from "../../runtime/transport/network/network-transport.js";
-import { base64 } from "../support/loopback.js";
+import { base64, credentialFolder } from "../support/loopback.js";
 import { root } from "../support/paths.js";
 import { ca, get, standIn, tokensOf } from "./stand-in.js";
 
@@ -112,6 +115,9 @@ users:
     const { folder } = await standIn();
     const kubeconfig = folder.kubeconfig({ server: "http://cluster.invalid" }, { token: "t" });
     await expect(connect({ kubeconfig })).rejects.toThrow("unencrypted");
+    await using anonymous = await connect({ server: "http://cluster.invalid" });
+    const headers = { authorization: "Bearer t" };
+    await expect(anonymous.request({ ...get, headers })).rejects.toThrow("unencrypted");
   });
 
   test("basic authentication and impersonation become headers", async () => {
@@ -183,6 +189,61 @@ users:
         .server,
     ).toBe(`https://[::1]:${server.port}`);
     expect(inClusterProfile({})).toBeUndefined();
+  });
+});
+
+describe("in a pod, as in client-go", () => {
+  const POD = "https://127.0.0.1:1";
+  const OTHER = "https://127.0.0.1:2";
+
+  test.for([
+    { with: "no kubeconfig", is: [POD, "mounted"] },
+    { with: "POD_NAMESPACE", env: { POD_NAMESPACE: "set" }, is: [POD, "set"] },
+    { with: "an empty POD_NAMESPACE", env: { POD_NAMESPACE: "" }, is: [POD, "mounted"] },
+    { with: "an empty ~/.kube/config", home: "", is: [POD, "mounted"] },
+    { with: "no current-context", home: "apiVersion: v1\nclusters: null", is: [POD, "mounted"] },
+    { with: "an empty KUBECONFIG file", env: { KUBECONFIG: devNull }, is: [POD, "mounted"] },
+    { with: "a context with no namespace", context: {}, is: [OTHER, "mounted"] },
+    {
+      with: "that and POD_NAMESPACE",
+      context: {},
+      env: { POD_NAMESPACE: "set" },
+      is: [OTHER, "set"],
+    },
+    {
+      with: "a context in default",
+      context: { namespace: "default" },
+      env: { POD_NAMESPACE: "set" },
+      is: [OTHER, "default"],
+    },
+    {
+      with: "no sign of a pod",
+      context: {},
+      env: { POD_NAMESPACE: "set", KUBERNETES_SERVICE_HOST: "" },
+      is: [OTHER, undefined],
+    },
+    {
+      with: "the server option",
+      options: { server: OTHER },
+      env: { POD_NAMESPACE: "set" },
+      is: [OTHER, undefined],
+    },
+  ])("the server and namespace with $with", async ({ env, home, context, options = {}, is }) => {
+    const folder = credentialFolder();
+    onTestFinished(folder.remove);
+    vi.stubEnv("HOME", folder.path);
+    folder.write("token", "pod");
+    folder.write("namespace", "mounted\n");
+    mkdirSync(`${folder.path}/.kube`);
+    if (home !== undefined) folder.write(".kube/config", home);
+    const environment = {
+      KUBERNETES_SERVICE_HOST: "127.0.0.1",
+      KUBERNETES_SERVICE_PORT: "1",
+      KUBECONFIG: context && folder.kubeconfig({ server: OTHER }, {}, context),
+      ...env,
+    };
+    const { server, namespace } = await findProfile(options, environment, folder.path);
+    expect([server, namespace]).toEqual(is);
   });
 });
 

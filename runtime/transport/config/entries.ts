@@ -1,55 +1,26 @@
 import { dirname, resolve } from "node:path";
-import { type ExecConfig, execPlugin } from "./exec-plugin.js";
+import type { Impersonation } from "../impersonation.js";
+import { execPlugin } from "./exec-plugin.js";
+import type { ClusterEntry, UserEntry } from "./kubeconfig-format.js";
 import { oidcPlugin } from "./oidc.js";
+import { OidcStore } from "./oidc-store.js";
 import type { CredentialPlugin, Endpoint, Material, Profile } from "./profile.js";
 import { cloudProviderPlugin } from "./provider.js";
-
-type Maybe<T> = { [K in keyof T]?: T[K] | undefined };
-
-/** A `cluster` of a kubeconfig. */
-export type ClusterEntry = Maybe<{
-  server: string;
-  "certificate-authority": string;
-  "certificate-authority-data": string;
-  "insecure-skip-tls-verify": boolean;
-  "tls-server-name": string;
-  "proxy-url": string;
-  extensions: { name: string; extension: unknown }[];
-}>;
-
-/** A `user` of a kubeconfig. */
-export type UserEntry = Maybe<{
-  "client-certificate": string;
-  "client-certificate-data": string;
-  "client-key": string;
-  "client-key-data": string;
-  token: string;
-  tokenFile: string;
-  username: string;
-  password: string;
-  exec: ExecConfig;
-  "auth-provider": { name: string; config?: Record<string, string> };
-  as: string;
-  "as-uid": string;
-  "as-groups": string[];
-  "as-user-extra": Record<string, string[]>;
-}>;
 
 /** An entry with the file that it came from, against which its paths are resolved. */
 export interface Located<T> {
   readonly entry: T;
+  readonly name?: string | undefined;
   readonly file?: string | undefined;
 }
+
+type Text = string | null | undefined;
 
 function pathIn({ file }: Located<unknown>, path: string): string {
   return resolve(file ? dirname(file) : ".", path);
 }
 
-function material(
-  from: Located<unknown>,
-  base64: string | undefined,
-  path: string | undefined,
-): Material | undefined {
+function material(from: Located<unknown>, base64: Text, path: Text): Material | undefined {
   if (base64) return { text: Buffer.from(base64, "base64").toString() };
   return path ? { file: pathIn(from, path) } : undefined;
 }
@@ -62,25 +33,39 @@ export function profileOf(
 ): Profile {
   const { entry } = user;
   const endpoint = endpointOf(cluster, entry);
-  const { token, tokenFile, username, password = "" } = entry;
-  const impersonates =
-    entry.as || entry["as-uid"] || entry["as-groups"]?.length || entry["as-user-extra"];
+  const cert = material(user, entry["client-certificate-data"], entry["client-certificate"]);
+  const token = tokenOf(user);
+  const { username, password } = entry;
+  const basic = username ? { username, password: password ?? "" } : undefined;
+  const plugin = pluginOf(user, cluster, endpoint);
+  // As in client-go, a credential that is written down wins over one that must be fetched.
+  const isSettled = token ?? basic ?? (entry.exec && cert);
   return {
     ...endpoint,
     namespace,
-    cert: material(user, entry["client-certificate-data"], entry["client-certificate"]),
-    key: material(user, entry["client-key-data"], entry["client-key"]),
-    token: tokenFile ? { file: pathIn(user, tokenFile) } : token ? { text: token } : undefined,
-    basic: username ? { username, password } : undefined,
-    plugin: token || tokenFile ? undefined : pluginOf(user, cluster, endpoint),
-    impersonate: impersonates
-      ? {
-          user: entry.as ?? "",
-          uid: entry["as-uid"],
-          groups: entry["as-groups"],
-          extra: entry["as-user-extra"],
-        }
-      : undefined,
+    cert,
+    key: cert && material(user, entry["client-key-data"], entry["client-key"]),
+    token,
+    basic,
+    plugin: isSettled ? undefined : plugin,
+    impersonate: impersonationOf(entry),
+  };
+}
+
+function tokenOf(user: Located<UserEntry>): Material | undefined {
+  const { token, tokenFile } = user.entry;
+  if (tokenFile) return { file: pathIn(user, tokenFile), fallback: token || undefined };
+  return token ? { text: token } : undefined;
+}
+
+function impersonationOf(entry: UserEntry): Impersonation | undefined {
+  if (!entry.as) return undefined;
+  const extra = Object.entries(entry["as-user-extra"] ?? {});
+  return {
+    user: entry.as,
+    uid: entry["as-uid"] ?? undefined,
+    groups: entry["as-groups"] ?? undefined,
+    extra: Object.fromEntries(extra.flatMap(([key, all]) => (all?.length ? [[key, all]] : []))),
   };
 }
 
@@ -96,8 +81,8 @@ function endpointOf(cluster: Located<ClusterEntry>, user: UserEntry): Endpoint {
     server: server.includes("://") ? server : `${scheme}://${server}`,
     ca,
     insecureSkipTlsVerify,
-    tlsServerName: entry["tls-server-name"],
-    proxyUrl: entry["proxy-url"],
+    tlsServerName: entry["tls-server-name"] || undefined,
+    proxyUrl: entry["proxy-url"] || undefined,
   };
 }
 
@@ -109,7 +94,8 @@ function pluginOf(
   const { exec, "auth-provider": provider } = user.entry;
   if (exec) {
     // A bare name is looked up on PATH; a path is relative to the kubeconfig.
-    const command = /[/\\]/.test(exec.command) ? pathIn(user, exec.command) : exec.command;
+    const given = exec.command ?? "";
+    const command = /[/\\]/.test(given) ? pathIn(user, given) : given;
     const extension = cluster.entry.extensions?.find(
       ({ name }) => name === "client.authentication.k8s.io/exec",
     );
@@ -117,11 +103,12 @@ function pluginOf(
   }
   if (!provider) return undefined;
   const config = { ...provider.config };
-  if (provider.name !== "oidc") return cloudProviderPlugin(provider.name, config);
+  if (provider.name !== "oidc") return cloudProviderPlugin(provider.name ?? "", config);
   const ca = material(
     user,
     config["idp-certificate-authority-data"],
     config["idp-certificate-authority"],
   );
-  return oidcPlugin(config, ca, user.file);
+  const { file, name } = user;
+  return oidcPlugin(config, ca, file && name ? new OidcStore(file, name) : undefined);
 }

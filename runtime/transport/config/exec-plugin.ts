@@ -1,63 +1,42 @@
-import { execFile } from "node:child_process";
-import { parseJson } from "../../util/errors.js";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { isatty } from "node:tty";
+import { parseManifests } from "../../meta/reading/parse.js";
+import { codeOf } from "../../util/errors.js";
+import { type Fields, isObject } from "../../util/json.js";
+import { abortable, LinkedAbort } from "../../util/signals.js";
+import { readText } from "../body.js";
+import type { ExecConfig } from "./kubeconfig-format.js";
 import { readMaterial } from "./material.js";
-import type { CredentialPlugin, Endpoint } from "./profile.js";
+import type { CredentialPlugin, Endpoint, IssuedCredential } from "./profile.js";
 
-/** The `exec` of a kubeconfig's user. */
-export interface ExecConfig {
-  apiVersion?: string;
-  command: string;
-  args?: string[] | null;
-  env?: { name: string; value: string }[] | null;
-  installHint?: string;
-  interactiveMode?: "Never" | "IfAvailable" | "Always";
-  provideClusterInfo?: boolean;
-}
-
-interface ExecCredential {
-  status?: {
-    token?: string;
-    clientCertificateData?: string;
-    clientKeyData?: string;
-    expirationTimestamp?: string;
-  };
-}
+type Command = ExecConfig & { command: string };
 
 /** Long enough for a person to log in through a browser. */
 const TIMEOUT_MS = 5 * 60_000;
+const MAX_OUTPUT_BYTES = 2 ** 20;
 
 /** A plugin that runs a command, as the client.authentication.k8s.io protocol lays down. */
 export function execPlugin(
-  config: ExecConfig,
+  config: Command,
   endpoint: Endpoint,
   clusterConfig: unknown,
 ): CredentialPlugin {
   const name = `The credential plugin "${config.command}"`;
   return async (_rejected, signal) => {
-    if (config.interactiveMode === "Always") {
-      throw new Error(
-        `${name} needs standard input (interactiveMode: Always), which is not passed on`,
-      );
-    }
+    const interactive = config.interactiveMode !== "Never" && isatty(0);
+    if (config.interactiveMode === "Always" && !interactive)
+      throw new Error(`${name} has interactiveMode: Always, but standard input is not a terminal`);
     const cluster = config.provideClusterInfo
       ? await clusterInfo(endpoint, clusterConfig)
       : undefined;
     const info = {
       apiVersion: config.apiVersion ?? "client.authentication.k8s.io/v1",
       kind: "ExecCredential",
-      spec: { interactive: false, cluster },
+      spec: { interactive, cluster },
     };
-    const output = await run(name, config, JSON.stringify(info), signal);
-    const { status } = (parseJson(output, `${name}'s output`) ?? {}) as ExecCredential;
-    if (!status?.token && !(status?.clientCertificateData && status.clientKeyData)) {
-      throw new Error(`${name} gave neither a token nor a certificate with its key`);
-    }
-    return {
-      authorization: status.token ? `Bearer ${status.token}` : undefined,
-      cert: status.clientCertificateData,
-      key: status.clientKeyData,
-      expiresAt: Date.parse(status.expirationTimestamp ?? "") || undefined,
-    };
+    const output = await run(name, config, JSON.stringify(info), interactive, signal);
+    return credentialIn(output, name, config.apiVersion);
   };
 }
 
@@ -73,26 +52,76 @@ async function clusterInfo(endpoint: Endpoint, config: unknown): Promise<object>
   };
 }
 
-function run(name: string, config: ExecConfig, info: string, signal: AbortSignal): Promise<string> {
-  const added = Object.fromEntries(config.env?.map((each) => [each.name, each.value]) ?? []);
-  const env = { ...process.env, ...added, KUBERNETES_EXEC_INFO: info };
-  return new Promise((resolve, reject) => {
-    const child = execFile(
-      config.command,
-      config.args ?? [],
-      { env, signal, timeout: TIMEOUT_MS },
-      (error, stdout) => {
-        if (!error) return resolve(stdout);
-        // The error's own message repeats the arguments, which often hold a client secret.
-        const fault =
-          error.code === "ENOENT"
-            ? `was not found. ${config.installHint ?? ""}`
-            : `failed (${error.signal ?? error.code}); see its standard error`;
-        reject(new Error(`${name} ${fault}`.trim()));
-      },
-    );
-    child.stdin?.end();
-    // Plugins print login instructions there.
-    child.stderr?.on("data", (chunk: Buffer) => process.stderr.write(chunk));
-  });
+async function run(
+  name: string,
+  { command, args, env, installHint }: Command,
+  info: string,
+  interactive: boolean,
+  signal: AbortSignal,
+): Promise<string> {
+  const added = Object.fromEntries(env?.map((each) => [each.name ?? "", each.value ?? ""]) ?? []);
+  const deadline = new LinkedAbort(signal).abortAfter(TIMEOUT_MS, `${name} did not finish`);
+  try {
+    // Plugins print login instructions to standard error. A pipe there would stay open for as long
+    // as a browser or an agent that the plugin started.
+    const child = spawn(command, args ?? [], {
+      env: { ...process.env, ...added, KUBERNETES_EXEC_INFO: info },
+      stdio: [interactive ? "inherit" : "ignore", "pipe", "inherit"],
+    });
+    const finished = Promise.all([readText(child.stdout, MAX_OUTPUT_BYTES), once(child, "exit")]);
+    const [output] = await abortable(finished, deadline.signal).finally(() => {
+      child.kill();
+      child.stdout.destroy();
+    });
+    if (child.exitCode === 0) return output;
+    throw Object.assign(new Error(), { code: child.signalCode ?? child.exitCode });
+  } catch (error) {
+    deadline.signal.throwIfAborted();
+    // Node's own errors repeat the arguments, which often hold a client secret.
+    const code = codeOf(error);
+    if (code === "ENOENT") throw new Error(`${name} was not found. ${installHint ?? ""}`.trim());
+    if (error instanceof RangeError)
+      throw new Error(`${name} printed over ${MAX_OUTPUT_BYTES} bytes`);
+    throw new Error(`${name} failed (${code}); see its standard error`);
+  } finally {
+    deadline.unlink();
+  }
+}
+
+function credentialIn(
+  output: string,
+  name: string,
+  apiVersion: ExecConfig["apiVersion"],
+): IssuedCredential {
+  let answer: Fields;
+  try {
+    answer = parseManifests(output, name)[0]?.object ?? {};
+  } catch {
+    throw new Error(`${name}'s output is not valid JSON or YAML (${output.length} characters)`);
+  }
+  const status = isObject(answer.status) ? answer.status : {};
+  const field = (key: string): string | undefined => {
+    const value = status[key] ?? "";
+    if (typeof value !== "string") throw new Error(`${name} gave a ${key} that is not text`);
+    return value || undefined;
+  };
+  const [token, cert, key] = ["token", "clientCertificateData", "clientKeyData"].map(field);
+  if (!token && !(cert && key))
+    throw new Error(`${name} gave neither a token nor a certificate with its key`);
+  if (!cert !== !key) throw new Error(`${name} gave only one of a certificate and its key`);
+  if (answer.kind && answer.kind !== "ExecCredential")
+    throw new Error(`${name} did not answer with an ExecCredential`);
+  if (apiVersion && answer.apiVersion !== apiVersion)
+    throw new Error(`${name} did not answer in ${apiVersion}, the kubeconfig's exec.apiVersion`);
+  const expiry = field("expirationTimestamp");
+  const expiresAt = expiry === undefined ? undefined : Date.parse(expiry);
+  if (Number.isNaN(expiresAt))
+    throw new Error(`${name} gave an expirationTimestamp that is no time`);
+  return {
+    authorization: token && `Bearer ${token}`,
+    cert,
+    key,
+    // Go's zero time, in the year 1, means that there is no expiry.
+    expiresAt: expiresAt !== undefined && expiresAt < 0 ? undefined : expiresAt,
+  };
 }

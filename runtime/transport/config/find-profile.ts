@@ -1,64 +1,63 @@
-import { existsSync, readFileSync } from "node:fs";
-import { isIPv6 } from "node:net";
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
-import type { OfficialKubeConfig } from "./official.js";
-import type { Profile } from "./profile.js";
+import { looksLikeContent } from "./material.js";
+import { isOfficial, type ProfileOptions, textOf } from "./options.js";
+import { inClusterProfile, podNamespace } from "./pod.js";
+import type { Material, Profile } from "./profile.js";
 
-const SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount";
-
-/** Which cluster and identity to use. */
-export interface ProfileOptions {
-  /**
-   * A kubeconfig file, several to merge, or a `KubeConfig` of @kubernetes/client-node 1 or 2.
-   * By default: the files in `KUBECONFIG`, else `~/.kube/config`, else the pod's ServiceAccount.
-   */
-  kubeconfig?: string | readonly string[] | OfficialKubeConfig | undefined;
-  /** The kubeconfig's `current-context` by default. */
-  context?: string | undefined;
-}
-
-/** Finds the profile that the options and the environment ask for. */
-export async function findProfile({ kubeconfig, context }: ProfileOptions): Promise<Profile> {
-  if (typeof kubeconfig === "object" && "getContextObject" in kubeconfig) {
+/** Finds the profile that the options ask for. `account` is the folder of a pod's ServiceAccount. */
+export async function findProfile(
+  options: ProfileOptions,
+  environment: NodeJS.ProcessEnv = process.env,
+  account?: string,
+): Promise<Profile> {
+  const { server, kubeconfig, kubeconfigText, allow = {}, context } = options;
+  if (server !== undefined) return givenProfile(server, options);
+  if (isOfficial(kubeconfig))
     return (await import("./official.js")).profileOfOfficial(kubeconfig, context);
+  // A pod without a kubeconfig is spared the YAML parser.
+  const reader = async () => (await import("./kubeconfig.js")).MergedKubeconfig;
+  if (kubeconfigText !== undefined)
+    return (await reader()).fromText(kubeconfigText, allow).profile(context);
+
+  const files = kubeconfig === undefined ? defaultFiles(environment) : [kubeconfig].flat();
+  const merged = files && (await (await reader()).fromFiles(files));
+  if (kubeconfig === undefined && !context && !merged?.currentContext) {
+    const pod = inClusterProfile(environment, account);
+    if (pod) return pod;
   }
-  const files = kubeconfig === undefined ? defaultFiles() : [kubeconfig].flat();
-  if (files) return (await import("./kubeconfig.js")).readKubeconfig(files, context);
-  const profile = context === undefined ? inClusterProfile(process.env) : undefined;
-  if (profile) return profile;
-  throw new Error(
-    "No cluster to connect to: KUBECONFIG is not set, ~/.kube/config does not exist, and " +
-      (context === undefined ? "this is not a pod" : `context "${context}" needs a kubeconfig`),
-  );
+  if (!merged) {
+    throw new Error(
+      "No cluster to connect to: KUBECONFIG is not set, ~/.kube/config does not exist, and " +
+        (context ? `context "${context}" needs a kubeconfig` : "this is not a pod"),
+    );
+  }
+  const profile = merged.profile(context);
+  return { ...profile, namespace: profile.namespace ?? podNamespace(environment, account) };
 }
 
-function defaultFiles(): string[] | undefined {
-  const listed = process.env.KUBECONFIG?.split(delimiter).filter(Boolean) ?? [];
+function givenProfile(server: string, { ca, cert, key, token }: ProfileOptions): Profile {
+  const material = (content: string | Uint8Array | undefined): Material | undefined =>
+    content === undefined ? undefined : { text: textOf(content) };
+  return {
+    server: server.includes("://") ? server : `https://${server}`,
+    ca: material(ca),
+    cert: material(cert),
+    key: material(key),
+    token: material(token),
+  };
+}
+
+function defaultFiles({ KUBECONFIG: variable = "" }: NodeJS.ProcessEnv): string[] | undefined {
+  const listed = variable.split(delimiter).filter(Boolean);
   if (listed.length === 0) {
     const home = join(homedir(), ".kube", "config");
     return existsSync(home) ? [home] : undefined;
   }
-  // Like kubectl, pass over missing files. Unlike it, never fall back on some other cluster.
+  // Like kubectl, pass over missing files. Unlike it, take no other cluster when all are missing.
   const present = listed.filter((file) => existsSync(file));
-  return present.length > 0 ? present : listed;
-}
-
-/** The profile of the pod's ServiceAccount, if this is a pod. */
-export function inClusterProfile(
-  environment: NodeJS.ProcessEnv,
-  folder = SERVICE_ACCOUNT,
-): Profile | undefined {
-  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = environment;
-  if (!host || !port) return undefined;
-  if (!existsSync(join(folder, "token"))) {
-    throw new Error(`This pod has no token in ${folder}: set automountServiceAccountToken to true`);
-  }
-  const namespaceFile = join(folder, "namespace");
-  return {
-    server: `https://${isIPv6(host) ? `[${host}]` : host}:${port}`,
-    ca: { file: join(folder, "ca.crt") },
-    token: { file: join(folder, "token") },
-    namespace: existsSync(namespaceFile) ? readFileSync(namespaceFile, "utf8").trim() : undefined,
-  };
+  if (present.length > 0) return present;
+  // A kubeconfig's content, cut at its colons, would no longer be recognised and kept out of the error.
+  return looksLikeContent(variable) ? [variable] : listed;
 }

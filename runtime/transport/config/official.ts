@@ -1,4 +1,5 @@
-import { profileOf, type UserEntry } from "./entries.js";
+import { profileOf } from "./entries.js";
+import type { UserEntry } from "./kubeconfig-format.js";
 import type { Profile } from "./profile.js";
 import { headerPlugin } from "./provider.js";
 

@@ -1,7 +1,13 @@
 import type { Impersonation } from "../impersonation.js";
 
 /** A certificate, key or token: the text itself, or a file that is read again as it rotates. */
-export type Material = { readonly text: string } | { readonly file: string };
+export type Material =
+  | { readonly text: string }
+  | {
+      readonly file: string;
+      /** Serves until the file can be read. */
+      readonly fallback?: string | undefined;
+    };
 
 /** What a credential plugin yields. */
 export interface IssuedCredential {

@@ -1,3 +1,4 @@
+import type { ProviderConfig } from "./oidc-store.js";
 import type { CredentialPlugin } from "./profile.js";
 
 /** The request options that the official client's authenticators fill in. */
@@ -27,10 +28,7 @@ export function headerPlugin(
 }
 
 /** A plugin for the `gcp` or `azure` auth-provider of a kubeconfig. */
-export function cloudProviderPlugin(
-  name: string,
-  config: Record<string, string>,
-): CredentialPlugin {
+export function cloudProviderPlugin(name: string, config: ProviderConfig): CredentialPlugin {
   if (name !== "gcp" && name !== "azure") {
     throw new Error(
       `The kubeconfig's auth-provider "${name}" is not known: use oidc, gcp, azure or an exec plugin`,

@@ -15,9 +15,9 @@ const ROOT_FILES = [
 ];
 const ROOT_FOLDERS = ["/etc/ssl/certs", "/etc/pki/tls/certs"];
 
-/** Loading some hundred roots is slow, so each context is made once. */
-const serverContexts = new WeakMap<TlsMaterial, Promise<SecureContext>>();
-const proxyContexts = new WeakMap<TlsMaterial, Promise<SecureContext>>();
+/** Loading the system's roots takes tens of milliseconds, so the latest contexts are kept. */
+const contexts = new Map<string, Promise<SecureContext>>();
+const KEPT_CONTEXTS = 16;
 
 /** Who is at the other end of a TLS connection. */
 export interface Peer {
@@ -30,10 +30,8 @@ export interface Peer {
 
 /** The options of `tls.connect` that accept the certificates which Go accepts. */
 export async function tlsOptions(material: TlsMaterial, peer: Peer): Promise<ConnectionOptions> {
-  const contexts = peer.isProxy ? proxyContexts : serverContexts;
-  if (!contexts.has(material)) contexts.set(material, contextOf(material, peer));
   return {
-    secureContext: await contexts.get(material),
+    secureContext: await contextFor(material, peer),
     servername: isIP(peer.name) ? "" : peer.name,
     // Node would fall back on the common name, which no authority's name constraints cover.
     checkServerIdentity: (_host, certificate) =>
@@ -46,11 +44,23 @@ export async function tlsOptions(material: TlsMaterial, peer: Peer): Promise<Con
   };
 }
 
-async function contextOf({ ca, cert, key }: TlsMaterial, peer: Peer): Promise<SecureContext> {
+function contextFor(material: TlsMaterial, { insecure, isProxy }: Peer): Promise<SecureContext> {
+  const needsSystem = !insecure && (material.ca === undefined || isProxy === true);
+  const { SSL_CERT_FILE, SSL_CERT_DIR } = process.env;
+  const key = JSON.stringify([material, needsSystem, SSL_CERT_FILE, SSL_CERT_DIR]);
+  const context = contexts.get(key) ?? contextOf(material, needsSystem);
+  const [oldest = key] = contexts.set(key, context).keys();
+  if (contexts.size > KEPT_CONTEXTS) contexts.delete(oldest);
+  return context;
+}
+
+async function contextOf(
+  { ca, cert, key }: TlsMaterial,
+  needsSystem: boolean,
+): Promise<SecureContext> {
   const given = certificatesIn(ca ?? "");
   if (ca !== undefined && given.length === 0)
     throw new Error("the certificate authority holds no PEM certificate");
-  const needsSystem = !peer.insecure && (ca === undefined || peer.isProxy);
   return tls.createSecureContext({
     ca: needsSystem ? [...given, ...(await systemRoots())] : given,
     // Without it, OpenSSL trusts a chain only if it ends in a self-signed certificate.

@@ -31,7 +31,6 @@ export interface WebResponse {
 
 const MAX_REDIRECTS = 20;
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
-const SYSTEM_TRUST: TlsMaterial = {};
 
 /**
  * Fetches a URL through the proxies, and with the trust, that a cluster is reached with. Node's
@@ -40,7 +39,7 @@ const SYSTEM_TRUST: TlsMaterial = {};
 export async function webRequest(address: string, request: WebRequest): Promise<WebResponse> {
   const first = webUrl(address);
   const { authorization = loginHeader("authorization", first).authorization, form } = request;
-  const tls = request.ca === undefined ? SYSTEM_TRUST : { ca: request.ca };
+  const tls = { ca: request.ca };
   for (let url = first, redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
     const own = url.origin === first.origin ? authorization : undefined;
     const incoming = await send(url, { ...request, authorization: own }, tls);
