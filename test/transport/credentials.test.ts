@@ -215,7 +215,11 @@ describe("an exec plugin", () => {
     },
     { exec: { command: process.execPath, args: ["-p", "'hunter2'"] }, message: "not valid JSON" },
     { exec: { command: process.execPath, args: ["-p", "'{}'"] }, message: "neither a token nor" },
-    { exec: { command: "yes", args: ["hunter2"] }, message: "printed over 1048576 bytes" },
+    {
+      exec: { command: "sh", args: ["-c", "yes hunter2 2>&-"] },
+      message: "printed over 1048576 bytes",
+    },
+    { exec: { command: "sh", args: ["hunter2\0"] }, message: "could not be started" },
   ])("that $message says so, and leaks nothing", async ({ exec, message }) => {
     const error = await (
       await (await standIn()).open({ user: { exec: { ...protocol, ...exec } } })

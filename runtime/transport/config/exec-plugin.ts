@@ -60,7 +60,9 @@ async function run(
   signal: AbortSignal,
 ): Promise<string> {
   const added = Object.fromEntries(env?.map((each) => [each.name ?? "", each.value ?? ""]) ?? []);
+  signal.throwIfAborted();
   const deadline = new LinkedAbort(signal).abortAfter(TIMEOUT_MS, `${name} did not finish`);
+  let fault: string;
   try {
     // Plugins print login instructions to standard error. A pipe there would stay open for as long
     // as a browser or an agent that the plugin started.
@@ -70,22 +72,21 @@ async function run(
     });
     const finished = Promise.all([readText(child.stdout, MAX_OUTPUT_BYTES), once(child, "exit")]);
     const [output] = await abortable(finished, deadline.signal).finally(() => {
-      child.kill();
+      if (child.pid !== undefined) child.kill();
       child.stdout.destroy();
     });
     if (child.exitCode === 0) return output;
-    throw Object.assign(new Error(), { code: child.signalCode ?? child.exitCode });
+    fault = `failed (${child.signalCode ?? child.exitCode}); see its standard error`;
   } catch (error) {
     deadline.signal.throwIfAborted();
     // Node's own errors repeat the arguments, which often hold a client secret.
-    const code = codeOf(error);
-    if (code === "ENOENT") throw new Error(`${name} was not found. ${installHint ?? ""}`.trim());
-    if (error instanceof RangeError)
-      throw new Error(`${name} printed over ${MAX_OUTPUT_BYTES} bytes`);
-    throw new Error(`${name} failed (${code}); see its standard error`);
+    if (error instanceof RangeError) fault = `printed over ${MAX_OUTPUT_BYTES} bytes`;
+    else if (codeOf(error) === "ENOENT") fault = `was not found. ${installHint ?? ""}`;
+    else fault = `could not be started (${codeOf(error)})`;
   } finally {
     deadline.unlink();
   }
+  throw new Error(`${name} ${fault}`.trim());
 }
 
 function credentialIn(

@@ -1,12 +1,5 @@
 import type { ClusterEntry, ExecConfig, UserEntry } from "./kubeconfig-format.js";
-
-/** What a kubeconfig may do on this machine. */
-export interface KubeconfigRights {
-  /** Run the program that its `exec`, or its `gcp` or `azure` provider, names. */
-  programs?: boolean | undefined;
-  /** Read the certificates, keys and tokens that it names by path. */
-  files?: boolean | undefined;
-}
+import type { KubeconfigRights } from "./options.js";
 
 const EXEC_V1 = "client.authentication.k8s.io/v1";
 const EXEC_VERSIONS = [EXEC_V1, `${EXEC_V1}beta1`];

@@ -9,8 +9,9 @@ import {
   parseKubeconfig,
   type UserEntry,
 } from "./kubeconfig-format.js";
-import { clusterFault, type KubeconfigRights, overreach, userFault } from "./kubeconfig-rules.js";
+import { clusterFault, overreach, userFault } from "./kubeconfig-rules.js";
 import { looksLikeContent } from "./material.js";
+import type { KubeconfigRights } from "./options.js";
 import type { Profile } from "./profile.js";
 
 interface Entries {

@@ -1,6 +1,13 @@
 import { checkOptions, type OptionNames } from "../../util/options.js";
-import type { KubeconfigRights } from "./kubeconfig-rules.js";
 import type { OfficialKubeConfig } from "./official.js";
+
+/** What a kubeconfig may do on this machine. */
+export interface KubeconfigRights {
+  /** Run the program that its `exec`, or its `gcp` or `azure` provider, names. */
+  programs?: boolean | undefined;
+  /** Read the certificates, keys and tokens that it names by path. */
+  files?: boolean | undefined;
+}
 
 /** Which cluster and identity to use. Give one of `kubeconfig`, `kubeconfigText` and `server`, or none. */
 export interface ProfileOptions {

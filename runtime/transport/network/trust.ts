@@ -87,7 +87,7 @@ async function systemRoots(): Promise<string[]> {
     if (path) texts.push(await readFile(path, "utf8").catch(() => ""));
   // The stores of macOS and Windows are no files. Node reads them from 22.15 on.
   const { getCACertificates } = tls as { getCACertificates?: (store: string) => string[] };
-  texts.push(...(getCACertificates?.("system") ?? []));
+  if (process.platform !== "linux") texts.push(...(getCACertificates?.("system") ?? []));
   const all = texts.flatMap(certificatesIn);
   return [...new Map(all.map((pem) => [pem.replace(/\s/g, ""), pem])).values()];
 }
