@@ -16,6 +16,8 @@ import { certify } from "./pki.js";
 
 const past = { until: "2001-01-01" };
 const root = await certify("root", { isCa: true });
+const lapsedRoot = await certify("root", { isCa: true, ...past });
+const namesake = await certify("root", { isCa: true });
 const under = { parent: root, isCa: true };
 const intermediate = await certify("intermediate", under);
 const sibling = await certify("sibling", under);
@@ -37,6 +39,13 @@ const serving = {
   orphan: await server("orphan", { parent: lapsedIntermediate }),
   forged: await server("forged", { parent: carol }),
   expired: await server("expired", past),
+  self: await server("self", { parent: undefined }).then((pair) => ({ ...pair, chain: pair.cert })),
+  full: await server("full").then((pair) => ({ ...pair, chain: pair.chain + root.cert })),
+  shuffled: await server("shuffled").then((pair) => ({
+    ...pair,
+    chain: pair.cert + sibling.cert + root.cert + intermediate.cert,
+  })),
+  wild: await server("wild", { hosts: ["*.kubeloom.test"] }),
   common: await server("common", { hosts: undefined }),
 };
 const local = await server("idp", { hosts: ["127.0.0.1", "idp.kubeloom.test"] });
@@ -77,6 +86,8 @@ describeWithPlane("credentials on a real apiserver", { apiServerFlags }, (plane)
     root,
     intermediate,
     sibling,
+    lapsedRoot,
+    namesake,
     lapsedIntermediate,
     carol,
     dave,

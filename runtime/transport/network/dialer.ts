@@ -1,11 +1,12 @@
 import { once } from "node:events";
 import { connect as connectTcp, type Socket } from "node:net";
 import { connect as connectTls } from "node:tls";
+import { codeOf } from "../../util/errors.js";
 import { LinkedAbort } from "../../util/signals.js";
 import type { TlsMaterial } from "../config/credentials.js";
 import type { Endpoint } from "../config/profile.js";
 import { type Address, addressOf, proxyFor } from "./address.js";
-import { type Peer, tlsOptions } from "./trust.js";
+import { type Peer, tlsOptions, withoutNamesakes } from "./trust.js";
 
 /** For the proxy, TCP and TLS together. */
 const DIAL_TIMEOUT_MS = 10_000;
@@ -41,15 +42,17 @@ export class Dialer {
   }
 
   /** Resolves with a socket to the server that is ready for one of `protocols`. */
-  dial(tls: TlsMaterial, protocols: string[]): Promise<Socket> {
-    return this.#inTime(async (signal) => {
-      const socket = await this.#reach(tls, signal);
-      socket.setNoDelay(true).setKeepAlive(true, KEEPALIVE_MS);
-      if (!this.secure) return socket;
-      const { tlsServerName, insecureSkipTlsVerify: insecure } = this.#endpoint;
-      const peer = { name: tlsServerName || this.address.host, insecure };
-      return encrypt(socket, tls, peer, protocols, signal);
-    });
+  async dial(tls: TlsMaterial, protocols: string[]): Promise<Socket> {
+    let untried: TlsMaterial[] | undefined;
+    for (let material: TlsMaterial | undefined = tls; ;) {
+      try {
+        return await this.#dial(material, protocols);
+      } catch (error) {
+        if (codeOf(error) !== "CERT_SIGNATURE_FAILURE") throw error;
+        material = (untried ??= withoutNamesakes(tls)).pop();
+        if (!material) throw error;
+      }
+    }
   }
 
   /** Resolves with a socket to an HTTP or HTTPS proxy itself. */
@@ -61,6 +64,17 @@ export class Dialer {
       const insecure = this.#endpoint.insecureSkipTlsVerify;
       const peer = { name: address.host, insecure, isProxy: true };
       return encrypt(socket, tls, peer, ["http/1.1"], signal);
+    });
+  }
+
+  #dial(tls: TlsMaterial, protocols: string[]): Promise<Socket> {
+    return this.#inTime(async (signal) => {
+      const socket = await this.#reach(tls, signal);
+      socket.setNoDelay(true).setKeepAlive(true, KEEPALIVE_MS);
+      if (!this.secure) return socket;
+      const { tlsServerName, insecureSkipTlsVerify: insecure } = this.#endpoint;
+      const peer = { name: tlsServerName || this.address.host, insecure };
+      return encrypt(socket, tls, peer, protocols, signal);
     });
   }
 

@@ -1,3 +1,4 @@
+import { X509Certificate } from "node:crypto";
 import { readdir, readFile } from "node:fs/promises";
 import { isIP } from "node:net";
 import { delimiter, join } from "node:path";
@@ -18,6 +19,8 @@ const ROOT_FOLDERS = ["/etc/ssl/certs", "/etc/pki/tls/certs"];
 /** Loading the system's roots takes tens of milliseconds, so the latest contexts are kept. */
 const contexts = new Map<string, Promise<SecureContext>>();
 const KEPT_CONTEXTS = 16;
+
+const MAX_NAMESAKES = 8;
 
 /** Who is at the other end of a TLS connection. */
 export interface Peer {
@@ -42,6 +45,33 @@ export async function tlsOptions(material: TlsMaterial, peer: Peer): Promise<Con
     // Given outright, so that NODE_TLS_REJECT_UNAUTHORIZED cannot switch it off.
     rejectUnauthorized: !peer.insecure,
   };
+}
+
+/**
+ * Copies of the material that each keep one of the authorities which share a name.
+ * A bundle has such namesakes while it is rotated. Go tries each, but OpenSSL only the first,
+ * unless the certificates carry key identifiers.
+ */
+export function withoutNamesakes(material: TlsMaterial): TlsMaterial[] {
+  const byName = new Map<string, string[]>();
+  for (const pem of certificatesIn(material.ca ?? "")) {
+    const name = subjectOf(pem);
+    byName.set(name, [...(byName.get(name) ?? []), pem].slice(0, MAX_NAMESAKES));
+  }
+  const groups = [...byName.values()];
+  const most = groups.reduce((count, { length }) => Math.max(count, length), 0);
+  return Array.from({ length: most > 1 ? most : 0 }, (_, turn) => ({
+    ...material,
+    ca: groups.map((group) => group[turn % group.length]).join("\n"),
+  }));
+}
+
+function subjectOf(pem: string): string {
+  try {
+    return new X509Certificate(pem).subject;
+  } catch {
+    return pem;
+  }
 }
 
 function contextFor(material: TlsMaterial, { insecure, isProxy }: Peer): Promise<SecureContext> {
