@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { mkdirSync } from "node:fs";
+import { mkdirSync, readFileSync } from "node:fs";
 import { devNull } from "node:os";
 import { delimiter } from "node:path";
 import { inspect, promisify } from "node:util";
@@ -161,10 +161,10 @@ users:
     expect(tokensOf(server)).toEqual(["plain", "custom"]);
   });
 
-  test("a cloud auth-provider's token is used", async () => {
+  test.for(["gcp", "azure"])("the token of the %s auth-provider is used", async (name) => {
     const server = await standIn();
     const config = { "access-token": "cloud", expiry: "2999-01-01T00:00:00Z" };
-    await (await server.open({ user: { "auth-provider": { name: "gcp", config } } })).request(get);
+    await (await server.open({ user: { "auth-provider": { name, config } } })).request(get);
     expect(tokensOf(server)).toEqual(["cloud"]);
   });
 
@@ -263,4 +263,9 @@ test("connecting loads no part of the official client", async () => {
     stderr.includes("network-transport"),
     stderr.includes("node_modules/@kubernetes"),
   ]).toEqual([1, true, false]);
+});
+
+test("the official client has one exact version, since files inside it are imported", () => {
+  const { dependencies } = JSON.parse(readFileSync(`${root}package.json`, "utf8"));
+  expect(dependencies["@kubernetes/client-node"]).toMatch(/^\d+\.\d+\.\d+$/);
 });

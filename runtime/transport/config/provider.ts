@@ -36,15 +36,12 @@ export function cloudProviderPlugin(name: string, config: ProviderConfig): Crede
   }
   const user = { name, authProvider: { name, config } };
   return headerPlugin(async (options) => {
-    // Loading the package costs 350 ms and 70 MB, which only these two providers should pay.
-    const { KubeConfig } = await import("@kubernetes/client-node");
-    const official = new KubeConfig();
-    official.loadFromOptions({
-      clusters: [],
-      users: [user],
-      contexts: [{ name, user: name, cluster: "" }],
-      currentContext: name,
-    });
-    await official.applyToHTTPSOptions(options);
+    // The package's index loads every generated API, which costs 350 ms and adds 5 MB to a bundle.
+    // These paths are not its public interface, so package.json names one exact version.
+    const authenticator =
+      name === "gcp"
+        ? new (await import("@kubernetes/client-node/dist/gcp_auth.js")).GoogleCloudPlatformAuth()
+        : new (await import("@kubernetes/client-node/dist/azure_auth.js")).AzureAuth();
+    await authenticator.applyAuthentication(user, options);
   });
 }
