@@ -1,10 +1,11 @@
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { connect } from "kubeloom";
 import { Clientset as Kubernetes } from "kubeloom/kubernetes";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
-import { Clientset } from "../../generated/examples/index.js";
+import { Clientset, SharedInformerFactory } from "../../generated/examples/index.js";
 import { findBinaries } from "../../runtime/testing/envtest/binaries.js";
 import { deploy } from "../../test/support/authorized-key.js";
 import { bundle } from "../../test/support/bundle.js";
@@ -13,21 +14,28 @@ import {
   describeWithPlane,
   noControlPlane,
 } from "../../test/support/control-plane.js";
+import { recordingLogger } from "../../test/support/recorders.js";
 import { run } from "../../test/support/package.js";
 import { root } from "../../test/support/paths.js";
 import { noSshd, startSshd } from "../../test/support/sshd.js";
 import { parsePublicKey } from "./public-key.js";
-import { sampleBlock, sampleKey } from "./samples.js";
+import { Controller } from "./controller.js";
+import { sampleBlock, sampleKey, sampleLine } from "./samples.js";
 
 const controllerManager = !noControlPlane && (await findBinaries()).controllerManager !== undefined;
 const noManager = controllerManager
   ? undefined
   : "There is no kube-controller-manager; conda-forge's kubernetes-server has it.";
-const eventually = (check) => vi.waitFor(check, { timeout: 30_000, interval: 100 });
+const eventually = (check, interval = 50) => vi.waitFor(check, { timeout: 30_000, interval });
 
 describeWithPlane(
   "the AuthorizedKey example on a real apiserver",
-  { controllerManager },
+  {
+    controllerManager,
+    apiServerFlags: [
+      `--admission-control-config-file=${import.meta.dirname}/fixtures/limited-priorities.yaml`,
+    ],
+  },
   (plane) => {
     let built, deployed, keys;
     beforeAll(async () => {
@@ -51,21 +59,142 @@ describeWithPlane(
     });
 
     describeUnless(noSshd, "beside a real sshd", () => {
-      test("a login works only while its AuthorizedKey exists", async () => {
+      async function node() {
         const sshd = await startSshd();
         onTestFinished(sshd.stop);
-        startPod(sshd.folder);
-        expect(await sshd.login()).toBe(false);
+        const path = join(sshd.folder, "authorized_keys");
+        const file = () => readFileSync(path, "utf8");
+        return {
+          ...sshd,
+          path,
+          file,
+          line: sampleLine("ops", sshd.publicKey.trim()),
+          // OpenSSH penalises a source that fails often, so the file is polled and not the login.
+          becomes: (text) => eventually(() => expect(file()).toBe(text)),
+          grant: () => keys.create({ metadata: { name: "ops" }, data: { key: sshd.publicKey } }),
+        };
+      }
 
-        // OpenSSH penalises a source that fails often, so the file is polled and not the login.
-        const file = () => readFileSync(join(sshd.folder, "authorized_keys"), "utf8");
-        await keys.create({ metadata: { name: "ops" }, data: { key: sshd.publicKey } });
-        await eventually(() => expect(file()).toContain(sshd.publicKey));
-        expect(await sshd.login()).toBe(true);
+      /** Runs the controller in this process, under its own account, with short delays. */
+      async function runController(file, middleware) {
+        const logger = recordingLogger();
+        const connection = await connect({ kubeconfig: deployed.kubeconfig, logger });
+        const through = connection.with({ middleware });
+        const factory = new SharedInformerFactory(through);
+        const cached = factory.node.v1alpha1.authorizedKeys();
+        const controller = new Controller(cached, {
+          file,
+          connection: through,
+          logger,
+          batchMs: 1,
+          driftCheckMs: 10,
+        });
+        const stopping = new AbortController();
+        const running = Promise.all([
+          factory.start(stopping.signal),
+          controller.run(1, stopping.signal),
+        ]);
+        const stop = () => (stopping.abort(), running);
+        onTestFinished(() => stop().finally(() => connection.close()));
+        return { stop, informer: cached.informer };
+      }
 
+      async function deleteCrd() {
+        const path =
+          "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/authorizedkeys.node.chrishein.com";
+        await plane.connection.request({ method: "DELETE", path });
+        await eventually(() =>
+          expect(plane.connection.request({ method: "GET", path })).rejects.toThrow("not found"),
+        );
+      }
+      const installCrd = () => plane.apply(join(root, "apis/authorized-key"));
+
+      test("a login works only while its AuthorizedKey exists", async () => {
+        const { folder, login, grant, line, becomes } = await node();
+        startPod(folder);
+        expect(await login()).toBe(false);
+        await grant();
+        await becomes(line);
+        expect(await login()).toBe(true);
         await keys.delete("ops");
-        await eventually(() => expect(file()).toBe(""));
-        expect(await sshd.login()).toBe(false);
+        await becomes("");
+        expect(await login()).toBe(false);
+      });
+
+      test("a key of format 1 is migrated, and then revoked although comment lines were stripped", async () => {
+        const { path, file, publicKey, login, grant, line, becomes } = await node();
+        writeFileSync(path, `# mine\n${sampleBlock("ops", publicKey.trim())}`);
+        await grant();
+        const { stop } = await runController(path);
+        await becomes(`# mine\n${line}`);
+        await stop();
+        writeFileSync(path, file().replace(/^#.*\n/gm, ""));
+        expect(await login()).toBe(true);
+        await keys.delete("ops");
+        await runController(path);
+        await becomes("");
+        expect(await login()).toBe(false);
+      });
+
+      test("no line is lost that a shell appends while keys change", async () => {
+        const { path, file, publicKey, login } = await node();
+        writeFileSync(path, "");
+        const { stop } = await runController(path);
+        const script =
+          'for n in $(seq 1500); do { [ $((n % 10)) != 0 ] || sleep 0.005; echo "# $n"; } >> "$0"; done; printf %s "$1" >> "$0"';
+        const shell = spawn("sh", ["-c", script, path, publicKey], { stdio: "ignore" });
+        onTestFinished(() => void shell.kill());
+        do {
+          await keys.create({ metadata: { name: "busy" }, data: { key: sampleKey("busy") } });
+          await eventually(() => expect(file()).toContain("busy"), 2);
+          await keys.delete("busy");
+          await eventually(() => expect(file()).not.toContain("busy"), 2);
+        } while (shell.exitCode === null);
+        await stop();
+        const expected = Array.from({ length: 1500 }, (_, index) => `# ${index + 1}\n`);
+        expect(
+          file()
+            .split(/(?<=\n)/)
+            .sort(),
+        ).toEqual([...expected, publicKey].sort());
+        expect(await login()).toBe(true);
+      });
+
+      test("a CRD that is deleted while one node is cut off and one is down revokes on both", async () => {
+        const { path, folder, login, grant, line, becomes } = await node();
+        let link = new AbortController();
+        const cable = async (request, next) => {
+          link.signal.throwIfAborted();
+          return next({
+            ...request,
+            signal: AbortSignal.any([request.signal, link.signal].filter(Boolean)),
+          });
+        };
+        const { informer } = await runController(path, [cable]);
+        await grant();
+        await becomes(line);
+        link.abort(new Error("The network is down"));
+        await eventually(() => expect(informer.health.connected).toBe(false));
+        onTestFinished(installCrd);
+        await deleteCrd();
+        expect(await login()).toBe(true);
+
+        link = new AbortController();
+        await becomes("");
+        expect(await login()).toBe(false);
+
+        const restarted = join(mkdtempSync(join(folder, "other-")), "authorized_keys");
+        writeFileSync(restarted, `${line}mine\n`);
+        startPod(join(restarted, ".."));
+        await eventually(() => expect(readFileSync(restarted, "utf8")).toBe("mine\n"));
+
+        await installCrd();
+        await keys.create({ metadata: { name: "new" }, data: { key: sampleKey("new") } });
+        await becomes(sampleLine("new"));
+        await eventually(() =>
+          expect(readFileSync(restarted, "utf8")).toBe(`mine\n${sampleLine("new")}`),
+        );
+        await keys.delete("new");
       });
     });
 
@@ -143,8 +272,15 @@ describeWithPlane(
     });
 
     describeUnless(noManager, "with the real controller manager", () => {
-      test("the DaemonSet gives each of three nodes a pod, the tainted one too", async () => {
+      test("the DaemonSet gives each of three nodes a pod, the tainted one too, where its class needs a quota", async () => {
         const { coreV1 } = new Kubernetes(plane.connection);
+        const critical = {
+          priorityClassName: "system-node-critical",
+          containers: [{ name: "a", image: "a" }],
+        };
+        await expect(
+          coreV1.pods("default").create({ metadata: { name: "a" }, spec: critical }),
+        ).rejects.toThrow("insufficient quota");
         const taints = ["NoSchedule", "NoExecute"].map((effect) => ({ key: "dedicated", effect }));
         for (const [name, spec] of Object.entries({ a: {}, b: {}, tainted: { taints } })) {
           await coreV1.nodes().create({ metadata: { name }, spec });

@@ -1,11 +1,12 @@
 import * as fs from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { Readable } from "node:stream";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { FakeClientset } from "../../generated/examples/fake.js";
 import { SharedInformerFactory } from "../../generated/examples/index.js";
 import { Controller } from "./controller.js";
-import { sampleBlock as block, sampleKey as key } from "./samples.js";
+import { sampleBlock, sampleKey as key, sampleLine as line } from "./samples.js";
 
 let folder, file, logger, stop;
 
@@ -32,10 +33,14 @@ const fileBecomes = (text) => eventually(() => expect(read()).toBe(text));
 /** Runs the controller on a fake that holds `objects`. */
 function start(objects = [], { middleware, ...options } = {}) {
   const clientset = new FakeClientset(objects);
-  const factory = new SharedInformerFactory(clientset.server.connect().with({ middleware }));
+  const connection = clientset.server
+    .connect({ logger: { ...logger, error() {}, warn() {} } })
+    .with({ middleware });
+  const factory = new SharedInformerFactory(connection);
   const cached = factory.node.v1alpha1.authorizedKeys();
   const controller = new Controller(cached, {
     file,
+    connection,
     logger,
     batchMs: 1,
     driftCheckMs: 10,
@@ -51,57 +56,73 @@ test("follows a key's creation, change and deletion", async () => {
   fs.writeFileSync(file, "mine\n");
   const { keys } = start();
   await keys.create(authorizedKey("bob"));
-  await fileBecomes(`mine\n${block("bob")}`);
+  await fileBecomes(`mine\n${line("bob")}`);
   await keys.patch("bob", { data: { key: `${key("new")}\n` } });
-  await fileBecomes(`mine\n${block("bob", key("new"))}`);
+  await fileBecomes(`mine\n${line("bob", key("new"))}`);
   await keys.delete("bob");
   await fileBecomes("mine\n");
 });
 
 test("revokes at start, even with no object left", async () => {
-  fs.writeFileSync(file, `${block("gone")}mine`);
+  fs.writeFileSync(file, `${line("gone")}mine`);
   start();
   await fileBecomes("mine");
 });
 
 test("revokes a deleted key that a finalizer holds", async () => {
   const { keys } = start([authorizedKey("bob", { finalizers: ["example.com/audit"] })]);
-  await fileBecomes(block("bob"));
+  await fileBecomes(line("bob"));
   await keys.delete("bob");
   await fileBecomes("");
 });
 
 test("writes nothing before the cache has synced, even when stopped", async () => {
-  fs.writeFileSync(file, block("bob"));
+  fs.writeFileSync(file, line("bob"));
   const refuse = vi.fn(() => Promise.reject(new Error("The apiserver is down")));
   start([], { middleware: [refuse] });
   await eventually(() => expect(refuse).toHaveBeenCalled());
   await stop();
-  expect(read()).toBe(block("bob"));
+  expect(read()).toBe(line("bob"));
   expect(logger.error).not.toHaveBeenCalled();
 });
 
+test("keeps the keys through a 404 that is not the apiserver's word on the CRD", async () => {
+  fs.writeFileSync(file, line("bob"));
+  const asked = [];
+  async function proxy({ path }) {
+    asked.push(path);
+    return { status: 404, headers: {}, body: Readable.from([Buffer.from("404 page not found")]) };
+  }
+  start([], { middleware: [proxy] });
+  await eventually(() =>
+    expect(asked.filter((path) => path.includes("customresourcedef")).length).toBeGreaterThan(1),
+  );
+  await stop();
+  expect(read()).toBe(line("bob"));
+});
+
 test.for([
-  ["a changed key", () => fs.writeFileSync(file, block("bob", key("eve")))],
-  ["a block of no object", () => fs.appendFileSync(file, block("eve"))],
-  ["a lost marker", () => fs.writeFileSync(file, block("bob").replace(/# <<< end.*\n/, ""))],
+  ["a changed key", () => fs.writeFileSync(file, line("bob", key("eve")))],
+  ["a line of no object", () => fs.appendFileSync(file, line("eve"))],
+  ["a lost mark", () => fs.writeFileSync(file, `${key("bob")}\n`)],
+  ["a file of format 1", () => fs.writeFileSync(file, sampleBlock("bob"))],
   ["a removed file", () => fs.rmSync(file)],
 ])("repairs %s with no event", async ([, drift]) => {
   start([authorizedKey("bob")]);
-  await fileBecomes(block("bob"));
+  await fileBecomes(line("bob"));
   drift();
-  await fileBecomes(block("bob"));
+  await fileBecomes(line("bob"));
 });
 
 test("restores a new file that was removed before the first check for drift", async () => {
   logger.info.mockImplementationOnce(() => fs.rmSync(file));
   start([authorizedKey("bob")], { driftCheckMs: 200 });
   await eventually(() => expect(logger.info).toHaveBeenCalledTimes(2));
-  expect(read()).toBe(block("bob"));
+  expect(read()).toBe(line("bob"));
 });
 
 test("does not rewrite an unchanged file", async () => {
-  fs.writeFileSync(file, block("bob"));
+  fs.writeFileSync(file, line("bob"));
   const { ino, ctimeMs } = fs.statSync(file);
   const { informer } = start([authorizedKey("bob")]);
   await informer.waitForSync();
@@ -111,12 +132,12 @@ test("does not rewrite an unchanged file", async () => {
 
 test("a bad object loses its older key, blocks no other, and is reported once", async () => {
   const { keys } = start([authorizedKey("bad")]);
-  await fileBecomes(block("bad"));
+  await fileBecomes(line("bad"));
   // The schema cannot see that this one is cut short.
   await keys.patch("bad", { data: { key: key("bad").slice(0, 60) } });
   await fileBecomes("");
   await keys.create(authorizedKey("good"));
-  await fileBecomes(block("good"));
+  await fileBecomes(line("good"));
   expect(logger.warn.mock.calls).toMatchObject([[{ name: "bad" }, "Refused an AuthorizedKey"]]);
 });
 
@@ -125,7 +146,7 @@ test("retries a failed write", async () => {
   start([authorizedKey("bob")], { driftCheckMs: 1e9 });
   await eventually(() => expect(logger.error.mock.calls.length).toBeGreaterThan(2));
   fs.mkdirSync(join(folder, "late"));
-  await fileBecomes(block("bob"));
+  await fileBecomes(line("bob"));
 });
 
 const names = Array.from({ length: 1000 }, (_, index) => `user-${index}`);
@@ -135,7 +156,7 @@ test("1,000 keys at start are one write", async () => {
   await fileBecomes(
     names
       .toSorted()
-      .map((name) => block(name))
+      .map((name) => line(name))
       .join(""),
   );
   await stop();
@@ -144,7 +165,7 @@ test("1,000 keys at start are one write", async () => {
 
 test("1,000 later keys are one batch, which a stop does not lose", async () => {
   const { keys, lister } = start([authorizedKey("first")], { batchMs: 1e9 });
-  await fileBecomes(block("first"));
+  await fileBecomes(line("first"));
   for (const name of names) await keys.create(authorizedKey(name));
   await eventually(() => expect(lister.list()).toHaveLength(1001));
   await stop();

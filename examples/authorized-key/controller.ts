@@ -1,23 +1,36 @@
-import { once } from "node:events";
-import { type Cached, type InformerFor, type Logger, WorkQueue } from "kubeloom";
+import { setTimeout as delay } from "node:timers/promises";
+import {
+  type Cached,
+  type Connection,
+  type InformerFor,
+  isApiError,
+  type Logger,
+  WorkQueue,
+} from "kubeloom";
 import type {
   AuthorizedKey,
   authorizedKeys,
 } from "../../generated/examples/node.chrishein.com/v1alpha1/index.js";
-import { type Keys, setBlocks } from "./blocks.js";
-import { editFile, fileVersion } from "./edit-file.js";
+import { isDefinitionGone } from "./definition.js";
+import { type Edit, setLines } from "./lines.js";
 import { parsePublicKey } from "./public-key.js";
+import { SharedFile } from "./shared-file.js";
 
 type AuthorizedKeys = InformerFor<typeof authorizedKeys>;
+
+/** How long a stop waits for someone who opened the file just before its last replacement. */
+const LAST_APPEND_MS = 50;
 
 /** What the controller manages, and how eagerly. */
 export interface ControllerOptions {
   /** The `authorized_keys` file. */
   readonly file: string;
+  /** Confirms that the CRD is gone. */
+  readonly connection: Connection;
   readonly logger: Logger;
   /** How long changes are gathered into one write. */
   readonly batchMs?: number;
-  /** How often the file is checked for changes by others. */
+  /** How often the file is checked for changes by others, and the informer for a missing CRD. */
   readonly driftCheckMs?: number;
 }
 
@@ -31,15 +44,19 @@ export class Controller {
   readonly #keys: AuthorizedKeys;
   readonly #options: Required<ControllerOptions>;
   readonly #queue: WorkQueue;
-  #written: Keys = new Map();
-  /** The version of the file that the last sync read, unless that sync replaced it. */
-  #checked: string | undefined;
+  readonly #file: SharedFile;
+  #lastEdit: Edit | undefined;
+  /** The CRD is gone, so whatever the cache still holds is too. */
+  #gone = false;
+  /** The informer's last failure that the apiserver was asked about. */
+  #explained: Error | undefined;
   /** The line of each cached object, or undefined for one that was refused. */
   readonly #lines = new WeakMap<object, string | undefined>();
 
   constructor(keys: AuthorizedKeys, options: ControllerOptions) {
     this.#keys = keys;
     this.#options = { batchMs: 250, driftCheckMs: 1000, ...options };
+    this.#file = new SharedFile(options.file);
     // A revocation may be waiting, so retries stay frequent.
     this.#queue = new WorkQueue({
       backoff: { initialMs: 50, maxMs: 5000 },
@@ -54,22 +71,23 @@ export class Controller {
 
   /** Works until `signal` aborts, then writes what is pending and resolves. */
   async run(workers: number, signal: AbortSignal): Promise<void> {
-    const { file, driftCheckMs } = this.#options;
-    const driftCheck = setInterval(() => void this.#checkForDrift(), driftCheckMs);
+    const { file } = this.#options;
+    const failed = new AbortController();
+    const stop = AbortSignal.any([signal, failed.signal]);
+    const working = Array.from({ length: workers }, () => this.#runWorker());
     try {
-      // An empty cache would look like the deletion of every key.
-      if (!(await this.#waitForCacheSync(signal))) return;
-      // With no objects there are no events, and the file may still hold revoked keys.
-      this.#queue.add(file);
-      const working = Array.from({ length: workers }, () => this.#runWorker());
-
-      if (!signal.aborted) await once(signal, "abort");
-      // Shutting down drops delayed keys, and the last batch may be one.
-      this.#queue.add(file);
-      await Promise.all([this.#queue.shutDown(), ...working]);
+      await Promise.all([this.#syncOnceCached(stop), this.#keepChecking(stop)]);
+    } catch (error) {
+      failed.abort();
+      if (!signal.aborted) throw error;
     } finally {
-      clearInterval(driftCheck);
-      await this.#queue.shutDown();
+      // Shutting down drops delayed keys, and the last batch may be one.
+      for (const waitMs of [LAST_APPEND_MS, 0]) {
+        this.#queue.add(file);
+        await delay(waitMs);
+      }
+      await Promise.all([this.#queue.shutDown(), ...working]);
+      this.#file.close();
     }
   }
 
@@ -77,24 +95,47 @@ export class Controller {
     this.#queue.addAfter(this.#options.file, this.#options.batchMs);
   };
 
-  async #checkForDrift(): Promise<void> {
-    if ((await fileVersion(this.#options.file)) !== this.#checked) this.#enqueue();
+  async #syncOnceCached(signal: AbortSignal): Promise<void> {
+    await this.#keys.informer.waitForSync({ signal, timeoutMs: Infinity });
+    // With no objects there are no events, and the file may still hold revoked keys.
+    this.#queue.add(this.#options.file);
   }
 
-  async #waitForCacheSync(signal: AbortSignal): Promise<boolean> {
-    try {
-      await this.#keys.informer.waitForSync({ signal, timeoutMs: Infinity });
-      return true;
-    } catch (error) {
-      if (signal.aborted) return false;
-      throw error;
+  /** Looks for the changes that no event reports, until `signal` aborts. */
+  async #keepChecking(signal: AbortSignal): Promise<void> {
+    const { driftCheckMs, logger } = this.#options;
+    for (;;) {
+      await delay(driftCheckMs, undefined, { signal });
+      const wasGone = this.#gone;
+      await this.#checkDefinition(signal).catch((err: unknown) => {
+        if (!signal.aborted) logger.error({ err }, "Could not ask whether the CRD is gone");
+      });
+      if (this.#gone !== wasGone || this.#file.isStale) this.#enqueue();
     }
+  }
+
+  /** A node that was cut off when the CRD was deleted hears of no deletion. Its lists just fail. */
+  async #checkDefinition(signal: AbortSignal): Promise<void> {
+    const { connection, logger } = this.#options;
+    const { health, resource } = this.#keys.informer;
+    // A watch opens only after a list has refilled the cache.
+    if (health.connected) this.#gone = false;
+    if (
+      this.#gone ||
+      health.error === this.#explained ||
+      !isApiError(health.error?.cause, "NotFound")
+    )
+      return;
+    this.#explained = health.error;
+    this.#gone = await isDefinitionGone(connection, resource, signal);
+    if (this.#gone)
+      logger.warn({ crd: resource.plural }, "The CRD is gone, so every key is revoked");
   }
 
   async #runWorker(): Promise<void> {
     for await (const file of this.#queue.keys()) {
       try {
-        await this.#syncHandler(file);
+        this.#syncHandler(file);
         this.#queue.forget(file);
       } catch (error) {
         this.#queue.retry(file, error);
@@ -105,30 +146,36 @@ export class Controller {
   }
 
   /** Makes the file hold the valid keys in the cache, and no other managed key. */
-  async #syncHandler(file: string): Promise<void> {
+  #syncHandler(file: string): void {
     const { logger } = this.#options;
+    const { informer, lister } = this.#keys;
+    // An empty cache would look like the deletion of every key.
+    if (!informer.hasSynced && !this.#gone) return;
     const keys = new Map<string, string>();
-    for (const object of this.#keys.lister.list()) {
+    for (const object of this.#gone ? [] : lister.list()) {
       // Somebody's finalizer must not keep a deleted key working.
       const line = object.metadata.deletionTimestamp ? undefined : this.#lineOf(object);
       if (line !== undefined) keys.set(object.metadata.name, line);
     }
 
-    this.#checked = await fileVersion(file);
-    const changed = await editFile(file, (before) => {
-      const { content, damaged } = setBlocks(before, keys, this.#written);
-      if (damaged.length > 0) {
-        logger.warn(
-          { file, damaged },
-          "Removing lone markers; check the lines that were beside them",
-        );
-      }
-      return content;
-    });
-    this.#written = keys;
-    if (!changed) return;
-    this.#checked = undefined;
+    let edit: Edit | undefined;
+    const changed = this.#file.edit(
+      (before) => (edit = setLines(before, keys, this.#lastEdit)).content,
+    );
+    this.#lastEdit = edit;
+    if (!changed || !edit) return;
     logger.info({ file, keys: keys.size }, "Wrote the file");
+    const { copied, damaged } = edit;
+    if (copied.size > 0)
+      logger.warn(
+        { file, names: [...copied] },
+        "These keys are also on lines with no mark, which are never revoked",
+      );
+    if (damaged.length > 0)
+      logger.warn(
+        { file, names: damaged },
+        "Removed lone markers; check the lines that were beside them",
+      );
   }
 
   /** Checks each version of an object once, so that a bad one is reported once. */

@@ -11,7 +11,7 @@ import { Clientset, SharedInformerFactory } from "../../generated/examples/index
 import { Controller } from "./controller.js";
 import { sampleKey } from "./samples.js";
 
-const OWN_LINES = "# Lines outside the markers are yours, and stay as they are.\n";
+const OWN_LINES = "# Lines with no mark are yours, and stay as they are.\n";
 const STEP_TIMEOUT_MS = 30_000;
 
 /** Prints the file once the controller has made it pass `ready`. */
@@ -74,6 +74,7 @@ const factory = new SharedInformerFactory(connection);
 const { logger } = connection;
 const controller = new Controller(factory.node.v1alpha1.authorizedKeys(), {
   file,
+  connection,
   logger,
   batchMs: 50,
   driftCheckMs: 100,

@@ -19,7 +19,11 @@ async function main(signal: AbortSignal): Promise<void> {
   const connection = await connect({ kubeconfig, context, logger });
   try {
     const factory = new SharedInformerFactory(connection, { resyncMs: RESYNC_MS });
-    const controller = new Controller(factory.node.v1alpha1.authorizedKeys(), { file, logger });
+    const controller = new Controller(factory.node.v1alpha1.authorizedKeys(), {
+      file,
+      connection,
+      logger,
+    });
     await Promise.all([factory.start(signal), controller.run(WORKERS, signal)]);
   } finally {
     await connection.close();

@@ -7,7 +7,12 @@ export function sampleKey(name: string): string {
   return `ssh-ed25519 ${blob.toString("base64")} ${name}@example.com`;
 }
 
-/** The lines that the controller writes for a key. */
+/** The line that the controller writes for a key. */
+export function sampleLine(name: string, key: string = sampleKey(name)): string {
+  return `${key} <<< authorized-key ${name} >>>\n`;
+}
+
+/** The lines that format 1 had for a key. */
 export function sampleBlock(name: string, key: string = sampleKey(name)): string {
   return `# <<< start ${name} >>>\n${key}\n# <<< end ${name} >>>\n`;
 }

@@ -5,7 +5,7 @@ import { mkdtempSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { startControlPlane } from "kubeloom/testing";
-import { sampleBlock, sampleKey } from "../../examples/authorized-key/samples.js";
+import { sampleKey, sampleLine } from "../../examples/authorized-key/samples.js";
 import { Clientset } from "../../generated/examples/index.js";
 import { deploy, type Pod } from "../support/authorized-key.js";
 import { bundle } from "../support/bundle.js";
@@ -65,7 +65,7 @@ export default async function benchmark(): Promise<Row[]> {
           writeFileSync(file, "");
           return startPod(folder);
         },
-        () => assert(readFileSync(file, "utf8").includes(sampleBlock(`user-${count - 1}`))),
+        () => assert(readFileSync(file, "utf8").includes(sampleLine(`user-${count - 1}`))),
       );
       rows.push(
         {

@@ -6,6 +6,19 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: privileged
 ---
+# Some clusters, such as GKE's, admit critical pods outside kube-system only under a quota for them.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: critical-pods
+  namespace: authorized-key
+spec:
+  hard:
+    pods: 1M
+  scopeSelector:
+    matchExpressions:
+      - { scopeName: PriorityClass, operator: In, values: [system-node-critical] }
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -20,6 +33,11 @@ rules:
   - apiGroups: [node.chrishein.com]
     resources: [authorizedkeys]
     verbs: [list, watch]
+  # To confirm that the CRD is gone, which revokes every key.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [authorizedkeys.node.chrishein.com]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

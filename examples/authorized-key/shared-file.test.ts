@@ -2,8 +2,8 @@ import { execFileSync } from "node:child_process";
 import * as fs from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterEach, beforeEach, expect, test } from "vitest";
-import { editFile } from "./edit-file.js";
+import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
+import { SharedFile } from "./shared-file.js";
 
 let folder, path;
 beforeEach(() => {
@@ -12,6 +12,12 @@ beforeEach(() => {
 });
 afterEach(() => fs.rmSync(folder, { recursive: true }));
 
+function shared(at = path) {
+  const file = new SharedFile(at);
+  onTestFinished(() => file.close());
+  return file;
+}
+const editFile = async (at, edit) => shared(at).edit(edit);
 const append = (content) => Buffer.concat([content, Buffer.from("new\n")]);
 const read = (file) => fs.readFileSync(file, "utf8");
 
@@ -64,13 +70,54 @@ test("refuses a pipe rather than wait on it, and a huge file rather than read it
   await expect(editFile(huge, append)).rejects.toThrow("larger than 64 MiB");
 });
 
-test("gives way to someone who writes meanwhile, and leaves nothing behind", async () => {
+test("keeps what someone appends meanwhile", () => {
   fs.writeFileSync(path, "old\n");
-  const editing = editFile(path, (content) => {
-    fs.appendFileSync(path, "theirs\n");
-    return append(content);
-  });
-  await expect(editing).rejects.toThrow("changed by someone else");
-  expect(read(path)).toBe("old\ntheirs\n");
-  expect(fs.readdirSync(folder)).toEqual(["authorized_keys"]);
+  shared().edit((content) => (fs.appendFileSync(path, "theirs\n"), append(content)));
+  expect(read(path)).toBe("old\nnew\ntheirs\n");
+});
+
+test.for([
+  ["rewrites it", () => fs.writeFileSync(path, "theirs\n")],
+  [
+    "replaces it",
+    () => (fs.writeFileSync(`${path}~`, "theirs\n"), fs.renameSync(`${path}~`, path)),
+  ],
+])("gives way to someone who %s meanwhile, and leaves nothing behind", async ([, write]) => {
+  // Before the file exists, and after.
+  for (const _ of [1, 2]) {
+    await expect(editFile(path, (content) => (write(), append(content)))).rejects.toThrow(
+      "changed by someone else",
+    );
+    expect(read(path)).toBe("theirs\n");
+    expect(fs.readdirSync(folder)).toEqual(["authorized_keys"]);
+    fs.writeFileSync(path, "old\n");
+  }
+});
+
+test("carries over, once, what is appended to a version that was replaced, even after a failed edit", () => {
+  const [file, theirs] = [shared(), fs.openSync(path, "a")];
+  onTestFinished(() => fs.closeSync(theirs));
+  const same = (content) => content;
+  for (const edit of [append, append, same]) file.edit(edit);
+  expect(file.isStale).toBe(false);
+  fs.writeSync(theirs, "late\n");
+  expect(file.isStale).toBe(true);
+  expect(() => file.edit(() => JSON.parse(""))).toThrow(SyntaxError);
+  expect([file.edit(same), file.edit(same), file.isStale]).toEqual([true, false, false]);
+  expect(read(path)).toBe("new\nnew\nlate\n");
+});
+
+test("takes no fragment from an old version that was rewritten, and lets go of it after a minute", () => {
+  vi.useFakeTimers({ toFake: ["performance"] });
+  onTestFinished(() => vi.useRealTimers());
+  fs.writeFileSync(path, "1234567");
+  const [file, theirs] = [shared(), fs.openSync(path, "r+")];
+  onTestFinished(() => fs.closeSync(theirs));
+  file.edit(append);
+  fs.writeSync(theirs, "no-pty key\n");
+  expect(file.edit((content) => content)).toBe(false);
+  vi.advanceTimersByTime(60_001);
+  expect(file.isStale).toBe(true);
+  file.edit((content) => content);
+  expect(file.isStale).toBe(false);
 });
