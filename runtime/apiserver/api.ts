@@ -35,7 +35,7 @@ export interface Target {
 }
 
 /** A request for a resource that the server has. */
-export interface Call extends Target, Omit<ApiRequest, "route" | "segments"> {}
+export interface Call extends Target, Omit<ApiRequest, "route"> {}
 
 /** Answers a call, or throws a `StatusError`. It is run again if it loses a race to write. */
 export type Handler = (call: Call) => Promise<Reply>;

@@ -1,13 +1,12 @@
 import { apiVersionOf, qualifiedName, type Verb } from "../meta/resource.js";
-import { stringifyJson } from "../meta/encode.js";
 import { stringifyFinal } from "../schema/json.js";
 import { pathSegment } from "../meta/names.js";
-import type { HttpHeaders, HttpResponse } from "../transport/transport.js";
+import type { HttpResponse } from "../transport/transport.js";
 import type { UserInfo } from "../webhook/review.js";
 import type { Api, Call, Handler } from "./api.js";
 import { rendererFor } from "./handlers/accept.js";
 import { deleteCollection, deleteOne } from "./handlers/delete.js";
-import { AGGREGATED, describeSubresource, discover } from "./handlers/discovery.js";
+import { describeSubresource, discover } from "./handlers/discovery.js";
 import { patch } from "./handlers/patch.js";
 import { get, list } from "./handlers/read.js";
 import { Watch } from "./handlers/watch.js";
@@ -15,6 +14,7 @@ import { create, update } from "./handlers/write.js";
 import type { Kind } from "./kinds/kind.js";
 import { retrying } from "./registry/stored.js";
 import type { ApiRequest, Route } from "./request.js";
+import { jsonHeaders, respond, respondWithFailure } from "./response.js";
 import { badRequest, detailsOf, noSuchPath, notFound, StatusError } from "./status.js";
 
 const MAX_BODY_BYTES = 3 * 2 ** 20;
@@ -29,38 +29,6 @@ const HANDLERS: Readonly<Record<Exclude<Verb, "watch">, Handler>> = {
   deletecollection: deleteCollection,
 };
 
-/** An answer with a whole body: JSON, unless it is text already. */
-export function respond(
-  code: number,
-  body: object | string,
-  headers: HttpHeaders = {},
-): HttpResponse {
-  const isText = typeof body === "string";
-  const bytes = Buffer.from(isText ? body : stringifyJson(body));
-  return {
-    status: code,
-    headers: { "content-type": isText ? "text/plain" : "application/json", ...headers },
-    body: inOneChunk(bytes),
-  };
-}
-
-async function* inOneChunk(bytes: Uint8Array): AsyncIterable<Uint8Array> {
-  yield bytes;
-}
-
-/** The answer for a failure. */
-export function respondWithFailure(
-  { status }: StatusError,
-  headers: HttpHeaders = {},
-): HttpResponse {
-  const seconds = status.details?.retryAfterSeconds;
-  return respond(
-    status.code,
-    status,
-    seconds === undefined ? headers : { ...headers, "retry-after": `${seconds}` },
-  );
-}
-
 /** Answers a user's request as an apiserver would. The answer to a watch comes with that watch. */
 export async function serve(
   api: Api,
@@ -69,15 +37,11 @@ export async function serve(
 ): Promise<HttpResponse & { watch?: Watch }> {
   const { route, http, query, mediaType, body } = request;
   const warnings: string[] = [];
-  const headers = (): HttpHeaders => ({
-    "content-type": "application/json",
-    ...warningHeaders(warnings),
-  });
   try {
-    if (!route) return respondToDiscovery(api, request);
+    if (!route) return discover(api, http);
     const kind = resolve(api, route);
     if (kind.source.deprecationWarning) warnings.push(kind.source.deprecationWarning);
-    if (Buffer.byteLength(http.body ?? "") > MAX_BODY_BYTES) {
+    if ((http.body?.length ?? 0) > MAX_BODY_BYTES) {
       const message = `Request entity too large: limit is ${MAX_BODY_BYTES}`;
       throw new StatusError(413, "RequestEntityTooLarge", message);
     }
@@ -88,7 +52,7 @@ export async function serve(
     if (verb === "watch") {
       const watch = new Watch(call, rendererFor(call));
       await watch.start();
-      return { status: 200, headers: headers(), body: watch.stream, watch };
+      return { status: 200, headers: jsonHeaders(warnings), body: watch.stream, watch };
     }
     const standard =
       !subresource || subresource === "scale" || kind.subresource(subresource)?.field;
@@ -96,36 +60,21 @@ export async function serve(
     if (!handler) throw api.notImplemented(`${kind.table}/${subresource}`);
     const render = rendererFor(call);
     const reply = await retrying(call, handler);
-    return respond(reply.code, stringifyFinal(render(reply.body)), headers());
+    return respond(reply.code, stringifyFinal(render(reply.body)), jsonHeaders(warnings));
   } catch (error) {
-    if (error instanceof StatusError) return respondWithFailure(error, headers());
+    if (error instanceof StatusError) return respondWithFailure(error, warnings);
     throw error;
   }
-}
-
-function warningHeaders(warnings: string[]): HttpHeaders {
-  if (warnings.length === 0) return {};
-  return {
-    warning: [...new Set(warnings)].map((text) => `299 - "${text.replace(/["\\]/g, "\\$&")}"`),
-  };
-}
-
-function respondToDiscovery(api: Api, request: ApiRequest): HttpResponse {
-  const { method } = request.http;
-  const path = `/${request.segments.join("/")}`;
-  if (/^\/(healthz|livez|readyz)$/.test(path)) return respond(200, "ok");
-  const body = method === "GET" ? discover(api.catalog, request) : undefined;
-  if (!body)
-    throw /^\/apis?\//.test(path) ? api.notServed(path) : api.notImplemented(`${method} ${path}`);
-  const isAggregated = body.kind === "APIGroupDiscoveryList";
-  return respond(200, body, isAggregated ? { "content-type": AGGREGATED } : {});
 }
 
 /** The kind that a route names, if it has such an endpoint. */
 function resolve(api: Api, route: Route): Kind {
   const { verb, namespace, name, subresource } = route;
-  const kind = api.catalog.byPlural(apiVersionOf(route), route.plural);
-  if (!kind) throw api.notServed(`${qualifiedName(route)} at version ${route.version}`);
+  const kind = api.catalog.byPlural(apiVersionOf(route), route.resource);
+  if (!kind)
+    throw api.notServed(
+      `${qualifiedName({ ...route, plural: route.resource })} at version ${route.version}`,
+    );
   const spansNamespaces = kind.namespaced && !namespace;
   const reads = verb === "list" || verb === "watch";
   if (spansNamespaces ? name || (kind.source.custom && !reads) : namespace && !kind.namespaced)
@@ -133,7 +82,7 @@ function resolve(api: Api, route: Route): Kind {
 
   const [first = ""] = subresource.split("/");
   if (subresource && !kind.subresource(first))
-    throw kind.source.custom ? notFound(route, name) : noSuchPath();
+    throw kind.source.custom ? notFound(kind.resource, name) : noSuchPath();
   checkMethod(kind, route, first);
   const [fault] = pathSegment(name);
   if (fault) throw badRequest(`Name parameter invalid: ${JSON.stringify(name)}: ${fault}`);
@@ -148,8 +97,8 @@ function checkMethod(kind: Kind, route: Route, subresource: string): void {
   if (kind.source.custom) {
     if (lacksName) throw badRequest("name must be provided");
     if (verbs.includes(verb)) return;
-    const message = `${verb} is not supported on resources of kind "${qualifiedName(route)}"`;
-    throw new StatusError(405, "MethodNotAllowed", message, detailsOf(route, ""));
+    const message = `${verb} is not supported on resources of kind "${qualifiedName(kind.resource)}"`;
+    throw new StatusError(405, "MethodNotAllowed", message, detailsOf(kind.resource, ""));
   }
   const misplaced =
     lacksName ||

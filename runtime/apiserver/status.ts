@@ -97,6 +97,6 @@ export function invalid(
 }
 
 /** Throws a 422 if a request's options, such as `ListOptions`, have faults. */
-export function checkOptions(kind: string, causes: FieldError[]): void {
+export function refuseBadOptions(kind: string, causes: FieldError[]): void {
   if (causes.length > 0) throw invalid({ group: "meta.k8s.io", kind }, "", causes);
 }

@@ -1,6 +1,5 @@
 import { type Fields, isObject, setField } from "../util/json.js";
 import { microTime, timestamp } from "../meta/time.js";
-import { now } from "./clock.js";
 import { childPath } from "./field-errors.js";
 import { isEmpty, isNumber } from "./json.js";
 import { isBase64 } from "./formats.js";
@@ -165,7 +164,7 @@ function quantity(value: unknown): string {
 }
 
 function time(text: string, micro: boolean): string {
-  if (!micro && text === now()) return text;
+  if (!micro && text === timestamp()) return text;
   const match = RFC_3339.exec(text);
   const date = new Date(text);
   const fraction = match?.[1] ?? "";

@@ -1,6 +1,6 @@
 import type { Fields } from "../util/json.js";
 import type { UnknownObject } from "../meta/object.js";
-import type { JsonSchema } from "../meta/schema.js";
+import type { JsonSchema, Schemas } from "../meta/schema.js";
 import { throughGoStruct, zeroStruct } from "./go-struct.js";
 import { scaleSchema } from "./meta-schemas.js";
 import { SchemaNode } from "./schema-node.js";
@@ -18,48 +18,34 @@ export interface ObjectType {
   decode(json: Fields, unknown?: string[]): UnknownObject;
 }
 
-/** The type of a custom resource. */
-export function customType(apiVersion: string, kind: string, schema: JsonSchema): ObjectType {
-  return {
-    apiVersion,
-    kind,
-    custom: true,
-    node: SchemaNode.ofObject(schema, {}),
-    zero: { apiVersion, kind, metadata: {} },
-    decode: (json, unknown = []) =>
-      withDefaults({ metadata: {}, ...prune(json, schema, unknown) }, schema) as UnknownObject,
-  };
-}
-
-/** The type of a kind that the server holds in a Go struct. */
-export function builtInType(
-  apiVersion: string,
-  kind: string,
-  node: SchemaNode,
-  setDefaults: (object: UnknownObject) => void = () => {},
+/** The type of a custom resource, which its schema prunes and defaults, or of a kind that is a Go struct. */
+export function objectType(
+  { apiVersion, kind, custom }: Pick<ObjectType, "apiVersion" | "kind" | "custom">,
+  schema: JsonSchema,
+  definitions: Schemas["definitions"],
+  setDefaults?: (object: UnknownObject) => void,
 ): ObjectType {
-  return {
-    apiVersion,
-    kind,
-    custom: false,
-    node,
-    zero: { ...zeroStruct(node), apiVersion, kind, metadata: {} },
-    decode(json, unknown = []) {
-      const object = throughGoStruct(json, node, "", unknown) as UnknownObject;
-      object.apiVersion ||= apiVersion;
-      object.kind ||= kind;
-      setDefaults(object);
-      return object;
-    },
-  };
+  const node = SchemaNode.ofObject(schema, definitions);
+  function decode(json: Fields, unknown: string[] = []): UnknownObject {
+    if (custom)
+      return withDefaults(
+        { metadata: {}, ...prune(json, schema, unknown) },
+        schema,
+      ) as UnknownObject;
+    const object = throughGoStruct(json, node, "", unknown) as UnknownObject;
+    object.apiVersion ||= apiVersion;
+    object.kind ||= kind;
+    setDefaults?.(object);
+    return object;
+  }
+  const zero = { ...(!custom && zeroStruct(node)), apiVersion, kind, metadata: {} };
+  return { apiVersion, kind, custom, node, zero, decode };
 }
 
 /** The type of every `scale` subresource. */
-export const scaleType: ObjectType = builtInType(
-  "autoscaling/v1",
-  "Scale",
-  SchemaNode.ofObject(scaleSchema, {}),
-  ({ spec }) => {
-    if ((spec as Fields).replicas === 0) delete (spec as Fields).replicas;
-  },
+export const scaleType: ObjectType = objectType(
+  { apiVersion: "autoscaling/v1", kind: "Scale", custom: false },
+  scaleSchema,
+  {},
+  ({ spec }) => (spec as Fields).replicas === 0 && delete (spec as Fields).replicas,
 );

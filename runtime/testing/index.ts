@@ -1,9 +1,5 @@
 export { type Binaries, findBinaries } from "./envtest/binaries.js";
-export {
-  type CertificateAuthority,
-  createCertificateAuthority,
-  type KeyPair,
-} from "./envtest/certificates.js";
+export type { CertificateAuthority, KeyPair } from "./envtest/certificates.js";
 export {
   type ControlPlane,
   type ControlPlaneOptions,
@@ -12,5 +8,8 @@ export {
 } from "./envtest/control-plane.js";
 export type { ManifestSource } from "./envtest/sources.js";
 export type { WebhookEndpoint } from "./envtest/webhooks.js";
-export * from "./fake/index.js";
+export type { Action, ActionMatch } from "./fake/controls/action.js";
+export type { Answer, Reaction, Reactor } from "./fake/controls/reactors.js";
+export type { Seed } from "./fake/seed.js";
+export { type FakeOptions, FakeServer, type FakeServerOptions } from "./fake/server.js";
 export * from "./webhook/index.js";

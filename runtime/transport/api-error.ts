@@ -47,7 +47,7 @@ export function isExpired(error: unknown): error is ApiError {
 }
 
 /** For answers that are no `Status`, such as a proxy's, or the plain 404 of an unknown group. */
-const REASONS: Readonly<Record<number, StatusReason>> = {
+export const REASONS: Readonly<Record<number, StatusReason>> = {
   400: "BadRequest",
   401: "Unauthorized",
   403: "Forbidden",

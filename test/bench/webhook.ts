@@ -3,7 +3,7 @@ import { on } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { connect } from "node:tls";
-import { createCertificateAuthority } from "kubeloom/testing";
+import { createCertificateAuthority } from "../../runtime/testing/envtest/certificates.js";
 import { bundle } from "../support/bundle.js";
 import { median, printIfMain, type Row } from "./report.js";
 import { dataMaker } from "./support/data.js";

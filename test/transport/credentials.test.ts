@@ -1,7 +1,7 @@
 import { readFileSync, rmSync } from "node:fs";
 import { inspect } from "node:util";
 import { connect } from "kubeloom";
-import { createCertificateAuthority } from "kubeloom/testing";
+import { createCertificateAuthority } from "../../runtime/testing/envtest/certificates.js";
 import { afterEach, describe, expect, test, vi } from "vitest";
 import { ca, get, PROTOCOLS, refuse, standIn, tokensOf } from "./stand-in.js";
 

@@ -3,7 +3,7 @@ import { createSecureServer } from "node:http2";
 import { createServer as createHttps } from "node:https";
 import { text } from "node:stream/consumers";
 import { connect } from "kubeloom";
-import { createCertificateAuthority } from "kubeloom/testing";
+import { createCertificateAuthority } from "../../runtime/testing/envtest/certificates.js";
 import { onTestFinished } from "vitest";
 import { base64, credentialFolder, listen } from "../support/loopback.js";
 import { recordingLogger } from "../support/recorders.js";

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { setImmediate } from "node:timers/promises";
 import { promisify } from "node:util";
-import { createCertificateAuthority } from "kubeloom/testing";
+import { createCertificateAuthority } from "../../runtime/testing/envtest/certificates.js";
 import { Webhooks, WebhookServer } from "kubeloom/webhook";
 import { exponentialBuckets, Registry } from "prom-client";
 import { describe, expect, onTestFinished, test, vi } from "vitest";

@@ -3,7 +3,7 @@ import { type Fields, isObject } from "../../util/json.js";
 import type { OwnerReference, UnknownObject } from "../../meta/object.js";
 import { header } from "../../transport/body.js";
 import { type FieldError, unsupportedValue } from "../../schema/field-errors.js";
-import { badRequest, checkOptions, StatusError } from "../status.js";
+import { badRequest, refuseBadOptions, StatusError } from "../status.js";
 import { stringifyJson } from "../../meta/encode.js";
 import { sorted } from "../../schema/json.js";
 import type { ObjectType } from "../../schema/object-type.js";
@@ -13,6 +13,8 @@ import { repeatedFields } from "../body.js";
 import type { Call } from "../api.js";
 
 const FIELD_VALIDATIONS = ["", "Ignore", "Strict", "Warn"];
+const OTHER_NAMESPACE =
+  "the namespace of the provided object does not match the namespace sent on the request";
 const BODY_TYPES = ["application/json", "application/yaml"];
 
 /** The faults in the values of `dryRun`. */
@@ -23,21 +25,15 @@ export function validateDryRun(values: unknown[]): FieldError[] {
 }
 
 /** Checks the options of a write, and returns its field manager. */
-export function readWriteOptions(
-  { query, http }: Call,
-  kind: string,
-  more: FieldError[] = [],
-): string {
+export function readWriteOptions(call: Call, kind: string, more: FieldError[] = []): string {
+  const { query, http } = call;
   const manager = query.get("fieldManager") ?? "";
   const validation = query.get("fieldValidation") ?? "";
-  checkOptions(kind, [
-    ...more,
-    ...validateManagerName(manager, "fieldManager"),
-    ...validateDryRun(query.getAll("dryRun")),
-    ...(FIELD_VALIDATIONS.includes(validation)
-      ? []
-      : [unsupportedValue("fieldValidation", validation, FIELD_VALIDATIONS)]),
-  ]);
+  const errors = [...more, ...validateManagerName(manager, "fieldManager")];
+  errors.push(...validateDryRun(query.getAll("dryRun")));
+  if (!FIELD_VALIDATIONS.includes(validation))
+    errors.push(unsupportedValue("fieldValidation", validation, FIELD_VALIDATIONS));
+  refuseBadOptions(kind, errors);
   return manager || (header(http.headers, "user-agent")?.split("/")[0] ?? "");
 }
 
@@ -107,17 +103,13 @@ export function decodeBody(call: Call, type: ObjectType): UnknownObject {
 /** An object with the namespace of the path, whose name it must have too, and no owner twice. */
 export function placeAtPath(call: Call, object: UnknownObject): UnknownObject {
   const { namespace, ...rest } = object.metadata;
-  if (call.namespace && namespace && namespace !== call.namespace) {
-    throw badRequest(
-      "the namespace of the provided object does not match the namespace sent on the request",
-    );
-  }
+  if (call.namespace && namespace && namespace !== call.namespace)
+    throw badRequest(OTHER_NAMESPACE);
   if (call.name && rest.name !== call.name) {
-    throw badRequest(
-      rest.name
-        ? `the name of the object (${rest.name}) does not match the name on the URL (${call.name})`
-        : `the name of the object (${call.name} based on URL) was undeterminable: name must be provided`,
-    );
+    const why = rest.name
+      ? `(${rest.name}) does not match the name on the URL (${call.name})`
+      : `(${call.name} based on URL) was undeterminable: name must be provided`;
+    throw badRequest(`the name of the object ${why}`);
   }
   if (rest.ownerReferences) rest.ownerReferences = distinctOwners(call, rest.ownerReferences);
   return { ...object, metadata: call.namespace ? { ...rest, namespace: call.namespace } : rest };

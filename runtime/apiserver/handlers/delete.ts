@@ -1,7 +1,7 @@
 import { type Fields, isObject } from "../../util/json.js";
 import type { Status } from "../../meta/status.js";
 import { invalidValue, unsupportedValue } from "../../schema/field-errors.js";
-import { badRequest, checkOptions, detailsOf, StatusError, unexplained } from "../status.js";
+import { badRequest, refuseBadOptions, detailsOf, StatusError, unexplained } from "../status.js";
 import { type Deletion, deleteObject } from "../registry/delete.js";
 import { validateDryRun } from "./decode.js";
 import { integerOption } from "./list-options.js";
@@ -31,18 +31,13 @@ export function readDeletion(options: DeleteOptions): Deletion & { dryRun: boole
   }
   const errors = validateDryRun(dryRun);
   if (policy != null && orphan != null) {
-    errors.push(
-      invalidValue(
-        "propagationPolicy",
-        policy,
-        "orphanDependents and deletionPropagation cannot be both set",
-      ),
-    );
+    const detail = "orphanDependents and deletionPropagation cannot be both set";
+    errors.push(invalidValue("propagationPolicy", policy, detail));
   }
   if (policy != null && !POLICIES.includes(policy)) {
     errors.push(unsupportedValue("propagationPolicy", policy, [...POLICIES, "nil"]));
   }
-  checkOptions("DeleteOptions", errors);
+  refuseBadOptions("DeleteOptions", errors);
   const propagationPolicy = orphan == null ? policy : orphan ? "Orphan" : "Background";
   return { ...options, propagationPolicy, dryRun: dryRun.length > 0 };
 }

@@ -1,12 +1,13 @@
-import { compareText } from "../../util/text.js";
+import { segmentsOf } from "../../transport/request-info.js";
+import type { HttpRequest, HttpResponse } from "../../transport/transport.js";
 import type { Fields } from "../../util/json.js";
-import type { Catalog } from "../kinds/catalog.js";
+import { compareText } from "../../util/text.js";
+import type { Api } from "../api.js";
 import type { Kind } from "../kinds/kind.js";
+import { respond } from "../response.js";
 import { acceptedForms } from "./accept.js";
-import type { ApiRequest } from "../request.js";
 
-/** The media type of aggregated discovery. */
-export const AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
+const AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 
 /** The release whose behaviour the request path follows. */
 const VERSION = { major: "1", minor: "34", gitVersion: "v1.34.0+fake" };
@@ -30,18 +31,25 @@ function byPriority(a: string, b: string): number {
   return rank(b) - rank(a) || compareText(a, b);
 }
 
-/** The answer to a request for discovery or the version, if it is one. */
-export function discover(catalog: Catalog, { segments, http }: ApiRequest): Fields | undefined {
-  const { kinds } = catalog;
+/** Answers a request that names no resource: for discovery, the version or health. */
+export function discover(api: Api, http: HttpRequest): HttpResponse {
+  const path = `/${segmentsOf(http.path).join("/")}`;
+  if (/^\/(healthz|livez|readyz)$/.test(path)) return respond(200, "ok");
+  const body = http.method === "GET" ? documentFor(http, api.catalog.kinds) : undefined;
+  if (body?.kind === "APIGroupDiscoveryList")
+    return respond(200, body, { "content-type": AGGREGATED });
+  if (body) return respond(200, body);
+  if (/^\/apis?\//.test(path)) throw api.notServed(path);
+  throw api.notImplemented(`${http.method} ${path}`);
+}
+
+function documentFor(http: HttpRequest, kinds: Kind[]): Fields | undefined {
+  const kindsOf = (group: string): Kind[] => kinds.filter((each) => each.resource.group === group);
   const versionsOf = (group: string): string[] =>
-    [
-      ...new Set(
-        kinds.filter((each) => each.resource.group === group).map((each) => each.resource.version),
-      ),
-    ].sort(byPriority);
+    [...new Set(kindsOf(group).map(({ resource }) => resource.version))].sort(byPriority);
   const kindsAt = (group: string, version: string): Kind[] =>
-    kinds
-      .filter(({ resource }) => resource.group === group && resource.version === version)
+    kindsOf(group)
+      .filter(({ resource }) => resource.version === version)
       .sort((a, b) => compareText(a.resource.plural, b.resource.plural));
   const describeGroup = (name: string): Fields => {
     const versions = versionsOf(name).map((version) => ({
@@ -51,7 +59,7 @@ export function discover(catalog: Catalog, { segments, http }: ApiRequest): Fiel
     return { name, versions, preferredVersion: versions[0] };
   };
 
-  const [prefix, ...rest] = segments;
+  const [prefix, ...rest] = segmentsOf(http.path);
   if (prefix === "version") return VERSION;
   if (prefix !== "api" && prefix !== "apis") return undefined;
   if (rest.length === 0) {
@@ -66,12 +74,8 @@ export function discover(catalog: Catalog, { segments, http }: ApiRequest): Fiel
           freshness: "Current",
         })),
       }));
-      return {
-        kind: "APIGroupDiscoveryList",
-        apiVersion: "apidiscovery.k8s.io/v2",
-        metadata: {},
-        items,
-      };
+      const apiVersion = "apidiscovery.k8s.io/v2";
+      return { kind: "APIGroupDiscoveryList", apiVersion, metadata: {}, items };
     }
     if (prefix === "api")
       return { kind: "APIVersions", versions: ["v1"], serverAddressByClientCIDRs: [] };
@@ -90,34 +94,25 @@ export function discover(catalog: Catalog, { segments, http }: ApiRequest): Fiel
   return { kind: "APIResourceList", apiVersion: "v1", groupVersion, resources };
 }
 
+/** What both kinds of discovery say of a resource. */
 function namesOf({ source: { shortNames, categories }, verbs }: Kind): Fields {
-  return {
-    verbs,
-    ...(shortNames?.length && { shortNames }),
-    ...(categories?.length && { categories }),
-  };
+  const listed = Object.entries({ shortNames, categories }).filter(([, names]) => names?.length);
+  return { verbs, ...Object.fromEntries(listed) };
 }
 
 const singularOf = ({ source, resource }: Kind): string =>
   source.singular ?? resource.kind.toLowerCase();
 
 function plainResources(kind: Kind): Fields[] {
-  const { resource, namespaced } = kind;
+  const { plural, subresources = [] } = kind.resource;
   return [
-    {
-      name: resource.plural,
-      singularName: singularOf(kind),
-      namespaced,
-      kind: resource.kind,
-      ...namesOf(kind),
-    },
-    ...(resource.subresources ?? []).map((name) => ({
-      name: `${resource.plural}/${name}`,
+    { name: plural, singularName: singularOf(kind), kind: kind.resource.kind, ...namesOf(kind) },
+    ...subresources.map((name) => ({
+      name: `${plural}/${name}`,
       singularName: "",
-      namespaced,
       ...describeSubresource(kind, name),
     })),
-  ];
+  ].map((each) => ({ ...each, namespaced: kind.namespaced }));
 }
 
 function aggregatedResource(kind: Kind): Fields {

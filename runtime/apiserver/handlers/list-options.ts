@@ -1,5 +1,5 @@
 import { type FieldError, forbiddenValue, unsupportedValue } from "../../schema/field-errors.js";
-import { badRequest, checkOptions, StatusError } from "../status.js";
+import { badRequest, refuseBadOptions, StatusError } from "../status.js";
 import type { Call } from "../api.js";
 import { isOn } from "../request.js";
 
@@ -67,5 +67,5 @@ export function checkListOptions({ query }: Call): void {
     );
     forbid(streams, "sendInitialEvents is forbidden for list", "sendInitialEvents");
   }
-  checkOptions("ListOptions", errors);
+  refuseBadOptions("ListOptions", errors);
 }

@@ -3,27 +3,21 @@ const MAX_LINES_A_CHUNK = 1000;
 /** The body of a watch: text that is written as things happen, for one reader. */
 export class Stream implements AsyncIterableIterator<Uint8Array> {
   #unread: string[] = [];
-  #ended = false;
+  readonly #end = new AbortController();
+  /** Aborts when the stream ends. */
+  readonly ended: AbortSignal = this.#end.signal;
   #failure: { error: unknown } | undefined;
   #wake: (() => void) | undefined;
-  readonly #cleanUps: (() => void)[] = [];
 
   write(text: string): void {
-    if (this.#ended) return;
+    if (this.ended.aborted) return;
     this.#unread.push(text);
     this.#wake?.();
   }
 
-  /** Calls `cleanUp` when the stream ends, or now if it has. */
-  onEnd(cleanUp: () => void): void {
-    if (this.#ended) cleanUp();
-    else this.#cleanUps.push(cleanUp);
-  }
-
   /** Ends the stream after what has been written. */
   end(): void {
-    this.#ended = true;
-    for (const cleanUp of this.#cleanUps.splice(0)) cleanUp();
+    this.#end.abort();
     this.#wake?.();
   }
 
@@ -34,7 +28,7 @@ export class Stream implements AsyncIterableIterator<Uint8Array> {
   }
 
   async next(): Promise<IteratorResult<Uint8Array>> {
-    if (this.#unread.length === 0 && !this.#ended) {
+    if (this.#unread.length === 0 && !this.ended.aborted) {
       await new Promise<void>((resolve) => (this.#wake = resolve));
     }
     if (this.#failure) throw this.#failure.error;

@@ -1,6 +1,7 @@
 import type { UnknownObject } from "../../meta/object.js";
 import { stringifyJson } from "../../meta/encode.js";
 import { stringifyFinal } from "../../schema/json.js";
+import { onAbort } from "../../util/signals.js";
 import type { Call } from "../api.js";
 import { isOn } from "../request.js";
 import { StatusError } from "../status.js";
@@ -45,9 +46,7 @@ export class Watch {
         for (const object of items) this.#send("ADDED", object);
         this.bookmark(this.#reached, { "k8s.io/initial-events-end": "true" });
       }
-      const stop = new AbortController();
-      this.stream.onEnd(() => stop.abort());
-      const following = api.storageOf(kind).watch(this.#reached, this.#report, stop.signal);
+      const following = api.storageOf(kind).watch(this.#reached, this.#report, this.stream.ended);
       following.catch((error: unknown) => this.#fail(error));
       this.#keepTime(timeoutMs > 0 ? timeoutMs : Infinity);
     } catch (error) {
@@ -119,6 +118,6 @@ export class Watch {
       if (timeoutMs >= BOOKMARK_INTERVAL_MS) timer.unref();
     };
     wait(timeoutMs);
-    this.stream.onEnd(() => clearTimeout(timer));
+    onAbort(this.stream.ended, () => clearTimeout(timer));
   }
 }

@@ -16,11 +16,7 @@ export function create(call: Call): Promise<Reply> {
 }
 
 async function createAs(call: Call, manager: string, given: UnknownObject): Promise<Reply> {
-  const {
-    deletionTimestamp: _time,
-    deletionGracePeriodSeconds: _grace,
-    ...metadata
-  } = given.metadata;
+  const { deletionTimestamp: _at, deletionGracePeriodSeconds: _in, ...metadata } = given.metadata;
   const object = recordUpdate(writerFor(call, manager), undefined, { ...given, metadata });
   return { code: 201, body: await createObject(call, object) };
 }

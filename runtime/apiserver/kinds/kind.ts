@@ -3,8 +3,7 @@ import type { UnknownObject } from "../../meta/object.js";
 import { apiVersionOf, qualifiedName, type Resource, type Verb } from "../../meta/resource.js";
 import type { ResourceSchema, Schemas } from "../../meta/schema.js";
 import { sorted } from "../../schema/json.js";
-import { builtInType, customType, type ObjectType } from "../../schema/object-type.js";
-import { SchemaNode } from "../../schema/schema-node.js";
+import { type ObjectType, objectType } from "../../schema/object-type.js";
 import { prune } from "../../schema/structural.js";
 import type { Strategy, SubresourceRules } from "./strategy.js";
 
@@ -44,14 +43,8 @@ export class Kind {
 
   get type(): ObjectType {
     const { apiVersion, resource, source, strategy } = this;
-    return (this.#type ??= source.custom
-      ? customType(apiVersion, resource.kind, source.schema)
-      : builtInType(
-          apiVersion,
-          resource.kind,
-          SchemaNode.ofObject(source.schema, this.#definitions),
-          strategy.setDefaults,
-        ));
+    const id = { apiVersion, kind: resource.kind, custom: source.custom };
+    return (this.#type ??= objectType(id, source.schema, this.#definitions, strategy.setDefaults));
   }
 
   /** The rules of a subresource, if it has one of that name. */

@@ -1,6 +1,6 @@
 import { randomInt, randomUUID } from "node:crypto";
 import type { UnknownObject } from "../../meta/object.js";
-import { now } from "../../schema/clock.js";
+import { timestamp } from "../../meta/time.js";
 import { withValueAt } from "../../schema/json.js";
 import type { Target } from "../api.js";
 import { alreadyExists, unexplained } from "../status.js";
@@ -40,7 +40,7 @@ export function prepareNew({ kind }: Target, given: UnknownObject): UnknownObjec
     metadata.name = metadata.generateName.slice(0, MAX_PREFIX_LENGTH) + suffix;
   }
   metadata.uid = randomUUID();
-  metadata.creationTimestamp = now();
+  metadata.creationTimestamp = timestamp();
   if (strategy.desiredState) metadata.generation = 1;
 
   let object = { ...given, metadata };

@@ -1,7 +1,7 @@
 import { compareText } from "../../util/text.js";
 import { deepEqual, type Fields } from "../../util/json.js";
 import type { UnknownObject } from "../../meta/object.js";
-import { now } from "../../schema/clock.js";
+import { timestamp } from "../../meta/time.js";
 import type { Target } from "../api.js";
 import { badRequest, StatusError, unexplained } from "../status.js";
 import { isEmpty, valueAt } from "../../schema/json.js";
@@ -69,15 +69,16 @@ function changesBy({ type, ignored }: Writer, live: UnknownObject, next: Unknown
   return { written: withoutSubtrees(written, ignored), removed: withoutSubtrees(removed, ignored) };
 }
 
-function ownerFor(writer: Writer, operation: Owner["operation"], fields: FieldSet): Owner {
+function ownerFor(writer: Writer, operation: Owner["operation"], written: FieldSet): Owner {
   const { manager, subresource, type } = writer;
+  const fields = difference(written, NEVER_OWNED);
   return {
     manager,
     operation,
     apiVersion: type.apiVersion,
     subresource,
-    time: now(),
-    fields: difference(fields, NEVER_OWNED),
+    time: timestamp(),
+    fields,
   };
 }
 
@@ -86,19 +87,19 @@ function ownerFor(writer: Writer, operation: Owner["operation"], fields: FieldSe
  * lacks, or a repeated key, makes an apply fail, and any other write forget all owners.
  */
 function misfitsElsewhere(
-  writer: Writer,
+  { type, nodeAt }: Writer,
   owners: Owner[],
-  ...objects: (UnknownObject | undefined)[]
+  ...objects: unknown[]
 ): string[] {
-  if (owners.every(({ apiVersion }) => apiVersion === writer.type.apiVersion)) return [];
-  const versions = new Set(owners.map(({ apiVersion }) => apiVersion));
-  versions.delete(writer.type.apiVersion);
-  const nodes = [...versions].flatMap((apiVersion) => writer.nodeAt?.(apiVersion) ?? []);
-  return [
-    ...new Set(
-      nodes.flatMap((node) => objects.flatMap((object) => misfits(object ?? null, node, false))),
-    ),
-  ];
+  const others = owners
+    .map(({ apiVersion }) => apiVersion)
+    .filter((each) => each !== type.apiVersion);
+  if (others.length === 0) return others;
+  const nodes = [...new Set(others)].flatMap((apiVersion) => nodeAt?.(apiVersion) ?? []);
+  const faults = nodes.flatMap((node) =>
+    objects.flatMap((each) => misfits(each ?? null, node, false)),
+  );
+  return [...new Set(faults)];
 }
 
 function readable({ type, forgetsOtherVersions }: Writer, owners: Owner[]): Owner[] {
@@ -120,24 +121,21 @@ export function recordUpdate(
   const clears = sent.length === 1 && isEmpty(sent[0]);
   let owners = readOwners({ managedFields: sent });
   if (owners.length === 0 && live && !clears) owners = readOwners(live.metadata);
-  // An object without owners stays so until someone applies to it.
-  if (live && owners.length === 0) return withOwners(next, []);
-  if (writer.type.custom && misfits({ ...next, metadata: null }, writer.type.node, true).length > 0)
+  if (
+    // An object without owners stays so until someone applies to it.
+    (live && owners.length === 0) ||
+    (writer.type.custom &&
+      misfits({ ...next, metadata: null }, writer.type.node, true).length > 0) ||
+    misfitsElsewhere(writer, owners, live, next).length > 0
+  )
     return withOwners(next, []);
-  if (misfitsElsewhere(writer, owners, live, next).length > 0) return withOwners(next, []);
 
   const changes = changesBy(writer, live ?? writer.type.zero, next);
   const self = ownerFor(writer, "Update", changes.written);
   owners = disown(readable(writer, owners), changes);
-  if (!self.fields) return withOwners(next, capUpdaters(owners));
-  const earlier = owners.find((owner) => isSameOwner(owner, self));
-  return withOwners(
-    next,
-    capUpdaters([
-      ...owners.filter((owner) => owner !== earlier),
-      { ...self, fields: union(self.fields, earlier?.fields) },
-    ]),
-  );
+  const earlier = self.fields && owners.find((owner) => isSameOwner(owner, self));
+  const merged = { ...self, fields: union(self.fields, earlier?.fields) };
+  return withOwners(next, capUpdaters([...owners.filter((owner) => owner !== earlier), merged]));
 }
 
 /** The object that results from applying a configuration. Throws on conflicts, unless forced. */

@@ -1,7 +1,6 @@
 import { compareText } from "../../util/text.js";
 import { isObject } from "../../util/json.js";
 import type { LabelSelector, ObjectMeta, UnknownObject } from "../../meta/object.js";
-import type { ResourceSchema } from "../../meta/schema.js";
 import { formatSelector, parseSelector } from "../../meta/selectors.js";
 import { invalidValue } from "../../schema/field-errors.js";
 import { badRequest, invalid, StatusError } from "../status.js";
@@ -34,26 +33,20 @@ export function wholeObject(target: Target): Projection {
 
 /** The projection of a call's endpoint. */
 export function projectionOf(call: Call): Projection {
-  const { kind } = call;
-  if (call.subresource !== "scale") return wholeObject(call);
-  const paths = kind.source.custom ? kind.source.scale : kind.strategy.scale;
-  if (!paths)
-    throw call.api.notImplemented(`the scale of ${kind.table}, whose paths it does not know`);
-  return scaleProjection(call, paths);
+  return call.subresource === "scale" ? scaleProjection(call) : wholeObject(call);
 }
 
 const UNSET = -(2 ** 31);
 const SCALE_REPLICAS = setOf([["spec", "replicas"]]);
 
-function scaleProjection(
-  { kind, name, http }: Call,
-  paths: NonNullable<ResourceSchema["scale"]>,
-): Projection {
+function scaleProjection({ api, kind, name, http }: Call): Projection {
+  const paths = kind.source.custom ? kind.source.scale : kind.strategy.scale;
+  if (!paths) throw api.notImplemented(`the scale of ${kind.table}, whose paths it does not know`);
   const replicasPath = stepsOf(paths.specReplicasPath);
   const parentReplicas = setOf([replicasPath]);
   const missing = `the spec replicas field "${paths.specReplicasPath}"`;
 
-  function scaleOf(object: UnknownObject): UnknownObject {
+  const scaleOf = (object: UnknownObject): UnknownObject => {
     const { namespace, uid, resourceVersion, creationTimestamp } = object.metadata;
     const selector = paths.labelSelectorPath && valueAt(object, stepsOf(paths.labelSelectorPath));
     return scaleType.decode({
@@ -64,7 +57,7 @@ function scaleProjection(
         selector: (isObject(selector) ? selectorText(selector) : selector) || undefined,
       },
     });
-  }
+  };
 
   return {
     type: scaleType,
@@ -104,20 +97,14 @@ function scaleProjection(
           ? owner
           : { ...owner, fields: difference(owner.fields, parentReplicas) },
       );
+      const own = { apiVersion: kind.apiVersion, time: undefined, fields: parentReplicas };
       const added = scalers
         .filter((scaler) => !before.some((owner) => isSameOwner(scaler, owner)))
-        .map((scaler) => ({
-          ...scaler,
-          apiVersion: kind.apiVersion,
-          time: undefined,
-          fields: parentReplicas,
-        }));
+        .map((scaler) => ({ ...scaler, ...own }));
       const { resourceVersion = object.metadata.resourceVersion } = scale.metadata;
       const metadata = { ...object.metadata, resourceVersion } as ObjectMeta;
-      return withOwners({ ...withValueAt(object, replicasPath, replicas), metadata }, [
-        ...kept,
-        ...added,
-      ]);
+      const scaled = { ...withValueAt(object, replicasPath, replicas), metadata };
+      return withOwners(scaled, [...kept, ...added]);
     },
   };
 }

@@ -6,7 +6,6 @@ import { invalid } from "../status.js";
 import { stringifyJson } from "../../meta/encode.js";
 import { isNumber, stepsOf, valueAt } from "../../schema/json.js";
 import type { Kind } from "../kinds/kind.js";
-import type { Strategy } from "../kinds/strategy.js";
 import { dnsSubdomain, pathSegment } from "../../meta/names.js";
 import { validateEmbedded, validateListTypes } from "../../schema/validate-extensions.js";
 import { validateMetadata, validateMetadataUpdate } from "../../schema/validate-metadata.js";
@@ -26,11 +25,14 @@ export function validate(target: Target, object: UnknownObject, old?: UnknownObj
   const { strategy } = kind;
   const nameRule = old && kind.type.custom ? pathSegment : (strategy.nameRule ?? dnsSubdomain);
   const errors = validateMetadata(metadata, nameRule, "metadata");
-  if (old)
-    errors.push(
-      ...validateMetadataUpdate(metadata, old.metadata),
-      ...validateChange(strategy, object, old),
-    );
+  if (old) {
+    errors.push(...validateMetadataUpdate(metadata, old.metadata));
+    for (const path of strategy.immutable ?? []) {
+      const [value, before] = [object, old].map((each) => valueAt(each, stepsOf(path)));
+      if (!deepEqual(value, before)) errors.push(invalidValue(path, value, "field is immutable"));
+    }
+    errors.push(...(strategy.validateUpdate?.(object, old) ?? []));
+  }
   errors.push(...(strategy.validate?.(object) ?? []));
 
   if (kind.type.custom) errors.push(...validateCustom(kind, object, old, subresource === "status"));
@@ -56,20 +58,6 @@ function validateFinalizers({ finalizers = [] }: ObjectMeta): FieldError[] {
   return finalizers.flatMap((name, i) =>
     isQualified(name) ? [] : [invalidValue(`metadata.finalizers[${i}]`, name, detail)],
   );
-}
-
-function validateChange(
-  strategy: Strategy,
-  object: UnknownObject,
-  old: UnknownObject,
-): FieldError[] {
-  const errors = (strategy.immutable ?? []).flatMap((path) => {
-    const value = valueAt(object, stepsOf(path));
-    return deepEqual(value, valueAt(old, stepsOf(path)))
-      ? []
-      : [invalidValue(path, value, "field is immutable")];
-  });
-  return [...errors, ...(strategy.validateUpdate?.(object, old) ?? [])];
 }
 
 function validateCustom(

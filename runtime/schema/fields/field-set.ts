@@ -1,9 +1,6 @@
 import { compareText } from "../../util/text.js";
 import { isObject } from "../../util/json.js";
-import { decodeJson } from "../../meta/decode.js";
-import { stringifyJson } from "../../meta/encode.js";
-import { isEmpty } from "../json.js";
-import type { SchemaNode } from "../schema-node.js";
+import { isEmpty, parse, stringify } from "../json.js";
 
 /**
  * A set of paths, held as `fieldsV1` holds it. Keys are steps: `f:name`, `k:{"key":1}` or `v:1`.
@@ -82,20 +79,6 @@ export function setOf(paths: readonly (readonly string[])[]): FieldSet {
   return paths
     .map((path) => path.reduceRight<FieldNode>((child, name) => ({ [`f:${name}`]: child }), SELF))
     .reduce(union, undefined);
-}
-
-/** A set in which each declared field that has something of the set below it is a member too. */
-export function withParents(set: FieldSet, node: SchemaNode, declared = false): FieldSet {
-  if (!set) return undefined;
-  const result = new SetBuilder();
-  for (const step in set) {
-    if (step === ".") continue;
-    const name = step.startsWith("f:") ? step.slice(2) : undefined;
-    const below = name === undefined ? node.items : node.field(name);
-    const isDeclared = name !== undefined && node.fields.has(name);
-    result.add(step, below ? withParents(set[step], below, isDeclared) : set[step]);
-  }
-  return result.build(declared || hasSelf(set));
 }
 
 /** Whether JSON from a client is a well-formed `fieldsV1`. */

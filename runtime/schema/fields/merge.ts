@@ -1,7 +1,14 @@
 import { type Fields, getField, isObject, setField } from "../../util/json.js";
 import { isEmpty } from "../json.js";
 import type { SchemaNode } from "../schema-node.js";
-import { difference, type FieldSet, intersection, union, withParents } from "./field-set.js";
+import {
+  difference,
+  type FieldSet,
+  hasSelf,
+  intersection,
+  SetBuilder,
+  union,
+} from "./field-set.js";
 import {
   fieldsOf,
   isGranularMap,
@@ -75,4 +82,18 @@ export function removeDropped(
   const unwanted = difference(all, union(untouched, withParents(owned, node)));
   const kept = pathsIn(without(merged, node, unwanted));
   return without(merged, node, intersection(difference(all, kept), last));
+}
+
+/** A set in which each declared field that has something of the set below it is a member too. */
+function withParents(set: FieldSet, node: SchemaNode, declared = false): FieldSet {
+  if (!set) return undefined;
+  const result = new SetBuilder();
+  for (const step in set) {
+    if (step === ".") continue;
+    const name = step.startsWith("f:") ? step.slice(2) : undefined;
+    const below = name === undefined ? node.items : node.field(name);
+    const isDeclared = name !== undefined && node.fields.has(name);
+    result.add(step, below ? withParents(set[step], below, isDeclared) : set[step]);
+  }
+  return result.build(declared || hasSelf(set));
 }

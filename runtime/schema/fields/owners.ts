@@ -50,14 +50,8 @@ function byAge(a: Owner, b: Owner): number {
   );
 }
 
-function entryOf({
-  manager,
-  operation,
-  apiVersion,
-  time,
-  fields = {},
-  subresource,
-}: Owner): ManagedFieldsEntry {
+function entryOf(owner: Owner): ManagedFieldsEntry {
+  const { manager, operation, apiVersion, time, fields = {}, subresource } = owner;
   const entry: ManagedFieldsEntry = { apiVersion, fieldsType: "FieldsV1", fieldsV1: fields };
   if (manager) entry.manager = manager;
   entry.operation = operation;
@@ -88,16 +82,11 @@ export function capUpdaters(all: Owner[]): Owner[] {
   for (const owner of updaters) {
     if (count <= MAX_UPDATERS) break;
     const earlier = oldest.get(owner.apiVersion);
-    const folded: Owner = earlier
-      ? {
-          ...owner,
-          manager: "ancient-changes",
-          subresource: "",
-          fields: union(earlier.fields, owner.fields),
-        }
-      : owner;
-    oldest.set(owner.apiVersion, folded);
+    oldest.set(owner.apiVersion, owner);
     if (!earlier) continue;
+    const fields = union(earlier.fields, owner.fields);
+    const folded = { ...owner, manager: "ancient-changes", subresource: "", fields };
+    oldest.set(owner.apiVersion, folded);
     owners.delete(earlier);
     owners.delete(owner);
     owners.add(folded);

@@ -1,4 +1,4 @@
-import type { Admission, Api, Handler, Target } from "../../apiserver/api.js";
+import type { Admission, Api, Handler, Target, Write } from "../../apiserver/api.js";
 import { Catalog } from "../../apiserver/kinds/catalog.js";
 import { Kind } from "../../apiserver/kinds/kind.js";
 import type { Route } from "../../apiserver/request.js";
@@ -9,7 +9,7 @@ import { getField } from "../../util/json.js";
 import type { UnknownObject } from "../../meta/object.js";
 import type { Schemas } from "../../meta/schema.js";
 import type { UserInfo } from "../../webhook/review.js";
-import { NamespaceLifecycle } from "./built-ins/namespaces.js";
+import { namespaceLifecycle } from "./built-ins/namespaces.js";
 import { bind, evict } from "./built-ins/pods.js";
 import { strategyOf } from "./built-ins/strategies.js";
 import { notSimulated } from "./not-simulated.js";
@@ -36,7 +36,8 @@ function kindsOf(schemas: Schemas): Kind[] {
 export class Cluster implements Api {
   readonly catalog: Catalog;
   readonly store = new MemoryStore();
-  readonly lifecycle: NamespaceLifecycle;
+  /** The admission that seeds go through too. */
+  readonly checkNamespace: (target: Target, write: Write) => void;
   readonly admission: readonly Admission[];
   readonly notImplemented = notSimulated;
 
@@ -46,8 +47,8 @@ export class Cluster implements Api {
         "FakeServer's `schemas` must list the `schemas` of generated fake.ts files",
       );
     this.catalog = new Catalog(all.flatMap(kindsOf));
-    this.lifecycle = new NamespaceLifecycle(this.store, requireNamespaces);
-    this.admission = [this.lifecycle];
+    this.checkNamespace = namespaceLifecycle(this.store, requireNamespaces);
+    this.admission = [{ mutate: async (target, write) => this.checkNamespace(target, write) }];
   }
 
   storageOf(kind: Kind): Storage {
@@ -70,15 +71,7 @@ export class Cluster implements Api {
   targetOf(object: UnknownObject, subresource = ""): Target {
     const { name = "", namespace = "" } = object.metadata;
     const kind = this.catalog.of(object) as Kind;
-    return {
-      api: this,
-      user: ADMIN,
-      kind,
-      namespace,
-      name,
-      subresource,
-      dryRun: false,
-      warnings: [],
-    };
+    const request = { api: this, user: ADMIN, dryRun: false, warnings: [] };
+    return { ...request, kind, namespace, name, subresource };
   }
 }

@@ -2,12 +2,12 @@ import type { Watch } from "../../apiserver/handlers/watch.js";
 import { type ApiRequest, parseRequest } from "../../apiserver/request.js";
 import { serve } from "../../apiserver/serve.js";
 import type { HttpRequest, HttpResponse } from "../../transport/transport.js";
-import { LinkedAbort, onAbort } from "../../util/signals.js";
+import { onAbort } from "../../util/signals.js";
 import { ADMIN, type Cluster } from "./cluster.js";
 import type { ClusterController } from "./controllers/controller.js";
 import { GarbageCollector } from "./controllers/garbage-collector.js";
 import { NamespaceCleaner } from "./controllers/namespace-cleaner.js";
-import { type Action, actionOf, type Exchange } from "./controls/action.js";
+import type { Exchange } from "./controls/action.js";
 import { Activity, realTurn } from "./controls/activity.js";
 import { Reactors } from "./controls/reactors.js";
 import { type Seed, seedObjects } from "./seed.js";
@@ -54,21 +54,15 @@ export class Pipeline {
   async send(http: HttpRequest, closed: AbortSignal): Promise<HttpResponse> {
     checkOpen(http, closed);
     const request = parseRequest(http);
-    const { method, path, body } = http;
-    const exchange: Exchange = {
-      method,
-      path,
-      mediaType: request.mediaType,
-      body,
-      code: undefined,
-    };
+    const { method, path, headers, body } = http;
+    const exchange: Exchange = { method, path, headers, body };
     if (request.route) this.exchanges.push(exchange);
     const end = this.activity.begin(`${method} ${path}`);
     try {
       // As over a network, the caller's own code runs on before the request arrives.
       await (++this.#requests % REQUESTS_PER_TURN === 0 ? realTurn() : undefined);
       const reacts = request.route && !this.reactors.isEmpty;
-      let response = reacts ? await this.#react(actionOf(exchange), http, closed) : undefined;
+      let response = reacts ? await this.reactors.run(http, closed) : undefined;
       checkOpen(http, closed);
       if (!response) {
         const served = this.#turn.then(() => this.#serve(request, exchange, closed));
@@ -82,22 +76,6 @@ export class Pipeline {
     }
   }
 
-  async #react(
-    action: Action,
-    http: HttpRequest,
-    closed: AbortSignal,
-  ): Promise<HttpResponse | undefined> {
-    const { signal, timeoutMs, method, path } = http;
-    const abort = new LinkedAbort(signal, closed);
-    if (timeoutMs)
-      abort.abortAfter(timeoutMs, `${method} ${path}: no answer within ${timeoutMs} ms`);
-    try {
-      return await this.reactors.run(action, abort.signal);
-    } finally {
-      abort.unlink();
-    }
-  }
-
   async #serve(
     request: ApiRequest,
     exchange: Exchange,
@@ -108,9 +86,12 @@ export class Pipeline {
     if (watch) {
       const { stream } = watch;
       this.watches.set(watch, exchange);
-      stream.onEnd(() => this.watches.delete(watch));
+      onAbort(stream.ended, () => this.watches.delete(watch));
       for (const signal of [request.http.signal, closed])
-        stream.onEnd(onAbort(signal, () => stream.fail(signal?.reason)));
+        onAbort(
+          stream.ended,
+          onAbort(signal, () => stream.fail(signal?.reason)),
+        );
     }
     await this.#settle();
     return response;

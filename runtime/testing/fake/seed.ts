@@ -1,7 +1,7 @@
 import { encodeJson } from "../../meta/encode.js";
 import { messageOf } from "../../util/errors.js";
 import { type Fields, isObject } from "../../util/json.js";
-import type { KubernetesObject, ObjectMeta, UnknownObject } from "../../meta/object.js";
+import type { KubernetesObject, UnknownObject } from "../../meta/object.js";
 import type { DeepReadonly } from "../../meta/views.js";
 import { joinKey } from "../../meta/keys.js";
 import { prepareNew } from "../../apiserver/registry/create.js";
@@ -19,14 +19,8 @@ export type Seed<T extends KubernetesObject = KubernetesObject> = KubernetesObje
 const INITIAL_NAMESPACES = ["default", "kube-node-lease", "kube-public", "kube-system"];
 
 /** What the server would set itself, and takes from a seed that has it. */
-const KEPT = [
-  "uid",
-  "creationTimestamp",
-  "generation",
-  "deletionTimestamp",
-  "deletionGracePeriodSeconds",
-  "managedFields",
-] as const;
+const KEPT =
+  /^(uid|generation|(creation|deletion)Timestamp|deletionGracePeriodSeconds|managedFields)$/;
 
 /** Creates the namespaces that every cluster has, if the server serves namespaces. */
 export function seedNamespaces(cluster: Cluster, seeds: readonly Seed[]): void {
@@ -72,14 +66,12 @@ function plant(cluster: Cluster, seed: Fields, manager: string): void {
   if (kind.namespaced) object.metadata.namespace ??= "default";
   else delete object.metadata.namespace;
 
-  const kept: ObjectMeta = Object.fromEntries(
-    KEPT.filter((key) => key in object.metadata).map((key) => [key, object.metadata[key]]),
-  );
+  const kept = Object.entries(object.metadata).filter(([key]) => KEPT.test(key));
   const target = cluster.targetOf(object);
-  cluster.lifecycle.checkCreate(target, object.metadata);
+  cluster.checkNamespace(target, { operation: "CREATE", object });
   const created = prepareNew(target, recordUpdate(writerFor(target, manager), undefined, object));
   if (seed.status !== undefined) created.status = object.status;
-  created.metadata = { ...created.metadata, ...kept };
+  created.metadata = { ...created.metadata, ...Object.fromEntries(kept) };
   validate(target, created);
 
   const key = joinKey(target.namespace, created.metadata.name ?? "");

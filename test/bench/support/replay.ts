@@ -1,6 +1,6 @@
 import { createSecureServer } from "node:http2";
 import { Readable } from "node:stream";
-import { createCertificateAuthority } from "kubeloom/testing";
+import { createCertificateAuthority } from "../../../runtime/testing/envtest/certificates.js";
 import { base64, credentialFolder, listen } from "../../support/loopback.js";
 
 const line = (type: string, object: string) => `{"type":"${type}","object":${object}}\n`;

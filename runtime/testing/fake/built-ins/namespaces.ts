@@ -1,9 +1,9 @@
-import type { Admission, Target, Write } from "../../../apiserver/api.js";
+import type { Target, Write } from "../../../apiserver/api.js";
 import type { Strategy } from "../../../apiserver/kinds/strategy.js";
 import { forbidden, notFound } from "../../../apiserver/status.js";
 import type { MemoryStore } from "../../../apiserver/storage/memory.js";
 import type { Fields } from "../../../util/json.js";
-import type { ObjectMeta, UnknownObject } from "../../../meta/object.js";
+import type { UnknownObject } from "../../../meta/object.js";
 import { timestamp } from "../../../meta/time.js";
 import { valueAt, withValueAt } from "../../../schema/json.js";
 import { dnsLabel } from "../../../meta/names.js";
@@ -48,33 +48,23 @@ export const namespaces: Strategy = {
 };
 
 /** Keeps the permanent namespaces, and new objects out of those that are missing or being deleted. */
-export class NamespaceLifecycle implements Admission {
-  readonly #store: MemoryStore;
-  readonly #required: boolean;
-
-  constructor(store: MemoryStore, required: boolean) {
-    this.#store = store;
-    this.#required = required;
-  }
-
-  async mutate(target: Target, { operation, object }: Write): Promise<void> {
-    const { kind, name } = target;
-    if (operation === "CREATE" && object) this.checkCreate(target, object.metadata);
+export function namespaceLifecycle(
+  store: MemoryStore,
+  required: boolean,
+): (target: Target, write: Write) => void {
+  return ({ kind, namespace, name }, { operation, object }) => {
     if (operation === "DELETE" && kind.table === "namespaces" && PERMANENT.includes(name))
       throw forbidden(kind.resource, name, "this namespace may not be deleted");
-  }
-
-  /** Throws unless the target's namespace takes new objects. */
-  checkCreate({ kind, namespace }: Target, { name, generateName = "" }: ObjectMeta): void {
-    if (!kind.namespaced) return;
-    const home = this.#store.get("namespaces", namespace);
-    if (!home && this.#required) throw notFound({ group: "", plural: "namespaces" }, namespace);
+    if (operation !== "CREATE" || !kind.namespaced) return;
+    const home = store.get("namespaces", namespace);
+    if (!home && required) throw notFound({ group: "", plural: "namespaces" }, namespace);
     if (!home?.metadata.deletionTimestamp) return;
     const why = `unable to create new content in namespace ${namespace} because it is being terminated`;
-    const error = forbidden(kind.resource, name ?? generateName, why);
+    const { generateName = "", name: wanted = generateName } = object?.metadata ?? {};
+    const error = forbidden(kind.resource, wanted, why);
     const message = `namespace ${namespace} is being terminated`;
     const causes = [{ reason: "NamespaceTerminating", message, field: "metadata.namespace" }];
     error.status.details = { ...error.status.details, causes };
     throw error;
-  }
+  };
 }

@@ -7,7 +7,7 @@ import { badRequest, conflict } from "../../../apiserver/status.js";
 import { isObject } from "../../../util/json.js";
 import type { LabelSelector, UnknownObject } from "../../../meta/object.js";
 import { matchesSelector } from "../../../meta/selectors.js";
-import { now } from "../../../schema/clock.js";
+import { timestamp } from "../../../meta/time.js";
 import { valueAt, withValueAt } from "../../../schema/json.js";
 import { notSimulated } from "../not-simulated.js";
 
@@ -34,7 +34,7 @@ function withCondition(
   );
   return withValueAt(pod, path, [
     ...others,
-    { ...condition, status: "True", lastProbeTime: null, lastTransitionTime: now() },
+    { ...condition, status: "True", lastProbeTime: null, lastTransitionTime: timestamp() },
   ]);
 }
 

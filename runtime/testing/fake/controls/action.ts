@@ -43,31 +43,25 @@ export type ActionMatch =
 const PLAIN_KEYS = ["verb", "subresource", "namespace", "name", "patchType"] as const;
 
 /** What is kept of a request: little, since most are never looked at. */
-export interface Exchange extends Pick<HttpRequest, "method" | "path" | "body"> {
-  readonly mediaType: string;
-  code: number | undefined;
+export interface Exchange extends Pick<HttpRequest, "method" | "path" | "headers" | "body"> {
+  code?: number;
 }
 
 /** The action of a request for a resource. It shares nothing with the server's objects. */
 export function actionOf(exchange: Exchange): Action {
-  const { code, mediaType } = exchange;
-  const headers = { "content-type": mediaType };
-  const { body, query, route } = parseRequest({ ...exchange, headers });
-  const { verb, group, version, plural, subresource, namespace, name: inPath } = route as Route;
+  const { body, query, route, mediaType } = parseRequest(exchange);
+  const { subresource, namespace, name: inPath, ...always } = route as Route;
   const name = inPath || valueAt(body, ["metadata", "name"]);
   const patchType = getField(PATCH_TYPES, mediaType);
   return {
-    verb,
-    group,
-    version,
-    resource: plural,
+    ...always,
     ...(subresource && { subresource }),
     ...(namespace && { namespace }),
     ...(typeof name === "string" && { name }),
     ...(patchType && { patchType }),
     ...(body !== undefined && { body }),
     query: Object.fromEntries(query),
-    ...(code !== undefined && { code }),
+    ...(exchange.code !== undefined && { code: exchange.code }),
   };
 }
 

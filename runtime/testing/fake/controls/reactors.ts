@@ -1,31 +1,18 @@
 import { getField } from "../../../util/json.js";
-import { abortable, sleep } from "../../../util/signals.js";
+import { abortable, LinkedAbort, sleep } from "../../../util/signals.js";
 import type { Status, StatusReason } from "../../../meta/status.js";
-import type { HttpResponse } from "../../../transport/transport.js";
+import { REASONS } from "../../../transport/api-error.js";
+import type { HttpRequest, HttpResponse } from "../../../transport/transport.js";
 import { detailsOf, StatusError } from "../../../apiserver/status.js";
-import { respond, respondWithFailure } from "../../../apiserver/serve.js";
-import { type Action, type ActionMatch, matcher } from "./action.js";
+import { respond, respondWithFailure } from "../../../apiserver/response.js";
+import { type Action, type ActionMatch, actionOf, matcher } from "./action.js";
 import type { Activity } from "./activity.js";
 
 const CODES: Readonly<Record<string, number>> = {
-  BadRequest: 400,
-  Unauthorized: 401,
-  Forbidden: 403,
-  NotFound: 404,
-  MethodNotAllowed: 405,
-  NotAcceptable: 406,
   AlreadyExists: 409,
-  Conflict: 409,
   Expired: 410,
-  Gone: 410,
-  RequestEntityTooLarge: 413,
-  UnsupportedMediaType: 415,
-  Invalid: 422,
-  TooManyRequests: 429,
-  InternalError: 500,
+  ...Object.fromEntries(Object.entries(REASONS).map(([code, reason]) => [reason, Number(code)])),
   ServerTimeout: 500,
-  ServiceUnavailable: 503,
-  Timeout: 504,
 };
 
 /** What a reactor answers with: JSON, or text such as a pod's log. */
@@ -74,13 +61,8 @@ export class Reactors {
   on(match: ActionMatch, once: boolean): Reaction {
     const matches = matcher(match);
     const add = (react: React): Reactor => {
-      const entry: Entry = {
-        calls: 0,
-        once,
-        matches,
-        react,
-        remove: () => void this.#entries.delete(entry),
-      };
+      const remove = (): void => void this.#entries.delete(entry);
+      const entry: Entry = { calls: 0, once, matches, react, remove };
       this.#entries.add(entry);
       return entry;
     };
@@ -94,26 +76,32 @@ export class Reactors {
         }),
       reply: (answer) =>
         add(async (action, signal) => {
-          const given =
-            typeof answer === "function" ? (answer(action) as Answer | undefined) : answer;
-          const body = await abortable(Promise.resolve(given), signal);
-          return body === undefined
-            ? undefined
-            : respond(action.verb === "create" ? 201 : 200, body);
+          const given = typeof answer === "function" ? (answer(action) as Answer) : answer;
+          const body: Answer | undefined = await abortable(Promise.resolve(given), signal);
+          if (body !== undefined) return respond(action.verb === "create" ? 201 : 200, body);
         }),
     };
   }
 
-  /** Runs the reactors that match, until one answers. */
-  async run(action: Action, signal: AbortSignal): Promise<HttpResponse | undefined> {
-    for (const entry of [...this.#entries].reverse()) {
-      if (!this.#entries.has(entry) || !entry.matches(action)) continue;
-      if (entry.once) entry.remove();
-      entry.calls++;
-      const response = await entry.react(action, signal);
-      if (response) return response;
+  /** Runs the reactors that match a request, until one answers, it times out or `closed` aborts. */
+  async run(http: HttpRequest, closed: AbortSignal): Promise<HttpResponse | undefined> {
+    const { signal, timeoutMs, method, path } = http;
+    const action = actionOf(http);
+    const abort = new LinkedAbort(signal, closed);
+    if (timeoutMs)
+      abort.abortAfter(timeoutMs, `${method} ${path}: no answer within ${timeoutMs} ms`);
+    try {
+      for (const entry of [...this.#entries].reverse()) {
+        if (!this.#entries.has(entry) || !entry.matches(action)) continue;
+        if (entry.once) entry.remove();
+        entry.calls++;
+        const response = await entry.react(action, abort.signal);
+        if (response) return response;
+      }
+      return undefined;
+    } finally {
+      abort.unlink();
     }
-    return undefined;
   }
 }
 
