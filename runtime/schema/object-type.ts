@@ -1,7 +1,7 @@
 import type { Fields } from "../util/json.js";
 import type { UnknownObject } from "../meta/object.js";
 import type { JsonSchema, Schemas } from "../meta/schema.js";
-import { throughGoStruct, zeroStruct } from "./go-struct.js";
+import { DecodeError, throughGoStruct, zeroStruct } from "./go-struct.js";
 import { scaleSchema } from "./meta-schemas.js";
 import { SchemaNode } from "./schema-node.js";
 import { prune, withDefaults } from "./structural.js";
@@ -14,8 +14,11 @@ export interface ObjectType {
   readonly node: SchemaNode;
   /** What the field manager takes an object to have been before it was created. */
   readonly zero: UnknownObject;
-  /** Prunes and defaults JSON. The paths of dropped fields go into `unknown`. Throws `DecodeError`. */
-  decode(json: Fields, unknown?: string[]): UnknownObject;
+  /**
+   * Prunes and defaults JSON. The paths of dropped fields go into `unknown`. For JSON that does not
+   * fit, it throws what `refuse` makes, or a `DecodeError`.
+   */
+  decode(json: Fields, unknown?: string[], refuse?: (why: string) => Error): UnknownObject;
 }
 
 /** The type of a custom resource, which its schema prunes and defaults, or of a kind that is a Go struct. */
@@ -26,18 +29,22 @@ export function objectType(
   setDefaults?: (object: UnknownObject) => void,
 ): ObjectType {
   const node = SchemaNode.ofObject(schema, definitions);
-  function decode(json: Fields, unknown: string[] = []): UnknownObject {
-    if (custom)
-      return withDefaults(
-        { metadata: {}, ...prune(json, schema, unknown) },
-        schema,
-      ) as UnknownObject;
-    const object = throughGoStruct(json, node, "", unknown) as UnknownObject;
-    object.apiVersion ||= apiVersion;
-    object.kind ||= kind;
-    setDefaults?.(object);
-    return object;
-  }
+  const decode: ObjectType["decode"] = (json, unknown = [], refuse) => {
+    try {
+      if (custom)
+        return withDefaults(
+          { metadata: {}, ...prune(json, schema, unknown) },
+          schema,
+        ) as UnknownObject;
+      const object = throughGoStruct(json, node, "", unknown) as UnknownObject;
+      object.apiVersion ||= apiVersion;
+      object.kind ||= kind;
+      setDefaults?.(object);
+      return object;
+    } catch (error) {
+      throw refuse && error instanceof DecodeError ? refuse(error.message) : error;
+    }
+  };
   const zero = { ...(!custom && zeroStruct(node)), apiVersion, kind, metadata: {} };
   return { apiVersion, kind, custom, node, zero, decode };
 }

@@ -1,5 +1,5 @@
 import { textOf } from "../../transport/body.js";
-import { type Fields, isObject } from "../../util/json.js";
+import { isObject } from "../../util/json.js";
 import type { OwnerReference, UnknownObject } from "../../meta/object.js";
 import { header } from "../../transport/body.js";
 import { type FieldError, unsupportedValue } from "../../schema/field-errors.js";
@@ -7,7 +7,6 @@ import { badRequest, refuseBadOptions, StatusError } from "../status.js";
 import { stringifyJson } from "../../meta/encode.js";
 import { sorted } from "../../schema/json.js";
 import type { ObjectType } from "../../schema/object-type.js";
-import { DecodeError } from "../../schema/go-struct.js";
 import { validateManagerName } from "../../schema/validate-metadata.js";
 import { repeatedFields } from "../body.js";
 import type { Call } from "../api.js";
@@ -57,7 +56,7 @@ export function decodeStrictly(
   if (!isObject(json)) throw refuse("the body is not a JSON object");
   if (type.custom && !json.kind) throw refuse("Object 'Kind' is missing");
   const unknown: string[] = [];
-  const object = decodeOr(refuse, type, json, unknown);
+  const object = type.decode(json, unknown, refuse);
   const faults = [
     ...repeatedFields(textOf(call.http), call.body).map((path) => `duplicate field "${path}"`),
     ...unknown.toSorted().map((path) => `unknown field ${JSON.stringify(path)}`),
@@ -71,20 +70,6 @@ export function decodeStrictly(
     throw refuse(`it is a ${object.kind} of ${object.apiVersion}`);
   }
   return object;
-}
-
-/** Decodes an object, with `refuse` making the error for JSON that does not fit. */
-export function decodeOr(
-  refuse: (why: string) => StatusError,
-  type: ObjectType,
-  json: Fields,
-  unknown?: string[],
-): UnknownObject {
-  try {
-    return type.decode(json, unknown);
-  } catch (error) {
-    throw error instanceof DecodeError ? refuse(error.message) : error;
-  }
 }
 
 /** The object in the body of a create or an update. */

@@ -24,13 +24,7 @@ import { find } from "../registry/stored.js";
 import { updateObject } from "../registry/update.js";
 import { withDefaults } from "../../schema/structural.js";
 import { repeatedFields } from "../body.js";
-import {
-  checkMediaType,
-  decodeOr,
-  decodeStrictly,
-  placeAtPath,
-  readWriteOptions,
-} from "./decode.js";
+import { checkMediaType, decodeStrictly, placeAtPath, readWriteOptions } from "./decode.js";
 import { projectionOf } from "../registry/projection.js";
 import type { Call, Reply } from "../api.js";
 import { isOn, PATCH_TYPES } from "../request.js";
@@ -80,7 +74,7 @@ function applied(call: Call, writer: Writer, live: UnknownObject | undefined): U
   const merged = applyConfiguration(writer, live, bodyOf(call), force);
   const refuse = (why: string): StatusError =>
     unexplained(`failed to convert new object to proper version: ${why}`);
-  const object = decodeOr(refuse, writer.type, merged);
+  const object = writer.type.decode(merged, [], refuse);
   // The server cannot convert a custom resource's Scale that an apply has changed, or that nobody owns.
   if (scalesCustom && (!live?.metadata.managedFields || !deepEqual(merged.spec, live.spec))) {
     throw refuse("request to convert CR to an invalid group/version: autoscaling/v1");

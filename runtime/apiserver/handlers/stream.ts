@@ -1,3 +1,5 @@
+import { onAbort } from "../../util/signals.js";
+
 const MAX_LINES_A_CHUNK = 1000;
 
 /** The body of a watch: text that is written as things happen, for one reader. */
@@ -25,6 +27,12 @@ export class Stream implements AsyncIterableIterator<Uint8Array> {
   fail(error: unknown): void {
     this.#failure ??= { error };
     this.end();
+  }
+
+  /** Fails the stream with a signal's reason, if that aborts first. */
+  failOn(signal: AbortSignal | undefined): void {
+    const unlink = onAbort(signal, () => this.fail(signal?.reason));
+    onAbort(this.ended, unlink);
   }
 
   async next(): Promise<IteratorResult<Uint8Array>> {

@@ -39,6 +39,7 @@ export class Watch {
     const timeoutMs = integerOption(call, "timeoutSeconds") * 1000;
     const from = (this.#told = revisionOption(call));
     const lists = query.has("sendInitialEvents") ? isOn(query, "sendInitialEvents") : from === 0;
+    this.stream.failOn(call.http.signal);
     try {
       this.#reached = from > 0 && !lists ? from : await latestRevision(call, from);
       if (lists) {

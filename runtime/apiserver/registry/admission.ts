@@ -12,7 +12,7 @@ export async function mutate<W extends Write>(
   for (const admission of target.api.admission) {
     const changed = await admission.mutate?.(target, object ? { ...write, object } : write);
     if (!changed || !object) continue;
-    object = type.decode(changed);
+    object = type.decode(changed, [], (why) => badRequest(`admission spoilt the object: ${why}`));
     const { name, namespace = "" } = object.metadata;
     if (namespace !== target.namespace || (target.name && name !== target.name))
       throw badRequest("admission may not change the namespace or name of the request");

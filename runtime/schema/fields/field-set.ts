@@ -1,6 +1,8 @@
 import { compareText } from "../../util/text.js";
 import { isObject } from "../../util/json.js";
-import { isEmpty, parse, stringify } from "../json.js";
+import { decodeJson } from "../../meta/decode.js";
+import { stringifyJson } from "../../meta/encode.js";
+import { isEmpty } from "../json.js";
 
 /**
  * A set of paths, held as `fieldsV1` holds it. Keys are steps: `f:name`, `k:{"key":1}` or `v:1`.

@@ -84,14 +84,9 @@ export class Pipeline {
     checkOpen(request.http, closed);
     const { watch, ...response } = await serve(this.#cluster, request, ADMIN);
     if (watch) {
-      const { stream } = watch;
       this.watches.set(watch, exchange);
-      onAbort(stream.ended, () => this.watches.delete(watch));
-      for (const signal of [request.http.signal, closed])
-        onAbort(
-          stream.ended,
-          onAbort(signal, () => stream.fail(signal?.reason)),
-        );
+      onAbort(watch.stream.ended, () => this.watches.delete(watch));
+      watch.stream.failOn(closed);
     }
     await this.#settle();
     return response;
