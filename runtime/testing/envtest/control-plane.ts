@@ -1,5 +1,6 @@
 import type { Connection } from "../../client/connection.js";
 import type { UnknownObject } from "../../meta/object.js";
+import { checkOptions, type OptionNames } from "../../util/options.js";
 import type { Webhooks } from "../../webhook/webhooks.js";
 import type { Binaries } from "./binaries.js";
 import type { CertificateAuthority } from "./certificates.js";
@@ -25,6 +26,17 @@ export interface ControlPlaneOptions {
   /** How long each program and CRD may take to be ready. 60 seconds by default. */
   timeoutMs?: number | undefined;
 }
+
+const OPTIONS: OptionNames<ControlPlaneOptions> = {
+  crds: true,
+  webhooks: true,
+  serveWebhooks: true,
+  apiServerFlags: true,
+  etcdFlags: true,
+  controllerManager: true,
+  scheduler: true,
+  timeoutMs: true,
+};
 
 /** Someone whose rights come from RBAC alone. */
 export type Identity =
@@ -63,6 +75,7 @@ export interface ControlPlane extends AsyncDisposable {
 
 /** Starts etcd and kube-apiserver on free loopback ports, installs CRDs, and waits for them. */
 export async function startControlPlane(options: ControlPlaneOptions = {}): Promise<ControlPlane> {
+  checkOptions("startControlPlane", options, OPTIONS);
   // Loaded here, so that tests which only use the fake do not pay for it.
   const { start } = await import("./start.js");
   return start(options);

@@ -1,6 +1,7 @@
 import { Connection, type ConnectionOptions } from "../../client/connection.js";
 import { apiVersionOf, type ObjectOf, qualifiedName, type Resource } from "../../meta/resource.js";
 import type { Schemas } from "../../meta/schema.js";
+import { checkOptions, type OptionNames } from "../../util/options.js";
 import { LinkedAbort } from "../../util/signals.js";
 import type { Stored } from "../../meta/views.js";
 import type { HttpRequest, HttpResponse, Transport } from "../../transport/transport.js";
@@ -31,6 +32,13 @@ export interface FakeServerOptions extends FakeOptions {
   objects?: readonly Seed[] | undefined;
 }
 
+const OPTIONS: OptionNames<FakeServerOptions> = {
+  schemas: true,
+  objects: true,
+  garbageCollection: true,
+  requireNamespaces: true,
+};
+
 const QUIET_TIMEOUT_MS = 4000;
 
 /** An apiserver in memory. Clients, informers and controllers run on it unchanged. */
@@ -41,6 +49,7 @@ export class FakeServer implements Transport {
   readonly #closed = new AbortController();
 
   constructor(options: FakeServerOptions) {
+    checkOptions("FakeServer", options, OPTIONS);
     const { schemas, objects = [], garbageCollection = true, requireNamespaces = false } = options;
     this.#cluster = new Cluster(schemas, requireNamespaces);
     this.#pipeline = new Pipeline(this.#cluster, garbageCollection);
