@@ -1,3 +1,4 @@
+import type { Notice } from "./backlog.js";
 import { Collection } from "../client/collection.js";
 import type { Connection } from "../client/connection.js";
 import { Mirror, type MirrorListener } from "../watch/mirror.js";
@@ -19,12 +20,7 @@ import type {
 import { ObjectPreparer, type Transform } from "./object-preparer.js";
 import { createLister, type Lister } from "./lister.js";
 import { type IndexValues, Store } from "./store.js";
-import {
-  type EventHandler,
-  type Notice,
-  Subscription,
-  type SubscriptionHost,
-} from "./subscription.js";
+import { type EventHandler, Subscription, type SubscriptionHost } from "./subscription.js";
 
 /** An informer's options in one spelling, so that equal ones compare equal. */
 export interface InformerScope {

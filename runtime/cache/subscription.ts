@@ -1,9 +1,9 @@
-import { Fifo } from "../util/fifo.js";
 import { keyOf } from "../meta/keys.js";
 import type { Logger } from "../util/logger.js";
 import { nextTurn, Pacer } from "../util/pacing.js";
 import { startTimer } from "../util/signals.js";
 import type { Stored } from "../meta/views.js";
+import { Backlog, type Notice } from "./backlog.js";
 
 /** Hears of changes, in order. If a method returns a promise, the next call waits for it. */
 export interface EventHandler<T> {
@@ -15,15 +15,6 @@ export interface EventHandler<T> {
   onDelete?(object: T): unknown;
 }
 
-/** One call of a handler. */
-export type Notice =
-  | { readonly type: "add"; readonly object: Stored; readonly initial: boolean }
-  | { readonly type: "update"; readonly object: Stored; readonly previous: Stored }
-  | { readonly type: "delete"; readonly object: Stored }
-  | { readonly type: "synced" };
-
-type Change = Exclude<Notice, { type: "synced" }>;
-
 /** What a subscription needs of its informer. */
 export interface SubscriptionHost {
   readonly logger: Logger;
@@ -32,20 +23,13 @@ export interface SubscriptionHost {
   track(): () => void;
 }
 
-/** How far a handler may fall behind, beyond one event for each cached object, before its events are merged. */
-const BACKLOG_ALLOWANCE = 10_000;
-
 /** One handler's own line of events, so that a slow or failing handler holds up no other. */
 export class Subscription {
   /** Whether the handler has finished with every initial add. */
   synced = false;
   readonly #handler: EventHandler<Stored>;
   readonly #host: SubscriptionHost;
-  readonly #exact = new Fifo<Notice>();
-  /** What follows `exact` once that is full: the net change of each key, at most a delete and an add. */
-  readonly #merged = new Map<string, Change[]>();
-  #merging = false;
-  #syncedAfterMerged = false;
+  readonly #backlog: Backlog;
   #draining: Promise<void> | undefined;
   #stopped = false;
   #stopTimer: (() => void) | undefined;
@@ -53,20 +37,12 @@ export class Subscription {
   constructor(handler: EventHandler<Stored>, host: SubscriptionHost) {
     this.#handler = handler;
     this.#host = host;
+    this.#backlog = new Backlog(host.logger);
   }
 
   push(notice: Notice, cacheSize: number): void {
     if (this.#stopped) return;
-    if (!this.#merging && this.#exact.length >= cacheSize + BACKLOG_ALLOWANCE) {
-      this.#merging = true;
-      this.#host.logger.warn(
-        { backlog: this.#exact.length },
-        "An event handler is far behind: it will get only the net change of each object",
-      );
-    }
-    if (!this.#merging) this.#exact.push(notice);
-    else if (notice.type === "synced") this.#syncedAfterMerged = true;
-    else this.#merge(notice);
+    this.#backlog.push(notice, cacheSize);
     this.#draining ??= this.#drain();
   }
 
@@ -80,40 +56,15 @@ export class Subscription {
   async stop(): Promise<void> {
     this.#stopped = true;
     this.#stopTimer?.();
-    this.#exact.clear();
-    this.#merged.clear();
+    this.#backlog.clear();
     await this.#draining;
-  }
-
-  #merge(change: Change): void {
-    const key = keyOf(change.object);
-    const changes = this.#merged.get(key) ?? [];
-    const last = changes.at(-1);
-    if (!last || last.type === "delete") changes.push(change);
-    else if (change.type !== "delete")
-      changes[changes.length - 1] = { ...last, object: change.object };
-    else if (last.type === "update") changes[changes.length - 1] = change;
-    else changes.pop();
-    if (changes.length > 0) this.#merged.set(key, changes);
-    else this.#merged.delete(key);
-  }
-
-  #next(): Notice | undefined {
-    if (this.#merging && this.#exact.length === 0) {
-      for (const changes of this.#merged.values())
-        for (const change of changes) this.#exact.push(change);
-      this.#merged.clear();
-      if (this.#syncedAfterMerged && !this.#stopped) this.#exact.push({ type: "synced" });
-      this.#merging = this.#syncedAfterMerged = false;
-    }
-    return this.#exact.shift();
   }
 
   async #drain(): Promise<void> {
     // Handlers run after the code that changed the cache, never inside it.
     await Promise.resolve();
     const pacer = new Pacer();
-    for (let notice; (notice = this.#next());) {
+    for (let notice; (notice = this.#backlog.shift());) {
       try {
         const result = this.#call(notice);
         if (typeof (result as PromiseLike<unknown> | undefined)?.then === "function") {

@@ -46,3 +46,42 @@ test("a stuck handler is warned of once, however many objects come and go", asyn
   await subscription.stop();
   expect(logger.lines).toHaveLength(1);
 });
+
+test.for([
+  { change: "its megabyte of data", data: (count) => ({ big: `${count}`.padEnd(2 ** 20) }) },
+  {
+    change: "a list of small parts",
+    data: (count) => Array.from({ length: 30_000 }, () => ({ count })),
+  },
+])(
+  "a stuck handler's backlog is bounded in size, when each update changes $change",
+  async ({ data }) => {
+    const [replay, logger] = [replayer(), recordingLogger()];
+    const previous = await flood(replay, logger, data);
+    expect(replay.events.length).toBeLessThan(45);
+    expect([replay.faults, replay.state.get("a") === previous]).toEqual([[], true]);
+    expect(logger.lines).toMatchObject([{ level: "warn" }]);
+  },
+);
+
+test("updates that share their megabyte of data are all delivered", async () => {
+  const [replay, logger] = [replayer(), recordingLogger()];
+  const data = { big: "x".repeat(2 ** 20) };
+  await flood(replay, logger, () => data);
+  expect([replay.events.length, logger.lines]).toEqual([205, []]);
+});
+
+/** Gives a handler 205 versions of an object before it can take one, and resolves with the last once it has. */
+async function flood(handler, logger, data) {
+  let previous;
+  await new Promise((onSynced) => {
+    const subscription = new Subscription(handler, { logger, onSynced, track: () => () => {} });
+    for (let count = 0; count < 205; count++) {
+      const object = { ...version("a", "a", count), data: data(count) };
+      subscription.push({ type: previous ? "update" : "add", object, previous }, 1);
+      previous = object;
+    }
+    subscription.push({ type: "synced" }, 1);
+  });
+  return previous;
+}
