@@ -26,11 +26,11 @@ export { Connection } from "./client/connection.js";
 export type { Discovery, ServerVersion } from "./client/discovery.js";
 export type { DiscoveredResource, DiscoveryResult } from "./client/discovery-documents.js";
 export type {
-  ApiRequest,
   ConnectionOptions,
   DerivedOptions,
-  RestClient,
-} from "./client/rest-client.js";
+  RequestDefaults,
+} from "./client/connection-options.js";
+export type { ApiRequest, RestClient } from "./client/rest-client.js";
 export type {
   ConnectionObserver,
   ObservedRequest,

@@ -9,7 +9,7 @@ import {
   qualifiedName,
   type Resource,
 } from "../meta/resource.js";
-import { overlay } from "../util/options.js";
+import { checkOptions, type OptionNames, overlay } from "../util/options.js";
 import { aborted, onAbort, timeoutError } from "../util/signals.js";
 import type { Cached } from "../meta/views.js";
 import type { Informer, InformerOptions, SyncOptions } from "./informer.js";
@@ -32,6 +32,15 @@ export interface CacheOptions extends InformerOptions {
   resyncMs?: number | undefined;
 }
 
+const INFORMER_OPTIONS: OptionNames<InformerOptions> = {
+  namespace: true,
+  labelSelector: true,
+  fieldSelector: true,
+  transform: true,
+};
+
+const CACHE_OPTIONS: OptionNames<CacheOptions> = { ...INFORMER_OPTIONS, resyncMs: true };
+
 /** What the caches of one family have in common. */
 interface Registry {
   readonly informers: Map<string, SharedInformer[]>;
@@ -50,6 +59,7 @@ export class InformerCache {
 
   /** Made from another cache, it has that one's informers and lifetime, and `defaults` over its defaults. */
   constructor(source: Connection | InformerCache, defaults: CacheOptions = {}) {
+    checkOptions("An informer factory or cache", defaults, CACHE_OPTIONS);
     const parent = source instanceof InformerCache ? source : undefined;
     this.connection = parent ? parent.connection : (source as Connection);
     this.#defaults = parent ? overlay(parent.#defaults, defaults) : defaults;
@@ -81,6 +91,7 @@ export class InformerCache {
 
   /** @internal */
   shared(resource: Resource, options: InformerOptions = {}, metadataOnly = false): SharedInformer {
+    checkOptions(`The informer of ${qualifiedName(resource)}`, options, INFORMER_OPTIONS);
     const scope = scopeOf(resource, overlay(this.#defaults, options), metadataOnly);
     const id = JSON.stringify([apiVersionOf(resource), resource.plural, scope]);
     const { informers, lifetime, running } = this.#registry;
@@ -147,8 +158,10 @@ export class InformerCache {
         get health() {
           return shared.health;
         },
-        addEventHandler: (handler, options) =>
-          shared.addEventHandler(handler, { resyncMs: options?.resyncMs ?? resyncMs }),
+        addEventHandler: (handler, options = {}) => {
+          checkOptions("addEventHandler()", options, { resyncMs: true });
+          return shared.addEventHandler(handler, { resyncMs: options.resyncMs ?? resyncMs });
+        },
         addIndex: (valuesOf) => shared.addIndex(valuesOf),
         waitForSync: (options) => shared.waitForSync(options),
       };

@@ -3,32 +3,21 @@ import {
   PROFILE_OPTIONS,
   type ProfileOptions,
 } from "../transport/config/options.js";
-import { checkOptions, type OptionNames, pickOptions } from "../util/options.js";
-import { Connection, type ConnectionOptions } from "./connection.js";
+import { checkOptions, pickOptions } from "../util/options.js";
+import { Connection } from "./connection.js";
+import { CONNECTION_OPTIONS, type ConnectionOptions } from "./connection-options.js";
 
 /** Options of `connect`. */
-export interface ConnectOptions extends ProfileOptions, Omit<ConnectionOptions, "token"> {
+export interface ConnectOptions extends ProfileOptions, ConnectionOptions {
   /** How soon a connection that has gone silent is noticed and dropped. 12,000 by default. */
   healthCheckMs?: number | undefined;
 }
-
-const BEHAVIOUR_OPTIONS: OptionNames<Omit<ConnectionOptions, "token">> = {
-  middleware: true,
-  impersonate: true,
-  fieldManager: true,
-  timeoutMs: true,
-  signal: true,
-  logger: true,
-  namespace: true,
-  rateLimit: true,
-  userAgent: true,
-};
 
 /** Finds the cluster and credentials, and returns a connection that dials on first use. */
 export async function connect(options: ConnectOptions = {}): Promise<Connection> {
   checkOptions("connect()", options, {
     ...PROFILE_OPTIONS,
-    ...BEHAVIOUR_OPTIONS,
+    ...CONNECTION_OPTIONS,
     healthCheckMs: true,
   });
   checkProfileOptions(options);
@@ -42,7 +31,7 @@ export async function connect(options: ConnectOptions = {}): Promise<Connection>
   ]);
   const profile = await findProfile(options);
   return new Connection(new NetworkTransport(profile, healthCheckMs), {
-    ...pickOptions<Omit<ConnectionOptions, "token">>(options, BEHAVIOUR_OPTIONS),
+    ...pickOptions<ConnectionOptions>(options, CONNECTION_OPTIONS),
     namespace: options.namespace ?? profile.namespace,
   });
 }

@@ -1,10 +1,11 @@
 import type { NamespaceScope, Resource } from "../meta/resource.js";
 import type { ClientFor, NamespaceArgument } from "./client-for.js";
+import type { DerivedOptions } from "./connection-options.js";
 import { Discovery } from "./discovery.js";
 import { ResourceClient } from "./resource-client.js";
-import { type DerivedOptions, RestClient } from "./rest-client.js";
+import { RestClient } from "./rest-client.js";
 
-export type { ConnectionOptions } from "./rest-client.js";
+export type { ConnectionOptions } from "./connection-options.js";
 
 /** A way to one apiserver, shared by clientsets, informers and controllers. `connect` makes one. */
 export class Connection extends RestClient {
@@ -24,7 +25,7 @@ export class Connection extends RestClient {
     return new ResourceClient(this, resource, namespace);
   }
 
-  /** A connection over the same sockets that behaves differently. Closing either closes both. */
+  /** A connection to the same server that behaves differently. It closes with this one, and need not be closed. */
   with(changes: DerivedOptions): Connection {
     return new Connection(this, changes);
   }

@@ -109,7 +109,7 @@ function aggregate(
         listed.map(async ({ version }) => {
           const path = name ? `/apis/${name}/${version}` : `/api/${version}`;
           try {
-            const { resources } = await connection.request<{ resources?: PlainResource[] }>({
+            const { resources } = await connection.requestJson<{ resources?: PlainResource[] }>({
               path,
             });
             return { version, resources: nest(resources ?? []) };

@@ -1,5 +1,6 @@
 import { apiVersionOf, qualifiedName } from "../meta/resource.js";
 import { abortable } from "../util/signals.js";
+import { ApiError } from "../transport/api-error.js";
 import { header, readJson } from "../transport/body.js";
 import type { RestClient } from "./rest-client.js";
 import {
@@ -40,7 +41,7 @@ export class Discovery {
 
   /** The server's version. */
   version({ signal }: Cancellable = {}): Promise<ServerVersion> {
-    return this.#connection.request({ path: "/version", signal });
+    return this.#connection.requestJson({ path: "/version", signal });
   }
 
   /** Asks the server for all its resources. An unchanged answer is not sent again. */
@@ -52,6 +53,8 @@ export class Discovery {
   /**
    * The resource of an object or owner reference, or of a name as kubectl takes it (`deploy`,
    * `Deployment`, `deployments.apps`, `deployments.v1.apps`). The server is asked only on a miss.
+   * If it has none, this throws an `ApiError` with the reason `NotFound`, or with
+   * `ServiceUnavailable` if the named group does not answer.
    */
   async resourceFor(
     what: string | { apiVersion: string; kind: string },
@@ -62,12 +65,7 @@ export class Discovery {
     const known = await this.resources(options);
     const found = match(known, what);
     if (found) return found;
-    const wanted = typeof what === "string" ? `"${what}"` : `${what.kind} in ${what.apiVersion}`;
-    const hint =
-      known.unavailable.length > 0
-        ? `These are unavailable: ${known.unavailable.join(", ")}`
-        : "Is its CRD installed?";
-    throw new Error(`The server has no resource for ${wanted}. ${hint}`);
+    throw noSuchResource(what, known.unavailable);
   }
 
   async #fetch(): Promise<DiscoveryResult> {
@@ -92,6 +90,25 @@ export class Discovery {
       return document;
     });
   }
+}
+
+function noSuchResource(
+  what: string | { apiVersion: string; kind: string },
+  unavailable: readonly string[],
+): ApiError {
+  const isName = typeof what === "string";
+  // A group that is down may well have the kind, and a caller must not conclude that it is gone.
+  const mayExist = unavailable.some((each) =>
+    isName ? what.toLowerCase().endsWith(`.${each.split("/")[0]}`) : each === what.apiVersion,
+  );
+  const wanted = isName ? `"${what}"` : `${what.kind} in ${what.apiVersion}`;
+  const hint =
+    unavailable.length > 0
+      ? `These are unavailable: ${unavailable.join(", ")}`
+      : "Is its CRD installed?";
+  const message = `discovery does not list it. ${hint}`;
+  const status = { status: "Failure", code: mayExist ? 503 : 404, message };
+  return new ApiError(`The server has no resource for ${wanted}`, status);
 }
 
 function match(

@@ -55,7 +55,7 @@ export class Endpoint {
     { resourceVersion, signal, timeoutMs }: GetOptions = {},
     headers?: HttpHeaders,
   ): Promise<T> {
-    return this.#connection.request({
+    return this.#connection.requestJson({
       path: this.#path(name),
       query: { resourceVersion },
       headers,
@@ -157,7 +157,7 @@ export class Endpoint {
   ): Promise<T> {
     const { verb, name, path, query, contentType, body } = write;
     const headers = contentType ? { "content-type": contentType } : undefined;
-    const result = await this.#connection.request<T & KubernetesObject>({
+    const result = await this.#connection.requestJson<T & KubernetesObject>({
       method: METHODS[verb],
       path,
       query,

@@ -1,56 +1,29 @@
-import type { Rate } from "../util/backoff.js";
-import { createLogger, type Logger } from "../util/logger.js";
-import { overlay } from "../util/options.js";
-import { LinkedAbort } from "../util/signals.js";
-import { readJson, releasing } from "../transport/body.js";
+import { encodeJson } from "../meta/encode.js";
+import { errorOf } from "../transport/api-error.js";
+import { readJson, readJsonOrText, releasing } from "../transport/body.js";
+import { chain, rateLimit, warningLogger, withLowerCaseHeaders } from "../transport/middleware.js";
 import { requestInfo } from "../transport/request-info.js";
-import {
-  headerValue,
-  type Impersonation,
-  impersonationHeaders,
-} from "../transport/impersonation.js";
-import { chain, rateLimit, warningLogger } from "../transport/middleware.js";
 import { sendWithRetries } from "../transport/retry.js";
 import type {
   HttpHeaders,
   HttpRequest,
   HttpResponse,
-  Middleware,
   Send,
   Transport,
   Upgrade,
 } from "../transport/transport.js";
-import { errorOf } from "../transport/api-error.js";
-import { encodeJson } from "../meta/encode.js";
+import { createLogger, type Logger } from "../util/logger.js";
+import { overlay } from "../util/options.js";
+import { LinkedAbort } from "../util/signals.js";
+import {
+  type ConnectionOptions,
+  headersOf,
+  type Settings,
+  settingsOf,
+} from "./connection-options.js";
 import type { ConnectionObserver, ObservedWrite } from "./observer.js";
 import type { RequestOptions } from "./options.js";
 import { type Query, withQuery } from "./paths.js";
-
-/** What a connection derived by `with` can change. */
-export interface DerivedOptions {
-  /** Wraps every attempt at a request, the first outermost. */
-  middleware?: readonly Middleware[] | undefined;
-  /** Acts as another user. */
-  impersonate?: Impersonation | undefined;
-  /** Who owns the fields that writes set. By default the server takes it from `userAgent`. */
-  fieldManager?: string | undefined;
-  /** How long a request may take, retries included. 60,000 by default. */
-  timeoutMs?: number | undefined;
-  /** Cancels every request, those in flight and later ones. */
-  signal?: AbortSignal | undefined;
-}
-
-/** How a connection behaves, whatever its transport. */
-export interface ConnectionOptions extends DerivedOptions {
-  /** By default, warnings and errors go to standard error as JSON lines. */
-  logger?: Logger | undefined;
-  /** What `connection.namespace` gives, in place of the context's or the pod's. */
-  namespace?: string | undefined;
-  /** Limits requests on this side. Off by default, because the server does so more fairly. */
-  rateLimit?: Rate | undefined;
-  /** `kubeloom` by default. */
-  userAgent?: string | undefined;
-}
 
 /** A request to any path of the apiserver. */
 export interface ApiRequest extends RequestOptions {
@@ -68,11 +41,13 @@ export interface ApiRequest extends RequestOptions {
 interface Shared {
   readonly transport: Transport;
   readonly observers: Set<ConnectionObserver>;
-  readonly closed: AbortController;
+  /** Aborts when the connection that owns the transport closes. */
+  readonly closed: AbortSignal;
   readonly send: Send;
 }
 
 const DEFAULT_TIMEOUT_MS = 60_000;
+const JSON_BODY = { "content-type": "application/json" };
 
 /** The part of a `Connection` that sends requests, and knows no kind. */
 export class RestClient implements AsyncDisposable {
@@ -84,25 +59,27 @@ export class RestClient implements AsyncDisposable {
   readonly #shared: Shared;
   readonly #send: Send;
   readonly #headers: HttpHeaders;
-  readonly #options: ConnectionOptions;
-  /** Its own, and those of the connections that it was derived from. */
+  readonly #settings: Settings;
+  readonly #closed = new AbortController();
+  /** What ends its requests, besides the closing of the transport: its own signals and its ancestors'. */
   readonly #signals: readonly AbortSignal[];
 
-  /** `source` is a transport, or a connection whose sockets and settings the new one starts from. */
-  constructor(source: Transport | RestClient, own: ConnectionOptions = {}) {
+  constructor(transport: Transport, options?: ConnectionOptions);
+  /** @internal */
+  constructor(parent: RestClient, changes: Settings);
+  constructor(source: Transport | RestClient, own: Settings = {}) {
     const parent = source instanceof RestClient ? source : undefined;
-    const options = (this.#options = overlay(parent ? parent.#options : {}, own));
-    this.logger = options.logger ??= createLogger();
-    this.namespace = options.namespace || "default";
-    this.fieldManager = options.fieldManager;
-    this.#shared = parent ? parent.#shared : share(source as Transport, options, this.logger);
+    const settings = (this.#settings = settingsOf(own, parent && parent.#settings));
+    this.logger = settings.logger ??= createLogger();
+    this.namespace = settings.namespace || "default";
+    this.fieldManager = settings.fieldManager;
+    this.#shared = parent
+      ? parent.#shared
+      : share(source as Transport, settings, this.logger, this.#closed.signal);
     this.#send = chain(own.middleware ?? [], parent ? parent.#send : this.#shared.send);
-    this.#signals = [...(parent ? parent.#signals : []), own.signal].filter((each) => !!each);
-    this.#headers = {
-      accept: "application/json",
-      "user-agent": headerValue(options.userAgent ?? "kubeloom"),
-      ...impersonationHeaders(options.impersonate),
-    };
+    const inherited = parent ? [...parent.#signals, this.#closed.signal] : [];
+    this.#signals = own.signal ? [...inherited, own.signal] : inherited;
+    this.#headers = headersOf(settings);
   }
 
   /** Tells `observer` what this connection and its relatives do. Returns the function that stops it. */
@@ -111,8 +88,13 @@ export class RestClient implements AsyncDisposable {
     return () => void this.#shared.observers.delete(observer);
   }
 
-  /** Sends a request and parses its JSON answer. A failure is an `ApiError`. */
+  /** Sends a request, and gives a JSON answer parsed and any other as text. A failure is an `ApiError`. */
   request<T = unknown>(request: ApiRequest): Promise<T> {
+    return this.exchange(request, readJsonOrText) as Promise<T>;
+  }
+
+  /** @internal Like `request`, where text, such as a proxy's login page, must not pass for an object. */
+  requestJson<T>(request: ApiRequest): Promise<T> {
     return this.exchange(request, readJson) as Promise<T>;
   }
 
@@ -126,15 +108,10 @@ export class RestClient implements AsyncDisposable {
     const link = signals.length > 1 ? new LinkedAbort(...signals) : undefined;
     try {
       const sent = this.#prepare(request, link?.signal ?? signals[0], false);
-      return await sendWithRetries(
-        sent,
-        this.#send,
-        this.#shared.closed.signal,
-        async (response) => {
-          if (!succeeded(response)) throw await errorOf(sent, response);
-          return read(response, sent);
-        },
-      );
+      return await sendWithRetries(sent, this.#send, this.#shared.closed, async (response) => {
+        if (!succeeded(response)) throw await errorOf(sent, response);
+        return read(response, sent);
+      });
     } finally {
       link?.unlink();
     }
@@ -161,7 +138,7 @@ export class RestClient implements AsyncDisposable {
 
   /** @internal Aborts with `signal`, with the connection's own signals, and when it closes. */
   lifetime(signal: AbortSignal | undefined): LinkedAbort {
-    return new LinkedAbort(signal, this.#shared.closed.signal, ...this.#signals);
+    return new LinkedAbort(signal, this.#shared.closed, ...this.#signals);
   }
 
   /** @internal Opens a WebSocket, through the same middleware as any request. */
@@ -189,10 +166,13 @@ export class RestClient implements AsyncDisposable {
     for (const observer of this.#shared.observers) observer.onWrite?.(write);
   }
 
-  /** Ends informers and watches, fails requests in flight, and refuses later ones. */
-  close(): Promise<void> {
-    this.#shared.closed.abort(new Error("The connection is closed"));
-    return this.#shared.transport.close();
+  /**
+   * Ends its informers and watches, fails its requests in flight, and refuses later ones. That
+   * also closes the connections derived from it, but never the one that it was derived from.
+   */
+  async close(): Promise<void> {
+    this.#closed.abort(new Error("The connection is closed"));
+    if (this.#closed.signal === this.#shared.closed) await this.#shared.transport.close();
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -213,23 +193,21 @@ export class RestClient implements AsyncDisposable {
   #prepare(request: ApiRequest, signal: AbortSignal | undefined, stream: boolean): HttpRequest {
     const { method = "GET", headers, body } = request;
     signal?.throwIfAborted();
+    const defaults: HttpHeaders = { ...this.#headers, ...(body !== undefined && JSON_BODY) };
     const path = withQuery(request.path, request.query);
-    return {
+    return withLowerCaseHeaders({
       method,
       path,
       ...requestInfo(method, path),
-      headers:
-        body === undefined
-          ? { ...this.#headers, ...headers }
-          : { ...this.#headers, "content-type": "application/json", ...headers },
+      headers: headers ? overlay(defaults, headers) : defaults,
       body:
         body === undefined || body instanceof Uint8Array
           ? body
           : Buffer.from(typeof body === "string" ? body : encodeJson(body)),
       signal,
-      timeoutMs: request.timeoutMs ?? this.#options.timeoutMs ?? DEFAULT_TIMEOUT_MS,
+      timeoutMs: request.timeoutMs ?? this.#settings.timeoutMs ?? DEFAULT_TIMEOUT_MS,
       stream,
-    };
+    });
   }
 }
 
@@ -237,9 +215,13 @@ function succeeded({ status }: HttpResponse): boolean {
   return status < 300 || status === 304;
 }
 
-function share(transport: Transport, options: ConnectionOptions, logger: Logger): Shared {
+function share(
+  transport: Transport,
+  options: ConnectionOptions,
+  logger: Logger,
+  closed: AbortSignal,
+): Shared {
   const observers = new Set<ConnectionObserver>();
-  const closed = new AbortController();
   const logWarnings = warningLogger(logger);
   const observed: Send = async (request) => {
     const start = performance.now();
@@ -258,6 +240,6 @@ function share(transport: Transport, options: ConnectionOptions, logger: Logger)
       for (const observer of observers) observer.onRequest?.(observed);
     }
   };
-  const limit = options.rateLimit ? [rateLimit(options.rateLimit, closed.signal)] : [];
+  const limit = options.rateLimit ? [rateLimit(options.rateLimit, closed)] : [];
   return { transport, observers, closed, send: chain(limit, observed) };
 }

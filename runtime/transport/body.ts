@@ -1,4 +1,4 @@
-import { decodeJson } from "../meta/decode.js";
+import { decodeIfJson, decodeJson } from "../meta/decode.js";
 import type { LinkedAbort } from "../util/signals.js";
 import { describeRequest } from "./connection-error.js";
 import type { HttpHeaders, HttpRequest, HttpResponse } from "./transport.js";
@@ -31,6 +31,18 @@ export async function readText(body: HttpResponse["body"], maxBytes?: number): P
 export async function readJson({ body }: HttpResponse, sent: HttpRequest): Promise<unknown> {
   const text = await readText(body);
   return text === "" ? undefined : decodeJson(text, `The answer to ${describeRequest(sent)}`);
+}
+
+/** The same, giving an answer that is not JSON as text. */
+export async function readJsonOrText(response: HttpResponse, sent: HttpRequest): Promise<unknown> {
+  if (
+    /^[^;]*[/+]json\s*(;|$)/i.test(header(response.headers, "content-type") ?? "application/json")
+  )
+    return readJson(response, sent);
+  const text = await readText(response.body);
+  // A log is text even if its one line is JSON. But the server calls some JSON text, such as /openapi/v3.
+  if (sent.subresource === "log") return text;
+  return text === "" ? undefined : (/^\s*[{[]/.test(text) && decodeIfJson(text)) || text;
 }
 
 /**

@@ -1,6 +1,7 @@
 import { type Backoff, backoffMs, type Rate, TokenBucket } from "../util/backoff.js";
 import { Fifo } from "../util/fifo.js";
 import { createLogger, type Logger } from "../util/logger.js";
+import { checkOptions, type OptionNames } from "../util/options.js";
 import { nextTurn, Pacer } from "../util/pacing.js";
 import { onAbort } from "../util/signals.js";
 import { Delays } from "./delays.js";
@@ -26,6 +27,13 @@ export interface WorkQueueOptions {
   logger?: Logger | undefined;
   metrics?: QueueMetrics | undefined;
 }
+
+const OPTIONS: OptionNames<WorkQueueOptions> = {
+  backoff: true,
+  retryRate: true,
+  logger: true,
+  metrics: true,
+};
 
 /** A key that waits. An entry that is no longer its key's own is passed over. */
 interface Waiting<Key> {
@@ -63,6 +71,8 @@ export class WorkQueue<Key = string> {
   #onDrained: (() => void) | undefined;
 
   constructor(options: WorkQueueOptions = {}) {
+    checkOptions("WorkQueue", options, OPTIONS);
+    if (options.backoff) checkOptions("backoff", options.backoff, { initialMs: true, maxMs: true });
     this.#options = options;
     this.#bucket = options.retryRate && new TokenBucket(options.retryRate);
   }
