@@ -22,6 +22,7 @@ const REPEAT_LOG_MS = 60_000;
 /** One watch of an informer, which has one for each of its namespaces, and how that watch is faring. */
 export class NamespaceWatch implements ReflectorSink {
   readonly namespace: string | undefined;
+  readonly mirror: Mirror;
   readonly reflector: Reflector;
   lists = 0;
   errors = 0;
@@ -29,7 +30,6 @@ export class NamespaceWatch implements ReflectorSink {
   lastContact = 0;
   error: Error | undefined;
   readonly #source: WatchSource;
-  readonly #mirror: Mirror;
   readonly #listener: ProgressListener;
   readonly #logger: Logger;
   #logged = { message: "", at: 0 };
@@ -44,14 +44,14 @@ export class NamespaceWatch implements ReflectorSink {
     this.namespace = namespace;
     this.reflector = new Reflector(source, this);
     this.#source = source;
-    this.#mirror = mirror;
+    this.mirror = mirror;
     this.#listener = listener;
     this.#logger = logger;
   }
 
   beginSnapshot(): Snapshot {
     this.#listener.onListBegun();
-    return this.#mirror.beginSnapshot();
+    return this.mirror.beginSnapshot();
   }
 
   onListed(): void {
@@ -60,7 +60,7 @@ export class NamespaceWatch implements ReflectorSink {
   }
 
   apply(event: WatchEvent<Stored>): void {
-    this.#mirror.apply(event);
+    this.mirror.apply(event);
   }
 
   onContact(): undefined {

@@ -2,6 +2,7 @@ import { decodeJson } from "../meta/decode.js";
 import type { KubernetesObject, List } from "../meta/object.js";
 import { nextTurn, Pacer } from "../util/pacing.js";
 import { apiVersionOf, type Resource } from "../meta/resource.js";
+import { formatFieldSelector } from "../meta/selectors.js";
 import type { Status } from "../meta/status.js";
 import type { Stored } from "../meta/views.js";
 import { BodyBuffer, LineSplitter } from "../transport/body.js";
@@ -9,7 +10,7 @@ import { ApiError, isExpired } from "../transport/api-error.js";
 import type { StreamEvent, StreamReader, WatchSource } from "../watch/source.js";
 import { readListPage } from "./list-page.js";
 import type { ListOptions, RequestOptions, Selection } from "./options.js";
-import { type Paths, type Query, selectionQuery } from "./paths.js";
+import { Paths, type Query, selectionQuery } from "./paths.js";
 import type { ApiRequest, RestClient } from "./rest-client.js";
 
 type Page = ReturnType<typeof readListPage>;
@@ -27,14 +28,16 @@ export const acceptMetadata = (
 export class Collection implements WatchSource {
   readonly client: RestClient;
   readonly resource: Resource;
+  readonly #paths: Paths;
   readonly #path: string;
-  readonly #selection: Query;
+  readonly #selection: ReturnType<typeof selectionQuery>;
   readonly #metadataOnly: boolean;
   readonly #apiVersion: string;
 
   constructor(client: RestClient, paths: Paths, selection: Selection, metadataOnly = false) {
     this.client = client;
     this.resource = paths.resource;
+    this.#paths = paths;
     this.#path = paths.readable();
     this.#selection = selectionQuery(selection);
     this.#metadataOnly = metadataOnly;
@@ -87,7 +90,7 @@ export class Collection implements WatchSource {
 
   /** The resourceVersion that the server is at now. */
   async currentVersion(signal: AbortSignal): Promise<string> {
-    const page = await this.client.request<List<unknown>>({
+    const page = await this.client.requestJson<List<unknown>>({
       path: this.#path,
       // RBAC can hinge on the field selector. A label selector could make the server scan everything.
       query: { fieldSelector: this.#selection.fieldSelector, limit: 1 },
@@ -95,6 +98,31 @@ export class Collection implements WatchSource {
       signal,
     });
     return page.metadata.resourceVersion ?? "";
+  }
+
+  /** The object with the name of `like`, as it was at `version` or else as it is now. */
+  async find(
+    like: Stored,
+    version: string | undefined,
+    signal: AbortSignal,
+  ): Promise<Stored | undefined> {
+    const { name, namespace } = like.metadata;
+    // A list, since a get takes another right and cannot read the past.
+    const terms = [this.#selection.fieldSelector, formatFieldSelector({ "metadata.name": name })];
+    const selection = { fieldSelector: [...new Set(terms)].filter(Boolean).join() };
+    const paths = new Paths(this.resource, namespace);
+    const resourceVersionMatch = version === undefined ? undefined : "Exact";
+    let found: Stored | undefined;
+    await new Collection(this.client, paths, selection, this.#metadataOnly).snapshot(
+      { resourceVersion: version, resourceVersionMatch, signal },
+      () => (object) => (found = object),
+    );
+    return found;
+  }
+
+  /** The same objects, reduced to their metadata. */
+  metadataOnly(): Collection {
+    return new Collection(this.client, this.#paths, this.#selection, true);
   }
 
   /** Makes one watch request and reads it to its end. An unfinished last line is dropped. */

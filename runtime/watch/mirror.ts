@@ -1,4 +1,5 @@
 import { keyOf } from "../meta/keys.js";
+import { deepEqual } from "../util/json.js";
 import { nextTurn, Pacer } from "../util/pacing.js";
 import type { Stored } from "../meta/views.js";
 import type { WatchEvent } from "../meta/object.js";
@@ -70,13 +71,23 @@ export class Mirror {
     };
   }
 
+  /** Its own objects as they are now, by key. */
+  held(): Map<string, Stored> {
+    const held = new Map<string, Stored>();
+    for (const key of this.#ownKeys()) held.set(key, this.#objects.get(key) as Stored);
+    return held;
+  }
+
+  /** Whether a parsed object is the one that was kept. */
+  isSame(object: Stored, kept: Stored): boolean {
+    return this.#prepare(object, kept) === kept;
+  }
+
   #prepare(object: Stored, kept: Stored | undefined): Stored {
-    const { uid, resourceVersion } = object.metadata;
-    const unchanged =
-      resourceVersion &&
-      kept?.metadata.resourceVersion === resourceVersion &&
-      kept.metadata.uid === uid;
-    return unchanged ? kept : this.#listener.prepare(object, kept);
+    const prepared = this.#listener.prepare(object, kept);
+    // The version alone does not tell: a server restored from a backup gives it out a second time.
+    const sameVersion = kept?.metadata.resourceVersion === prepared.metadata.resourceVersion;
+    return sameVersion && deepEqual(prepared, kept) ? kept : prepared;
   }
 
   #put(key: string, kept: Stored | undefined, object: Stored): void {

@@ -1,18 +1,20 @@
 import type { WatchEvent } from "../meta/object.js";
-import { isNewerVersion } from "../meta/versions.js";
 import type { Stored } from "../meta/views.js";
 import { isApiError, isExpired } from "../transport/api-error.js";
 import { ConnectionError } from "../transport/connection-error.js";
 import { TokenBucket } from "../util/backoff.js";
 import { LinkedAbort, sleep, startTimer } from "../util/signals.js";
-import { FailureStreak, isUnreachable } from "./failure-streak.js";
-import type { Snapshot } from "./mirror.js";
+import { FailureStreak } from "./failure-streak.js";
+import type { Mirror, Snapshot } from "./mirror.js";
+import { RestoreCheck } from "./restore-check.js";
 import type { StreamEvent, WatchSource } from "./source.js";
 import { StreamingList } from "./streaming-list.js";
 import { RENEW, WatchTerm } from "./watch-term.js";
 
 /** Takes what a reflector reads. */
 export interface ReflectorSink {
+  /** Where it keeps the objects, if it does. */
+  readonly mirror: Mirror | undefined;
   /** A list begins. One that is not committed is abandoned. */
   beginSnapshot(): Snapshot;
   /** A list was committed. */
@@ -37,9 +39,7 @@ type State =
   /** Lists by pages, and then watches. */
   | "paging"
   /** Watches from its version. */
-  | "watching"
-  /** The same, after an outage in which the server may have lost that version. */
-  | "doubting";
+  | "watching";
 
 /**
  * Lists a collection and then watches it, for as long as the signal allows. It resumes where it
@@ -65,36 +65,46 @@ export class Reflector {
   /** Resolves once `signal` has aborted and the work has stopped. It rejects with what `onError` throws. */
   async run(signal: AbortSignal): Promise<void> {
     const attempts = new TokenBucket(ATTEMPT_RATE);
-    while (!signal.aborted) {
-      let waitMs = 0;
-      try {
-        await this.#attempt(signal);
-      } catch (error) {
-        if (signal.aborted) return;
-        waitMs = this.#recover(error);
+    const newCheck = (): RestoreCheck =>
+      new RestoreCheck(this.#source, this.#sink.mirror, () => this.resourceVersion ?? "", signal);
+    let check = newCheck();
+    try {
+      while (!signal.aborted) {
+        let waitMs = 0;
+        try {
+          await this.#attempt(check);
+        } catch (error) {
+          if (signal.aborted) return;
+          waitMs = this.#recover(error, check);
+        }
+        // A list leaves nothing from before it to be checked.
+        if (this.#listing) check = await check.stop().then(newCheck);
+        await this.#pause(Math.max(waitMs, attempts.reserve()), signal);
       }
-      waitMs = Math.max(waitMs, attempts.reserve());
-      if (waitMs === 0) continue;
-      // A test that drops a watch waits for it to resume, but not for one that keeps failing.
-      const end =
-        this.#failures.length <= 1
-          ? this.#source.client.track("a watch that is resuming")
-          : undefined;
-      await sleep(waitMs, signal).catch(() => {});
-      end?.();
+    } finally {
+      await check.stop();
     }
   }
 
-  async #attempt(signal: AbortSignal): Promise<void> {
+  async #pause(ms: number, signal: AbortSignal): Promise<void> {
+    if (ms === 0) return;
+    // A test that drops a watch waits for it to resume, but not for one that keeps failing.
+    const end = this.#failures.length <= 1 && this.#source.client.track("a watch that is resuming");
+    await sleep(ms, signal).catch(() => {});
+    if (end) end();
+  }
+
+  async #attempt(check: RestoreCheck): Promise<void> {
+    const { signal } = check;
     if (this.#state === "streaming") {
       try {
-        return await this.#watch(signal, new StreamingList(this.#sink.beginSnapshot()));
+        return await this.#watch(check, new StreamingList(this.#sink.beginSnapshot()));
       } catch (error) {
         if (!this.#listing || signal.aborted || !this.#fallsBack(error)) throw error;
       }
     }
     if (this.#state === "paging") await this.#listByPages(signal);
-    await this.#watch(signal, undefined);
+    await this.#watch(check, undefined);
   }
 
   /** Whether a paged list should follow at once on a streaming list that failed. */
@@ -130,9 +140,9 @@ export class Reflector {
   }
 
   /** One watch request, which opens with a streaming list if it is given one to fill. */
-  async #watch(outer: AbortSignal, list: StreamingList | undefined): Promise<void> {
+  async #watch(check: RestoreCheck, list: StreamingList | undefined): Promise<void> {
     const { client } = this.#source;
-    const abort = new LinkedAbort(outer);
+    const abort = new LinkedAbort(check.signal);
     const term = new WatchTerm(abort, list ? undefined : client.silenceLimitMs);
     const { timeoutSeconds } = term;
     const from = list ? StreamingList.query : { resourceVersion: this.resourceVersion };
@@ -141,7 +151,8 @@ export class Reflector {
     let stopSteadyTimer: (() => void) | undefined;
 
     const goLive = (): Promise<void> | undefined => {
-      stopSteadyTimer = startTimer(STEADY_MS, () => this.#onSteady(abort));
+      stopSteadyTimer = startTimer(STEADY_MS, () => this.#failures.end());
+      check.onResumed();
       return this.#sink.onContact();
     };
     const finishList = async ({ snapshot, following, version }: StreamingList): Promise<void> => {
@@ -182,35 +193,15 @@ export class Reflector {
     this.resourceVersion = event.object.metadata.resourceVersion;
     if (event.type === "BOOKMARK") return;
     this.#failures.end();
-    if (this.#state === "doubting") this.#state = "watching";
     this.#sink.apply(event);
   }
 
-  /**
-   * A server restored from a backup accepts a watch at a version that it has yet to reach, and says
-   * nothing. So a watch that is silent after an outage is checked against the current version.
-   */
-  #onSteady(watch: AbortController): void {
-    this.#failures.end();
-    if (this.#state !== "doubting") return;
-    const ours = this.resourceVersion ?? "";
-    this.#source.currentVersion(watch.signal).then(
-      (theirs) => {
-        this.#state = "watching";
-        if (!isNewerVersion(ours, theirs)) return;
-        this.#state = this.#listBy;
-        watch.abort(new Error(`The server went back from resourceVersion ${ours} to ${theirs}`));
-      },
-      // It stays in doubt, and the next watch checks again.
-      () => {},
-    );
-  }
-
   /** Decides how to go on after a failure, and returns how long to wait first. */
-  #recover(error: unknown): number {
+  #recover(error: unknown, check: RestoreCheck): number {
     const { relist, waitMs } = this.#failures.add(error);
-    if (!this.#listing && relist) this.#state = this.#listBy;
-    else if (!this.#listing && isUnreachable(error)) this.#state = "doubting";
+    if (!this.#listing && (relist || check.signal.aborted)) this.#state = this.#listBy;
+    // A server that refuses a request was there to answer it.
+    else if (!this.#listing && !(isApiError(error) && error.code < 500)) check.onOutage();
     this.#sink.onError(error, this.#listing);
     return waitMs;
   }

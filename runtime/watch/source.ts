@@ -30,6 +30,8 @@ export interface WatchSource {
   ): Promise<string>;
   watchOnce(query: WatchQuery, signal: AbortSignal, reader: StreamReader): Promise<void>;
   currentVersion(signal: AbortSignal): Promise<string>;
+  find(like: Stored, version: string | undefined, signal: AbortSignal): Promise<Stored | undefined>;
+  metadataOnly(): WatchSource;
 }
 
 /** Where a watch starts, and how long it lasts. */

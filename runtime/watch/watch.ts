@@ -40,6 +40,7 @@ export async function* changes(
         onDelete: (_key, _kept, object) => push({ type: "DELETED", object }),
       });
   const sink: ReflectorSink = {
+    mirror,
     beginSnapshot: () => (mirror as Mirror).beginSnapshot(),
     onListed: () => push(LISTED),
     apply: (event) => (mirror ? mirror.apply(event) : push(event)),

@@ -55,8 +55,14 @@ export async function scene(
     expect(times.filter((at, index) => times[index + 4] - at < 1000)).toEqual([]);
   }
 
+  // The check that follows an outage reads one object, or metadata, and fills no cache.
+  const isCheck = ({ query, headers }) =>
+    query.has("fieldSelector") || headers.accept.includes("PartialObjectMetadataList");
+  const checks = () => proxy.requests.filter(isCheck);
   const lists = () =>
-    proxy.requests.filter(({ query }) => !query.has("watch") || query.has("sendInitialEvents"));
+    proxy.requests
+      .filter((request) => !isCheck(request))
+      .filter(({ query }) => !query.has("watch") || query.has("sendInitialEvents"));
   return {
     proxy,
     namespace,
@@ -69,5 +75,6 @@ export async function scene(
     replay,
     converges,
     lists,
+    checks,
   };
 }

@@ -1,6 +1,6 @@
 import { createServer } from "node:http2";
 import { connect as connectTcp } from "node:net";
-import { InformerCache } from "kubeloom";
+import { ConnectionError, InformerCache } from "kubeloom";
 import { configMaps } from "kubeloom/kubernetes/core/v1";
 import { schemas } from "kubeloom/kubernetes/fake";
 import { FakeServer } from "kubeloom/testing";
@@ -45,5 +45,44 @@ test.for([3000, 20_000, 55_000])(
     revoked.remove();
     await vi.advanceTimersByTimeAsync(2000);
     expect(informer.health).toMatchObject({ connected: true, error: undefined });
+  },
+);
+
+test.for([
+  { last: "a write", requests: ["limit 1", "name b"] },
+  { last: "a bookmark", requests: ["limit 500", "name b"] },
+])(
+  "an outage after $last costs a healthy server one check, and no list",
+  async ({ last, requests }) => {
+    const server = new FakeServer({ schemas: [schemas] });
+    onTestFinished(() => server.close());
+    const connection = server.connect({ logger: recordingLogger() });
+    const cache = new InformerCache(connection, { namespace: "default" });
+    const { informer } = cache.informer(configMaps);
+    void cache.start();
+    await informer.waitForSync();
+    for (const name of "ab")
+      await connection.client(configMaps, "default").create({ metadata: { name } });
+    if (last === "a bookmark") {
+      await connection.client(configMaps, "elsewhere").create({ metadata: { name: "c" } });
+      server.sendBookmarks();
+    }
+    await server.quiet();
+    server.clearActions();
+    server.once({ verb: "watch" }).fail(new ConnectionError("GET", "reset", true));
+    server.dropWatches();
+    await vi.advanceTimersByTimeAsync(2500);
+    // Changes that come before the check must not pass for a disagreement.
+    await connection.client(configMaps, "default").delete("a");
+    await connection.client(configMaps, "default").patch("b", { data: { k: "v" } });
+    await vi.advanceTimersByTimeAsync(60_000);
+    const lists = server.actions.filter(({ verb }) => verb === "list");
+    expect(
+      lists.map(
+        ({ query }) =>
+          query.fieldSelector?.replace("metadata.name=", "name ") ?? `limit ${query.limit}`,
+      ),
+    ).toEqual(requests);
+    expect(informer.health).toMatchObject({ connected: true, relists: 0, size: 1 });
   },
 );
