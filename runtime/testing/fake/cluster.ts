@@ -40,6 +40,7 @@ export class Cluster implements Api {
   readonly checkNamespace: (target: Target, write: Write) => void;
   readonly admission: readonly Admission[];
   readonly notImplemented = notSimulated;
+  readonly #storages = new Map<string, Storage>();
 
   constructor(all: readonly Schemas[], requireNamespaces: boolean) {
     if (!Array.isArray(all) || !all.every((schemas) => Array.isArray(schemas?.resources)))
@@ -51,8 +52,10 @@ export class Cluster implements Api {
     this.admission = [{ mutate: async (target, write) => this.checkNamespace(target, write) }];
   }
 
-  storageOf(kind: Kind): Storage {
-    return this.store.storage(kind.table);
+  storageOf({ table }: Kind): Storage {
+    const storage = this.#storages.get(table) ?? this.store.storage(table);
+    this.#storages.set(table, storage);
+    return storage;
   }
 
   handlerOf({ table, verbs }: Kind, { verb, subresource }: Route): Handler | undefined {
