@@ -65,10 +65,7 @@ export class ObjectPreparer {
       );
     }
     if (transform !== dropManagedFields) result = asParsed(result, 0) as Stored;
-    const identity =
-      namespace === undefined
-        ? { name, uid, resourceVersion }
-        : { name, namespace, uid, resourceVersion };
+    const identity = { name, ...(namespace && { namespace }), uid, resourceVersion };
     return { ...result, metadata: { ...result.metadata, ...identity } };
   }
 }

@@ -41,11 +41,8 @@ export class Mirror {
     const kept = this.#objects.get(key);
     if (type !== "DELETED") return this.#put(key, kept, this.#prepare(object, kept));
     if (!kept) return;
-    this.#delete(
-      key,
-      kept,
-      kept.metadata.uid === object.metadata.uid ? this.#listener.prepare(object, kept) : kept,
-    );
+    const isSameObject = kept.metadata.uid === object.metadata.uid;
+    this.#delete(key, kept, isSameObject ? this.#listener.prepare(object, kept) : kept);
   }
 
   beginSnapshot(): Snapshot {
