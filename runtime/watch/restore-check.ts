@@ -60,7 +60,11 @@ export class RestoreCheck {
   onOutage(): void {
     const version = this.#version();
     const earlier = this.#outage;
-    if (earlier?.version === version) return;
+    if (earlier?.version === version) {
+      // A copy, so that a check that began before this failure does not count for it.
+      this.#outage = { ...earlier };
+      return;
+    }
     const newest = newestOf(this.#mirror?.held().values() ?? []);
     const witnesses = [...new Set([earlier?.witnesses[0], newest])].filter((each) => !!each);
     // What came after an outage that is still unchecked may be of another history, and proves nothing.
