@@ -31,12 +31,7 @@ export type {
   RequestDefaults,
 } from "./client/connection-options.js";
 export type { ApiRequest, RestClient } from "./client/rest-client.js";
-export type {
-  ConnectionObserver,
-  ObservedRequest,
-  ObservedWrite,
-  WriteTarget,
-} from "./client/observer.js";
+export type { ConnectionObserver, ObservedRequest } from "./client/observer.js";
 export type * from "./client/options.js";
 export type { Query } from "./client/paths.js";
 export type {

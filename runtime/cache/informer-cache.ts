@@ -32,7 +32,8 @@ export interface CacheOptions extends InformerOptions {
   resyncMs?: number | undefined;
 }
 
-const INFORMER_OPTIONS: OptionNames<InformerOptions> = {
+/** @internal */
+export const INFORMER_OPTIONS: OptionNames<InformerOptions> = {
   namespace: true,
   labelSelector: true,
   fieldSelector: true,
@@ -48,6 +49,9 @@ interface Registry {
   lifetime?: AbortController;
   /** How many calls of `start` still want the informers to run. */
   holders: number;
+  /** The informers whose listers and indexes users can read. */
+  readonly handedOut: Set<SharedInformer>;
+  checkRead?: (informer: SharedInformer) => void;
 }
 
 /** Holds one informer for each resource and scope, and runs them all. Factories and managers share one. */
@@ -63,7 +67,9 @@ export class InformerCache {
     const parent = source instanceof InformerCache ? source : undefined;
     this.connection = parent ? parent.connection : (source as Connection);
     this.#defaults = parent ? overlay(parent.#defaults, defaults) : defaults;
-    this.#registry = parent ? parent.#registry : { informers: new Map(), running: [], holders: 0 };
+    this.#registry = parent
+      ? parent.#registry
+      : { informers: new Map(), running: [], holders: 0, handedOut: new Set() };
     this.#views =
       parent && parent.#defaults.resyncMs === this.#defaults.resyncMs ? parent.#views : new Map();
   }
@@ -71,6 +77,16 @@ export class InformerCache {
   /** Every informer that was asked for, to observe their health. */
   get informers(): Informer<Cached>[] {
     return [...this.#registry.informers.values()].flat();
+  }
+
+  /** @internal The informers whose listers and indexes users can read. */
+  get handedOut(): ReadonlySet<SharedInformer> {
+    return this.#registry.handedOut;
+  }
+
+  /** @internal Has `check` called before each such read, which it can refuse by throwing. */
+  checkReads(check: (informer: SharedInformer) => void): void {
+    this.#registry.checkRead = check;
   }
 
   /** The informer and lister of a resource. If the cache is running, a new informer starts itself. */
@@ -150,6 +166,8 @@ export class InformerCache {
     const { resyncMs } = this.#defaults;
     let view = this.#views.get(shared);
     if (!view) {
+      const check = (): void => this.#registry.checkRead?.(shared);
+      this.#registry.handedOut.add(shared);
       const informer: Informer<Cached> = {
         resource: shared.resource,
         get hasSynced() {
@@ -162,10 +180,10 @@ export class InformerCache {
           checkOptions("addEventHandler()", options, { resyncMs: true });
           return shared.addEventHandler(handler, { resyncMs: options.resyncMs ?? resyncMs });
         },
-        addIndex: (valuesOf) => shared.addIndex(valuesOf),
+        addIndex: (valuesOf) => shared.addIndex(valuesOf, check),
         waitForSync: (options) => shared.waitForSync(options),
       };
-      this.#views.set(shared, (view = { informer, lister: shared.lister }));
+      this.#views.set(shared, (view = { informer, lister: shared.checkedLister(check) }));
     }
     return view as InformerFor<R>;
   }

@@ -12,7 +12,7 @@ import { apiVersionOf, qualifiedName, type Resource } from "../meta/resource.js"
 /** What a watch tells its informer. */
 export interface ProgressListener {
   onListBegun(): void;
-  /** The watch has listed, or moved on to a later resourceVersion. */
+  /** The watch has listed, failed, or moved on to a later resourceVersion. */
   onProgress(): void;
 }
 
@@ -80,6 +80,7 @@ export class NamespaceWatch implements ReflectorSink {
     const message = explainFailure(cause, this.#source.resource, this.namespace);
     this.error = new Error(message, { cause });
     this.errors++;
+    this.#listener.onProgress();
     // So is one dropped connection, if the next attempt succeeds.
     if (wasConnected && cause instanceof ConnectionError)
       return this.#logger.debug(fields, `The watch broke: ${message}`);

@@ -51,7 +51,7 @@ export class SharedInformer implements Informer<Stored> {
   constructor(connection: Connection, resource: Resource, scope: InformerScope) {
     this.resource = resource;
     this.scope = scope;
-    this.lister = createLister(resource, scope.namespaces, () => this.#syncedStore());
+    this.lister = this.checkedLister(() => {});
     this.#logger = withFields(connection.logger, { resource: qualifiedName(resource) });
     const work = `an event handler of ${qualifiedName(resource)}`;
     this.#host = {
@@ -110,6 +110,33 @@ export class SharedInformer implements Informer<Stored> {
     )?.reflector.resourceVersion;
   }
 
+  /** Whether a watch that covers a namespace, or any watch, has failed and not yet recovered. */
+  isFailingIn(namespace: string | undefined): boolean {
+    return this.#watches.some(
+      (watch) => watch.error && (!namespace || (watch.namespace ?? namespace) === namespace),
+    );
+  }
+
+  /** What is cached under a key, which says nothing of whether the key could be. */
+  peek(key: string): Stored | undefined {
+    return this.#store.objects.get(key);
+  }
+
+  /** The keys in a namespace, or all of them. */
+  keysIn(namespace: string | undefined): Iterable<string> {
+    return this.#store.keysIn(namespace);
+  }
+
+  /** An object that was read from the server, transformed and frozen as if it were cached. */
+  asCached(object: Stored): Stored {
+    return new ObjectPreparer(this.scope.transform, this.#logger).prepare(object, undefined);
+  }
+
+  /** A lister that calls `check` before each read. */
+  checkedLister(check: () => void): Lister<Stored> {
+    return createLister(this.resource, this.scope.namespaces, () => (check(), this.#syncedStore()));
+  }
+
   addEventHandler(
     handler: EventHandler<Stored>,
     { resyncMs = 0 }: HandlerOptions = {},
@@ -147,7 +174,7 @@ export class SharedInformer implements Informer<Stored> {
     };
   }
 
-  addIndex(valuesOf: (object: Stored) => IndexValues): Index<Stored> {
+  addIndex(valuesOf: (object: Stored) => IndexValues, check = (): void => {}): Index<Stored> {
     const index = this.#store.addIndex((object) => {
       try {
         const values = valuesOf(object) ?? undefined;
@@ -165,8 +192,8 @@ export class SharedInformer implements Informer<Stored> {
       }
     });
     return {
-      get: (value) => this.#syncedStore().lookUp(index.keys(value)),
-      values: () => (this.#syncedStore(), index.values()),
+      get: (value) => (check(), this.#syncedStore().lookUp(index.keys(value))),
+      values: () => (check(), this.#syncedStore(), index.values()),
     };
   }
 

@@ -4,6 +4,7 @@ import type { DerivedOptions } from "./connection-options.js";
 import { Discovery } from "./discovery.js";
 import { ResourceClient } from "./resource-client.js";
 import { RestClient } from "./rest-client.js";
+import type { Writer } from "./write.js";
 
 export type { ConnectionOptions } from "./connection-options.js";
 
@@ -28,5 +29,10 @@ export class Connection extends RestClient {
   /** A connection to the same server that behaves differently. It closes with this one, and need not be closed. */
   with(changes: DerivedOptions): Connection {
     return new Connection(this, changes);
+  }
+
+  /** @internal A connection whose writes pass through `writer`, as do those of any derived from it. */
+  writingAs(writer: Writer): Connection {
+    return new Connection(this, {}, writer);
   }
 }

@@ -1,18 +1,17 @@
 import type { KubernetesObject } from "../meta/object.js";
 import type { HttpHeaders, HttpRequest } from "../transport/transport.js";
 import type { RestClient } from "./rest-client.js";
-import { encodeApply, encodeJson } from "../meta/encode.js";
-import type { WriteTarget } from "./observer.js";
+import { encodeApply } from "../meta/encode.js";
 import type {
   ApplyOptions,
   DeleteOptions,
   GetOptions,
   PatchOptions,
   PatchType,
-  RequestOptions,
   WriteOptions,
 } from "./options.js";
 import type { Paths, Query } from "./paths.js";
+import type { SendWrite, Write } from "./write.js";
 
 const PATCH_TYPES: Readonly<Record<PatchType, string>> = {
   merge: "application/merge-patch+json",
@@ -20,7 +19,7 @@ const PATCH_TYPES: Readonly<Record<PatchType, string>> = {
   strategic: "application/strategic-merge-patch+json",
 };
 
-const METHODS: Readonly<Record<WriteTarget["verb"], HttpRequest["method"]>> = {
+const METHODS: Readonly<Record<Write["verb"], HttpRequest["method"]>> = {
   create: "POST",
   update: "PUT",
   patch: "PATCH",
@@ -29,14 +28,8 @@ const METHODS: Readonly<Record<WriteTarget["verb"], HttpRequest["method"]>> = {
   deletecollection: "DELETE",
 };
 
-interface Write {
-  verb: WriteTarget["verb"];
-  name?: string | undefined;
-  path: string;
-  query?: Query | undefined;
-  contentType?: string;
-  body: string;
-}
+/** What a verb knows of its write. The endpoint adds the rest. */
+type WriteCall = Pick<Write, "verb" | "name" | "path" | "query" | "contentType" | "body">;
 
 /** The requests for single objects of a resource, or of one of its subresources. It knows no types. */
 export class Endpoint {
@@ -67,118 +60,70 @@ export class Endpoint {
   /** `name` is that of the parent, for a subresource. */
   create<T>(name: string | undefined, body: object, options: WriteOptions = {}): Promise<T> {
     const path = this.#subresource === undefined ? this.#paths.collection() : this.#path(name);
-    return this.#write(
-      { verb: "create", name, path, query: this.#query(options), body: encodeJson(body) },
-      options,
-    );
+    return this.#write({ verb: "create", name, path, body }, options);
   }
 
   update<T>(name: string | undefined, body: object, options: WriteOptions = {}): Promise<T> {
-    return this.#write(
-      {
-        verb: "update",
-        name,
-        path: this.#path(name),
-        query: this.#query(options),
-        body: encodeJson(body),
-      },
-      options,
-    );
+    return this.#write({ verb: "update", name, path: this.#path(name), body }, options);
   }
 
-  patch<T>(name: string, patch: unknown, options: PatchOptions = {}): Promise<T> {
+  patch<T>(name: string, body: unknown, options: PatchOptions = {}): Promise<T> {
     const { type = "merge" } = options;
     if (!Object.hasOwn(PATCH_TYPES, type))
       throw new TypeError(`A patch's type is merge, json or strategic, not "${type}"`);
-    if (typeof patch !== "object" || patch === null || Array.isArray(patch) !== (type === "json")) {
+    if (typeof body !== "object" || body === null || Array.isArray(body) !== (type === "json")) {
       throw new TypeError('A patch is an object, or a list of operations with { type: "json" }');
     }
-    const write = {
-      name,
-      path: this.#path(name),
-      query: this.#query(options),
-      contentType: PATCH_TYPES[type],
-    };
-    return this.#write({ verb: "patch", ...write, body: encodeJson(patch) }, options);
+    const [path, contentType] = [this.#path(name), PATCH_TYPES[type]];
+    return this.#write({ verb: "patch", name, path, contentType, body }, options);
   }
 
-  apply<T>(object: KubernetesObject, options: ApplyOptions): Promise<T> {
-    const name = object.metadata?.name;
-    const query = { ...this.#query(options), force: options.force || undefined };
-    const write = {
-      name,
-      path: this.#path(name),
-      query,
-      contentType: "application/apply-patch+yaml",
-    };
-    return this.#write({ verb: "apply", ...write, body: encodeApply(object) }, options);
+  apply<T>(body: KubernetesObject, options: ApplyOptions): Promise<T> {
+    const name = body.metadata?.name;
+    const [path, contentType] = [this.#path(name), "application/apply-patch+yaml"];
+    const query = { force: options.force || undefined };
+    return this.#write({ verb: "apply", name, path, query, contentType, body }, options);
   }
 
   delete<T>(name: string, options: DeleteOptions = {}): Promise<T> {
-    return this.#write(
-      { verb: "delete", name, path: this.#path(name), body: encodeJson(deleteBody(options)) },
-      options,
-    );
+    const body = deleteBody(options);
+    return this.#write({ verb: "delete", name, path: this.#path(name), body }, options);
   }
 
   deleteCollection(query: Query, options: DeleteOptions): Promise<unknown> {
-    return this.#write(
-      {
-        verb: "deletecollection",
-        path: this.#paths.collection(),
-        query,
-        body: encodeJson(deleteBody(options)),
-      },
-      options,
-    );
+    const [path, body] = [this.#paths.collection(), deleteBody(options)];
+    return this.#write({ verb: "deletecollection", name: undefined, path, query, body }, options);
   }
 
   #path(name: string | undefined): string {
     return this.#paths.object(name, this.#subresource);
   }
 
-  #query({
-    dryRun,
-    fieldManager = this.#connection.fieldManager,
-    fieldValidation,
-  }: WriteOptions): Query {
-    return { dryRun: dryRun ? "All" : undefined, fieldManager, fieldValidation };
-  }
-
-  #write<T>(write: Write, options: WriteOptions): Promise<T> {
-    const done = this.#send<T>(write, options);
-    this.#connection.reportWriteBegun(done);
-    return done;
-  }
-
-  async #send<T>(
-    write: Write,
-    { dryRun, signal, timeoutMs }: RequestOptions & Pick<WriteOptions, "dryRun">,
-  ): Promise<T> {
-    const { verb, name, path, query, contentType, body } = write;
-    const headers = contentType ? { "content-type": contentType } : undefined;
-    const result = await this.#connection.requestJson<T & KubernetesObject>({
-      method: METHODS[verb],
-      path,
-      query,
-      headers,
-      body,
-      signal,
-      timeoutMs,
-    });
-    if (!dryRun) {
-      const { resource, namespace } = this.#paths;
-      const where = { namespace: typeof namespace === "string" ? namespace : undefined, name };
-      this.#connection.reportWrite({
-        verb,
-        resource,
-        ...where,
-        subresource: this.#subresource,
-        body,
-        result,
+  #write<T>(call: WriteCall, options: WriteOptions): Promise<T> {
+    const { dryRun, fieldValidation, signal, timeoutMs } = options;
+    const { resource, namespace } = this.#paths;
+    const connection = this.#connection;
+    const write: Write = {
+      ...call,
+      resource,
+      namespace: typeof namespace === "string" ? namespace : undefined,
+      subresource: this.#subresource,
+      fieldManager: options.fieldManager ?? connection.fieldManager,
+      dryRun,
+    };
+    const send: SendWrite = ({ verb, path, query, contentType, body, fieldManager }) => {
+      const settings = { dryRun: dryRun ? "All" : undefined, fieldManager, fieldValidation };
+      return connection.requestJson({
+        method: METHODS[verb],
+        path,
+        query: METHODS[verb] === "DELETE" ? query : { ...settings, ...query },
+        headers: contentType ? { "content-type": contentType } : undefined,
+        body: verb === "apply" ? encodeApply(body) : body,
+        signal,
+        timeoutMs,
       });
-    }
-    return result;
+    };
+    return (connection.writer?.write(write, send) ?? send(write)) as Promise<T>;
   }
 }
 

@@ -1,6 +1,7 @@
 import { encodeJson } from "../meta/encode.js";
 import { errorOf } from "../transport/api-error.js";
 import { readJson, readJsonOrText, releasing } from "../transport/body.js";
+import { ConnectionError } from "../transport/connection-error.js";
 import { chain, rateLimit, warningLogger, withLowerCaseHeaders } from "../transport/middleware.js";
 import { requestInfo } from "../transport/request-info.js";
 import { sendWithRetries } from "../transport/retry.js";
@@ -12,6 +13,7 @@ import type {
   Transport,
   Upgrade,
 } from "../transport/transport.js";
+import { restack } from "../util/errors.js";
 import { createLogger, type Logger } from "../util/logger.js";
 import { overlay } from "../util/options.js";
 import { LinkedAbort } from "../util/signals.js";
@@ -21,9 +23,10 @@ import {
   type Settings,
   settingsOf,
 } from "./connection-options.js";
-import type { ConnectionObserver, ObservedWrite } from "./observer.js";
+import type { ConnectionObserver } from "./observer.js";
 import type { RequestOptions } from "./options.js";
 import { type Query, withQuery } from "./paths.js";
+import type { Writer } from "./write.js";
 
 /** A request to any path of the apiserver. */
 export interface ApiRequest extends RequestOptions {
@@ -60,14 +63,15 @@ export class RestClient implements AsyncDisposable {
   readonly #send: Send;
   readonly #headers: HttpHeaders;
   readonly #settings: Settings;
+  readonly #writer: Writer | undefined;
   readonly #closed = new AbortController();
   /** What ends its requests, besides the closing of the transport: its own signals and its ancestors'. */
   readonly #signals: readonly AbortSignal[];
 
   constructor(transport: Transport, options?: ConnectionOptions);
   /** @internal */
-  constructor(parent: RestClient, changes: Settings);
-  constructor(source: Transport | RestClient, own: Settings = {}) {
+  constructor(parent: RestClient, changes: Settings, writer?: Writer);
+  constructor(source: Transport | RestClient, own: Settings = {}, writer?: Writer) {
     const parent = source instanceof RestClient ? source : undefined;
     const settings = (this.#settings = settingsOf(own, parent && parent.#settings));
     this.logger = settings.logger ??= createLogger();
@@ -80,6 +84,7 @@ export class RestClient implements AsyncDisposable {
     const inherited = parent ? [...parent.#signals, this.#closed.signal] : [];
     this.#signals = own.signal ? [...inherited, own.signal] : inherited;
     this.#headers = headersOf(settings);
+    this.#writer = writer ?? (parent && parent.#writer);
   }
 
   /** Tells `observer` what this connection and its relatives do. Returns the function that stops it. */
@@ -112,6 +117,8 @@ export class RestClient implements AsyncDisposable {
         if (!succeeded(response)) throw await errorOf(sent, response);
         return read(response, sent);
       });
+    } catch (error) {
+      throw error instanceof ConnectionError ? restack(error) : error;
     } finally {
       link?.unlink();
     }
@@ -156,14 +163,11 @@ export class RestClient implements AsyncDisposable {
     return () => ends.forEach((end) => end?.());
   }
 
-  /** @internal */
-  reportWriteBegun(done: Promise<unknown>): void {
-    for (const observer of this.#shared.observers) observer.onWriteBegun?.(done);
-  }
-
-  /** @internal */
-  reportWrite(write: ObservedWrite): void {
-    for (const observer of this.#shared.observers) observer.onWrite?.(write);
+  /** @internal On whose behalf a write that begins now is made. */
+  get writer(): Writer | undefined {
+    let writer = this.#writer;
+    for (const observer of this.#shared.observers) writer ??= observer.writerOfCaller?.();
+    return writer;
   }
 
   /**
@@ -182,12 +186,8 @@ export class RestClient implements AsyncDisposable {
   #signalsOf({ method = "GET", signal }: ApiRequest): AbortSignal[] {
     const signals = signal ? [signal, ...this.#signals] : [...this.#signals];
     // Not for reads: an informer that a reconcile happened to start must outlive it.
-    if (method === "GET") return signals;
-    for (const observer of this.#shared.observers) {
-      const callers = observer.signalOfCaller?.();
-      if (callers && callers !== signal) signals.push(callers);
-    }
-    return signals;
+    const writer = method === "GET" ? undefined : this.writer;
+    return writer ? [...signals, writer.signal] : signals;
   }
 
   #prepare(request: ApiRequest, signal: AbortSignal | undefined, stream: boolean): HttpRequest {

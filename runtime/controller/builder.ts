@@ -1,35 +1,53 @@
 import type { InformerOptions } from "../cache/informer.js";
-import type { InformerCache, MetadataResource } from "../cache/informer-cache.js";
+import {
+  INFORMER_OPTIONS,
+  type InformerCache,
+  type MetadataResource,
+} from "../cache/informer-cache.js";
 import { keyOf } from "../meta/keys.js";
-import type { ObjectOf, Resource, Verb } from "../meta/resource.js";
+import { type ObjectOf, qualifiedName, type Resource, type Verb } from "../meta/resource.js";
 import { isLabelKey } from "../meta/selectors.js";
+import { checkOptions, type OptionNames } from "../util/options.js";
 import type { CachedOf, KeyContext, Outcome, ReconcileContext } from "./context.js";
 import { checkPositive } from "./errors.js";
 import { controllerKey } from "./owners.js";
 import type { Predicate } from "./predicates.js";
 import type { AllowOptions, Permissions } from "./rbac/permissions.js";
-import { hasStatusSubresource } from "./reconcile/lookup.js";
-import type {
-  ControllerTuning,
-  ObjectHandler,
-  Plan,
-  Source,
-  Targets,
-  Watch,
+import { hasStatusSubresource } from "./reconcile/reads/scopes.js";
+import {
+  type ControllerTuning,
+  type ObjectHandler,
+  type Plan,
+  type Source,
+  type Targets,
+  TUNING_OPTIONS,
+  type Watch,
 } from "./reconcile/plan.js";
 
 /** Which objects of a kind are cached, and which of their changes count. */
-export interface WatchOptions<R extends Resource> extends InformerOptions<ObjectOf<R>> {
+export interface TriggerOptions<R extends Resource> extends InformerOptions<ObjectOf<R>> {
   predicate?: Predicate<CachedOf<R>> | undefined;
 }
 
 /** Options of `manager.controller`. */
-export interface ControllerOptions<R extends Resource> extends WatchOptions<R>, ControllerTuning {
+export interface ControllerOptions<R extends Resource> extends TriggerOptions<R>, ControllerTuning {
   /** Names it in logs, metrics, the config file and `managedFields`. The kind in lower case by default. */
   name?: string | undefined;
   /** False leaves the right to write the kind's status out of the RBAC rules. */
   writesStatus?: boolean | undefined;
 }
+
+const TRIGGER_OPTIONS: OptionNames<TriggerOptions<Resource>> = {
+  ...INFORMER_OPTIONS,
+  predicate: true,
+};
+
+const OPTIONS: OptionNames<ControllerOptions<Resource>> = {
+  ...TRIGGER_OPTIONS,
+  ...TUNING_OPTIONS,
+  name: true,
+  writesStatus: true,
+};
 
 /** Says which objects a change to another object concerns. */
 export type Mapper<T> = (object: T) => Targets | Promise<Targets>;
@@ -57,7 +75,10 @@ export class ControllerBuilder<R extends Resource> {
 
   /** @internal */
   constructor(host: BuilderHost, resource: R, options: ControllerOptions<R> & { name: string }) {
+    checkOptions(`Controller ${options.name}`, options as ControllerOptions<Resource>, OPTIONS);
     const { name, concurrency, timeoutMs, backoff, writesStatus = true, ...watch } = options;
+    if (backoff)
+      checkOptions(`The backoff of controller ${name}`, backoff, { initialMs: true, maxMs: true });
     checkPositive(`The timeoutMs of controller ${name}`, timeoutMs);
     checkPositive(`The backoff.initialMs of controller ${name}`, backoff?.initialMs);
     checkPositive(`The backoff.maxMs of controller ${name}`, backoff?.maxMs);
@@ -74,6 +95,7 @@ export class ControllerBuilder<R extends Resource> {
       primary: this.#watch(resource, keyOf, watch),
       watches: [],
       reads: [],
+      owned: [],
       sources: [],
       finalizers: new Map(),
     };
@@ -83,10 +105,11 @@ export class ControllerBuilder<R extends Resource> {
   }
 
   /** Reconciles an object when a child that it controls changes, and allows writing such children. */
-  owns<Child extends Resource>(resource: Child, options: WatchOptions<Child> = {}): this {
+  owns<Child extends Resource>(resource: Child, options: TriggerOptions<Child> = {}): this {
     const watch = this.#watch(resource, (child) => controllerKey(child, this.#resource), options);
     this.plan.watches.push(watch);
     this.plan.reads.push(watch.informer);
+    this.plan.owned.push(watch.informer);
     this.allow(resource, ["create", "patch", "update"], {
       namespace: watch.informer.scope.namespaces,
     });
@@ -98,7 +121,7 @@ export class ControllerBuilder<R extends Resource> {
   watches<Other extends Resource>(
     resource: Other,
     map: Mapper<CachedOf<Other>>,
-    options: WatchOptions<Other> = {},
+    options: TriggerOptions<Other> = {},
   ): this {
     this.plan.watches.push(this.#watch(resource, map as Watch["map"], options));
     return this;
@@ -108,7 +131,7 @@ export class ControllerBuilder<R extends Resource> {
   watchesMetadata<Other extends Resource>(
     resource: Other,
     map: Mapper<CachedOf<MetadataResource<Other>>>,
-    options: WatchOptions<MetadataResource<Other>> = {},
+    options: TriggerOptions<MetadataResource<Other>> = {},
   ): this {
     this.plan.watches.push(this.#watch(resource, map as Watch["map"], options, true));
     return this;
@@ -175,7 +198,8 @@ export class ControllerBuilder<R extends Resource> {
 
   #watch(resource: Resource, map: Watch["map"], options: object, metadataOnly = false): Watch {
     this.#host.checkOpen();
-    const { predicate, ...scope } = options as WatchOptions<Resource>;
+    checkOptions(`A watch of ${qualifiedName(resource)}`, options, TRIGGER_OPTIONS);
+    const { predicate, ...scope } = options as TriggerOptions<Resource>;
     return { informer: this.#host.cache.shared(resource, scope, metadataOnly), predicate, map };
   }
 }

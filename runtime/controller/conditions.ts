@@ -1,5 +1,9 @@
 import type { Condition } from "../meta/object.js";
 import { timestamp } from "../meta/time.js";
+import { shorten } from "../util/text.js";
+
+/** The limit in Kubernetes' own `Condition`. A longer message would fail the whole write. */
+const MAX_MESSAGE_BYTES = 32_768;
 
 /** The least that the conditions of any kind have. */
 interface AnyCondition {
@@ -48,7 +52,7 @@ export function condition(object: HasConditions, input: ConditionInput): Conditi
     ...(generation === undefined ? {} : { observedGeneration: generation }),
     lastTransitionTime: (before?.status === status && before.lastTransitionTime) || timestamp(),
     reason,
-    message,
+    message: shorten(message, MAX_MESSAGE_BYTES),
   };
 }
 

@@ -10,16 +10,16 @@ export type CachedOf<R extends Resource> = Cached<ObjectOf<R>, R["scope"]>;
 
 /** What a reconciler may return. Nothing means that the object is settled until its next change. */
 export interface ReconcileResult {
-  /** Reconciles the object again after this long, or sooner if it changes. */
+  /** Reconciles the object again after this long, or sooner if it changes. Zero or less means now. */
   readonly requeueAfterMs?: number | undefined;
 }
 
 /** What reconcilers and clean-ups give back. */
 export type Outcome = ReconcileResult | void | Promise<ReconcileResult | void>;
 
-/** Options of a cached list. */
+/** Options of `context.list`. */
 export interface CachedListOptions {
-  /** Every namespace that the cache holds, by default. */
+  /** By default, every namespace in which the controller watches the kind. */
   namespace?: string | undefined;
   labelSelector?: Selector | undefined;
 }
@@ -34,13 +34,13 @@ export interface KeyContext {
   readonly logger: Logger;
   /** Its requests carry the controller's field manager, and end at the reconcile's timeout. */
   readonly connection: Connection;
-  /** Reads from the cache, once that shows this controller's writes. The namespace is the key's by default. */
+  /** Reads one object, or `undefined` if the server has none. The namespace is the key's by default. */
   get<R extends Resource>(
     resource: R,
     name: string,
     options?: { namespace?: string | undefined },
   ): Promise<CachedOf<R> | undefined>;
-  /** Lists from the cache, once that shows this controller's writes. */
+  /** Lists every object that matches: from the cache if that holds them all, and otherwise from the server. */
   list<R extends Resource>(resource: R, options?: CachedListOptions): Promise<CachedOf<R>[]>;
 }
 
@@ -59,7 +59,7 @@ export interface ReconcileContext<R extends Resource = Resource> extends KeyCont
     resource: Child,
     object: Apply<ObjectOf<Child>>,
   ): Promise<CachedOf<Child>>;
-  /** The cached objects of a kind that the object controls. */
+  /** The objects of a kind that the object controls, whatever their labels. */
   listOwned<Child extends Resource>(resource: Child): Promise<CachedOf<Child>[]>;
   /** Sets the status fields that this controller owns, and removes those it leaves out. It sends only changes. */
   applyStatus(status: DeepPartial<StatusOf<R>>): Promise<void>;

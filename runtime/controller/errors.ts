@@ -8,6 +8,17 @@ export class NotOwnedError extends Error {
   override readonly name = "NotOwnedError";
 }
 
+/** A child was not made, because its owner is being deleted. The reconcile ends, and has not failed. */
+export class OwnerCollectedError extends Error {
+  override readonly name = "OwnerCollectedError";
+
+  constructor(owner: string, kind: string, name: string) {
+    super(
+      `${owner} is being deleted and has given up its children, so ${kind} ${name} is not made`,
+    );
+  }
+}
+
 /** The Lease could not be renewed in time, or another candidate holds it. */
 export class LeadershipLostError extends Error {
   override readonly name = "LeadershipLostError";

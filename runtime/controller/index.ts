@@ -3,7 +3,7 @@ export type {
   ControllerOptions,
   Mapper,
   Reconciler,
-  WatchOptions,
+  TriggerOptions,
 } from "./builder.js";
 export {
   condition,

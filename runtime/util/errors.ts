@@ -19,3 +19,18 @@ export function parseJson(text: string, what: string): unknown {
     throw new SyntaxError(`${what} is not valid JSON (${text.length} characters)`);
   }
 }
+
+/**
+ * Keeps an error's first frames, and follows them with those of whoever awaits it here. Its own may
+ * end at a socket, or be used up inside this package.
+ */
+export function restack(error: unknown): unknown {
+  if (!(error instanceof Error) || !Object.isExtensible(error)) return error;
+  const here = { stack: "" };
+  Error.captureStackTrace(here, restack);
+  const [own = [], callers = []] = [error.stack, here.stack].map((each) =>
+    each?.split(/\n(?= +at )/),
+  );
+  error.stack = [...own.slice(0, 4), ...callers.slice(1)].join("\n");
+  return error;
+}

@@ -14,11 +14,23 @@ function byLevel(make: (level: Level) => Logger[Level]): Logger {
   return { debug: make("debug"), info: make("info"), warn: make("warn"), error: make("error") };
 }
 
-// An error's other properties may hold request or response bodies, so only these are written.
+const MAX_CAUSES = 10;
+
 function printable(_key: string, value: unknown): unknown {
-  if (value instanceof Error)
-    return { type: value.name, message: value.message, stack: value.stack };
+  if (value instanceof Error) return describeError(value, 0);
   return typeof value === "bigint" ? String(value) : value;
+}
+
+// An error's other properties may hold request or response bodies, and so may a cause that is no error.
+function describeError(error: unknown, depth: number): unknown {
+  if (typeof error === "string") return error;
+  if (!(error instanceof Error) || depth > MAX_CAUSES) return undefined;
+  const { name: type, message, stack, cause } = error;
+  const errors =
+    error instanceof AggregateError
+      ? error.errors.slice(0, MAX_CAUSES).map((each) => describeError(each, depth + MAX_CAUSES / 2))
+      : undefined;
+  return { type, message, stack, cause: describeError(cause, depth + 1), errors };
 }
 
 /** A logger that writes JSON lines to standard error, from the given level up. */

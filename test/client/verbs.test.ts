@@ -205,18 +205,6 @@ describeClient("the client on a real apiserver", (plane) => {
       expect((await maps.get("a")).data.n).toBe("10");
     });
 
-    test("an observer hears of a write as it begins, and of its result before it ends", async () => {
-      const heard = [];
-      const onWriteBegun = (done) => (heard.push("begun"), done.then(() => heard.push("done")));
-      onTestFinished(
-        plane.connection.observe({ onWriteBegun, onWrite: () => heard.push("written") }),
-      );
-      const made = make("a");
-      expect(heard).toEqual(["begun"]);
-      await made;
-      expect(heard).toEqual(["begun", "written", "done"]);
-    });
-
     test("a body that the server stops reading gets the server's answer", async () => {
       await expect(make("a", { data: { k: "x".repeat(8e6) } })).rejects.toMatchObject({
         code: 413,

@@ -190,7 +190,9 @@ describe("what triggers a reconcile", () => {
   test("fresh changes go ahead of the initial list, which still gets its turn", async () => {
     const { manager, client, start } = onFake();
     const [calls, held] = [[], gate()];
-    manager.controller(mappings).reconcile(({ metadata }) => (calls.push(metadata.name), held));
+    manager
+      .controller(mappings, { concurrency: 1 })
+      .reconcile(({ metadata }) => (calls.push(metadata.name), held));
     for (let index = 0; index < 20; index++) await client.create(mapping(`old${index}`));
     void start();
     await eventually(() => expect(calls).toHaveLength(1));
@@ -289,14 +291,16 @@ describe("how a reconcile ends", () => {
     const { manager, client, logs, start } = onFake();
     const [calls, stuck] = [[], gate()];
     let late;
-    manager.controller(mappings, { timeoutMs: 20 }).reconcile(async ({ metadata }, context) => {
-      if (calls.push(metadata.name) > 1) return;
-      await stuck;
-      late = [
-        context.signal.reason,
-        await context.applyStatus({ conditions: [] }).catch((error) => error),
-      ];
-    });
+    manager
+      .controller(mappings, { timeoutMs: 20, concurrency: 1 })
+      .reconcile(async ({ metadata }, context) => {
+        if (calls.push(metadata.name) > 1) return;
+        await stuck;
+        late = [
+          context.signal.reason,
+          await context.applyStatus({ conditions: [] }).catch((error) => error),
+        ];
+      });
     for (const name of "ab") await client.create(mapping(name));
     void start();
     await eventually(() => expect(calls).toEqual(["a", "b"]));

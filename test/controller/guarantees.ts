@@ -117,7 +117,7 @@ export function guarantees(connect, { lagMs, real }) {
       const { manager, start, own, namespace, client, maps, logs } = await setUp(delayWatches(50));
       const { lister } = new SharedInformerFactory(manager.cache).core.v1.configMaps();
       await maps.create({ metadata: { name: "tally" }, data: { count: "0" } });
-      manager.controller(mappings).reconcile(async () => {
+      manager.controller(mappings, { concurrency: 1 }).reconcile(async () => {
         const tally = lister.namespace(namespace).get("tally");
         const data = { count: String(Number(tally.data.count) + 1) };
         await own.coreV1.configMaps(namespace).update({ ...tally, data });

@@ -13,7 +13,7 @@ import {
 } from "kubeloom/controller";
 import { deployments } from "kubeloom/kubernetes/apps/v1";
 import { describe, expect, test } from "vitest";
-import { isApplied } from "../../runtime/controller/reconcile/applied.js";
+import { isApplied } from "../../runtime/controller/reconcile/apply/proof.js";
 import { fakeServer } from "./support.js";
 
 describe("predicates", () => {

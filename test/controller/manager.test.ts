@@ -62,7 +62,7 @@ describe("starting and stopping", () => {
   test("a stop lets the reconcile in hand finish its writes, and starts no other", async () => {
     const { manager, server, client, start, stop } = onFake();
     const began = gate();
-    manager.controller(mappings).reconcile(async ({ metadata }, context) => {
+    manager.controller(mappings, { concurrency: 1 }).reconcile(async ({ metadata }, context) => {
       began.open();
       await once(context.signal, "abort");
       await context.applyOwned(configMaps, { metadata: { name: metadata.name } });

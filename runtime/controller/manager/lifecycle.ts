@@ -1,4 +1,5 @@
 import type { InformerCache } from "../../cache/informer-cache.js";
+import type { SharedInformer } from "../../cache/shared-informer.js";
 import { withFields } from "../../util/logger.js";
 import {
   abortable,
@@ -14,6 +15,7 @@ import type { EventRecorder } from "../events/recorder.js";
 import type { LeaderElector } from "../leader/elector.js";
 import { Controller } from "../reconcile/controller.js";
 import type { Plan } from "../reconcile/plan.js";
+import { Freshness } from "../reconcile/reads/freshness.js";
 import { currentRun, type Run, type Term } from "../reconcile/run.js";
 import type { Runnable } from "../runnable.js";
 import type { Metrics } from "./metrics.js";
@@ -29,6 +31,8 @@ export interface Parts {
   readonly elector: LeaderElector | undefined;
   readonly events: EventRecorder | undefined;
   readonly metrics: Metrics | undefined;
+  /** Whether another replica was seen to lead. */
+  hasFollowed(): boolean;
   /** The controllers have started. */
   onElected(): void;
 }
@@ -102,15 +106,10 @@ export class Lifecycle {
       const run = currentRun.getStore();
       return run?.term === this.#term && !run.ended ? run : undefined;
     };
+    cache.checkReads((informer) => ownRun()?.checkFresh(informer));
     return cache.connection.observe({
       onRequest: (request) => metrics?.onRequest(request),
-      onWriteBegun: (done) => ownRun()?.onWriteBegun(done),
-      onWrite: (write) => ownRun()?.onWrite(write),
-      signalOfCaller: () => {
-        if (!ownRun()) return undefined;
-        this.#term.check();
-        return this.#term.halt;
-      },
+      writerOfCaller: () => ownRun()?.writer,
     });
   }
 
@@ -152,7 +151,11 @@ export class Lifecycle {
   async #lead(ending: AbortSignal, lost?: AbortSignal): Promise<void> {
     const { options, cache, events, metrics, plans, onElected } = this.#parts;
     onAbort(lost, () => this.#cutOff(lost?.reason));
-    const host = { name: options.name, resyncMs: options.cache?.resyncMs, cache, events, metrics };
+    const freshness = new Freshness(cache, this.#term.halt);
+    // The cache may have yet to show the last children that the previous leader made.
+    if (this.#parts.hasFollowed()) freshness.doubtLists(possibleChildren(cache, plans));
+    const { name, cache: { resyncMs } = {} } = options;
+    const host = { name, resyncMs, cache, freshness, events, metrics };
     for (const plan of plans) {
       const controller = new Controller(plan, host, this.#term);
       const describe = (): string[] =>
@@ -208,6 +211,15 @@ export class Lifecycle {
     }
     await within(LAST_CALL_MS, Promise.all([this.#leader, ...stages].map((each) => each.stop())));
   }
+}
+
+/** Every informer but those of the reconciled objects, unless such objects are children too. */
+function possibleChildren(cache: InformerCache, plans: readonly Plan[]): SharedInformer[] {
+  return (cache.informers as SharedInformer[]).filter(
+    (informer) =>
+      plans.some(({ owned }) => owned.includes(informer)) ||
+      !plans.some(({ primary }) => primary.informer === informer),
+  );
 }
 
 async function stopInOrder(stages: readonly Stage[]): Promise<void> {

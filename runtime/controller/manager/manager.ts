@@ -1,3 +1,4 @@
+import type { Informer } from "../../cache/informer.js";
 import { InformerCache } from "../../cache/informer-cache.js";
 import type { SharedInformer } from "../../cache/shared-informer.js";
 import type { Connection } from "../../client/connection.js";
@@ -41,6 +42,7 @@ export class Manager {
   readonly #readyChecks = new Map<string, Check>();
   #started = false;
   #leading = false;
+  #hasFollowed = false;
   #onElected = (): void => {};
   #onNeverElected = (_error: unknown): void => {};
   #endStartUp: (() => void) | undefined;
@@ -67,7 +69,10 @@ export class Manager {
       ...election,
       name: election.name ?? name,
       onNewLeader: (identity) => {
-        if (identity !== this.#elector?.identity) this.#finishStartUp();
+        if (identity !== this.#elector?.identity) {
+          this.#hasFollowed = true;
+          this.#finishStartUp();
+        }
         election.onNewLeader?.(identity);
       },
     });
@@ -184,6 +189,7 @@ export class Manager {
         plans: [...this.#plans.values()],
         runnables: this.#runnables,
         events: options.events === false ? undefined : this.events,
+        hasFollowed: (): boolean => this.#hasFollowed,
         onElected: (): void => {
           this.#leading = true;
           this.#onElected();
@@ -222,7 +228,7 @@ export class Manager {
     yield ["running", () => !lifecycle.isStopping];
     // A list may need this pod's conversion webhook, which gets no traffic until the pod is ready.
     if (![...this.#runnables.values()].some(({ early }) => early))
-      yield ["caches", () => lifecycle.hasSynced];
+      yield ["caches", () => lifecycle.hasSynced && !this.cache.informers.some(hasLostItsWatch)];
     for (const [name, runnable] of this.#runnables) {
       const runsHere = runnable.early || runnable.needsLeadership === false || this.#leading;
       if (runsHere && runnable.isReady) yield [name, () => runnable.isReady?.()];
@@ -255,6 +261,10 @@ export class Manager {
       );
     }
   }
+}
+
+function hasLostItsWatch({ health }: Informer<unknown>): boolean {
+  return health.hasSynced && health.error !== undefined;
 }
 
 function unusedName(wanted: string, taken: ReadonlyMap<string, unknown>): string {

@@ -3,7 +3,7 @@ import type { CacheOptions } from "../../cache/informer-cache.js";
 import { checkOptions, type OptionNames } from "../../util/options.js";
 import { checkPositive } from "../errors.js";
 import type { LeaderElectionOptions } from "../leader/elector.js";
-import type { ControllerTuning } from "../reconcile/plan.js";
+import { type ControllerTuning, TUNING_OPTIONS } from "../reconcile/plan.js";
 
 /** Where an HTTP endpoint listens. */
 export interface ListenOptions {
@@ -49,7 +49,6 @@ const MANAGER_OPTIONS: OptionNames<ManagerOptions & { setup: unknown }> = {
   setup: true,
 };
 const LISTEN_OPTIONS: OptionNames<ListenOptions> = { port: true, host: true };
-const TUNING: OptionNames<ControllerTuning> = { concurrency: true, timeoutMs: true, backoff: true };
 
 /** Refuses what a Manager cannot use. The cache and the elector check their own options. */
 export function checkManagerOptions(options: ManagerOptions): void {
@@ -64,5 +63,5 @@ export function checkManagerOptions(options: ManagerOptions): void {
   if (health) checkOptions("Manager's health", health, LISTEN_OPTIONS);
   if (metrics) checkOptions("Manager's metrics", metrics, { ...LISTEN_OPTIONS, registry: true });
   for (const [controller, tuning] of Object.entries(controllers))
-    checkOptions(`Manager's controllers.${controller}`, tuning, TUNING);
+    checkOptions(`Manager's controllers.${controller}`, tuning, TUNING_OPTIONS);
 }

@@ -2,6 +2,7 @@ import type { SharedInformer } from "../../cache/shared-informer.js";
 import type { Backoff } from "../../util/backoff.js";
 import type { Named } from "../../meta/keys.js";
 import type { Cached } from "../../meta/views.js";
+import type { OptionNames } from "../../util/options.js";
 import type { KeyContext, Outcome, ReconcileContext } from "../context.js";
 import type { Predicate } from "../predicates.js";
 
@@ -16,13 +17,20 @@ export type Source = (enqueue: (targets: Targets) => void, signal: AbortSignal) 
 
 /** How hard a controller works. */
 export interface ControllerTuning {
-  /** How many objects are reconciled at once. 1 by default. */
+  /** How many objects are reconciled at once. 10 by default. */
   concurrency?: number | undefined;
-  /** When a reconcile is aborted and counts as failed. Never by default. */
+  /** When a reconcile is aborted and counts as failed. Ten minutes by default; `Infinity` for never. */
   timeoutMs?: number | undefined;
   /** The delay before a retry. By default 5 ms, doubling up to 1,000 s. */
   backoff?: Backoff | undefined;
 }
+
+/** @internal */
+export const TUNING_OPTIONS: OptionNames<ControllerTuning> = {
+  concurrency: true,
+  timeoutMs: true,
+  backoff: true,
+};
 
 /** An informer whose changes lead to reconciles. */
 export interface Watch {
@@ -42,6 +50,8 @@ export interface Plan {
   readonly watches: Watch[];
   /** The informers behind cached reads, in order of preference. */
   readonly reads: SharedInformer[];
+  /** The informers of its children. */
+  readonly owned: SharedInformer[];
   readonly sources: Source[];
   readonly finalizers: Map<string, ObjectHandler>;
   reconcile?: ObjectHandler;

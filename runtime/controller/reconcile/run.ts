@@ -1,11 +1,12 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import type { ObservedWrite } from "../../client/observer.js";
-import type { KubernetesObject } from "../../meta/object.js";
-import { nextTurn } from "../../util/pacing.js";
-import { qualifiedName, type Resource } from "../../meta/resource.js";
-import { LinkedAbort, onAbort } from "../../util/signals.js";
+import type { SharedInformer } from "../../cache/shared-informer.js";
+import type { Connection } from "../../client/connection.js";
+import { qualifiedName } from "../../meta/resource.js";
+import { type Logger, withFields } from "../../util/logger.js";
+import { LinkedAbort, onAbort, startTimer } from "../../util/signals.js";
 import type { Change } from "../predicates.js";
-import type { Freshness } from "./freshness.js";
+import type { ControllerScope } from "./scope.js";
+import { RunWriter } from "./writes/run-writer.js";
 
 /** The time in which controllers may work. */
 export interface Term {
@@ -17,35 +18,66 @@ export interface Term {
   check(): void;
 }
 
-/** Says which reconcile made a request, so that it may use any client over the Manager's connection. */
+/** Why a key is reconciled. */
+export type Cause = Change | "start" | "resync" | "source" | "retry" | "requeue";
+
+/**
+ * The context carries its reconcile with it. This finds the reconcile behind a client or a lister
+ * that the user made beforehand, which has no other way to know.
+ */
 export const currentRun = new AsyncLocalStorage<Run>();
+
+const SLOW_MS = 30_000;
 
 /** One reconcile of one key. */
 export class Run {
+  readonly id: string = crypto.randomUUID();
   readonly key: string;
   readonly term: Term;
-  readonly freshness: Freshness;
-  /** Aborts at the timeout, and with the term's `halt`. */
-  readonly deadline: AbortSignal;
-  writes: ObservedWrite[] = [];
+  readonly controller: ControllerScope;
+  readonly writer: RunWriter;
+  /** Its lines name the object and the reconcile, as controller-runtime's do. */
+  readonly logger: Logger;
+  causes: readonly Cause[];
   /** Changes that came meanwhile. Whether the run caused one is known only when it ends. */
   heard: Change[] = [];
+  /** The informers that had not caught up when it began, each with the test of whether it has now. */
+  behind: ReadonlyMap<SharedInformer, () => boolean> | undefined;
   ended = false;
-  /** The objects that it has written since it read the cache. */
-  readonly #written = new Set<string>();
-  readonly #inFlight = new Set<Promise<unknown>>();
-  readonly #timeout: LinkedAbort | undefined;
+  readonly #deadline: LinkedAbort;
+  readonly #stopSlowTimer: () => void;
   #interruption: LinkedAbort | undefined;
+  #connection: Connection | undefined;
 
-  constructor(key: string, term: Term, freshness: Freshness, timeoutMs: number | undefined) {
+  constructor(
+    key: string,
+    causes: readonly Cause[],
+    { term, controller, timeoutMs }: { term: Term; controller: ControllerScope; timeoutMs: number },
+  ) {
+    const slash = key.indexOf("/");
+    const namespace = slash < 0 ? undefined : key.slice(0, slash);
+    const fields = { key, namespace, name: key.slice(slash + 1), reconcileID: this.id };
     this.key = key;
+    this.causes = causes;
     this.term = term;
-    this.freshness = freshness;
-    if (timeoutMs !== undefined) {
-      const message = `The reconcile took longer than ${timeoutMs} ms`;
-      this.#timeout = new LinkedAbort(term.halt).abortAfter(timeoutMs, message);
-    }
-    this.deadline = this.#timeout?.signal ?? term.halt;
+    this.controller = controller;
+    this.logger = withFields(controller.logger, fields);
+    this.#deadline = new LinkedAbort(term.halt).abortAfter(
+      timeoutMs,
+      () => `The reconcile took longer than ${timeoutMs} ms`,
+    );
+    this.writer = new RunWriter(key, controller, () => {
+      term.check();
+      return this.ended ? term.halt : this.deadline;
+    });
+    const warn = (): void =>
+      this.logger.warn({ timeoutMs }, `The reconcile has been running for ${SLOW_MS / 1000} s`);
+    this.#stopSlowTimer = startTimer(SLOW_MS, warn, { keepAlive: false });
+  }
+
+  /** Aborts at the timeout, and with the term's `halt`. */
+  get deadline(): AbortSignal {
+    return this.#deadline.signal;
   }
 
   /** A signal of its own, so that listeners which are left on it go with the run. */
@@ -54,64 +86,36 @@ export class Run {
     return (this.#interruption ??= new LinkedAbort(this.term.stop, this.deadline)).signal;
   }
 
+  /** Its writes go through `writer`, wherever they are made from. */
+  get connection(): Connection {
+    return (this.#connection ??= this.controller.connection.writingAs(this.writer));
+  }
+
   get timedOut(): boolean {
     return this.deadline.aborted && !this.term.halt.aborted;
   }
 
-  /** The cache shows all that was heard and written until now, and is about to be read. */
-  onRead(): void {
-    this.heard.length = 0;
-    this.#written.clear();
-  }
-
-  onWriteBegun(done: Promise<unknown>): void {
-    const forget = (): void => void this.#inFlight.delete(done);
-    this.#inFlight.add(done);
-    done.then(forget, forget);
-  }
-
-  onWrite(write: ObservedWrite): void {
-    const { resource, namespace, name, result } = write;
-    this.freshness.record(write);
-    this.writes.push(write);
-    this.#written.add(
-      idOf(resource, namespace, name ?? (result as KubernetesObject | undefined)?.metadata?.name),
+  /** Throws if a lister would give this run something older than what was written before it. */
+  checkFresh(informer: SharedInformer): void {
+    if (this.behind?.get(informer)?.() !== false) return;
+    const { error } = informer.health;
+    throw new Error(
+      `The cache of ${qualifiedName(informer.resource)} does not show this operator's own writes yet: ${error?.message ?? "its watch is lagging"}`,
+      { cause: error },
     );
-  }
-
-  /** Whether the cache may lack a write of this run to an object. After its end, nobody keeps count. */
-  mayHaveWritten(resource: Resource, namespace: string | undefined, name: string): boolean {
-    return (
-      this.ended ||
-      this.#written.has(idOf(resource, namespace, name)) ||
-      this.#written.has(idOf(resource, namespace))
-    );
-  }
-
-  /** Waits for writes that the reconcile did not await, as when one part of a `Promise.all` failed. */
-  async drain(): Promise<void> {
-    while (this.#inFlight.size > 0) {
-      await Promise.allSettled(this.#inFlight);
-      // The code that made them may go on to further ones.
-      await nextTurn();
-    }
   }
 
   /** Timers and sockets that the reconcile opened keep the run alive, so it lets go of its objects. */
   end(): void {
     this.ended = true;
-    this.writes = [];
-    this.heard = [];
-    this.#written.clear();
-    this.#timeout?.unlink();
+    this.causes = this.heard = [];
+    this.behind = undefined;
+    this.writer.close();
+    this.#stopSlowTimer();
+    this.#deadline.unlink();
     this.#interruption?.unlink();
     if (this.#interruption) linkWeakly(this.#interruption, this.term.stop);
   }
-}
-
-/** Without a name, it stands for the whole collection. */
-function idOf(resource: Resource, namespace = "", name = ""): string {
-  return `${qualifiedName(resource)}/${namespace}/${name}`;
 }
 
 const controllers = new WeakMap<AbortSignal, AbortController>();

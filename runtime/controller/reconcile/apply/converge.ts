@@ -1,0 +1,65 @@
+import type { Cached } from "../../../meta/views.js";
+import { isApiError } from "../../../transport/api-error.js";
+import { getField, isObject } from "../../../util/json.js";
+import { type ApplyJob, repairManager } from "./job.js";
+import { fingerprint, isApplied, isEntryOf } from "./proof.js";
+
+/** The annotation that holds a child's fingerprint, so that it outlasts a restart. */
+export const FINGERPRINT = "kubeloom.dev/applied";
+
+/** Whether it is proven that an apply would change nothing. */
+export function isConverged(job: ApplyJob, current: Cached): boolean {
+  if (isApplied(current, job.fields, job)) return true;
+  const known = [job.lastResult.get(), current.metadata.annotations?.[FINGERPRINT]];
+  return known.some(Boolean) && known.includes(fingerprint(current, job.fields, job));
+}
+
+/** Makes an object have the job's fields, and lose those that the job's manager no longer gives. */
+export async function converge(job: ApplyJob, current: Cached | undefined): Promise<Cached> {
+  let result = current ? await update(job, current) : await job.apply(undefined);
+  if (isApplied(result, job.fields, job)) {
+    job.lastResult.set(undefined);
+    return result;
+  }
+  // The server leaves null where an apply empties a map or list. A second apply fills that in.
+  if (hasNullForEmpty(job.fields, result)) result = await job.apply(result);
+  job.lastResult.set(fingerprint(result, job.fields, job));
+  return result;
+}
+
+async function update(job: ApplyJob, current: Cached): Promise<Cached> {
+  if (mayLeaveFieldsBehind(job, current)) {
+    const { removeLeftovers } = await import("./repair.js");
+    current = await removeLeftovers(job, current);
+  }
+  try {
+    return await job.apply(current);
+  } catch (error) {
+    if (!isApiError(error, "Invalid")) throw error;
+    const { clearTheWay } = await import("./repair.js");
+    const cleared = await clearTheWay(job, current);
+    if (!cleared) throw error;
+    return job.apply(cleared);
+  }
+}
+
+/** An apply removes only what no other entry of `managedFields` has, and nothing for `stringData`. */
+function mayLeaveFieldsBehind(job: ApplyJob, { metadata }: Cached): boolean {
+  const repairer = { fieldManager: repairManager(job), subresource: job.subresource };
+  return (metadata.managedFields ?? []).some((entry) =>
+    isEntryOf(entry, job)
+      ? entry.operation === "Update" || "f:stringData" in (entry.fieldsV1 ?? {})
+      : isEntryOf(entry, repairer),
+  );
+}
+
+function hasNullForEmpty(wanted: unknown, actual: unknown): boolean {
+  if (typeof wanted !== "object" || wanted === null) return false;
+  if (actual === null) return true;
+  if (Array.isArray(wanted) && Array.isArray(actual))
+    return wanted.some((item, index) => hasNullForEmpty(item, actual[index]));
+  return (
+    isObject(actual) &&
+    Object.entries(wanted).some(([name, field]) => hasNullForEmpty(field, getField(actual, name)))
+  );
+}

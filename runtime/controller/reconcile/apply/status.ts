@@ -1,0 +1,69 @@
+import { ResourceClient } from "../../../client/resource-client.js";
+import { retryOnConflict } from "../../../client/retry-on-conflict.js";
+import type { UnknownObject } from "../../../meta/object.js";
+import type { Cached } from "../../../meta/views.js";
+import { isApiError } from "../../../transport/api-error.js";
+import { isObject } from "../../../util/json.js";
+import { shorten } from "../../../util/text.js";
+import { hasStatusSubresource } from "../reads/scopes.js";
+import type { ObjectScope } from "../scope.js";
+import { partOf } from "../writes/run-writer.js";
+import { converge, isConverged } from "./converge.js";
+import type { ApplyJob } from "./job.js";
+
+/** Makes the status fields that the controller owns exactly these. */
+export async function applyStatus(scope: ObjectScope, status: unknown): Promise<void> {
+  const { object, controller, connection, signal, logger, notes } = scope;
+  const { resource, fieldManager, reads, updatedParts } = controller;
+  const { name, namespace, uid } = object.metadata;
+  const client = new ResourceClient<UnknownObject>(connection, resource, namespace);
+  const subresource = hasStatusSubresource(resource) ? "status" : undefined;
+  // The uid keeps this off a later object of the same name.
+  const send = (status: unknown): Promise<Cached> =>
+    client[subresource ? "applyStatus" : "apply"](
+      { metadata: { name, uid }, status },
+      { fieldManager, force: true },
+    );
+  const job: ApplyJob = {
+    fields: { status },
+    fieldManager,
+    subresource,
+    logger,
+    supersedesUpdates: !updatedParts.has(partOf(resource, subresource)),
+    lastResult: notes.resultOf("status"),
+    apply: () => send(status).catch((error: unknown) => send(withShorterMessages(status, error))),
+    patch: (operations, fieldManager) =>
+      client[subresource ? "patchStatus" : "patch"](name, operations as never, {
+        type: "json",
+        fieldManager,
+      }),
+  };
+
+  let cached = await reads.peek(resource, { namespace, name }, signal);
+  const settle = async (): Promise<boolean> => {
+    const current = cached ?? (await reads.find(resource, { namespace, name }, signal));
+    cached = undefined;
+    if (current?.metadata.uid !== uid) return false;
+    if (!isConverged(job, current)) await converge(job, current);
+    return true;
+  };
+  // The server words the error for an object that is gone or replaced.
+  if (!(await retryOnConflict(settle, { signal }))) await send(status);
+}
+
+/** A message that is too long must not keep its condition from changing. Any other error is thrown again. */
+function withShorterMessages(status: unknown, error: unknown): unknown {
+  const causes = isApiError(error, "Invalid") ? error.status.details?.causes : undefined;
+  const cause = causes?.find(
+    ({ reason, field = "" }) =>
+      reason === "FieldValueTooLong" && /^status\.conditions\[\d+\]\.message$/.test(field),
+  );
+  const limit = Number(cause?.message?.match(/\d+/)?.[0]);
+  if (!limit || !isObject(status) || !Array.isArray(status.conditions)) throw error;
+  const conditions = status.conditions.map((each: unknown) =>
+    isObject(each) && typeof each.message === "string"
+      ? { ...each, message: shorten(each.message, limit) }
+      : each,
+  );
+  return { ...status, conditions };
+}

@@ -1,0 +1,228 @@
+import type { Index } from "../../../cache/informer.js";
+import type { InformerCache } from "../../../cache/informer-cache.js";
+import type { SharedInformer } from "../../../cache/shared-informer.js";
+import { ResourceClient } from "../../../client/resource-client.js";
+import { joinKey, keyOf } from "../../../meta/keys.js";
+import { ALL_NAMESPACES, qualifiedName, type Resource } from "../../../meta/resource.js";
+import { parseSelector, type Selector } from "../../../meta/selectors.js";
+import type { Cached, Stored } from "../../../meta/views.js";
+import { isApiError } from "../../../transport/api-error.js";
+import type { Logger } from "../../../util/logger.js";
+import { LinkedAbort } from "../../../util/signals.js";
+import type { CachedListOptions } from "../../context.js";
+import { controllerOf, isControlledBy } from "../../owners.js";
+import type { Place } from "./expectation.js";
+import type { Freshness } from "./freshness.js";
+import { canBeLeft, holdsAll, isSameResource, watchesNamespace } from "./scopes.js";
+import { type StrayChildren, unselected } from "./strays.js";
+
+/** What a controller's reads work with. */
+export interface ReadSources {
+  readonly cache: InformerCache;
+  /** The controller's informers, in order of preference. */
+  readonly declared: readonly SharedInformer[];
+  readonly freshness: Freshness;
+  readonly strays: StrayChildren;
+  readonly logger: Logger;
+}
+
+/** How long a read waits for an informer that was started for it. */
+const FIRST_LIST_MS = 30_000;
+
+/** A controller's reads. The cache answers where it is proven to know, and the server otherwise. */
+export class Reads {
+  readonly #sources: ReadSources;
+  readonly #byController = new Map<SharedInformer, Index<Stored>>();
+  readonly #uncovered = new Set<string>();
+
+  constructor(sources: ReadSources) {
+    this.#sources = sources;
+  }
+
+  /** One object. Only the server can say that there is none, since a cache may not have heard yet. */
+  async get(
+    resource: Resource,
+    place: Place & { name: string },
+    signal: AbortSignal,
+  ): Promise<Cached | undefined> {
+    const informers = this.#informersOf(resource);
+    for (const informer of informers) {
+      if (!watchesNamespace(informer, place.namespace)) continue;
+      if (!(await this.#knows(informer, place, signal))) continue;
+      const object = informer.peek(joinKey(place.namespace, place.name));
+      if (object) return object;
+    }
+    const [first] = informers as [SharedInformer];
+    const object = await this.find(resource, place, signal).catch(explain(first));
+    return object && first.asCached(object);
+  }
+
+  /**
+   * One whole object, as a declared informer has it. `undefined` may be out of date, and `null`
+   * means that no informer can tell.
+   */
+  async peek(
+    resource: Resource,
+    place: Place & { name: string },
+    signal: AbortSignal,
+  ): Promise<Cached | undefined | null> {
+    const informer = this.#declared(resource).find(
+      (each) => !each.scope.transform && watchesNamespace(each, place.namespace),
+    );
+    if (!informer || !(await this.#knows(informer, place, signal))) return null;
+    return informer.peek(joinKey(place.namespace, place.name));
+  }
+
+  /** One object, from the server. Later reads from the cache are no older. */
+  async find(
+    resource: Resource,
+    place: Place & { name: string },
+    signal: AbortSignal,
+  ): Promise<Stored | undefined> {
+    const { cache, freshness, strays } = this.#sources;
+    const client = new ResourceClient(cache.connection, resource, place.namespace);
+    const object = await client.find(place.name, { signal });
+    if (!object) return undefined;
+    const { metadata } = object;
+    freshness.expect(resource, place, {
+      state: "stored",
+      version: metadata.resourceVersion,
+      metadata,
+    });
+    strays.notice(resource, object);
+    return object;
+  }
+
+  /** Every object that matches, in one namespace or in all those where the kind is watched. */
+  async list(
+    resource: Resource,
+    { namespace, labelSelector }: CachedListOptions,
+    signal: AbortSignal,
+  ): Promise<Cached[]> {
+    const informers = this.#informersOf(resource);
+    const asked = parseSelector(labelSelector ?? "");
+    const lists = namespacesOf(informers, namespace).map(async (namespace) => {
+      const informer = informers.find((each) => holdsAll(each, namespace, asked));
+      if (!informer) this.#reportUncovered(resource);
+      else if (await this.#knows(informer, { namespace }, signal)) {
+        const { lister } = informer;
+        return (namespace === undefined ? lister : lister.namespace(namespace)).list(labelSelector);
+      }
+      return this.#listOnServer(informer ?? informers[0], namespace, labelSelector, signal);
+    });
+    return (await Promise.all(lists)).flat();
+  }
+
+  /** The objects that `owner` controls, whether or not the selectors of their informer take them. */
+  async listOwned(resource: Resource, owner: Cached, signal: AbortSignal): Promise<Cached[]> {
+    const informers = this.#informersOf(resource);
+    const within = resource.scope === "Cluster" ? undefined : owner.metadata.namespace;
+    const lists = namespacesOf(informers, within).map(async (namespace) => {
+      const informer = informers.find(({ scope: { namespaces } }) =>
+        namespaces ? namespaces.includes(namespace ?? "") : true,
+      );
+      const cached = informer && (await this.#cachedChildren(informer, namespace, owner, signal));
+      const found =
+        cached ?? (await this.#listOnServer(informer ?? informers[0], namespace, "", signal));
+      return found.filter((each) => isControlledBy(each, owner));
+    });
+    return (await Promise.all(lists)).flat();
+  }
+
+  async #cachedChildren(
+    informer: SharedInformer,
+    namespace: string | undefined,
+    owner: Cached,
+    signal: AbortSignal,
+  ): Promise<Cached[] | undefined> {
+    const wide = canBeLeft(informer) ? unselected(this.#sources.cache, informer) : undefined;
+    for (const each of wide ? [informer, wide] : [informer])
+      if (!(await this.#knows(each, { namespace }, signal))) return undefined;
+    const childrenIn = (each: SharedInformer): Cached[] =>
+      this.#indexOf(each)
+        .get(owner.metadata.uid)
+        .filter(({ metadata }) => namespace === undefined || metadata.namespace === namespace);
+    const children = childrenIn(informer);
+    const selected = new Set(children.map(keyOf));
+    for (const { metadata } of wide ? childrenIn(wide) : []) {
+      if (selected.has(keyOf({ metadata }))) continue;
+      const place = { namespace: metadata.namespace, name: metadata.name };
+      const stray = await this.find(informer.resource, place, signal);
+      if (stray) children.push(informer.asCached(stray));
+    }
+    return children;
+  }
+
+  async #listOnServer(
+    informer: SharedInformer,
+    namespace: string | undefined,
+    labelSelector: Selector | undefined,
+    signal: AbortSignal,
+  ): Promise<Cached[]> {
+    const { connection } = this.#sources.cache;
+    const client = new ResourceClient(connection, informer.resource, namespace ?? ALL_NAMESPACES);
+    const { items } = await client.list({ labelSelector, signal }).catch(explain(informer));
+    return items.map((item) => informer.asCached(item));
+  }
+
+  /** Whether an informer is watching, and shows all that this Manager knows of a place. */
+  async #knows(informer: SharedInformer, place: Place, signal: AbortSignal): Promise<boolean> {
+    if (!informer.hasSynced) {
+      const over = new LinkedAbort(signal).abortAfter(FIRST_LIST_MS, "overdue");
+      await informer
+        .until(() => informer.hasSynced || informer.isFailingIn(undefined), over.signal)
+        .catch(() => signal.throwIfAborted())
+        .finally(() => over.unlink());
+    }
+    if (!informer.hasSynced || informer.isFailingIn(place.namespace)) return false;
+    return this.#sources.freshness.shows(informer, place, signal);
+  }
+
+  #declared(resource: Resource): SharedInformer[] {
+    return this.#sources.declared.filter(
+      ({ resource: each, scope }) =>
+        isSameResource(each, resource) && each.version === resource.version && !scope.metadataOnly,
+    );
+  }
+
+  /** A kind that was not declared gets the cache's default informer, which may have to start now. */
+  #informersOf(resource: Resource): [SharedInformer, ...SharedInformer[]] {
+    const [first = this.#sources.cache.shared(resource), ...others] = this.#declared(resource);
+    return [first, ...others];
+  }
+
+  #indexOf(informer: SharedInformer): Index<Stored> {
+    const index =
+      this.#byController.get(informer) ?? informer.addIndex((each) => controllerOf(each)?.uid);
+    this.#byController.set(informer, index);
+    return index;
+  }
+
+  #reportUncovered(resource: Resource): void {
+    const name = qualifiedName(resource);
+    if (this.#uncovered.has(name)) return;
+    this.#uncovered.add(name);
+    this.#sources.logger.info(
+      { resource: name },
+      `A list of ${name} asks for more than is cached, so it goes to the server each time. To use the cache, give it the selector and namespace that the kind was declared with`,
+    );
+  }
+}
+
+/** The namespaces to read one by one. `undefined` stands for all of them at once. */
+function namespacesOf(
+  informers: readonly SharedInformer[],
+  asked: string | undefined,
+): readonly (string | undefined)[] {
+  if (asked !== undefined) return [asked];
+  const lists = informers.map(({ scope }) => scope.namespaces);
+  return lists.includes(undefined) ? [undefined] : [...new Set(lists.flat())];
+}
+
+/** An informer that was never allowed to list has an error that says which rule to grant. */
+function explain(informer: SharedInformer): (error: unknown) => never {
+  return (error) => {
+    const unsynced = isApiError(error, "Forbidden") && !informer.hasSynced;
+    throw (unsynced && informer.health.error) || error;
+  };
+}

@@ -1,0 +1,127 @@
+import type { Registration } from "../../../cache/informer.js";
+import type { InformerCache } from "../../../cache/informer-cache.js";
+import type { SharedInformer } from "../../../cache/shared-informer.js";
+import { keyOf } from "../../../meta/keys.js";
+import type { Cached } from "../../../meta/views.js";
+import { jitter } from "../../../util/backoff.js";
+import type { Logger } from "../../../util/logger.js";
+import { startTimer } from "../../../util/signals.js";
+import { controllerKey } from "../../owners.js";
+import type { Change } from "../../predicates.js";
+import { isBeingCollected } from "../finalizers.js";
+import type { Plan, Watch } from "../plan.js";
+import { isSelected } from "../reads/scopes.js";
+import { unselected } from "../reads/strays.js";
+import type { Steps } from "../steps.js";
+import { keysOf, passes, subscribe, type TriggerSink } from "./subscribe.js";
+import type { Triggers } from "./triggers.js";
+
+/** Nine to eleven hours. */
+const defaultResyncMs = (): number => jitter(9 * 3_600_000, 2 / 9);
+
+/** Changes that cannot be mapped reconcile every object at most this often. */
+const SWEEP_EVERY_MS = 30_000;
+
+/** What a controller's inputs are connected to. */
+export interface InputWiring {
+  readonly plan: Plan;
+  readonly cache: InformerCache;
+  readonly steps: Steps;
+  readonly triggers: Triggers;
+  readonly logger: Logger;
+  readonly stop: AbortSignal;
+  readonly resyncMs: number | undefined;
+}
+
+/** Everything that a controller listens to: its watches, its sources, and what their selectors leave out. */
+export class Inputs implements TriggerSink {
+  readonly logger: Logger;
+  readonly stop: AbortSignal;
+  readonly #wiring: InputWiring;
+  readonly #registrations: Registration[] = [];
+  #sweptAt = -Infinity;
+  #cancelSweep: (() => void) | undefined;
+
+  constructor(wiring: InputWiring) {
+    this.#wiring = wiring;
+    this.logger = wiring.logger;
+    this.stop = wiring.stop;
+  }
+
+  /** Resolves when the sources have ended. `fail` hears of one that failed. */
+  async start(fail: (error: unknown) => void): Promise<void> {
+    const { plan, steps, triggers, resyncMs } = this.#wiring;
+    const { finalizers, notebook } = steps;
+    const { informer, predicate } = plan.primary;
+    const noteCollection = (object: Cached): void => {
+      if (isBeingCollected(object)) notebook.open(object).collected = true;
+    };
+    this.#registrations.push(
+      informer.addEventHandler({
+        onAdd: noteCollection,
+        onUpdate: (_, object) => noteCollection(object),
+        onDelete: (object) => notebook.forget(object),
+      }),
+    );
+    const primary = { ...plan.primary, predicate: predicate && finalizers.heededBy(predicate) };
+    this.#subscribe(primary, resyncMs ?? defaultResyncMs());
+    for (const watch of plan.watches) this.#subscribe(watch, resyncMs);
+    if (steps.unselected) {
+      this.#subscribe({
+        informer: steps.unselected,
+        predicate: ({ type, object }) =>
+          type !== "delete" && finalizers.holdUp(object) && !isSelected(informer, object),
+        map: keyOf,
+      });
+    }
+    const feeding = plan.sources.map(async (source) => {
+      try {
+        await source(
+          (targets) => keysOf(targets).forEach((key) => triggers.add(key, "source")),
+          this.stop,
+        );
+      } catch (error) {
+        if (!this.stop.aborted) fail(error);
+      }
+    });
+    await Promise.all(feeding);
+  }
+
+  /** From now on, also hears of the children that an informer's selectors leave out. */
+  watchStrays(informer: SharedInformer): void {
+    if (this.stop.aborted) return;
+    const { plan, cache } = this.#wiring;
+    const owner = plan.primary.informer.resource;
+    this.#subscribe({
+      informer: unselected(cache, informer),
+      predicate: undefined,
+      map: (child) => (isSelected(informer, child) ? undefined : controllerKey(child, owner)),
+    });
+  }
+
+  onChange(key: string, change: Change, initial: boolean): void {
+    const { triggers } = this.#wiring;
+    if (initial || change.type === "resync") triggers.add(key, initial ? "start" : "resync");
+    else triggers.onChange(key, change);
+  }
+
+  onUnmapped(): void {
+    const { plan, triggers } = this.#wiring;
+    this.#cancelSweep ??= startTimer(this.#sweptAt + SWEEP_EVERY_MS - performance.now(), () => {
+      this.#sweptAt = performance.now();
+      this.#cancelSweep = undefined;
+      for (const object of plan.primary.informer.lister.list())
+        if (passes(plan.primary, { type: "resync", object }, this.logger))
+          triggers.add(keyOf(object), "resync");
+    });
+  }
+
+  end(): void {
+    this.#cancelSweep?.();
+    for (const registration of this.#registrations) registration.remove();
+  }
+
+  #subscribe(watch: Watch, resyncMs?: number): void {
+    this.#registrations.push(subscribe(watch, resyncMs, this));
+  }
+}

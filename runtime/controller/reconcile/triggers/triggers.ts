@@ -1,0 +1,88 @@
+import { keyOf } from "../../../meta/keys.js";
+import type { WorkQueue } from "../../../workqueue/work-queue.js";
+import type { Change } from "../../predicates.js";
+import type { Cause, Run } from "../run.js";
+import type { Echoes } from "./echoes.js";
+import { LoopGuard } from "./loop-guard.js";
+
+/** A run that hears more changes than this runs again, whoever made them. */
+const MAX_HEARD = 1000;
+
+/** How many causes are kept for a key that waits. */
+const MAX_CAUSES = 16;
+
+/** Decides whether and when a change leads to a reconcile, and remembers why each key was queued. */
+export class Triggers {
+  readonly #queue: WorkQueue;
+  readonly #echoes: Echoes;
+  readonly #guard: LoopGuard;
+  readonly #causes = new Map<string, Cause[]>();
+  readonly #runs = new Map<string, Run>();
+
+  constructor(kind: string, queue: WorkQueue, echoes: Echoes) {
+    this.#queue = queue;
+    this.#echoes = echoes;
+    this.#guard = new LoopGuard(kind);
+  }
+
+  /** The keys whose reconciles are running. */
+  get running(): string[] {
+    return [...this.#runs.keys()];
+  }
+
+  /** Queues a key for something other than a change. */
+  add(key: string, cause: "start" | "resync" | "source"): void {
+    this.#note(key, cause);
+    this.#queue.add(key, { background: cause !== "source" });
+  }
+
+  onChange(key: string, change: Change): void {
+    const run = this.#runs.get(key);
+    if (run && run.heard.length < MAX_HEARD) run.heard.push(change);
+    else if (!this.#echoes.isEcho(key, change)) {
+      this.#note(key, change);
+      const delayMs = this.#guard.delayMs(key, change);
+      if (delayMs > 0) this.#queue.addAfter(key, delayMs);
+      else this.#queue.add(key);
+    }
+  }
+
+  /** Why a key that the queue has handed out was in it. */
+  takeCauses(key: string): Cause[] {
+    const causes = this.#causes.get(key) ?? [this.#queue.failures(key) > 0 ? "retry" : "requeue"];
+    this.#causes.delete(key);
+    return causes;
+  }
+
+  onRunBegun(run: Run): void {
+    this.#runs.set(run.key, run);
+  }
+
+  /** Now that the run's writes are known, the changes that it heard can be told from its own. */
+  onRunEnded({ key, causes, heard, writer, logger }: Run, failed: boolean): void {
+    this.#runs.delete(key);
+    try {
+      // A failed reconcile waits for its backoff, even if it changed something.
+      for (const write of writer.written) this.#echoes.remember(key, write, failed);
+      const changes = causes.filter((cause) => typeof cause === "object");
+      this.#guard.count(key, changes, writer.written, logger);
+    } finally {
+      for (const change of heard) this.onChange(key, change);
+    }
+  }
+
+  /** Of several changes to one object, the latest is kept. */
+  #note(key: string, cause: Cause): void {
+    const others = this.#causes.get(key)?.filter((each) => subjectOf(each) !== subjectOf(cause));
+    this.#causes.set(key, others ? [...others.slice(1 - MAX_CAUSES), cause] : [cause]);
+  }
+}
+
+function subjectOf(cause: Cause): string {
+  return typeof cause === "string" ? cause : `${cause.object.kind} ${keyOf(cause.object)}`;
+}
+
+/** A cause as a log line gives it, such as `update of Secret shop/password`. */
+export function describeCause(cause: Cause): string {
+  return typeof cause === "string" ? cause : `${cause.type} of ${subjectOf(cause)}`;
+}
