@@ -46,6 +46,10 @@ export type { SubresourceClient, SubresourceClientFor } from "./client/subresour
 
 export type { Backoff, Rate } from "./util/backoff.js";
 export { clone, deepEqual, type DeepMutable, type Thawed } from "./util/json.js";
+export { checksum } from "./meta/checksum.js";
+export { parseDuration } from "./meta/duration.js";
+export { type ParsedQuantity, Quantity, type QuantityInput } from "./meta/quantity.js";
+export { type Readiness, readiness } from "./meta/readiness.js";
 export { joinKey, keyOf, splitKey } from "./meta/keys.js";
 export { createLogger, type Logger } from "./util/logger.js";
 export type * from "./meta/object.js";

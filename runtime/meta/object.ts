@@ -9,9 +9,6 @@ export interface JsonObject {
 /** A field that takes an integer or a string, such as a port's number or name. */
 export type IntOrString = number | string;
 
-/** An amount such as `500m` or `2Gi`. In a marked type it gets the server's pattern. */
-export type Quantity = string | number;
-
 /** The metadata that every stored object has. */
 export interface ObjectMeta {
   /** Unique within the kind and namespace. It cannot change. */

@@ -1,4 +1,5 @@
 import { isIPv4, isIPv6 } from "node:net";
+import { GO_DURATION } from "../meta/duration.js";
 
 type Check = (text: string) => boolean;
 
@@ -22,7 +23,6 @@ function isDateTime(text: string): boolean {
   return isDate(date) && /^([01]\d|2[0-3]):[0-5]\d:[0-5]\d(.\d+)?(z|[-+]\d\d:\d\d)$/.test(time);
 }
 
-const GO_DURATION = /^[-+]?(0|((\d+(\.\d*)?|\.\d+)(ns|us|µs|μs|ms|s|m|h))+)$/;
 const SPELT_DURATION =
   /\d\s*((ns|us|µs|ms|s|m|h|hr|d|w|wk)(?![a-zµ])|nano|micro|milli|sec|min|hour|day|week)/i;
 

@@ -4,7 +4,7 @@ import { childPath } from "./field-errors.js";
 import { isEmpty, isNumber } from "./json.js";
 import { isBase64 } from "./formats.js";
 import { KEPT_WHEN_EMPTY, NULL_WHEN_EMPTY, NULL_WHEN_UNSET, OMITTED_WHEN_ZERO } from "./go-tags.js";
-import { canonicalQuantity } from "./quantity.js";
+import { readQuantity } from "../meta/quantity.js";
 import type { SchemaNode } from "./schema-node.js";
 
 /** A value that does not fit the Go type that the server reads it into. */
@@ -156,8 +156,8 @@ function fitsInteger(value: unknown, bits: number): boolean {
 
 function quantity(value: unknown): string {
   const canonical =
-    typeof value === "string" || isNumber(value) ? canonicalQuantity(String(value)) : undefined;
-  if (canonical !== undefined) return canonical;
+    typeof value === "string" || isNumber(value) ? readQuantity(String(value)) : undefined;
+  if (canonical !== undefined) return canonical.toString();
   throw new DecodeError(
     "quantities must match the regular expression '^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$'",
   );
