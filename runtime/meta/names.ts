@@ -53,6 +53,17 @@ export const dns1035Label: PatternRule = rule(
   "abc-123",
 );
 
+/** The names of containers' ports. */
+export const portName: NameRule = (name) =>
+  [
+    name.length > 15 && "must be no more than 15 characters",
+    !/^[-a-z0-9]+$/.test(name) &&
+      "must contain only alpha-numeric characters (a-z, 0-9), and hyphens (-)",
+    !/[a-z]/.test(name) && "must contain at least one letter (a-z)",
+    name.includes("--") && "must not contain consecutive hyphens",
+    /^-|-$/.test(name) && "must not begin or end with a hyphen",
+  ].filter((fault) => fault !== false);
+
 /** What every name must be, and all that is asked of RBAC's. */
 export const pathSegment: NameRule = (name, prefix) =>
   !prefix && (name === "." || name === "..")

@@ -51,6 +51,11 @@ export function duplicateValue(field: string, value: unknown): FieldError {
   return fault("FieldValueDuplicate", field, "Duplicate value", show(value));
 }
 
+/** A value refers to something that is not there. */
+export function notFoundValue(field: string, value: unknown): FieldError {
+  return fault("FieldValueNotFound", field, "Not found", show(value));
+}
+
 /** A string is longer than its limit. */
 export function tooLong(field: string, limit: number): FieldError {
   const detail = `may not be more than ${limit} ${limit === 1 ? "byte" : "bytes"}`;

@@ -26,7 +26,7 @@ export function objectType(
   { apiVersion, kind, custom }: Pick<ObjectType, "apiVersion" | "kind" | "custom">,
   schema: JsonSchema,
   definitions: Schemas["definitions"],
-  setDefaults?: (object: UnknownObject) => void,
+  setDefaults?: (object: UnknownObject, node: SchemaNode) => void,
 ): ObjectType {
   const node = SchemaNode.ofObject(schema, definitions);
   const decode: ObjectType["decode"] = (json, unknown = [], refuse) => {
@@ -39,7 +39,7 @@ export function objectType(
       const object = throughGoStruct(json, node, "", unknown) as UnknownObject;
       object.apiVersion ||= apiVersion;
       object.kind ||= kind;
-      setDefaults?.(object);
+      setDefaults?.(object, node);
       return object;
     } catch (error) {
       throw refuse && error instanceof DecodeError ? refuse(error.message) : error;

@@ -4,6 +4,9 @@ import type { ResourceSchema } from "../../meta/schema.js";
 import type { FieldError } from "../../schema/field-errors.js";
 import type { NameRule } from "../../meta/names.js";
 import type { ObjectType } from "../../schema/object-type.js";
+import type { ByType } from "../../schema/by-type.js";
+import type { TypeRules } from "../../schema/rules/rules.js";
+import type { SchemaNode } from "../../schema/schema-node.js";
 
 /** How one subresource is served. One with no `field` needs a handler, unless it is `scale`. */
 export interface SubresourceRules {
@@ -47,9 +50,11 @@ export interface Strategy {
   readonly qualifiesFinalizers?: boolean;
   readonly scale?: ResourceSchema["scale"];
   /** Fills in a freshly decoded object. */
-  readonly setDefaults?: (object: UnknownObject) => void;
+  readonly setDefaults?: (object: UnknownObject, node: SchemaNode) => void;
   /** Has the last word on a new object, or on a write to the main resource. */
   readonly prepare?: (object: UnknownObject, old: UnknownObject | undefined) => UnknownObject;
+  /** The checks of the Go types that it is made of. */
+  readonly rules?: ByType<TypeRules>;
   readonly validate?: (object: UnknownObject) => FieldError[];
   /** The paths of the fields that an update may not change. */
   readonly immutable?: readonly string[];

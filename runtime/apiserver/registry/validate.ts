@@ -10,6 +10,7 @@ import { dnsSubdomain, pathSegment } from "../../meta/names.js";
 import { validateEmbedded, validateListTypes } from "../../schema/validate-extensions.js";
 import { validateMetadata, validateMetadataUpdate } from "../../schema/validate-metadata.js";
 import { validateValues } from "../../schema/validate-values.js";
+import { checkRules } from "../../schema/rules/rules.js";
 import type { Target } from "../api.js";
 
 const STANDARD_FINALIZERS = ["kubernetes", "orphan", "foregroundDeletion"];
@@ -34,6 +35,7 @@ export function validate(target: Target, object: UnknownObject, old?: UnknownObj
     errors.push(...(strategy.validateUpdate?.(object, old) ?? []));
   }
   errors.push(...(strategy.validate?.(object) ?? []));
+  if (strategy.rules) errors.push(...checkRules(object, old, kind.type.node, strategy.rules));
 
   if (kind.type.custom) errors.push(...validateCustom(kind, object, old, subresource === "status"));
   else if (strategy.qualifiesFinalizers) errors.push(...validateFinalizers(metadata));

@@ -17,9 +17,12 @@ import {
 } from "../../../schema/field-errors.js";
 import { isEmpty, valueAt, withValueAt } from "../../../schema/json.js";
 import { configKey, dns1035Label, dnsLabel, pathSegment } from "../../../meta/names.js";
+import { fillDefaults } from "../../../schema/built-in-defaults/defaults.js";
+import { builtInDefaults } from "../../../schema/built-in-defaults/index.js";
 import { notSimulated } from "../not-simulated.js";
 import { namespaces } from "./namespaces.js";
 import { hasEnded } from "./pods.js";
+import { builtInRules } from "./rules/index.js";
 
 const ofSpec: Strategy = { desiredState: ({ spec }) => spec };
 const ofContent: Strategy = { desiredState: contentOf };
@@ -39,18 +42,7 @@ const replicated: Strategy = {
     statusReplicasPath: ".status.replicas",
     labelSelectorPath: ".spec.selector",
   },
-  setDefaults(object) {
-    object.spec = { replicas: 1, ...(object.spec as Fields) };
-  },
-  validate({ spec }) {
-    const { replicas } = spec as { replicas: number };
-    return replicas < 0
-      ? [invalidValue("spec.replicas", replicas, "must be greater than or equal to 0")]
-      : [];
-  },
 };
-
-const selecting: Strategy = { immutable: ["spec.selector"] };
 
 const startsPending: Strategy = {
   prepare: (object, old) => (old ? object : withValueAt(object, ["status", "phase"], "Pending")),
@@ -203,14 +195,13 @@ const builtInStrategies: Readonly<Record<string, Strategy>> = {
     subresources: { proxy: proxy("Service") },
   },
 
-  "daemonsets.apps": { ...ofSpec, ...selecting },
+  "daemonsets.apps": ofSpec,
   "deployments.apps": {
     ...replicated,
-    ...selecting,
     desiredState: ({ spec, metadata }) => [spec, metadata.annotations],
     metadataFixedInStatus: ["labels"],
   },
-  "replicasets.apps": { ...replicated, ...selecting },
+  "replicasets.apps": replicated,
   "statefulsets.apps": { ...replicated, nameRule: dnsLabel },
   "cronjobs.batch": ofSpec,
   "jobs.batch": {
@@ -282,11 +273,17 @@ const QUALIFIES_FINALIZERS =
 /** The rules of a kind. */
 export function strategyOf({ custom, resource }: ResourceSchema): Strategy {
   if (custom) return customStrategy;
+  const own = getField(builtInStrategies, qualifiedName(resource));
   return {
+    rules: builtInRules,
     qualifiesFinalizers: QUALIFIES_FINALIZERS.test(resource.group),
     convert({ kind, apiVersion }, to) {
       throw notSimulated(`converting a ${kind} from ${apiVersion} to ${to.apiVersion}`);
     },
-    ...getField(builtInStrategies, qualifiedName(resource)),
+    ...own,
+    setDefaults(object, node) {
+      fillDefaults(object, node, builtInDefaults);
+      own?.setDefaults?.(object, node);
+    },
   };
 }

@@ -1,0 +1,46 @@
+import { clone, type Fields, isObject } from "../../util/json.js";
+import { type ByType, typesOf } from "../by-type.js";
+import type { SchemaNode } from "../schema-node.js";
+
+type Constant = string | number | boolean | readonly unknown[] | Fields;
+
+/**
+ * What one Go type gets, wherever it occurs. A default goes to a field that is absent or `""`. A
+ * type gets its defaults before the values in it do, so `{}` is enough to ask for theirs.
+ */
+export interface TypeDefaults {
+  /** The fields that are never absent afterwards: a value, or how it follows from the others. */
+  readonly always?: Readonly<Record<string, Constant | ((self: Fields) => Constant)>>;
+  /** The fields that only some objects get. `undefined` leaves one absent. */
+  readonly sometimes?: Readonly<Record<string, (self: Fields) => unknown>>;
+  /** Any other change, made last and in place. */
+  readonly adjust?: (self: Fields) => void;
+}
+
+/** The defaults of the types of one API package, such as `core.v1`. */
+export const defaultsOf = typesOf<TypeDefaults>;
+
+/** Fills in a freshly decoded value, in place. */
+export function fillDefaults(value: unknown, node: SchemaNode, table: ByType<TypeDefaults>): void {
+  if (Array.isArray(value)) for (const item of value) fillDefaults(item, node.items, table);
+  if (!isObject(value) || node.goType === "ObjectMeta") return;
+  const defaults = table.get(node.schema.$ref ?? "");
+  if (defaults) {
+    fillFields(value, defaults.always);
+    fillFields(value, defaults.sometimes);
+    defaults.adjust?.(value);
+  }
+  for (const name in value) {
+    const field = typeof value[name] === "object" && node.fields.get(name);
+    if (field) fillDefaults(value[name], field, table);
+  }
+}
+
+function fillFields(self: Fields, defaults: Readonly<Fields> | undefined): void {
+  for (const name in defaults) {
+    if (self[name] !== undefined && self[name] !== "") continue;
+    const given = defaults[name];
+    const value: unknown = typeof given === "function" ? given(self) : given;
+    if (value !== undefined) self[name] = typeof value === "object" ? clone(value) : value;
+  }
+}

@@ -1,0 +1,6 @@
+import type { ByType } from "../by-type.js";
+import { appsDefaults } from "./apps.js";
+import type { TypeDefaults } from "./defaults.js";
+
+/** What the server fills in as it decodes a built-in kind, beyond the defaults in its schema. */
+export const builtInDefaults: ByType<TypeDefaults> = new Map([appsDefaults].flat());
