@@ -1,3 +1,4 @@
+import { byVersionPriority } from "../runtime/meta/versions.js";
 import { compareText } from "../runtime/util/text.js";
 import type { Scope, Verb } from "../runtime/meta/resource.js";
 import type { JsonSchema, ResourceSchema } from "../runtime/meta/schema.js";
@@ -79,19 +80,8 @@ export function folderOf({ group, version }: GroupVersion): string {
 
 /** Orders by group, then as Kubernetes prefers versions: `v2`, `v1`, `v1beta1`, `v1alpha1`, others. */
 export function compareGroupVersions(a: GroupVersion, b: GroupVersion): number {
-  const rank = ({ version }: GroupVersion): number => {
-    const [, major, stage, minor = 0] = /^v(\d+)(?:(alpha|beta)(\d+))?$/.exec(version) ?? [];
-    if (major === undefined) return 0;
-    return (
-      (stage === "alpha" ? 1 : stage === "beta" ? 2 : 3) * 1e12 +
-      Number(major) * 1e6 +
-      Number(minor)
-    );
-  };
   return (
-    compareText(groupName(a.group), groupName(b.group)) ||
-    rank(b) - rank(a) ||
-    compareText(a.version, b.version)
+    compareText(groupName(a.group), groupName(b.group)) || byVersionPriority(a.version, b.version)
   );
 }
 

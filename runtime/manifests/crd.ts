@@ -2,7 +2,7 @@ import { dns1035Label, dnsSubdomain } from "../meta/names.js";
 import { type Fields, getField, isObject } from "../util/json.js";
 import type { ObjectMeta } from "../meta/object.js";
 import type { Scope } from "../meta/resource.js";
-import type { JsonSchema, ResourceSchema } from "../meta/schema.js";
+import type { JsonSchema, PrinterColumn, ResourceSchema } from "../meta/schema.js";
 import { keepUnknownFields, mismatch, readSchema, type Refuse } from "./crd-schema.js";
 import { InputError } from "../meta/reading/error.js";
 import { type Manifest, unrenderedTemplate } from "../meta/reading/parse.js";
@@ -35,6 +35,7 @@ export interface CrdVersion {
   schema: { openAPIV3Schema: JsonSchema };
   subresources?: { status?: object; scale?: NonNullable<ResourceSchema["scale"]> };
   selectableFields?: { jsonPath: string }[];
+  additionalPrinterColumns?: PrinterColumn[];
 }
 
 const label = dns1035Label.pattern;
@@ -191,9 +192,9 @@ export function readCrd(manifest: Manifest, onUnknown?: (path: Path) => void): C
   };
 }
 
-function currentColumn(column: Fields | null): Fields {
+function currentColumn(column: Fields | null): PrinterColumn {
   const { JSONPath: jsonPath, ...rest } = column ?? {};
-  return { ...rest, jsonPath };
+  return { ...rest, jsonPath } as PrinterColumn;
 }
 
 function currentConversion(conversion: Fields): Fields {

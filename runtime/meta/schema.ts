@@ -73,6 +73,18 @@ export interface ResourceSchema {
   scale?: { specReplicasPath: string; statusReplicasPath: string; labelSelectorPath?: string };
   /** The paths that field selectors take besides name and namespace (`spec.nodeName`). */
   selectableFields?: string[];
+  /** The columns that `kubectl get` shows for a custom resource. */
+  printerColumns?: PrinterColumn[];
+}
+
+/** One of a CRD's `additionalPrinterColumns`. */
+export interface PrinterColumn {
+  name: string;
+  type: string;
+  jsonPath: string;
+  format?: string;
+  description?: string;
+  priority?: number;
 }
 
 /** The `schemas` that a generated `fake.ts` exports. */

@@ -119,6 +119,7 @@ export function apiOn(base, namespace) {
     namespace,
     transcript,
     send,
+    watch,
     client,
     widgets: client("widgets"),
     gizmos: client("gizmos"),

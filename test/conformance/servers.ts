@@ -3,6 +3,7 @@ import { fileURLToPath } from "node:url";
 import { connect } from "kubeloom";
 import { schemas as builtIns } from "kubeloom/kubernetes/fake";
 import { FakeServer } from "kubeloom/testing";
+import { resourceSchemaOf } from "../../runtime/manifests/crd-resources.js";
 import { parseManifests, readCrd } from "../../runtime/manifests/index.js";
 
 export const crdFile = fileURLToPath(new URL("fixtures/crds.yaml", import.meta.url));
@@ -10,26 +11,8 @@ export const crdFile = fileURLToPath(new URL("fixtures/crds.yaml", import.meta.u
 /** What the generator would write for a file of CRDs, without the seconds that it takes to load. */
 export function schemasOf(file) {
   const crds = parseManifests(readFileSync(file), file).map(readCrd);
-  const resources = crds.flatMap(({ spec: { group, scope, names, versions } }) =>
-    versions.map(
-      ({ name, schema, subresources, selectableFields, storage, deprecationWarning }) => ({
-        ...names,
-        resource: {
-          group,
-          version: name,
-          kind: names.kind,
-          plural: names.plural,
-          scope,
-          subresources: Object.keys(subresources),
-        },
-        custom: true,
-        schema: schema.openAPIV3Schema,
-        scale: subresources.scale,
-        selectableFields: selectableFields?.map(({ jsonPath }) => jsonPath.slice(1)),
-        storage,
-        deprecationWarning,
-      }),
-    ),
+  const resources = crds.flatMap(({ spec }) =>
+    spec.versions.map((each) => resourceSchemaOf(spec, each)),
   );
   return { resources, definitions: {} };
 }

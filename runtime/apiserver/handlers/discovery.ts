@@ -1,3 +1,4 @@
+import { byVersionPriority } from "../../meta/versions.js";
 import { segmentsOf } from "../../transport/request-info.js";
 import type { HttpRequest, HttpResponse } from "../../transport/transport.js";
 import type { Fields } from "../../util/json.js";
@@ -21,16 +22,6 @@ export function describeSubresource(
   return { kind: kind.resource.kind, ...takes, verbs };
 }
 
-/** Stable versions come first, then betas, then alphas, each with the newest first, and then the rest. */
-function byPriority(a: string, b: string): number {
-  const rank = (version: string): number => {
-    const [, major, stage, minor = 0] = /^v(\d+)(?:(alpha|beta)(\d+))?$/.exec(version) ?? [];
-    const maturity = stage === undefined ? 3 : stage === "beta" ? 2 : 1;
-    return major === undefined ? 0 : maturity * 1e12 + Number(major) * 1e6 + Number(minor);
-  };
-  return rank(b) - rank(a) || compareText(a, b);
-}
-
 /** Answers a request that names no resource: for discovery, the version or health. */
 export function discover(api: Api, http: HttpRequest): HttpResponse {
   const path = `/${segmentsOf(http.path).join("/")}`;
@@ -46,7 +37,7 @@ export function discover(api: Api, http: HttpRequest): HttpResponse {
 function documentFor(http: HttpRequest, kinds: Kind[]): Fields | undefined {
   const kindsOf = (group: string): Kind[] => kinds.filter((each) => each.resource.group === group);
   const versionsOf = (group: string): string[] =>
-    [...new Set(kindsOf(group).map(({ resource }) => resource.version))].sort(byPriority);
+    [...new Set(kindsOf(group).map(({ resource }) => resource.version))].sort(byVersionPriority);
   const kindsAt = (group: string, version: string): Kind[] =>
     kindsOf(group)
       .filter(({ resource }) => resource.version === version)

@@ -40,6 +40,8 @@ export class Watch {
     const from = (this.#told = revisionOption(call));
     const lists = query.has("sendInitialEvents") ? isOn(query, "sendInitialEvents") : from === 0;
     this.stream.failOn(call.http.signal);
+    const unlink = onAbort(api.catalog.lifetimeOf(kind), () => this.stream.end());
+    onAbort(this.stream.ended, unlink);
     try {
       this.#reached = from > 0 && !lists ? from : await latestRevision(call, from);
       if (lists) {

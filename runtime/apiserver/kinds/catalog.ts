@@ -8,15 +8,34 @@ export class Catalog {
   readonly #byPlural = new Map<string, Kind>();
   readonly #byKind = new Map<string, Kind>();
   readonly #storageVersions = new Map<string, Kind>();
-  readonly #read = new WeakMap<UnknownObject, UnknownObject>();
+  readonly #lifetimes = new Map<string, AbortController>();
+  #read = new WeakMap<UnknownObject, UnknownObject>();
 
   /** Of two kinds for the same resource and version, the later one counts. */
   constructor(kinds: readonly Kind[]) {
-    for (const kind of kinds) {
-      this.#byPlural.set(`${kind.apiVersion} ${kind.resource.plural}`, kind);
-      this.#byKind.set(`${kind.apiVersion} ${kind.resource.kind}`, kind);
-      if (kind.source.custom && kind.source.storage) this.#storageVersions.set(kind.table, kind);
-    }
+    for (const kind of kinds) this.add(kind);
+  }
+
+  /** Takes in a kind. One that is not `served` has no endpoints, but objects may be stored at its version. */
+  add(kind: Kind, served = true): void {
+    if (served) this.#byPlural.set(`${kind.apiVersion} ${kind.resource.plural}`, kind);
+    this.#byKind.set(`${kind.apiVersion} ${kind.resource.kind}`, kind);
+    if (kind.source.custom && kind.source.storage) this.#storageVersions.set(kind.table, kind);
+  }
+
+  /** Stops serving every version of a resource. `of` still knows them, for what refers to their objects. */
+  remove(table: string): void {
+    for (const [id, kind] of this.#byPlural) if (kind.table === table) this.#byPlural.delete(id);
+    this.#read = new WeakMap();
+    this.#lifetimes.get(table)?.abort();
+    this.#lifetimes.delete(table);
+  }
+
+  /** Aborts when a kind that is now served is removed. */
+  lifetimeOf({ table }: Kind): AbortSignal {
+    const lifetime = this.#lifetimes.get(table) ?? new AbortController();
+    this.#lifetimes.set(table, lifetime);
+    return lifetime.signal;
   }
 
   get kinds(): Kind[] {

@@ -12,6 +12,7 @@ import type { UserInfo } from "../../webhook/review.js";
 import { namespaceLifecycle } from "./built-ins/namespaces.js";
 import { bind, evict } from "./built-ins/pods.js";
 import { strategyOf } from "./built-ins/strategies.js";
+import { serveCrds } from "./crds/serving.js";
 import { notSimulated } from "./not-simulated.js";
 
 /** Whom every request comes from. */
@@ -49,7 +50,10 @@ export class Cluster implements Api {
       );
     this.catalog = new Catalog(all.flatMap(kindsOf));
     this.checkNamespace = namespaceLifecycle(this.store, requireNamespaces);
-    this.admission = [{ mutate: async (target, write) => this.checkNamespace(target, write) }];
+    this.admission = [
+      { mutate: async (target, write) => this.checkNamespace(target, write) },
+      serveCrds(this.catalog, this.store),
+    ];
   }
 
   storageOf({ table }: Kind): Storage {

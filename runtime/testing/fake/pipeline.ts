@@ -10,6 +10,7 @@ import { NamespaceCleaner } from "./controllers/namespace-cleaner.js";
 import type { Exchange } from "./controls/action.js";
 import { Activity, realTurn } from "./controls/activity.js";
 import { Reactors } from "./controls/reactors.js";
+import { CrdController } from "./crds/controller.js";
 import { type Seed, seedObjects } from "./seed.js";
 
 /** Answers take no time, so a client in a loop would otherwise starve every timer, a test's deadline too. */
@@ -32,7 +33,8 @@ export class Pipeline {
 
   constructor(cluster: Cluster, garbageCollection: boolean) {
     this.#cluster = cluster;
-    for (const Controller of garbageCollection ? [GarbageCollector, NamespaceCleaner] : []) {
+    const collectors = garbageCollection ? [GarbageCollector, NamespaceCleaner] : [];
+    for (const Controller of [CrdController, ...collectors]) {
       const [controller, pending] = [new Controller(cluster), new Set<string>()];
       const enqueue = (id: string): unknown => this.#seeding || pending.add(id);
       cluster.store.listeners.add((change) => change && controller.observe(change, enqueue));

@@ -10,6 +10,8 @@ import { validate } from "../../apiserver/registry/validate.js";
 import { alreadyExists } from "../../apiserver/status.js";
 import { decodeJson } from "../../meta/decode.js";
 import type { Cluster } from "./cluster.js";
+import { CRD_TABLE, settledStatus, type StoredCrd } from "./crds/definition.js";
+import { crdsIn } from "./crds/serving.js";
 
 /** An object that a server starts with. It names its own `apiVersion` and `kind`. */
 export type Seed<T extends KubernetesObject = KubernetesObject> = KubernetesObject extends T
@@ -38,9 +40,11 @@ function isNamespace(seed: Seed | undefined): boolean {
 
 /** Stores objects as a create would, but with the status and server metadata that they have. */
 export function seedObjects(cluster: Cluster, seeds: readonly Seed[]): void {
-  // A namespace comes before its content, unless it is being deleted and would refuse it.
-  const rank = (seed: Seed): number =>
-    !isNamespace(seed) ? 0 : seed.metadata?.deletionTimestamp ? 1 : -1;
+  // A CRD or a namespace comes before its content, unless it is being deleted and would refuse it.
+  const rank = (seed: Seed): number => {
+    if (isNamespace(seed)) return seed.metadata?.deletionTimestamp ? 1 : -1;
+    return seed?.kind === "CustomResourceDefinition" ? -1 : 0;
+  };
   for (const [index, seed] of [...seeds.entries()].sort(([, a], [, b]) => rank(a) - rank(b))) {
     try {
       if (!isObject(seed)) throw new Error("it is not an object");
@@ -57,7 +61,8 @@ function plant(cluster: Cluster, seed: Fields, manager: string): void {
     throw new Error("it needs an apiVersion and a kind");
   }
   const kind = cluster.catalog.of({ apiVersion, kind: kindName });
-  if (!kind) throw new Error(`no ${kindName} of ${apiVersion} is among the server's schemas`);
+  if (!kind || !cluster.catalog.byPlural(apiVersion, kind.resource.plural))
+    throw new Error(`no ${kindName} of ${apiVersion} is among the server's schemas`);
 
   const unknown: string[] = [];
   const object = kind.type.decode(seed, unknown);
@@ -73,6 +78,8 @@ function plant(cluster: Cluster, seed: Fields, manager: string): void {
   if (seed.status !== undefined) created.status = object.status;
   created.metadata = { ...created.metadata, ...Object.fromEntries(kept) };
   validate(target, created);
+  if (kind.table === CRD_TABLE)
+    created.status = settledStatus(created as StoredCrd, crdsIn(cluster.store));
 
   const key = joinKey(target.namespace, created.metadata.name ?? "");
   const existing = cluster.store.get(kind.table, key);

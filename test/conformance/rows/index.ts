@@ -1,5 +1,6 @@
 import apply from "./apply.js";
 import builtIns from "./built-ins.js";
+import crds from "./crds.js";
 import create from "./create.js";
 import deletion from "./delete.js";
 import discovery from "./discovery.js";
@@ -26,6 +27,7 @@ const areas = {
   builtIns,
   kinds,
   malformed,
+  crds,
 };
 
 export const rows = Object.entries(areas)

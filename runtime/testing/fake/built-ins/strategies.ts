@@ -19,6 +19,7 @@ import { isEmpty, valueAt, withValueAt } from "../../../schema/json.js";
 import { configKey, dns1035Label, dnsLabel, pathSegment } from "../../../meta/names.js";
 import { fillDefaults } from "../../../schema/built-in-defaults/defaults.js";
 import { builtInDefaults } from "../../../schema/built-in-defaults/index.js";
+import { customResourceDefinitions } from "../crds/strategy.js";
 import { notSimulated } from "../not-simulated.js";
 import { namespaces } from "./namespaces.js";
 import { hasEnded } from "./pods.js";
@@ -256,7 +257,7 @@ const builtInStrategies: Readonly<Record<string, Strategy>> = {
     nameRule: pathSegment,
     subresources: { approval: { field: ["status", "conditions"] } },
   },
-  "customresourcedefinitions.apiextensions.k8s.io": { ...ofSpec, ...versioned, ...statusOnly },
+  "customresourcedefinitions.apiextensions.k8s.io": customResourceDefinitions,
   "events.events.k8s.io": events,
   "flowschemas.flowcontrol.apiserver.k8s.io": { ...ofSpec, ...statusOnly },
   "prioritylevelconfigurations.flowcontrol.apiserver.k8s.io": { ...ofSpec, ...statusOnly },

@@ -13,10 +13,15 @@ export interface ClusterController {
   sync(id: string): Promise<void>;
 }
 
-/** Changes one field of an object, as the controller manager. */
-export async function edit(target: Target, path: readonly string[], value: unknown): Promise<void> {
+/** Changes one field of an object, as the controller manager unless another is named. */
+export async function edit(
+  target: Target,
+  path: readonly string[],
+  value: unknown,
+  manager = "kube-controller-manager",
+): Promise<void> {
   const projection = wholeObject(target);
-  const writer = projection.writer("kube-controller-manager");
+  const writer = projection.writer(manager);
   await updateObject(target, projection, await load(target), (live) =>
     recordUpdate(writer, live, projection.type.decode(withValueAt(live, path, value))),
   );
