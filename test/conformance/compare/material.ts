@@ -52,10 +52,13 @@ export async function readMaterial(folder, isWanted, builtInOnly) {
   const used = manifests.filter(
     (each) => !builtInOnly && isCrd(each) && isUsed(each.object.spec ?? {}),
   );
-  // No webhook runs here, and descriptions would only take time to install.
-  const crds = [...new Map(used.map(readCrd).map((crd) => [crd.metadata.name, crd])).values()].map(
-    (crd) => without("description", { ...crd, spec: { ...crd.spec, conversion: undefined } }),
-  );
+  const byName = new Map(used.map(readCrd).map((crd) => [crd.metadata.name, crd]));
+  // No webhook runs here, labels may be a chart's templates, and descriptions only take time.
+  const crds = [...byName.values()].map(({ metadata: { name, annotations }, spec, ...type }) => ({
+    ...type,
+    metadata: { name, annotations },
+    spec: without("description", { ...spec, conversion: undefined }),
+  }));
   const schemas = crds.length > 0 ? [builtIns, await generatedSchemas(crds)] : [builtIns];
 
   const kinds = new Map(
