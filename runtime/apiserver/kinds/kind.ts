@@ -47,6 +47,11 @@ export class Kind {
     return (this.#type ??= objectType(id, source.schema, this.#definitions, strategy.setDefaults));
   }
 
+  /** The same kind with some other rules. */
+  with(changes: Strategy): Kind {
+    return new Kind(this.source, this.#definitions, { ...this.strategy, ...changes });
+  }
+
   /** The rules of a subresource, if it has one of that name. */
   subresource(name: string): SubresourceRules | undefined {
     if (!this.resource.subresources?.includes(name)) return undefined;
@@ -59,8 +64,8 @@ export class Kind {
   convert(object: UnknownObject): UnknownObject {
     const { apiVersion, source, strategy } = this;
     if (object.apiVersion === apiVersion) return object;
-    const converted =
-      strategy.convert?.(object, this.type) ?? prune({ ...object, apiVersion }, source.schema, []);
-    return sorted(converted) as UnknownObject;
+    const converted = strategy.convert?.(object, this.type) ?? { ...object, apiVersion };
+    const isFinal = strategy.convert && !source.custom;
+    return sorted(isFinal ? converted : prune(converted, source.schema, [])) as UnknownObject;
   }
 }

@@ -3,10 +3,10 @@ import { deepEqual, type Fields } from "../../util/json.js";
 import type { UnknownObject } from "../../meta/object.js";
 import { timestamp } from "../../meta/time.js";
 import type { Target } from "../api.js";
+import type { Kind } from "../kinds/kind.js";
 import { badRequest, StatusError, unexplained } from "../status.js";
 import { isEmpty, valueAt } from "../../schema/json.js";
 import type { ObjectType } from "../../schema/object-type.js";
-import type { SchemaNode } from "../../schema/schema-node.js";
 import { type Changes, compare } from "../../schema/fields/compare.js";
 import {
   describePaths,
@@ -34,8 +34,8 @@ export interface Writer {
   readonly subresource: string;
   /** What this endpoint cannot change, and so gives to nobody. */
   readonly ignored: FieldSet;
-  /** The schema of the resource at another version. */
-  readonly nodeAt?: (apiVersion: string) => SchemaNode | undefined;
+  /** The resource at another version. */
+  readonly kindAt?: (apiVersion: string) => Kind | undefined;
   /** The owners at other versions cannot be read at this one, and are forgotten. */
   readonly forgetsOtherVersions?: boolean;
 }
@@ -50,9 +50,9 @@ export function writerFor({ api, kind, subresource }: Target, manager: string): 
     const fixed = (strategy.metadataFixedInStatus ?? []).map((name) => ["metadata", name]);
     ignored = setOf([["spec"], ...fixed]);
   }
-  const nodeAt = (apiVersion: string): SchemaNode | undefined =>
-    type.custom ? api.catalog.byPlural(apiVersion, resource.plural)?.type.node : undefined;
-  return { type, manager, subresource, ignored, nodeAt, forgetsOtherVersions: "table" in strategy };
+  const kindAt = (apiVersion: string): Kind | undefined =>
+    type.custom ? api.catalog.byPlural(apiVersion, resource.plural) : undefined;
+  return { type, manager, subresource, ignored, kindAt, forgetsOtherVersions: "table" in strategy };
 }
 
 const SERVER_METADATA =
@@ -67,6 +67,31 @@ const NEVER_OWNED = setOf([
 function changesBy({ type, ignored }: Writer, live: UnknownObject, next: UnknownObject): Changes {
   const { written, removed } = compare(live, next, type.node);
   return { written: withoutSubtrees(written, ignored), removed: withoutSubtrees(removed, ignored) };
+}
+
+/** The writer as it would be at a version. Only a converter can give a field another path there. */
+function writerAt(writer: Writer, apiVersion: string): Writer {
+  const kind = apiVersion === writer.type.apiVersion ? undefined : writer.kindAt?.(apiVersion);
+  return kind?.strategy.convert ? { ...writer, type: kind.type } : writer;
+}
+
+/** An object as a writer sees it, which is without pruning. */
+function seenBy({ type, kindAt }: Writer, object: UnknownObject): UnknownObject {
+  if (object.apiVersion === type.apiVersion) return object;
+  return kindAt?.(type.apiVersion)?.strategy.convert?.(object, type) ?? object;
+}
+
+/** What a write changes, in the paths of each owner's version. */
+function changesFor(
+  writer: Writer,
+  live: UnknownObject,
+  next: UnknownObject,
+): (apiVersion: string) => Changes {
+  const own = changesBy(writer, live, next);
+  return (apiVersion) => {
+    const other = writerAt(writer, apiVersion);
+    return other === writer ? own : changesBy(other, seenBy(other, live), seenBy(other, next));
+  };
 }
 
 function ownerFor(writer: Writer, operation: Owner["operation"], written: FieldSet): Owner {
@@ -87,17 +112,19 @@ function ownerFor(writer: Writer, operation: Owner["operation"], written: FieldS
  * lacks, or a repeated key, makes an apply fail, and any other write forget all owners.
  */
 function misfitsElsewhere(
-  { type, nodeAt }: Writer,
+  writer: Writer,
   owners: Owner[],
-  ...objects: unknown[]
+  ...objects: (UnknownObject | undefined)[]
 ): string[] {
   const others = owners
     .map(({ apiVersion }) => apiVersion)
-    .filter((each) => each !== type.apiVersion);
+    .filter((each) => each !== writer.type.apiVersion);
   if (others.length === 0) return others;
-  const nodes = [...new Set(others)].flatMap((apiVersion) => nodeAt?.(apiVersion) ?? []);
-  const faults = nodes.flatMap((node) =>
-    objects.flatMap((each) => misfits(each ?? null, node, false)),
+  const types = [...new Set(others)].flatMap((each) => writer.kindAt?.(each)?.type ?? []);
+  const faults = types.flatMap((type) =>
+    objects.flatMap((each) =>
+      misfits(each ? seenBy({ ...writer, type }, each) : null, type.node, false),
+    ),
   );
   return [...new Set(faults)];
 }
@@ -106,9 +133,39 @@ function readable({ type, forgetsOtherVersions }: Writer, owners: Owner[]): Owne
   return owners.filter(({ apiVersion }) => !forgetsOtherVersions || apiVersion === type.apiVersion);
 }
 
-function disown(owners: Owner[], { written, removed }: Changes): Owner[] {
-  const lost = union(written, removed);
-  return owners.map((owner) => ({ ...owner, fields: difference(owner.fields, lost) }));
+function disown(owners: Owner[], changesAt: (apiVersion: string) => Changes): Owner[] {
+  return owners.map((owner) => {
+    const { written, removed } = changesAt(owner.apiVersion);
+    return { ...owner, fields: difference(owner.fields, union(written, removed)) };
+  });
+}
+
+/** An object without what `last` applied, other than what one of `owners` has now. */
+function withoutDropped(
+  writer: Writer,
+  merged: UnknownObject,
+  last: Owner,
+  owners: Owner[],
+): UnknownObject {
+  const then = writerAt(writer, last.apiVersion);
+  const whole = seenBy(then, merged);
+  const fieldsThen = ({ apiVersion, fields }: Owner): FieldSet => {
+    const theirs = writerAt(writer, apiVersion);
+    if (theirs.type === then.type) return fields;
+    // At another version, an owner has whatever would change there if its fields went.
+    const [object, { node }] = [seenBy(theirs, merged), theirs.type];
+    const theirOwn = difference(fields, NEVER_OWNED);
+    const rest = removeDropped(
+      object,
+      node,
+      theirOwn,
+      difference(fieldsOf(object, node), theirOwn),
+    );
+    const { written, removed } = changesBy(then, whole, seenBy(then, rest as UnknownObject));
+    return union(written, removed);
+  };
+  const owned = owners.reduce<FieldSet>((all, each) => union(all, fieldsThen(each)), undefined);
+  return seenBy(writer, removeDropped(whole, then.type.node, last.fields, owned) as UnknownObject);
 }
 
 /** An object that is created, replaced or patched, with what changed given to the writer. */
@@ -130,9 +187,9 @@ export function recordUpdate(
   )
     return withOwners(next, []);
 
-  const changes = changesBy(writer, live ?? writer.type.zero, next);
-  const self = ownerFor(writer, "Update", changes.written);
-  owners = disown(readable(writer, owners), changes);
+  const changesAt = changesFor(writer, live ?? writer.type.zero, next);
+  const self = ownerFor(writer, "Update", changesAt(writer.type.apiVersion).written);
+  owners = disown(readable(writer, owners), changesAt);
   const earlier = self.fields && owners.find((owner) => isSameOwner(owner, self));
   const merged = { ...self, fields: union(self.fields, earlier?.fields) };
   return withOwners(next, capUpdaters([...owners.filter((owner) => owner !== earlier), merged]));
@@ -158,17 +215,18 @@ export function applyConfiguration(
   const self = ownerFor(writer, "Apply", applied);
   const last = owners.find((owner) => isSameOwner(owner, self));
   const others = readable(writer, owners).filter((owner) => owner !== last);
-  const owned = others.reduce((all, owner) => union(all, owner.fields), applied);
   const merged = merge(live, configuration, type.node) as UnknownObject;
   const faults = misfitsElsewhere(writer, owners, live, merged);
   if (faults.length > 0) throw unexplained(listFaults(faults));
-  const result = removeDropped(merged, type.node, last?.fields, owned) as UnknownObject;
+  const result = last
+    ? withoutDropped(writer, merged, last, [{ ...self, fields: applied }, ...others])
+    : merged;
   const next = { ...result, metadata: result.metadata ?? {} };
 
-  const changes = changesBy(writer, live, next);
-  if (!force) refuseConflicts(others, changes.written);
+  const changesAt = changesFor(writer, live, next);
+  if (!force) refuseConflicts(others, changesAt);
   const time = deepEqual(live, next) ? last?.time : self.time;
-  return withOwners(next, [...disown(others, changes), { ...self, time }]);
+  return withOwners(next, [...disown(others, changesAt), { ...self, time }]);
 }
 
 function checkConfiguration(type: ObjectType, configuration: Fields): void {
@@ -194,11 +252,11 @@ function listFaults(faults: string[]): string {
   return faults.length > 1 ? ["errors:", ...faults].join("\n  ") : faults.join();
 }
 
-function refuseConflicts(owners: Owner[], written: FieldSet): void {
+function refuseConflicts(owners: Owner[], changesAt: (apiVersion: string) => Changes): void {
   const clashes = owners
     .map((owner) => ({
       who: describeOwner(owner),
-      paths: describePaths(intersection(owner.fields, written)),
+      paths: describePaths(intersection(owner.fields, changesAt(owner.apiVersion).written)),
     }))
     .filter(({ paths }) => paths.length > 0)
     .sort((a, b) => compareText(a.who, b.who));

@@ -1,27 +1,51 @@
 import type { Admission, Api, Handler, Target, Write } from "../../apiserver/api.js";
 import { Catalog } from "../../apiserver/kinds/catalog.js";
 import { Kind } from "../../apiserver/kinds/kind.js";
+import { approve } from "../../apiserver/registry/admission.js";
 import type { Route } from "../../apiserver/request.js";
 import { StatusError } from "../../apiserver/status.js";
 import { MemoryStore } from "../../apiserver/storage/memory.js";
 import type { Storage } from "../../apiserver/storage/storage.js";
-import { getField } from "../../util/json.js";
+import { getField, isObject } from "../../util/json.js";
 import type { UnknownObject } from "../../meta/object.js";
 import type { Schemas } from "../../meta/schema.js";
 import type { UserInfo } from "../../webhook/review.js";
+import type { Webhooks } from "../../webhook/webhooks.js";
 import { namespaceLifecycle } from "./built-ins/namespaces.js";
 import { bind, evict } from "./built-ins/pods.js";
 import { strategyOf } from "./built-ins/strategies.js";
 import { serveCrds } from "./crds/serving.js";
 import { notSimulated } from "./not-simulated.js";
+import { Turn } from "./turn.js";
+import { WebhookAdmission } from "./webhooks/admission.js";
+import { withConversion } from "./webhooks/conversion.js";
 
-/** Whom every request comes from. */
-export const ADMIN: UserInfo = { username: "admin", groups: ["system:masters"] };
+/** Whom a request comes from, unless its connection has rules. */
+export const ADMIN: UserInfo = {
+  username: "admin",
+  groups: ["system:masters", "system:authenticated"],
+};
+
+const CONTROLLER_MANAGER: UserInfo = {
+  username: "system:kube-controller-manager",
+  groups: ["system:authenticated"],
+};
 
 const HANDLERS: Readonly<Record<string, Handler>> = {
-  "pods/binding": bind,
-  "pods/eviction": evict,
+  "pods/binding": admitted(bind),
+  "pods/eviction": admitted(evict),
 };
+
+/** Puts the body of a create before admission, as for any other. */
+function admitted(handler: Handler): Handler {
+  return async (call) => {
+    let object = { metadata: {}, ...(isObject(call.body) && call.body) } as UnknownObject;
+    for (const each of call.api.admission)
+      object = (await each.mutate?.(call, { operation: "CREATE", object })) ?? object;
+    await approve(call, { operation: "CREATE", object });
+    return handler({ ...call, body: object });
+  };
+}
 
 const kindsBySchemas = new WeakMap<Schemas, Kind[]>();
 
@@ -37,22 +61,31 @@ function kindsOf(schemas: Schemas): Kind[] {
 export class Cluster implements Api {
   readonly catalog: Catalog;
   readonly store = new MemoryStore();
+  readonly turn = new Turn();
   /** The admission that seeds go through too. */
   readonly checkNamespace: (target: Target, write: Write) => void;
   readonly admission: readonly Admission[];
   readonly notImplemented = notSimulated;
   readonly #storages = new Map<string, Storage>();
 
-  constructor(all: readonly Schemas[], requireNamespaces: boolean) {
+  constructor(all: readonly Schemas[], requireNamespaces: boolean, webhooks?: Webhooks) {
     if (!Array.isArray(all) || !all.every((schemas) => Array.isArray(schemas?.resources)))
       throw new TypeError(
         "FakeServer's `schemas` must list the `schemas` of generated fake.ts files",
       );
-    this.catalog = new Catalog(all.flatMap(kindsOf));
+    if (webhooks && !(webhooks.hooks instanceof Map))
+      throw new TypeError('FakeServer\'s `webhooks` must be a Webhooks of "kubeloom/webhook"');
+    const converting = (kind: Kind): Kind => withConversion(kind, webhooks);
+    this.catalog = new Catalog(all.flatMap(kindsOf).map(converting));
     this.checkNamespace = namespaceLifecycle(this.store, requireNamespaces);
     this.admission = [
-      { mutate: async (target, write) => this.checkNamespace(target, write) },
-      serveCrds(this.catalog, this.store),
+      // A pod can be evicted from a namespace that is being deleted.
+      {
+        mutate: async (target, write) =>
+          void (target.subresource || this.checkNamespace(target, write)),
+      },
+      serveCrds(this.catalog, this.store, converting),
+      ...(webhooks ? [new WebhookAdmission(webhooks, this.store, this.turn)] : []),
     ];
   }
 
@@ -78,7 +111,7 @@ export class Cluster implements Api {
   targetOf(object: UnknownObject, subresource = ""): Target {
     const { name = "", namespace = "" } = object.metadata;
     const kind = this.catalog.of(object) as Kind;
-    const request = { api: this, user: ADMIN, dryRun: false, warnings: [] };
+    const request = { api: this, user: CONTROLLER_MANAGER, dryRun: false, warnings: [] };
     return { ...request, kind, namespace, name, subresource };
   }
 }

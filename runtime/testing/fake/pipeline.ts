@@ -5,13 +5,10 @@ import type { HttpRequest, HttpResponse } from "../../transport/transport.js";
 import { onAbort } from "../../util/signals.js";
 import { ADMIN, type Cluster } from "./cluster.js";
 import type { ClusterController } from "./controllers/controller.js";
-import { GarbageCollector } from "./controllers/garbage-collector.js";
-import { NamespaceCleaner } from "./controllers/namespace-cleaner.js";
+import { ControllerManager } from "./controllers/manager.js";
 import type { Exchange } from "./controls/action.js";
 import { Activity, realTurn } from "./controls/activity.js";
 import { Reactors } from "./controls/reactors.js";
-import { CrdController } from "./crds/controller.js";
-import { type Seed, seedObjects } from "./seed.js";
 
 /** Answers take no time, so a client in a loop would otherwise starve every timer, a test's deadline too. */
 const REQUESTS_PER_TURN = 1000;
@@ -24,32 +21,12 @@ export class Pipeline {
   /** The open watches, with the requests that opened them. */
   readonly watches = new Map<Watch, Exchange>();
   readonly #cluster: Cluster;
-  /** The cluster's own controllers, each with the ids that it has yet to look at. */
-  readonly #controllers = new Map<ClusterController, Set<string>>();
-  /** Requests are served one at a time and in order, so that a test has one outcome. */
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly controllers: ControllerManager;
   #requests = 0;
-  #seeding = false;
 
-  constructor(cluster: Cluster, garbageCollection: boolean) {
+  constructor(cluster: Cluster, controllers: readonly ClusterController[]) {
     this.#cluster = cluster;
-    const collectors = garbageCollection ? [GarbageCollector, NamespaceCleaner] : [];
-    for (const Controller of [CrdController, ...collectors]) {
-      const [controller, pending] = [new Controller(cluster), new Set<string>()];
-      const enqueue = (id: string): unknown => this.#seeding || pending.add(id);
-      cluster.store.listeners.add((change) => change && controller.observe(change, enqueue));
-      this.#controllers.set(controller, pending);
-    }
-  }
-
-  /** The controllers take seeds as they are, however dangling their references. */
-  seed(objects: readonly Seed[]): void {
-    this.#seeding = true;
-    try {
-      seedObjects(this.#cluster, objects);
-    } finally {
-      this.#seeding = false;
-    }
+    this.controllers = new ControllerManager(cluster.store, controllers);
   }
 
   /** Answers a request that came over a connection, which `closed` aborts with. */
@@ -66,11 +43,7 @@ export class Pipeline {
       const reacts = request.route && !this.reactors.isEmpty;
       let response = reacts ? await this.reactors.run(http, closed) : undefined;
       checkOpen(http, closed);
-      if (!response) {
-        const served = this.#turn.then(() => this.#serve(request, exchange, closed));
-        this.#turn = served.catch(() => {});
-        response = await served;
-      }
+      response ??= await this.#cluster.turn.run(() => this.#serve(request, exchange, closed));
       exchange.code = response.status;
       return response;
     } finally {
@@ -90,20 +63,9 @@ export class Pipeline {
       onAbort(watch.stream.ended, () => this.watches.delete(watch));
       watch.stream.failOn(closed);
     }
-    await this.#settle();
+    if (request.http.method !== "GET") this.controllers.retryRefused();
+    await this.controllers.settle();
     return response;
-  }
-
-  /** Runs the controllers until none has anything left to look at. */
-  async #settle(): Promise<void> {
-    for (const [controller, pending] of this.#controllers) {
-      if (pending.size === 0) continue;
-      for (const id of pending) {
-        pending.delete(id);
-        await controller.sync(id);
-      }
-      return this.#settle();
-    }
   }
 }
 

@@ -5,13 +5,17 @@ import { checkOptions, type OptionNames } from "../../util/options.js";
 import { LinkedAbort } from "../../util/signals.js";
 import type { Stored } from "../../meta/views.js";
 import type { HttpRequest, HttpResponse, Transport } from "../../transport/transport.js";
+import type { Webhooks } from "../../webhook/webhooks.js";
 import { type Action, type ActionMatch, actionOf, matcher } from "./controls/action.js";
 import type { Reaction } from "./controls/reactors.js";
 import { decodeJson } from "../../meta/decode.js";
 import { stringifyJson } from "../../meta/encode.js";
 import { Cluster } from "./cluster.js";
+import { GarbageCollector } from "./controllers/garbage-collector.js";
+import { NamespaceCleaner } from "./controllers/namespace-cleaner.js";
+import { CrdController } from "./crds/controller.js";
 import { Pipeline } from "./pipeline.js";
-import { type Seed, seedNamespaces } from "./seed.js";
+import { type Seed, seedNamespaces, seedObjects } from "./seed.js";
 
 /** How a fake server behaves. */
 export interface FakeOptions {
@@ -22,6 +26,8 @@ export interface FakeOptions {
   garbageCollection?: boolean | undefined;
   /** Refuses to create anything in a namespace that has no Namespace object. Off by default. */
   requireNamespaces?: boolean | undefined;
+  /** Admission and conversion handlers, which it calls as a cluster would under their configuration. */
+  webhooks?: Webhooks | undefined;
 }
 
 /** What a `FakeServer` serves and starts with. */
@@ -37,6 +43,7 @@ const OPTIONS: OptionNames<FakeServerOptions> = {
   objects: true,
   garbageCollection: true,
   requireNamespaces: true,
+  webhooks: true,
 };
 
 const QUIET_TIMEOUT_MS = 4000;
@@ -51,8 +58,13 @@ export class FakeServer implements Transport {
   constructor(options: FakeServerOptions) {
     checkOptions("FakeServer", options, OPTIONS);
     const { schemas, objects = [], garbageCollection = true, requireNamespaces = false } = options;
-    this.#cluster = new Cluster(schemas, requireNamespaces);
-    this.#pipeline = new Pipeline(this.#cluster, garbageCollection);
+    this.#cluster = new Cluster(schemas, requireNamespaces, options.webhooks);
+    const kinds = [
+      CrdController,
+      ...(garbageCollection ? [GarbageCollector, NamespaceCleaner] : []),
+    ];
+    const controllers = kinds.map((Controller) => new Controller(this.#cluster));
+    this.#pipeline = new Pipeline(this.#cluster, controllers);
     seedNamespaces(this.#cluster, objects);
     this.seed(objects);
   }
@@ -78,7 +90,7 @@ export class FakeServer implements Transport {
    * and timestamps. It throws on one that is invalid or has an unknown field.
    */
   seed(objects: readonly Seed[]): void {
-    this.#pipeline.seed(objects);
+    this.#pipeline.controllers.ignoring(() => seedObjects(this.#cluster, objects));
   }
 
   /** Copies of a resource's objects in all namespaces, read without a request. */

@@ -3,12 +3,10 @@ import type { KubernetesObject, UnknownObject } from "../../meta/object.js";
 import { apiVersionOf, type ObjectOf, type Resource } from "../../meta/resource.js";
 import type { Status } from "../../meta/status.js";
 import type { DeepReadonly, Input } from "../../meta/views.js";
-import { Admission } from "../../webhook/admission.js";
 import type { PatchOperation } from "../../webhook/draft.js";
-import type { AdmissionHook } from "../../webhook/hooks.js";
 import type { AdmissionRequest, Operation, UserInfo } from "../../webhook/review.js";
 import type { Webhooks } from "../../webhook/webhooks.js";
-import { versionSentTo } from "./matching.js";
+import { Dispatch } from "./dispatch.js";
 import { conversionOf, converted, sent } from "./wire.js";
 
 /** The circumstances of a request. */
@@ -89,49 +87,15 @@ export class WebhookTester {
   }
 
   async #admit<T>(given: AdmissionRequest): Promise<AdmissionResult<T>> {
-    let request = sent(given);
-    const patch: PatchOperation[] = [];
-    const warnings: string[] = [];
-    let status: Status | undefined;
-
-    for (const hook of this.#hooksInOrder()) {
-      const version = versionSentTo(hook, request);
-      if (version === undefined) continue;
-      const admission = new Admission(hook, this.#atVersion(request, version), this.#logger);
-      const response = await admission.decide();
-      warnings.push(...(response.warnings ?? []));
-      status ??= response.status;
-      if (status && hook.mutating) break;
-      if (!response.patch || !admission.draft) continue;
-      patch.push(...sent(admission.draft.changes()));
-      const apiVersion = apiVersionOf(request.kind);
-      request = {
-        ...request,
-        object: converted(this.#webhooks, admission.draft.value, apiVersion),
-      };
-    }
+    const dispatch = new Dispatch(this.#webhooks, sent(given), {
+      logger: this.#logger,
+      convert: (object, apiVersion) => converted(this.#webhooks, object, apiVersion),
+    });
+    await dispatch.mutate();
+    if (!dispatch.denial) await dispatch.validate();
+    const { request, patch, warnings, denial } = dispatch;
     const object = (request.object ?? request.oldObject ?? undefined) as T;
-    return { allowed: !status, object, patch, warnings, status };
-  }
-
-  #hooksInOrder(): AdmissionHook[] {
-    const hooks = [...this.#webhooks.hooks.values()].filter((hook) => hook.type === "admission");
-    return hooks.sort((a, b) => Number(b.mutating) - Number(a.mutating));
-  }
-
-  #atVersion(request: AdmissionRequest, version: string): AdmissionRequest {
-    const { kind, resource } = request;
-    if (version === resource.version) return sent(request);
-    const apiVersion = apiVersionOf({ group: kind.group, version });
-    const convert = (object: unknown): UnknownObject | null =>
-      object ? converted(this.#webhooks, object as UnknownObject, apiVersion) : null;
-    return {
-      ...request,
-      kind: { ...kind, version },
-      resource: { ...resource, version },
-      object: convert(request.object),
-      oldObject: convert(request.oldObject),
-    };
+    return { allowed: !denial, object, patch, warnings, status: denial?.status };
   }
 }
 

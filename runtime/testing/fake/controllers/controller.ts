@@ -6,10 +6,11 @@ import { updateObject } from "../../../apiserver/registry/update.js";
 import type { TableChange } from "../../../apiserver/storage/memory.js";
 import { withValueAt } from "../../../schema/json.js";
 
-/** One of the cluster's own controllers. No request is served while it works. */
+/** One of the cluster's own controllers. Requests are served only while it waits for a webhook. */
 export interface ClusterController {
   /** Sees every write, and calls `enqueue` with the ids of what needs a look. */
   observe(change: TableChange, enqueue: (id: string) => void): void;
+  /** It is run again after a write that lost a race or was refused. */
   sync(id: string): Promise<void>;
 }
 

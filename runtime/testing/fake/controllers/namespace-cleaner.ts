@@ -27,9 +27,14 @@ export class NamespaceCleaner implements ClusterController {
     const namespace = store.get("namespaces", name);
     if (!namespace) return;
     if (!this.#swept.has(namespace)) {
+      const refusals: unknown[] = [];
+      for (const object of store.contentOf(name).flatMap((objects) => [...objects.values()])) {
+        await deleteObject(cluster.targetOf(object), { propagationPolicy: "Background" }).catch(
+          (error: unknown) => refusals.push(error),
+        );
+      }
+      if (refusals.length > 0) throw refusals[0];
       this.#swept.add(namespace);
-      for (const object of store.contentOf(name).flatMap((objects) => [...objects.values()]))
-        await deleteObject(cluster.targetOf(object), { propagationPolicy: "Background" });
     }
     if (store.contentOf(name).length > 0) return;
     const rest = namespaceFinalizers(namespace).filter((finalizer) => finalizer !== "kubernetes");

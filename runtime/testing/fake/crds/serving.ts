@@ -23,7 +23,11 @@ function servedSpec(crd: StoredCrd | undefined): StoredCrd["spec"] | undefined {
 }
 
 /** Keeps a catalog serving the established CRDs in a store. The result refuses new objects of a deleted CRD. */
-export function serveCrds(catalog: Catalog, store: MemoryStore): Admission {
+export function serveCrds(
+  catalog: Catalog,
+  store: MemoryStore,
+  adapt: (kind: Kind) => Kind,
+): Admission {
   store.listeners.add((change) => {
     if (change?.table !== CRD_TABLE || isShadowed(catalog, change.key)) return;
     const [before, spec] = [change.before, change.after].map((crd) => servedSpec(crd as StoredCrd));
@@ -31,7 +35,7 @@ export function serveCrds(catalog: Catalog, store: MemoryStore): Admission {
     catalog.remove(change.key);
     for (const version of spec?.versions ?? []) {
       const source = resourceSchemaOf(spec as StoredCrd["spec"], version);
-      catalog.add(new Kind(source, {}, customStrategy), version.served);
+      catalog.add(adapt(new Kind(source, {}, customStrategy)), version.served);
     }
   });
   return {
