@@ -1,4 +1,5 @@
 import { describeField } from "../../runtime/manifests/crd.js";
+import { toolSettings } from "../../runtime/manifests/files.js";
 import {
   type Path,
   InputError,
@@ -21,9 +22,6 @@ const downloadsAtOnce = 8;
 
 /** What any part of a CRD or of an OpenAPI document is likely to say. */
 const ownWords = /kind"?:\s*["']?CustomResourceDefinition|openAPIV3Schema|"openapi"/;
-
-/** The files of TypeScript's tools, whose JSON may have comments. */
-const toolSettings = /(^|[\\/])([jt]sconfig[^\\/]*|biome|deno|turbo|typedoc|api-extractor)\.json$/;
 
 /** The manifests of each input in turn. Later inputs are fetched while an earlier one is parsed. */
 async function* manifestsOf(

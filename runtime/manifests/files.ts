@@ -2,6 +2,10 @@ import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { InputError } from "../meta/reading/error.js";
 
+/** The files of TypeScript's tools, whose JSON may have comments. */
+export const toolSettings =
+  /(^|[\\/])([jt]sconfig[^\\/]*|biome|deno|turbo|typedoc|api-extractor)\.json$/;
+
 /**
  * The absolute paths that a file, a folder or a glob stands for, in order. A folder gives the YAML
  * and JSON files at any depth, outside hidden folders and `node_modules`.

@@ -1,5 +1,6 @@
 import { createHash, createHmac, scryptSync } from "node:crypto";
 import { type Fields, isObject } from "../util/json.js";
+import { isSecret, withoutStringData } from "./secret.js";
 
 const MAX_DEPTH = 1000;
 
@@ -33,7 +34,7 @@ function textOf(value: unknown, depth: number): string {
   const { apiVersion, kind, metadata, status: _status, ...content } = fields;
   if (typeof apiVersion !== "string" || typeof kind !== "string" || !isObject(metadata))
     return fieldsText(fields, depth);
-  if (apiVersion === "v1" && kind === "Secret") return secretText(content, metadata, depth);
+  if (isSecret(fields)) return secretText(content, metadata, depth);
   if (apiVersion === "v1" && kind === "ConfigMap")
     return `ConfigMap${textOf([content.data ?? {}, content.binaryData ?? {}], depth)}`;
   return fieldsText({ kind, ...content }, depth);
@@ -48,11 +49,9 @@ function fieldsText(fields: Fields, depth: number): string {
 }
 
 /** Whoever can read pods sees the checksum, and a plain hash would let them try passwords against it. */
-function secretText({ data, stringData }: Fields, { uid, name }: Fields, depth: number): string {
-  const written = Object.entries(stringData ?? {})
-    .filter(([, text]) => text !== undefined)
-    .map(([key, text]) => [key, Buffer.from(String(text)).toString("base64")] as const);
-  const text = fieldsText({ ...(data as Fields), ...Object.fromEntries(written) }, depth);
+function secretText(secret: Fields, { uid, name }: Fields, depth: number): string {
+  const { data, stringData } = withoutStringData(secret);
+  const text = fieldsText({ ...(data as Fields), ...(stringData as Fields) }, depth);
   // The uid is random, and no pod shows it. Without one, all that can be done is to make guesses slow.
   const digest =
     typeof uid === "string" && uid !== ""

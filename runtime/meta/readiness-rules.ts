@@ -182,7 +182,7 @@ function job(object: Observed): Readiness {
 
 function definition(object: Observed): Readiness {
   const clash = conditionOf(object, "NamesAccepted", "False");
-  if (clash) return failed(`Its names were not accepted: ${clash.message}`);
+  if (clash) return failed(`Its names clash: ${clash.message}`);
   const established = conditionOf(object, "Established");
   if (established?.status === "True") return READY;
   if (established?.status === "False" && established.reason !== "Installing")

@@ -9,7 +9,7 @@ import {
   READY,
   RULES,
 } from "./readiness-rules.js";
-import { groupOf } from "./resource.js";
+import { groupOf, type Resource } from "./resource.js";
 
 export type { Readiness };
 
@@ -52,6 +52,11 @@ export function readiness<T extends Judged>(object: T): Readiness {
   return !summary || summary.status === "True"
     ? READY
     : progressing(`Waiting for the condition ${explain(summary)}`);
+}
+
+/** Whether a custom resource can have a status and has none yet, which `readiness` cannot tell from having nothing to report. */
+export function awaitsStatus({ subresources }: Resource, object: object): boolean {
+  return !!subresources?.includes("status") && !("status" in object);
 }
 
 /** A custom resource may hold anything under these names. */

@@ -2,16 +2,13 @@ import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { findManifestFiles, InputError, parseManifests, readCrd } from "../../manifests/index.js";
+import type { Sourced } from "../../manifests/load.js";
 import type { UnknownObject } from "../../meta/object.js";
 
 /** A YAML or JSON file, a folder or glob of them, or an object. */
 export type ManifestSource = string | URL | object;
 
-/** An object to apply, and where it came from. */
-export interface Sourced {
-  readonly object: UnknownObject;
-  readonly place: () => string;
-}
+export type { Sourced };
 
 export const CRD_KIND = "CustomResourceDefinition";
 

@@ -1,0 +1,88 @@
+import { readFile } from "node:fs/promises";
+import { resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import type { UnknownObject } from "../meta/object.js";
+import { InputError } from "../meta/reading/error.js";
+import { type Manifest, parseManifests } from "../meta/reading/parse.js";
+import { isObject } from "../util/json.js";
+import { findManifestFiles, toolSettings } from "./files.js";
+
+/** A YAML or JSON file, a folder or glob of them, or text with the name that errors call it by. */
+export type ManifestInput =
+  string | URL | { readonly text: string | Uint8Array; readonly name?: string | undefined };
+
+/** An object to apply, and where it came from. */
+export interface Sourced {
+  readonly object: UnknownObject;
+  /** Slow: call it for errors only. */
+  readonly place: () => string;
+}
+
+/** Kept beside the objects, which stay plain data. */
+const places = new WeakMap<object, () => string>();
+
+/** An object with its file and line, or else with its position among those given. */
+export function sourced(object: object, index: number): Sourced {
+  const place = places.get(object) ?? ((): string => `object ${index + 1}`);
+  return { object: object as UnknownObject, place };
+}
+
+/**
+ * The Kubernetes objects in some files, folders, globs or texts, read as kubectl reads them.
+ * Throws `InputError`, with the file and line, and also for an input that holds no object.
+ */
+export async function loadManifests(...inputs: readonly ManifestInput[]): Promise<UnknownObject[]> {
+  const found: UnknownObject[][] = [];
+  for (const input of inputs) {
+    const source = input instanceof URL ? fileURLToPath(input) : input;
+    // An empty path is an unset variable more often than a wish to apply the whole working folder.
+    if (source === "" || (typeof source !== "string" && source?.text === undefined))
+      throw new TypeError("loadManifests takes paths, file URLs or { text }, each as an argument");
+    const name = typeof source === "string" ? source : (source.name ?? "text");
+    const manifests =
+      typeof source === "string" ? await readFiles(source) : parseManifests(source.text, name);
+    if (manifests.length === 0) throw new InputError(`${name}: holds no Kubernetes object`);
+    found.push(manifests.map(objectOf));
+  }
+  return found.flat();
+}
+
+/** An object that is passed over would be pruned, so only a file that is plainly something else is. */
+async function readFiles(source: string): Promise<Manifest[]> {
+  const found: Manifest[][] = [];
+  for (const file of await findManifestFiles(source)) {
+    const isNamed = file === resolve(source);
+    if (!isNamed && toolSettings.test(file)) continue;
+    const manifests = parseManifests(await readFile(file), file);
+    if (isNamed || manifests.some(looksLikeObject)) found.push(manifests);
+  }
+  return found.flat();
+}
+
+function looksLikeObject({ object }: Manifest): boolean {
+  return Object.keys(object).some((key) => /^\s*(kind|metadata)\s*$/i.test(key));
+}
+
+function objectOf({ object, placeOf }: Manifest): UnknownObject {
+  const fault = faultOf(object);
+  if (fault) throw new InputError(`${placeOf()}: ${fault}`);
+  places.set(object, placeOf);
+  return object as UnknownObject;
+}
+
+/** Why a value cannot be applied, whatever the server serves. */
+export function faultOf(object: unknown): string | undefined {
+  if (!isObject(object)) return "is not an object";
+  const { apiVersion, kind, metadata } = object;
+  if (
+    kind === "Kustomization" &&
+    String(apiVersion ?? "kustomize.config.").startsWith("kustomize.config.")
+  )
+    return "is a kustomization; render it with `kubectl kustomize` first";
+  if (typeof apiVersion !== "string" || typeof kind !== "string" || !apiVersion || !kind)
+    return "needs both apiVersion and kind";
+  if (!isObject(metadata) || !(metadata.name ?? metadata.generateName))
+    return "needs metadata.name";
+  const odd = ["name", "namespace"].find((key) => typeof (metadata[key] ?? "") !== "string");
+  return odd && `metadata.${odd} must be text; put it in quotes`;
+}
