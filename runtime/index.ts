@@ -42,6 +42,7 @@ export type {
 } from "./client/pod-streams.js";
 export type { ResourceClient } from "./client/resource-client.js";
 export { retryOnConflict, type RetryOptions } from "./client/retry-on-conflict.js";
+export { WaitError } from "./client/waiting.js";
 export type { SubresourceClient, SubresourceClientFor } from "./client/subresource-client.js";
 
 export type { Backoff, Rate } from "./util/backoff.js";

@@ -10,8 +10,8 @@ import type { ResourceClient } from "./resource-client.js";
 
 interface MethodsByVerb {
   get: "get" | "find" | "getMetadata";
-  list: "list" | "iterate" | "listMetadata";
-  watch: "watch" | "waitFor" | "waitForDeletion";
+  list: "list" | "listPage" | "iterate" | "listMetadata";
+  watch: "watch" | "waitFor" | "waitForReady" | "waitForDeletion";
   create: "create";
   update: "update";
   patch: "patch" | "apply";
@@ -39,7 +39,7 @@ type Methods<X extends Traits> =
 
 type MethodsIn<X extends Traits, N> = [N] extends [string]
   ? Methods<X>
-  : Extract<Methods<X>, "list" | "iterate" | "listMetadata" | "watch">;
+  : Extract<Methods<X>, "list" | "listPage" | "iterate" | "listMetadata" | "watch">;
 
 /** The client of a resource, with only the verbs that it has. Across `ALL_NAMESPACES` it lists and watches. */
 export type ClientFor<R extends Resource, N extends NamespaceScope = string> = Pick<
@@ -47,7 +47,7 @@ export type ClientFor<R extends Resource, N extends NamespaceScope = string> = P
   MethodsIn<TraitsOf<R>, N>
 >;
 
-/** A namespace where the resource has them, nothing where it has not, and either where that is unknown. */
+/** A namespace where the resource has them, nothing where it has not, and either where that is unknown: a cluster-scoped kind then ignores it. */
 export type NamespaceArgument<R extends Resource, N extends NamespaceScope> = [R["scope"]] extends [
   "Namespaced",
 ]

@@ -9,7 +9,7 @@ import { BodyBuffer, LineSplitter } from "../transport/body.js";
 import { ApiError, isExpired } from "../transport/api-error.js";
 import type { StreamEvent, StreamReader, WatchSource } from "../watch/source.js";
 import { readListPage } from "./list-page.js";
-import type { ListOptions, RequestOptions, Selection } from "./options.js";
+import type { ListOptions, PageOptions, RequestOptions, Selection } from "./options.js";
 import { Paths, type Query, selectionQuery } from "./paths.js";
 import type { ApiRequest, RestClient } from "./rest-client.js";
 
@@ -86,6 +86,25 @@ export class Collection implements WatchSource {
       }
       token = step.value.continue;
     } while (token);
+  }
+
+  /** Reads one page. An expired token is the caller's to deal with. */
+  async onePage(options: PageOptions): Promise<Pick<List<Stored>, "metadata" | "items">> {
+    const { limit = DEFAULT_PAGE_SIZE } = options;
+    // The server takes a limit below one for none, and a page of results must not become all of them.
+    if (!Number.isInteger(limit) || limit < 1)
+      throw new RangeError(`The limit of a page must be a whole number from 1, not ${limit}`);
+    const page = await this.#page(
+      { ...options, pageSize: limit },
+      options.continue,
+      new BodyBuffer(),
+    );
+    const items: Stored[] = [];
+    let step;
+    while (!(step = page.next()).done) items.push(this.#shape(step.value));
+    // The last page of a custom resource has an empty token, and that of a built-in kind has none.
+    const { continue: token, ...rest } = step.value;
+    return { metadata: token ? step.value : rest, items };
   }
 
   /** The resourceVersion that the server is at now. */

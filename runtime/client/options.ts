@@ -31,6 +31,20 @@ export interface ListOptions<Path extends string = string> extends GetOptions, S
   resourceVersionMatch?: "NotOlderThan" | "Exact" | undefined;
 }
 
+/** Options of `listPage`. */
+export interface PageOptions<Path extends string = string> extends RequestOptions, Selection<Path> {
+  /** The most objects to return. 500 by default. */
+  limit?: number | undefined;
+  /** The `metadata.continue` of the page before. Give the same selectors as for that page. */
+  continue?: string | undefined;
+}
+
+/** What `watch({ synced: true })` yields once, after the objects that existed when it began. */
+export interface SyncedEvent {
+  type: "SYNCED";
+  object?: undefined;
+}
+
 /** Options of `watch`. */
 export interface WatchOptions<Path extends string = string> extends Selection<Path> {
   /** Ends the iteration, without an error. */
@@ -39,10 +53,10 @@ export interface WatchOptions<Path extends string = string> extends Selection<Pa
   resourceVersion?: string | undefined;
 }
 
-/** Options of `waitFor` and `waitForDeletion`. */
+/** Options of `waitFor`, `waitForReady` and `waitForDeletion`. */
 export interface WaitOptions {
   signal?: AbortSignal | undefined;
-  /** When to give up with a `TimeoutError`. Five minutes by default; `Infinity` for never. */
+  /** When to give up with a `WaitError` named `TimeoutError`. Five minutes by default; `Infinity` for never. */
   timeoutMs?: number | undefined;
 }
 

@@ -2,6 +2,7 @@ import type { Duplex, Readable } from "node:stream";
 import type {
   KubernetesObject,
   List,
+  ListMeta,
   MetadataOnly,
   ObjectMeta,
   Scale,
@@ -15,7 +16,6 @@ import {
   type Subresource,
   type Traits,
 } from "../meta/resource.js";
-import { LinkedAbort } from "../util/signals.js";
 import type { Apply, Input, Stored } from "../meta/views.js";
 import { isApiError } from "../transport/api-error.js";
 import { acceptMetadata, Collection } from "./collection.js";
@@ -28,10 +28,12 @@ import type {
   GetOptions,
   ListOptions,
   MergePatch,
+  PageOptions,
   Patch,
   PatchOptions,
   PatchTypeOf,
   Selection,
+  SyncedEvent,
   WaitOptions,
   WatchOptions,
   WriteOptions,
@@ -45,15 +47,14 @@ import type {
   PortForwardOptions,
 } from "./pod-streams.js";
 import { SubresourceClient, type SubresourceClientFor } from "./subresource-client.js";
-import { changes, LISTED, states } from "../watch/watch.js";
+import { untilReady, type Wait, wait } from "./waiting.js";
+import { changes, LISTED } from "../watch/watch.js";
 
 type SubresourcesOf<X extends Traits> = X extends {
   subresources: infer All extends Record<string, Subresource>;
 }
   ? All
   : never;
-
-const DEFAULT_WAIT_MS = 5 * 60_000;
 
 /** Every verb, for one resource in one namespace. `ClientFor` picks those that a resource has. */
 export class ResourceClient<
@@ -63,10 +64,13 @@ export class ResourceClient<
 > {
   readonly #connection: RestClient;
   readonly #paths: Paths;
+  /** A cluster-scoped kind was given a namespace, as code for any kind does. */
+  readonly #ignoresNamespace: boolean;
 
   constructor(connection: RestClient, resource: Resource, namespace?: NamespaceScope) {
     this.#connection = connection;
-    this.#paths = new Paths(resource, namespace);
+    this.#ignoresNamespace = resource.scope === "Cluster" && typeof namespace === "string";
+    this.#paths = new Paths(resource, this.#ignoresNamespace ? undefined : namespace);
   }
 
   /** Reads one object. A missing one is an `ApiError` with the reason `NotFound`. */
@@ -99,6 +103,12 @@ export class ResourceClient<
     return this.#list(options, true);
   }
 
+  /** Reads one page. While more remain, `metadata.continue` is the token of the next. */
+  async listPage(options: PageOptions<FieldPath<X>> = {}): Promise<List<Stored<T, S>>> {
+    const { metadata, items } = await this.#collection(options).onePage(options);
+    return this.#listOf(metadata, items as Stored<T, S>[]);
+  }
+
   /** Yields objects while holding one page at a time. A loop may outlast the snapshot: later pages are then newer. */
   async *iterate(
     options: ListOptions<FieldPath<X>> = {},
@@ -106,15 +116,29 @@ export class ResourceClient<
     yield* this.#collection(options).iterate(options) as AsyncGenerator<Stored<T, S>>;
   }
 
+  /** Also yields one `SYNCED` event, when the existing objects have all come. */
+  watch(
+    options: WatchOptions<FieldPath<X>> & { synced: true },
+  ): AsyncGenerator<WatchEvent<Stored<T, S>> | SyncedEvent, void, undefined>;
   /** Yields the existing objects and then every change, resuming after failures, until `signal` aborts. */
+  watch(
+    options?: WatchOptions<FieldPath<X>> & { synced?: false | undefined },
+  ): AsyncGenerator<WatchEvent<Stored<T, S>>, void, undefined>;
   async *watch(
-    options: WatchOptions<FieldPath<X>> = {},
-  ): AsyncGenerator<WatchEvent<Stored<T, S>>, void, undefined> {
+    options: WatchOptions<FieldPath<X>> & { synced?: boolean | undefined } = {},
+  ): AsyncGenerator<WatchEvent<Stored<T, S>> | SyncedEvent, void, undefined> {
+    let owesMark = options.synced;
     const all = changes(this.#collection(options), options.signal, options.resourceVersion);
-    for await (const change of all) if (change !== LISTED) yield change as WatchEvent<Stored<T, S>>;
+    for await (const change of all) {
+      if (change !== LISTED) yield change as WatchEvent<Stored<T, S>>;
+      else if (owesMark) {
+        owesMark = false;
+        yield { type: "SYNCED" };
+      }
+    }
   }
 
-  /** Resolves with the object once it exists and `condition` holds. */
+  /** Resolves with the object once it exists and `condition` holds. A timeout is a `WaitError`, with the last state. */
   async waitFor(
     name: string,
     condition: (object: Stored<T, S>) => unknown,
@@ -123,6 +147,12 @@ export class ResourceClient<
     const holds = (object: Stored | undefined): unknown =>
       object && condition(object as Stored<T, S>);
     return (await this.#wait(name, "meet the condition", holds, options)) as Stored<T, S>;
+  }
+
+  /** Resolves with the object once it exists and `readiness` calls it ready. If it fails, this rejects at once. */
+  async waitForReady(name: string, options?: WaitOptions): Promise<Stored<T, S>> {
+    const isReady = untilReady(this.#paths.resource, this.#paths.object(name));
+    return (await this.#wait(name, "become ready", isReady, options)) as Stored<T, S>;
   }
 
   /** Resolves once the object is gone, or replaced by another of its name. */
@@ -164,6 +194,11 @@ export class ResourceClient<
   async deleteCollection(options: DeleteOptions & Selection<FieldPath<X>> = {}): Promise<void> {
     if (typeof options !== "object")
       throw new TypeError("deleteCollection takes options, not a name or a selector");
+    if (this.#ignoresNamespace) {
+      throw new TypeError(
+        `Nothing was deleted: a ${this.#paths.resource.kind} is cluster-scoped, so no namespace can narrow this`,
+      );
+    }
     const query = selectionQuery(options);
     for (const name of ["labelSelector", "fieldSelector"] as const) {
       // The server passes over empty terms, so "," selects everything too.
@@ -291,36 +326,28 @@ export class ResourceClient<
   }
 
   async #list<Item>(options: ListOptions, metadataOnly: boolean): Promise<List<Item>> {
-    const { resource } = this.#paths;
     let items: Item[] = [];
     const resourceVersion = await this.#collection(options, metadataOnly).snapshot(options, () => {
       items = [];
       return (object) => items.push(object as Item);
     });
-    const kind = `${resource.kind}List`;
-    return { apiVersion: apiVersionOf(resource), kind, metadata: { resourceVersion }, items };
+    return this.#listOf({ resourceVersion }, items);
   }
 
-  async #wait(
+  #listOf<Item>(metadata: ListMeta, items: Item[]): List<Item> {
+    const { resource } = this.#paths;
+    return { apiVersion: apiVersionOf(resource), kind: `${resource.kind}List`, metadata, items };
+  }
+
+  #wait(
     name: string,
     goal: string,
-    done: (object: Stored | undefined) => unknown,
-    options: WaitOptions = {},
+    done: Wait["done"],
+    options: WaitOptions | undefined,
   ): Promise<Stored | undefined> {
-    const { signal, timeoutMs = DEFAULT_WAIT_MS } = options;
     const path = this.#paths.object(name);
-    const deadline = new LinkedAbort(signal).abortAfter(
-      timeoutMs,
-      `${path} did not ${goal} within ${timeoutMs} ms`,
-    );
-    try {
-      const one = this.#collection({ fieldSelector: { "metadata.name": name } });
-      for await (const object of states(one, deadline.signal))
-        if (await done(object)) return object;
-      throw deadline.signal.reason;
-    } finally {
-      deadline.unlink();
-    }
+    const source = this.#collection({ fieldSelector: { "metadata.name": name } });
+    return wait({ source, path, goal, done }, options);
   }
 }
 

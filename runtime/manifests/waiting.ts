@@ -1,4 +1,5 @@
 import type { Connection } from "../client/connection.js";
+import { WaitError } from "../client/waiting.js";
 import type { UnknownObject } from "../meta/object.js";
 import { awaitsStatus, readiness } from "../meta/readiness.js";
 import { qualifiedName } from "../meta/resource.js";
@@ -40,8 +41,8 @@ export async function waitUntilReady(
       const options = { signal: doomed.signal, timeoutMs: left(ms) };
       await clientOf(connection, member)
         .waitFor(object.metadata.name ?? "", see, options)
-        .catch((error: Error) =>
-          error.name === "TimeoutError" ? undefined : Promise.reject(error),
+        .catch((error: unknown) =>
+          error instanceof WaitError ? undefined : Promise.reject(error),
         );
     };
 

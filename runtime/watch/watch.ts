@@ -9,7 +9,7 @@ import { Mirror } from "./mirror.js";
 import { Reflector, type ReflectorSink } from "./reflector.js";
 import type { WatchSource } from "./source.js";
 
-/** Marks the end of a list among the events. */
+/** Marks the end of a list among the events. A watch from a version opens with it, as it has no list. */
 export const LISTED = Symbol("listed");
 
 type Change = WatchEvent<Stored> | typeof LISTED;
@@ -30,6 +30,7 @@ export async function* changes(
     waiting.push(change);
     wakeConsumer();
   };
+  if (resourceVersion) push(LISTED);
   // With a starting version the earlier state is unknown, so a list could not tell what was missed.
   const mirror = resourceVersion
     ? undefined

@@ -53,3 +53,10 @@ await maps.update({ ...cached, data: { ...cached.data, a: "b" } });
 await maps.update(clone(metadataOnly));
 
 await maps.delete("a", { preconditions: { uid: built.metadata?.uid } });
+
+for await (const event of maps.watch({ synced: true })) {
+  // @ts-expect-error
+  console.log(event.object.data);
+  if (event.type !== "SYNCED") console.log(event.object.data);
+}
+for await (const { object } of maps.watch()) console.log(object.data);

@@ -70,7 +70,7 @@ describeWithPlane("applyManifests", {}, (plane) => {
   const widget = (spec, version = "v1") => object(`${group}/${version}`, "Widget", "w", { spec });
   const client = async (kind, inside = namespace) => {
     const resource = await plane.connection.discovery.resourceFor(kind);
-    return plane.connection.client(resource, resource.scope === "Cluster" ? undefined : inside);
+    return plane.connection.client(resource, inside);
   };
   const namesOf = async (kind, inside) =>
     (await (await client(kind, inside)).list()).items.map(({ metadata }) => metadata.name);
