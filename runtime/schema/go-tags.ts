@@ -21,6 +21,7 @@ export const KEPT_WHEN_EMPTY: ReadonlySet<string> = new Set(
 /** Lists that the server writes as `null` when they are empty. */
 export const NULL_WHEN_EMPTY: ReadonlySet<string> = new Set([
   "ClusterRole.rules",
+  "CustomResourceDefinitionStatus.conditions",
   "EndpointSlice.endpoints",
   "EndpointSlice.ports",
   "Role.rules",

@@ -1,3 +1,4 @@
+import { schemas as builtIns } from "kubeloom/kubernetes/fake";
 import { isApiError } from "kubeloom";
 import { deployments } from "kubeloom/kubernetes/apps/v1";
 import { configMaps, namespaces } from "kubeloom/kubernetes/core/v1";
@@ -242,4 +243,25 @@ describe("connections", () => {
     });
     expect(items).toHaveLength(1200);
   });
+});
+
+test("a CRD among the seeds is served at once, so that its objects can be seeded too", async () => {
+  const toys = { group: "a.example", version: "v1", kind: "Toy", plural: "toys", scope: "Cluster" };
+  const schema = {
+    openAPIV3Schema: { type: "object", properties: { size: { type: "integer", default: 3 } } },
+  };
+  const crd = {
+    apiVersion: "apiextensions.k8s.io/v1",
+    kind: "CustomResourceDefinition",
+    metadata: { name: "toys.a.example" },
+    spec: {
+      group: toys.group,
+      scope: toys.scope,
+      names: { kind: toys.kind, plural: toys.plural },
+      versions: [{ name: "v1", served: true, storage: true, schema }],
+    },
+  };
+  const toy = { apiVersion: "a.example/v1", kind: "Toy", metadata: { name: "a" } };
+  const server = new FakeServer({ schemas: [builtIns], objects: [toy, crd] });
+  expect(await server.connect().client(toys).get("a")).toMatchObject({ size: 3 });
 });

@@ -61,7 +61,7 @@ export default [
   row("a new one gets its defaults, and no names yet", (api) =>
     succeeds(toolsFor(api).define({}, { dryRun: "All" }), {
       spec: { names: { singular: "toy", listKind: "ToyList" }, conversion: { strategy: "None" } },
-      status: { acceptedNames: { kind: "", plural: "" }, storedVersions: ["v1"] },
+      status: { acceptedNames: { kind: "", plural: "" }, conditions: null, storedVersions: ["v1"] },
     }),
   ),
 
