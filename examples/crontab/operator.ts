@@ -2,12 +2,12 @@ import type { Manager, Operator } from "kubeloom/controller";
 import { cronJobs } from "kubeloom/kubernetes/batch/v1";
 import { WebhookServer } from "kubeloom/webhook";
 import { cronTabs } from "../../generated/examples/stable.example.com/v1/index.js";
-import { reconcile } from "./reconcile.js";
+import { onError, reconcile } from "./reconcile.js";
 import { webhooks } from "./webhooks.js";
 
 /** Gives each CronTab a CronJob. */
 export function addController(manager: Manager): void {
-  manager.controller(cronTabs).owns(cronJobs).reconcile(reconcile);
+  manager.controller(cronTabs).owns(cronJobs).onError(onError).reconcile(reconcile);
 }
 
 /** The controller on the leader, and the webhooks on every replica. Its RBAC follows from this. */

@@ -1,30 +1,27 @@
 import { type Apply, type Cached, isApiError } from "kubeloom";
-import { condition, NotOwnedError, type Reconciler, TerminalError } from "kubeloom/controller";
+import { condition, type ErrorHandler, NotOwnedError, type Reconciler } from "kubeloom/controller";
 import { type CronJob, cronJobs } from "kubeloom/kubernetes/batch/v1";
 import type { CronTab, cronTabs } from "../../generated/examples/stable.example.com/v1/index.js";
 import { DEFAULT_IMAGE } from "./webhooks.js";
 
-/** Keeps a CronTab's CronJob as its spec says, and reports how that went. */
+/** Keeps a CronTab's CronJob as its spec says. */
 export const reconcile: Reconciler<typeof cronTabs> = async (cronTab, context) => {
-  const ready = (status: boolean, reason: string, message: string) => [
-    condition(cronTab, { type: "Ready", status, reason, message }),
-  ];
-
-  const { spec, status } = await context
-    .applyOwned(cronJobs, cronJobOf(cronTab))
-    .catch(async (error: unknown) => {
-      const taken = error instanceof NotOwnedError;
-      if (!taken && !isApiError(error, "Invalid")) throw error;
-      const conditions = ready(false, taken ? "NameTaken" : "InvalidCronJob", error.message);
-      await context.applyStatus({ ...cronTab.status, conditions });
-      throw taken ? error : new TerminalError(error.message);
-    });
-
+  const { spec, status } = await context.applyOwned(cronJobs, cronJobOf(cronTab));
+  const [reason, message] = ["CronJobApplied", "The CronJob matches the spec"];
   await context.applyStatus({
     replicas: spec?.jobTemplate.spec?.parallelism,
     lastScheduleTime: status?.lastScheduleTime,
-    conditions: ready(true, "CronJobApplied", "The CronJob matches the spec"),
+    conditions: [condition(cronTab, { type: "Ready", status: true, reason, message })],
   });
+};
+
+/** Says in the `Ready` condition why a reconcile failed. The rest of the status stays. */
+export const onError: ErrorHandler<typeof cronTabs> = (cronTab, error, context) => {
+  const refusal = isApiError(error, "Invalid") ? "InvalidCronJob" : "Failed";
+  const reason = error instanceof NotOwnedError ? "NameTaken" : refusal;
+  const { message } = error;
+  const ready = condition(cronTab, { type: "Ready", status: false, reason, message });
+  return context.applyStatus({ conditions: [ready] });
 };
 
 function cronJobOf({ metadata, spec }: Cached<CronTab>): Apply<CronJob> {

@@ -1,32 +1,30 @@
 import { type Apply, type Cached, isApiError } from "kubeloom";
 import {
   condition,
+  type ErrorHandler,
   isConditionTrue,
   NotOwnedError,
   type Reconciler,
-  TerminalError,
 } from "kubeloom/controller";
 import { type Service, services } from "kubeloom/kubernetes/core/v1";
 import type { Mapping, mappings } from "../../generated/examples/gateway.example.com/v1/index.js";
 
-/** Keeps a Mapping's Service as its spec says, and reports how that went. */
+/** Keeps a Mapping's Service as its spec says. */
 export const reconcile: Reconciler<typeof mappings> = async (mapping, context) => {
-  const report = (status: boolean, reason: string, message: string): Promise<void> => {
-    if (!status || !isConditionTrue(mapping, "Ready"))
-      context.recordEvent(status ? "Normal" : "Warning", reason, message);
-    const ready = condition(mapping, { type: "Ready", status, reason, message });
-    return context.applyStatus({ conditions: [ready] });
-  };
+  await context.applyOwned(services, serviceOf(mapping));
+  const [reason, message] = ["ServiceApplied", `The Service routes ${mapping.spec.prefix}`];
+  if (!isConditionTrue(mapping, "Ready")) context.recordEvent("Normal", reason, message);
+  const ready = condition(mapping, { type: "Ready", status: true, reason, message });
+  await context.applyStatus({ conditions: [ready] });
+};
 
-  try {
-    await context.applyOwned(services, serviceOf(mapping));
-  } catch (error) {
-    if (error instanceof NotOwnedError) await report(false, "NameTaken", error.message);
-    if (!isApiError(error, "Invalid")) throw error;
-    await report(false, "InvalidService", error.status.message ?? error.message);
-    throw new TerminalError(error.message);
-  }
-  await report(true, "ServiceApplied", `The Service routes ${mapping.spec.prefix}`);
+/** Says in the `Ready` condition why a reconcile failed. */
+export const onError: ErrorHandler<typeof mappings> = (mapping, error, context) => {
+  const refusal = isApiError(error, "Invalid") ? "InvalidService" : "Failed";
+  const reason = error instanceof NotOwnedError ? "NameTaken" : refusal;
+  const { message } = error;
+  const ready = condition(mapping, { type: "Ready", status: false, reason, message });
+  return context.applyStatus({ conditions: [ready] });
 };
 
 function serviceOf({ metadata, spec }: Cached<Mapping>): Apply<Service> {

@@ -12,7 +12,7 @@ import type { CachedOf, KeyContext, Outcome, ReconcileContext } from "./context.
 import { checkPositive } from "./errors.js";
 import { controllerKey } from "./owners.js";
 import type { Predicate } from "./predicates.js";
-import type { AllowOptions, Permissions } from "./rbac/permissions.js";
+import type { AllowOptions, Permissions, RbacVerb } from "./rbac/permissions.js";
 import { hasStatusSubresource } from "./reconcile/reads/scopes.js";
 import {
   type ControllerTuning,
@@ -57,6 +57,13 @@ export type Reconciler<R extends Resource> = (
   object: CachedOf<R>,
   context: ReconcileContext<R>,
 ) => Outcome;
+
+/** Shows a failure, usually as a condition. It gets the object that the failed call got. */
+export type ErrorHandler<R extends Resource> = (
+  object: CachedOf<R>,
+  error: Error,
+  context: ReconcileContext<R>,
+) => void | Promise<void>;
 
 /** What a builder needs of its Manager. */
 export interface BuilderHost {
@@ -104,13 +111,13 @@ export class ControllerBuilder<R extends Resource> {
     else if (options.writesStatus) this.#allowOwn(["patch", "update"]);
   }
 
-  /** Reconciles an object when a child that it controls changes, and allows writing such children. */
+  /** Reconciles an object when a child that it controls changes, and allows writing and deleting such children. */
   owns<Child extends Resource>(resource: Child, options: TriggerOptions<Child> = {}): this {
     const watch = this.#watch(resource, (child) => controllerKey(child, this.#resource), options);
     this.plan.watches.push(watch);
     this.plan.reads.push(watch.informer);
     this.plan.owned.push(watch.informer);
-    this.allow(resource, ["create", "patch", "update"], {
+    this.allow(resource, ["create", "delete", "patch", "update"], {
       namespace: watch.informer.scope.namespaces,
     });
     // Clusters that enforce owner references ask for this of whoever sets `blockOwnerDeletion`.
@@ -152,7 +159,7 @@ export class ControllerBuilder<R extends Resource> {
   }
 
   /** Adds to the RBAC rules something that the reconciler does through a client. */
-  allow(resource: Resource, verbs: readonly Verb[], options?: AllowOptions): this {
+  allow(resource: Resource, verbs: readonly RbacVerb[], options?: AllowOptions): this {
     this.#host.permissions.allow(resource, verbs, options);
     return this;
   }
@@ -169,6 +176,15 @@ export class ControllerBuilder<R extends Resource> {
       throw new TypeError(`Controller ${this.plan.name} has the finalizer ${name} already`);
     this.plan.finalizers.set(name, cleanUp as unknown as ObjectHandler);
     return this.#allowOwn(["patch"]);
+  }
+
+  /** Runs after a reconcile or a clean-up has failed. Its `applyStatus` adds to what earlier runs applied. */
+  onError(handler: ErrorHandler<R>): this {
+    this.#host.checkOpen();
+    if (this.plan.onError)
+      throw new TypeError(`Controller ${this.plan.name} has an onError already`);
+    this.plan.onError = handler as unknown as NonNullable<Plan["onError"]>;
+    return this;
   }
 
   /** Sets the reconciler, which gets the latest cached object. It is not called for one that is gone. */

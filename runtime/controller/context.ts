@@ -49,6 +49,20 @@ export type StatusOf<R extends Resource> = "status" extends keyof ObjectOf<R>
   ? NonNullable<ObjectOf<R>["status"]>
   : never;
 
+/** Options of `createOwned`. */
+export interface CreateOwnedOptions {
+  /** Becomes the controller of an object of that name which has none. */
+  adopt?: boolean | undefined;
+}
+
+/** Options of `applyOwned`. */
+export interface ApplyOwnedOptions {
+  /** Takes over an object of that name which has no controller, with the fields of whoever made it. */
+  adopt?: boolean | undefined;
+  /** Deletes the child and makes it anew if the server refuses the change as immutable. */
+  recreate?: boolean | undefined;
+}
+
 /** What the reconcile of an existing object has at hand. */
 export interface ReconcileContext<R extends Resource = Resource> extends KeyContext {
   /**
@@ -58,7 +72,19 @@ export interface ReconcileContext<R extends Resource = Resource> extends KeyCont
   applyOwned<Child extends Resource>(
     resource: Child,
     object: Apply<ObjectOf<Child>>,
+    options?: ApplyOwnedOptions,
   ): Promise<CachedOf<Child>>;
+  /** Creates a child once, such as a password. One that exists is returned unchanged, unless another object controls it. */
+  createOwned<Child extends Resource>(
+    resource: Child,
+    object: Apply<ObjectOf<Child>>,
+    options?: CreateOwnedOptions,
+  ): Promise<CachedOf<Child>>;
+  /**
+   * Deletes the children that this controller made earlier and has not asked for in this reconcile,
+   * of the given kinds or of all that it owns. After a child's write has failed, it deletes nothing.
+   */
+  pruneOwned(...kinds: Resource[]): Promise<Cached[]>;
   /** The objects of a kind that the object controls, whatever their labels. */
   listOwned<Child extends Resource>(resource: Child): Promise<CachedOf<Child>[]>;
   /** Sets the status fields that this controller owns, and removes those it leaves out. It sends only changes. */

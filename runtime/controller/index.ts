@@ -1,6 +1,7 @@
 export type {
   ControllerBuilder,
   ControllerOptions,
+  ErrorHandler,
   Mapper,
   Reconciler,
   TriggerOptions,
@@ -14,11 +15,15 @@ export {
   withConditions,
 } from "./conditions.js";
 export type {
+  ApplyOwnedOptions,
   CachedListOptions,
   CachedOf,
+  CreateOwnedOptions,
   KeyContext,
+  Outcome,
   ReconcileContext,
   ReconcileResult,
+  StatusOf,
 } from "./context.js";
 export { LeadershipLostError, NotOwnedError, TerminalError } from "./errors.js";
 export type { EventType } from "./events/correlator.js";
@@ -43,7 +48,7 @@ export {
   type Predicate,
 } from "./predicates.js";
 export { rbacManifests, type RbacOptions, renderRbac } from "./rbac/manifests.js";
-export type { AllowOptions, PolicyRule, ScopedRules } from "./rbac/permissions.js";
+export type { AllowOptions, PolicyRule, RbacVerb, ScopedRules } from "./rbac/permissions.js";
 export type { ControllerTuning, Source, Target, Targets } from "./reconcile/plan.js";
 export { runOperator } from "./run-operator.js";
 export type { RunContext, Runnable } from "./runnable.js";

@@ -390,7 +390,8 @@ describe("endpoints", () => {
       `workqueue_work_duration_seconds_count{${queue}} 4`,
       `workqueue_unfinished_work_seconds{${queue}} 0`,
       `workqueue_longest_running_processor_seconds{${queue}} 0`,
-      'rest_client_requests_total{code="201",method="POST",host="fake"} 1',
+      // The Lease, and an Event for each failure.
+      'rest_client_requests_total{code="201",method="POST",host="fake"} 3',
       'leader_election_master_status{name="test"} 1',
       "mine_total 1",
     ])

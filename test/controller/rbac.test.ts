@@ -34,7 +34,7 @@ test("each declaration adds only what it needs", async () => {
     { leaderElection: true },
   );
   expect(rules).toEqual([
-    "* configmaps: create get list patch update watch",
+    "* configmaps: create delete get list patch update watch",
     "* events: create patch",
     "* nodes: get list watch",
     "* pods/eviction: create",

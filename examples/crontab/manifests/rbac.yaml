@@ -15,7 +15,7 @@ rules:
     verbs: [create, patch]
   - apiGroups: [batch]
     resources: [cronjobs]
-    verbs: [create, get, list, patch, update, watch]
+    verbs: [create, delete, get, list, patch, update, watch]
   - apiGroups: [stable.example.com]
     resources: [crontabs]
     verbs: [get, list, watch]

@@ -15,7 +15,7 @@ rules:
     verbs: [create, patch]
   - apiGroups: [""]
     resources: [services]
-    verbs: [create, get, list, patch, update, watch]
+    verbs: [create, delete, get, list, patch, update, watch]
   - apiGroups: [gateway.example.com]
     resources: [mappings]
     verbs: [get, list, watch]

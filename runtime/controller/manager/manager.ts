@@ -4,12 +4,17 @@ import type { SharedInformer } from "../../cache/shared-informer.js";
 import type { Connection } from "../../client/connection.js";
 import { getField } from "../../util/json.js";
 import type { Logger } from "../../util/logger.js";
-import { ALL_NAMESPACES, type Resource, type Verb } from "../../meta/resource.js";
+import { ALL_NAMESPACES, type Resource } from "../../meta/resource.js";
 import { ControllerBuilder, type ControllerOptions } from "../builder.js";
 import { CLUSTER_EVENTS_NAMESPACE, EventRecorder, events } from "../events/recorder.js";
 import { LeaderElector } from "../leader/elector.js";
 import { leases } from "../leader/lease.js";
-import { type AllowOptions, Permissions, type ScopedRules } from "../rbac/permissions.js";
+import {
+  type AllowOptions,
+  Permissions,
+  type RbacVerb,
+  type ScopedRules,
+} from "../rbac/permissions.js";
 import type { Plan } from "../reconcile/plan.js";
 import type { Runnable } from "../runnable.js";
 import { type Check, Endpoints, probe, scrape } from "./endpoints.js";
@@ -113,7 +118,7 @@ export class Manager {
   }
 
   /** Adds to the RBAC rules something that the operator does through a client. */
-  allow(resource: Resource, verbs: readonly Verb[], options?: AllowOptions): this {
+  allow(resource: Resource, verbs: readonly RbacVerb[], options?: AllowOptions): this {
     this.#permissions.allow(resource, verbs, options);
     return this;
   }

@@ -1,4 +1,13 @@
-import { ALL_NAMESPACES, type NamespaceScope, type Resource } from "../../meta/resource.js";
+import {
+  ALL_NAMESPACES,
+  type NamespaceScope,
+  type Resource,
+  type Verb,
+} from "../../meta/resource.js";
+
+/** A verb of the API, or one that only RBAC knows. */
+export type RbacVerb =
+  Verb | "bind" | "escalate" | "impersonate" | "use" | "approve" | "sign" | "attest";
 
 /** Narrows a permission. */
 export interface AllowOptions {

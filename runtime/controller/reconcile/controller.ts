@@ -7,6 +7,7 @@ import type { ReconcileResult } from "../context.js";
 import { isAbort, OwnerCollectedError, TerminalError } from "../errors.js";
 import type { EventRecorder } from "../events/recorder.js";
 import type { ControllerMetrics, Metrics, ResultLabel } from "../manager/metrics.js";
+import { failureEvent } from "./failure-event.js";
 import type { Plan } from "./plan.js";
 import type { Freshness } from "./reads/freshness.js";
 import { Reads } from "./reads/reads.js";
@@ -32,9 +33,11 @@ export interface ControllerHost {
 
 const DEFAULT_CONCURRENCY = 10;
 const DEFAULT_TIMEOUT_MS = 10 * 60_000;
+const ON_ERROR_MS = 30_000;
 
 /** Runs one `Plan` for one term: hands keys to workers, and decides what follows each reconcile. */
 export class Controller {
+  readonly #plan: Plan;
   readonly #term: Term;
   readonly #concurrency: number;
   readonly #timeoutMs: number;
@@ -62,6 +65,7 @@ export class Controller {
       this.#inputs.watchStrays(each),
     );
     const echoes = new Echoes();
+    this.#plan = plan;
     this.#term = term;
     this.#concurrency = tuning.concurrency ?? DEFAULT_CONCURRENCY;
     this.#timeoutMs = tuning.timeoutMs ?? DEFAULT_TIMEOUT_MS;
@@ -75,6 +79,7 @@ export class Controller {
       freshness,
       strays,
       reads: new Reads({ cache, declared, freshness, strays, logger }),
+      ownedKinds: [...new Set(plan.owned.map((informer) => informer.resource))],
       names: new GeneratedNames(),
       updatedParts: new Set(),
     };
@@ -105,8 +110,10 @@ export class Controller {
       // A reconcile that ignores its timeout keeps its key, but not the worker.
       await abortable(this.#process(run), run.deadline).catch((err: unknown) => {
         if (this.#term.halt.aborted) return;
-        if (run.timedOut) this.#metrics?.onTimeout();
-        run.logger.error({ err }, `The reconcile ${run.timedOut ? "timed out" : "ended badly"}`);
+        if (!run.timedOut) return run.logger.error({ err }, "The reconcile ended badly");
+        this.#metrics?.onTimeout();
+        run.logger.error({ err }, "The reconcile timed out");
+        void this.#report(run, err, true);
       });
     }
   }
@@ -166,21 +173,42 @@ export class Controller {
     return delayMs > 0 ? "requeue_after" : "requeue";
   }
 
-  #onFailure({ key, timedOut, logger }: Run, err: unknown): ResultLabel {
-    if (err instanceof TerminalError) {
+  async #onFailure(run: Run, err: unknown): Promise<ResultLabel> {
+    const { key, timedOut, logger } = run;
+    // Racing once with an edit or a deletion is to be expected.
+    const raced = isApiError(err, "Conflict", "NotFound") && this.#queue.failures(key) === 0;
+    const terminal = err instanceof TerminalError;
+    if (terminal) {
       this.#queue.forget(key);
       logger.error({ err }, "The reconcile failed, and waits for the next change");
-      return "terminal";
+    } else {
+      const retryInMs = this.#queue.addRateLimited(key);
+      // A timeout has been logged.
+      const level = raced || timedOut ? "info" : "error";
+      logger[level]({ err, retryInMs }, "The reconcile failed, and will be retried");
     }
-    // The timeout has been logged, and racing once with an edit or a deletion is to be expected.
-    const routine =
-      timedOut || (isApiError(err, "Conflict", "NotFound") && this.#queue.failures(key) === 0);
-    const retryInMs = this.#queue.addRateLimited(key);
-    logger[routine ? "info" : "error"](
-      { err, retryInMs },
-      "The reconcile failed, and will be retried",
-    );
-    return "error";
+    await this.#report(run, err, !raced);
+    return terminal ? "terminal" : "error";
+  }
+
+  /** Shows a failure on the object, once for each run. */
+  #report(run: Run, error: unknown, recordsEvent: boolean): Promise<void> {
+    const { key, id, object = this.#plan.primary.informer.peek(key) } = run;
+    const report = async (): Promise<void> => {
+      if (!object) return;
+      const cleaning = this.#steps.finalizers.holdUp(object);
+      if (recordsEvent)
+        this.#scope.events?.record(object, "Warning", ...failureEvent(error, cleaning));
+      if (!this.#plan.onError) return;
+      const setting = { term: this.#term, controller: this.#scope, timeoutMs: ON_ERROR_MS };
+      const own = new Run(key, [], setting, id);
+      const handling = currentRun.run(own, () => this.#steps.handleError(own, object, error));
+      await abortable(handling, own.deadline).catch((err: unknown) => {
+        if (!this.#term.halt.aborted) own.logger.error({ err }, "onError failed too");
+      });
+      own.end();
+    };
+    return (run.report ??= report());
   }
 
   #describe(key: string): string {

@@ -54,6 +54,7 @@ export interface Plan {
   readonly owned: SharedInformer[];
   readonly sources: Source[];
   readonly finalizers: Map<string, ObjectHandler>;
+  onError?: (object: Cached, error: Error, context: ReconcileContext) => void | Promise<void>;
   reconcile?: ObjectHandler;
   reconcileKey?: (key: string, context: KeyContext) => Outcome;
 }

@@ -1,15 +1,18 @@
 import type { Connection } from "../../client/connection.js";
 import { splitKey } from "../../meta/keys.js";
 import type { KubernetesObject } from "../../meta/object.js";
-import type { Apply, Cached } from "../../meta/views.js";
+import type { Apply } from "../../meta/views.js";
 import { restack } from "../../util/errors.js";
 import type { Logger } from "../../util/logger.js";
 import type { KeyContext, ReconcileContext } from "../context.js";
-import { applyOwned } from "./apply/owned.js";
 import { applyStatus } from "./apply/status.js";
-import type { Notes } from "./notes.js";
+import { applyOwned } from "./children/apply-owned.js";
+import { Children } from "./children/children.js";
+import { createOwned } from "./children/create-owned.js";
 import type { Run } from "./run.js";
 import type { ObjectScope } from "./scope.js";
+
+type Wanted = Apply<KubernetesObject>;
 
 /** The context of one run. Its methods are bound, so that reconcilers can destructure it. */
 export class RunKeyContext implements KeyContext {
@@ -48,15 +51,30 @@ export class RunKeyContext implements KeyContext {
 /** The context of a run whose object exists. */
 export class RunObjectContext extends RunKeyContext implements ReconcileContext {
   readonly #scope: ObjectScope;
+  readonly #children: Children;
 
-  constructor(run: Run, object: Cached, notes: Notes, collected: boolean) {
+  constructor(
+    run: Run,
+    call: Pick<ObjectScope, "object" | "notes" | "collected" | "afterFailure">,
+  ) {
     super(run);
     const { controller, connection, logger, deadline: signal } = run;
-    this.#scope = { controller, connection, logger, signal, object, notes, collected };
+    this.#scope = { controller, connection, logger, signal, ...call };
+    this.#children = new Children(this.#scope);
   }
 
-  readonly applyOwned: ReconcileContext["applyOwned"] = (resource, object) =>
-    forCaller(applyOwned(this.#scope, resource, object as Apply<KubernetesObject>));
+  readonly applyOwned: ReconcileContext["applyOwned"] = (resource, object, options = {}) =>
+    forCaller(
+      this.#children.ask(resource, object as Wanted, (child) => applyOwned(child, options)),
+    );
+
+  readonly createOwned: ReconcileContext["createOwned"] = (resource, object, options = {}) =>
+    forCaller(
+      this.#children.ask(resource, object as Wanted, (child) => createOwned(child, options)),
+    );
+
+  readonly pruneOwned: ReconcileContext["pruneOwned"] = (...kinds) =>
+    forCaller(this.#children.prune(kinds));
 
   readonly listOwned: ReconcileContext["listOwned"] = (resource) => {
     const { controller, object, signal } = this.#scope;

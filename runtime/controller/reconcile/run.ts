@@ -2,6 +2,7 @@ import { AsyncLocalStorage } from "node:async_hooks";
 import type { SharedInformer } from "../../cache/shared-informer.js";
 import type { Connection } from "../../client/connection.js";
 import { qualifiedName } from "../../meta/resource.js";
+import type { Cached } from "../../meta/views.js";
 import { type Logger, withFields } from "../../util/logger.js";
 import { LinkedAbort, onAbort, startTimer } from "../../util/signals.js";
 import type { Change } from "../predicates.js";
@@ -31,7 +32,7 @@ const SLOW_MS = 30_000;
 
 /** One reconcile of one key. */
 export class Run {
-  readonly id: string = crypto.randomUUID();
+  readonly id: string;
   readonly key: string;
   readonly term: Term;
   readonly controller: ControllerScope;
@@ -43,6 +44,10 @@ export class Run {
   heard: Change[] = [];
   /** The informers that had not caught up when it began, each with the test of whether it has now. */
   behind: ReadonlyMap<SharedInformer, () => boolean> | undefined;
+  /** The object, once it has been read. */
+  object: Cached | undefined;
+  /** The reporting of its failure, once that has begun. */
+  report: Promise<void> | undefined;
   ended = false;
   readonly #deadline: LinkedAbort;
   readonly #stopSlowTimer: () => void;
@@ -53,7 +58,9 @@ export class Run {
     key: string,
     causes: readonly Cause[],
     { term, controller, timeoutMs }: { term: Term; controller: ControllerScope; timeoutMs: number },
+    id: string = crypto.randomUUID(),
   ) {
+    this.id = id;
     const slash = key.indexOf("/");
     const namespace = slash < 0 ? undefined : key.slice(0, slash);
     const fields = { key, namespace, name: key.slice(slash + 1), reconcileID: this.id };
@@ -109,7 +116,7 @@ export class Run {
   end(): void {
     this.ended = true;
     this.causes = this.heard = [];
-    this.behind = undefined;
+    this.behind = this.object = undefined;
     this.writer.close();
     this.#stopSlowTimer();
     this.#deadline.unlink();

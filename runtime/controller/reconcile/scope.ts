@@ -14,6 +14,8 @@ export interface ControllerScope extends WriteSetting {
   readonly logger: Logger;
   readonly events: EventRecorder | undefined;
   readonly reads: Reads;
+  /** The kinds that were declared with `owns`. */
+  readonly ownedKinds: readonly Resource[];
 }
 
 /** What one call of a reconciler or a clean-up works with. */
@@ -23,6 +25,8 @@ export interface ObjectScope {
   readonly notes: Notes;
   /** Whether the garbage collector would remove a new child, or is meant to have removed it. */
   readonly collected: boolean;
+  /** Whether the call is that of `onError`. */
+  readonly afterFailure: boolean;
   /** Its writes are this reconcile's. */
   readonly connection: Connection;
   /** Aborts at the timeout, and when leadership is lost. */

@@ -2,6 +2,7 @@ import type { InformerCache } from "../../cache/informer-cache.js";
 import type { SharedInformer } from "../../cache/shared-informer.js";
 import { splitKey } from "../../meta/keys.js";
 import type { Cached } from "../../meta/views.js";
+import { messageOf } from "../../util/errors.js";
 import type { ReconcileResult } from "../context.js";
 import { TerminalError } from "../errors.js";
 import { isControlledBy } from "../owners.js";
@@ -36,14 +37,14 @@ export class Steps {
 
   async take(run: Run): Promise<ReconcileResult | void> {
     const { finalizers, reconcile, reconcileKey } = this.#plan;
-    let object = await this.#read(run);
+    let object = (run.object = await this.#read(run));
     if (object && finalizers.size > 0) {
       if (object.metadata.deletionTimestamp) return this.#cleanUp(run, object);
       if (!this.finalizers.areAllOn(object)) {
         await this.finalizers.add(run, object);
         // The reconciler is about to see that write.
         for (const write of run.writer.written) this.#echoes.remember(run.key, write, true);
-        object = await this.#read(run);
+        object = run.object = await this.#read(run);
         // It was deleted, replaced or stripped meanwhile, which the cache may have yet to show.
         if (object && (!this.finalizers.areAllOn(object) || object.metadata.deletionTimestamp))
           return { requeueAfterMs: CHANGED_MEANWHILE_MS };
@@ -52,6 +53,19 @@ export class Steps {
     if (reconcileKey) return reconcileKey(run.key, new RunKeyContext(run));
     if (object && reconcile && !awaitsOnlyCollector(object))
       return this.#call(run, reconcile, object);
+  }
+
+  /** Calls `onError`, in a run of its own, since the one that failed may be out of time. */
+  async handleError(run: Run, object: Cached, error: unknown): Promise<void> {
+    const { onError } = this.#plan;
+    try {
+      const handler: ObjectHandler = (object, context) =>
+        onError?.(object, asError(error), context);
+      await this.#call(run, handler, object, true);
+    } finally {
+      await run.writer.drain();
+      for (const write of run.writer.written) this.#echoes.remember(run.key, write, true);
+    }
   }
 
   async #cleanUp(run: Run, first: Cached): Promise<ReconcileResult | void> {
@@ -67,13 +81,21 @@ export class Steps {
     }
   }
 
-  async #call(run: Run, handler: ObjectHandler, object: Cached): Promise<ReconcileResult | void> {
+  async #call(
+    run: Run,
+    handler: ObjectHandler,
+    object: Cached,
+    afterFailure = false,
+  ): Promise<ReconcileResult | void> {
     const notes = this.notebook.open(object);
     // Once the collector is done, a clean-up may make a child of its own, such as a last backup.
     const collected =
       isBeingCollected(object) || (notes.collected && handler === this.#plan.reconcile);
     try {
-      return await handler(object, new RunObjectContext(run, object, notes, collected));
+      return await handler(
+        object,
+        new RunObjectContext(run, { object, notes, collected, afterFailure }),
+      );
     } finally {
       const stays = this.#plan.primary.informer.peek(run.key)?.metadata.uid === object.metadata.uid;
       this.notebook[stays ? "close" : "forget"](object);
@@ -110,6 +132,10 @@ export class Steps {
       return informer.asCached(live);
     return undefined;
   }
+}
+
+function asError(cause: unknown): Error {
+  return cause instanceof Error ? cause : new Error(messageOf(cause), { cause });
 }
 
 /** The news of a child's deletion can overtake that of its owner's, which caused it. */

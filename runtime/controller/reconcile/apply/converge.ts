@@ -1,6 +1,6 @@
 import type { Cached } from "../../../meta/views.js";
 import { isApiError } from "../../../transport/api-error.js";
-import { getField, isObject } from "../../../util/json.js";
+import { type Fields, getField } from "../../../util/json.js";
 import { type ApplyJob, repairManager } from "./job.js";
 import { fingerprint, isApplied, isEntryOf } from "./proof.js";
 
@@ -21,8 +21,8 @@ export async function converge(job: ApplyJob, current: Cached | undefined): Prom
     job.lastResult.set(undefined);
     return result;
   }
-  // The server leaves null where an apply empties a map or list. A second apply fills that in.
-  if (hasNullForEmpty(job.fields, result)) result = await job.apply(result);
+  // Where an apply empties a map or list, the server leaves null or nothing. A second one fills that in.
+  if (lostEmptied(job.fields, current, result)) result = await job.apply(result);
   job.lastResult.set(fingerprint(result, job.fields, job));
   return result;
 }
@@ -53,13 +53,10 @@ function mayLeaveFieldsBehind(job: ApplyJob, { metadata }: Cached): boolean {
   );
 }
 
-function hasNullForEmpty(wanted: unknown, actual: unknown): boolean {
-  if (typeof wanted !== "object" || wanted === null) return false;
-  if (actual === null) return true;
-  if (Array.isArray(wanted) && Array.isArray(actual))
-    return wanted.some((item, index) => hasNullForEmpty(item, actual[index]));
-  return (
-    isObject(actual) &&
-    Object.entries(wanted).some(([name, field]) => hasNullForEmpty(field, getField(actual, name)))
+function lostEmptied(wanted: unknown, before: unknown, after: unknown): boolean {
+  if (typeof wanted !== "object" || wanted === null || before == null) return false;
+  if (after == null) return true;
+  return Object.entries(wanted).some(([step, part]) =>
+    lostEmptied(part, getField(before as Fields, step), getField(after as Fields, step)),
   );
 }

@@ -2,7 +2,14 @@ import type { JsonPatchOperation } from "../../../client/options.js";
 import { keyOf } from "../../../meta/keys.js";
 import type { StatusCause } from "../../../meta/status.js";
 import type { Cached } from "../../../meta/views.js";
-import { type FieldSet, setOf, union, withoutSubtrees } from "../../../schema/fields/field-set.js";
+import {
+  type FieldSet,
+  intersection,
+  setOf,
+  union,
+  withoutSubtrees,
+} from "../../../schema/fields/field-set.js";
+import { valueAt } from "../../../schema/json.js";
 import { isApiError } from "../../../transport/api-error.js";
 import { deepEqual, type Fields } from "../../../util/json.js";
 import { changedPaths } from "../changed-paths.js";
@@ -94,18 +101,29 @@ function sharesIn(job: ApplyJob, { metadata }: Cached): Record<"rightful" | "rec
   // The server stores a Secret's `stringData` in `data`, and records no owner there.
   const stringData = applied?.["f:stringData"];
   if (stringData) ours = union(ours, { "f:data": stringData });
-  if (!applied && job.supersedesUpdates) ours = union(ours, superseded(job, updated));
+  if (!applied && job.supersedesUpdates) ours = union(ours, takeable(updated, job));
   return {
     rightful: { ours, theirs },
     recorded: { ours: applied, theirs: [updated, repaired].reduce(union, theirs) },
   };
 }
 
-/** Applying a status says nothing about the spec, and a finalizer goes only after its clean-up. */
-function superseded({ fields }: ApplyJob, updated: FieldSet): FieldSet {
-  if ("metadata" in fields) return withoutSubtrees(updated, setOf([["metadata", "finalizers"]]));
-  const status = updated?.["f:status"];
-  return status && { "f:status": status };
+/**
+ * The part of another entry's fields that becomes ours when we succeed its manager. A status says
+ * nothing of the spec. Labels, finalizers and a scale that we do not give may matter to others.
+ */
+export function takeable(set: FieldSet, { fields }: ApplyJob): FieldSet {
+  if (!("metadata" in fields)) return set?.["f:status"] && { "f:status": set["f:status"] };
+  const given = ["labels", "annotations"].flatMap((map) =>
+    Object.keys(valueAt(fields, ["metadata", map]) ?? {}).map((key) => ["metadata", map, key]),
+  );
+  const scale = ["spec", "replicas"];
+  const left = setOf([
+    ["metadata"],
+    ["status"],
+    ...(valueAt(fields, scale) === undefined ? [scale] : []),
+  ]);
+  return union(withoutSubtrees(set, left), intersection(set, setOf(given)));
 }
 
 function report({ logger }: ApplyJob, object: Cached, fields: string[], why: string): void {

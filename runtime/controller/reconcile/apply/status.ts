@@ -3,17 +3,19 @@ import { retryOnConflict } from "../../../client/retry-on-conflict.js";
 import type { UnknownObject } from "../../../meta/object.js";
 import type { Cached } from "../../../meta/views.js";
 import { isApiError } from "../../../transport/api-error.js";
-import { isObject } from "../../../util/json.js";
+import { type Fields, isObject } from "../../../util/json.js";
+import { overlay } from "../../../util/options.js";
 import { shorten } from "../../../util/text.js";
 import { hasStatusSubresource } from "../reads/scopes.js";
 import type { ObjectScope } from "../scope.js";
 import { partOf } from "../writes/run-writer.js";
 import { converge, isConverged } from "./converge.js";
 import type { ApplyJob } from "./job.js";
+import { appliedFields } from "./proof.js";
 
-/** Makes the status fields that the controller owns exactly these. */
+/** Makes the status fields that the controller owns exactly these or, after a failure, adds these to them. */
 export async function applyStatus(scope: ObjectScope, status: unknown): Promise<void> {
-  const { object, controller, connection, signal, logger, notes } = scope;
+  const { object, controller, connection, signal, logger, notes, afterFailure } = scope;
   const { resource, fieldManager, reads, updatedParts } = controller;
   const { name, namespace, uid } = object.metadata;
   const client = new ResourceClient<UnknownObject>(connection, resource, namespace);
@@ -24,12 +26,12 @@ export async function applyStatus(scope: ObjectScope, status: unknown): Promise<
       { metadata: { name, uid }, status },
       { fieldManager, force: true },
     );
-  const job: ApplyJob = {
+  const jobFor = (status: unknown): ApplyJob => ({
     fields: { status },
     fieldManager,
     subresource,
     logger,
-    supersedesUpdates: !updatedParts.has(partOf(resource, subresource)),
+    supersedesUpdates: !afterFailure && !updatedParts.has(partOf(resource, subresource)),
     lastResult: notes.resultOf("status"),
     apply: () => send(status).catch((error: unknown) => send(withShorterMessages(status, error))),
     patch: (operations, fieldManager) =>
@@ -37,18 +39,33 @@ export async function applyStatus(scope: ObjectScope, status: unknown): Promise<
         type: "json",
         fieldManager,
       }),
-  };
+  });
 
   let cached = await reads.peek(resource, { namespace, name }, signal);
   const settle = async (): Promise<boolean> => {
     const current = cached ?? (await reads.find(resource, { namespace, name }, signal));
     cached = undefined;
     if (current?.metadata.uid !== uid) return false;
+    const earlier = afterFailure
+      ? appliedFields(current, { fieldManager, subresource }).status
+      : undefined;
+    const job = jobFor(laidOver(earlier, status));
     if (!isConverged(job, current)) await converge(job, current);
     return true;
   };
   // The server words the error for an object that is gone or replaced.
   if (!(await retryOnConflict(settle, { signal }))) await send(status);
+}
+
+/** A status with the fields of another set in it. Conditions are set by their type. */
+function laidOver(earlier: unknown, status: unknown): unknown {
+  if (!isObject(earlier) || !isObject(status)) return status ?? earlier;
+  const lists = [earlier.conditions, status.conditions].filter((each) => Array.isArray(each));
+  const byType = new Map(lists.flat().map((each: Fields) => [each.type, each]));
+  return overlay(
+    overlay(earlier, status),
+    lists.length > 1 ? { conditions: [...byType.values()] } : {},
+  );
 }
 
 /** A message that is too long must not keep its condition from changing. Any other error is thrown again. */

@@ -113,15 +113,24 @@ export class Reads {
     return (await Promise.all(lists)).flat();
   }
 
-  /** The objects that `owner` controls, whether or not the selectors of their informer take them. */
-  async listOwned(resource: Resource, owner: Cached, signal: AbortSignal): Promise<Cached[]> {
+  /**
+   * The objects that `owner` controls, whether or not the selectors of their informer take them.
+   * With `lastKnown`, a failing informer answers too: what it lacks triggers the owner later.
+   */
+  async listOwned(
+    resource: Resource,
+    owner: Cached,
+    signal: AbortSignal,
+    lastKnown = false,
+  ): Promise<Cached[]> {
     const informers = this.#informersOf(resource);
     const within = resource.scope === "Cluster" ? undefined : owner.metadata.namespace;
     const lists = namespacesOf(informers, within).map(async (namespace) => {
       const informer = informers.find(({ scope: { namespaces } }) =>
         namespaces ? namespaces.includes(namespace ?? "") : true,
       );
-      const cached = informer && (await this.#cachedChildren(informer, namespace, owner, signal));
+      const cached =
+        informer && (await this.#cachedChildren(informer, namespace, owner, signal, lastKnown));
       const found =
         cached ?? (await this.#listOnServer(informer ?? informers[0], namespace, "", signal));
       return found.filter((each) => isControlledBy(each, owner));
@@ -134,10 +143,13 @@ export class Reads {
     namespace: string | undefined,
     owner: Cached,
     signal: AbortSignal,
+    lastKnown: boolean,
   ): Promise<Cached[] | undefined> {
     const wide = canBeLeft(informer) ? unselected(this.#sources.cache, informer) : undefined;
-    for (const each of wide ? [informer, wide] : [informer])
-      if (!(await this.#knows(each, { namespace }, signal))) return undefined;
+    for (const each of wide ? [informer, wide] : [informer]) {
+      if (await this.#knows(each, { namespace }, signal)) continue;
+      if (!(lastKnown && each.hasSynced && each.isFailingIn(namespace))) return undefined;
+    }
     const childrenIn = (each: SharedInformer): Cached[] =>
       this.#indexOf(each)
         .get(owner.metadata.uid)

@@ -91,12 +91,13 @@ export class Inputs implements TriggerSink {
   watchStrays(informer: SharedInformer): void {
     if (this.stop.aborted) return;
     const { plan, cache } = this.#wiring;
-    const owner = plan.primary.informer.resource;
-    this.#subscribe({
-      informer: unselected(cache, informer),
-      predicate: undefined,
-      map: (child) => (isSelected(informer, child) ? undefined : controllerKey(child, owner)),
-    });
+    const owners = plan.primary.informer;
+    // Operators that split a kind between them by selector see each other's children here.
+    const map = (child: Cached): string | undefined => {
+      const key = isSelected(informer, child) ? undefined : controllerKey(child, owners.resource);
+      return key !== undefined && owners.peek(key) ? key : undefined;
+    };
+    this.#subscribe({ informer: unselected(cache, informer), predicate: undefined, map });
   }
 
   onChange(key: string, change: Change, initial: boolean): void {

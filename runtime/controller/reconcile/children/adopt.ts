@@ -1,0 +1,73 @@
+import type { Cached } from "../../../meta/views.js";
+import {
+  difference,
+  type FieldNode,
+  type FieldSet,
+  hasSelf,
+  union,
+} from "../../../schema/fields/field-set.js";
+import { getField, isObject } from "../../../util/json.js";
+import { type ApplyJob, repairManager } from "../apply/job.js";
+import { isEntryOf, type Ownership, stepsIn } from "../apply/proof.js";
+import { takeable } from "../apply/repair.js";
+import { type Child, describe } from "./child.js";
+import { createManager } from "./create-owned.js";
+
+/** The managers under which tools install whole objects, unlike `kubectl-edit` and its kin. */
+const INSTALLER = /^(helm|kubectl(-create|-client-side-apply|-last-applied)?|before-first-apply)$/;
+
+/**
+ * Makes ours the fields of whoever made an object, so that the apply which follows removes those
+ * that it does not give. What others added to the object stays theirs. No value changes yet.
+ */
+export async function takeOverFields(child: Child, job: ApplyJob, object: Cached): Promise<Cached> {
+  const { apiVersion, metadata } = object;
+  const entries = metadata.managedFields ?? [];
+  const makers = entries.filter((entry) => isMaker(entry, job));
+  job.logger.info(
+    { object: describe(object), managers: makers.map(({ manager }) => manager) },
+    `Adopting ${describe(object)}`,
+  );
+  const manager = repairManager(job);
+  let taken: FieldSet;
+  const kept = entries.flatMap((entry) => {
+    if (entry.manager !== manager && !makers.includes(entry)) return [entry];
+    const ours = takeable(entry.fieldsV1 as FieldSet, job);
+    taken = union(taken, ours);
+    const fieldsV1 = difference(entry.fieldsV1 as FieldSet, ours);
+    return fieldsV1 && entry.manager !== manager ? [{ ...entry, fieldsV1 }] : [];
+  });
+  if (!taken) return object;
+  const ours = {
+    manager,
+    operation: "Update",
+    apiVersion,
+    fieldsType: "FieldsV1",
+    fieldsV1: taken,
+  };
+  const patch = { resourceVersion: metadata.resourceVersion, managedFields: [...kept, ours] };
+  return child.client.patch(child.name, { metadata: patch } as never, { fieldManager: manager });
+}
+
+/** An installer, the creator of a whole `spec` or `data`, or someone who sets a value that we set. */
+function isMaker(entry: Ownership, job: ApplyJob): boolean {
+  if (entry.subresource || (isEntryOf(entry, job) && entry.operation === "Apply")) return false;
+  // What `createOwned` made is meant to stay as it is.
+  if (entry.manager === createManager(job.fieldManager)) return false;
+  const { "f:metadata": _metadata, ...content } = (entry.fieldsV1 ?? {}) as FieldNode;
+  return (
+    INSTALLER.test(entry.manager ?? "") ||
+    Object.values(content).some((field) => "." in field) ||
+    setsSameValue(content, job.fields)
+  );
+}
+
+/** It leaves lists out, because whoever adds to an item also has a share in the item's keys. */
+function setsSameValue(owned: FieldNode, wanted: unknown): boolean {
+  const steps = stepsIn(owned);
+  if (steps.length === 0) return hasSelf(owned) && wanted !== undefined && !isObject(wanted);
+  return (
+    isObject(wanted) &&
+    steps.some((step) => setsSameValue(owned[step] as FieldNode, getField(wanted, step.slice(2))))
+  );
+}

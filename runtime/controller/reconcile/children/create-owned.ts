@@ -1,0 +1,45 @@
+import { retryOnConflict } from "../../../client/retry-on-conflict.js";
+import type { Cached } from "../../../meta/views.js";
+import { isApiError } from "../../../transport/api-error.js";
+import { checkOptions } from "../../../util/options.js";
+import type { CreateOwnedOptions } from "../../context.js";
+import { controllerOf, controllerReference, isControlledBy } from "../../owners.js";
+import type { Child } from "./child.js";
+
+/** The manager of what is made once. It is not the controller's own, so that no apply removes those fields. */
+export function createManager(fieldManager: string): string {
+  return `${fieldManager}/create`;
+}
+
+/** Makes a child unless it exists. The server refuses a second create, so no stale cache can replace one. */
+export async function createOwned(child: Child, options: CreateOwnedOptions): Promise<Cached> {
+  checkOptions("createOwned()", options, { adopt: true });
+  const { client, fields, name, scope } = child;
+  const { object: owner, signal } = scope;
+  const fieldManager = createManager(scope.controller.fieldManager);
+  const cached = await child.peek();
+  if (cached && isControlledBy(cached, owner)) return cached;
+
+  const create = async (): Promise<Cached> => {
+    child.checkOwnerKeepsChildren();
+    const object = { ...fields, metadata: { ...fields.metadata, name } };
+    return client.create(object, { fieldManager }).catch(async (error: unknown) => {
+      const rival = isApiError(error, "AlreadyExists") && (await child.find());
+      if (!rival) throw error;
+      return rival;
+    });
+  };
+
+  const settle = async (): Promise<Cached> => {
+    const current = (await child.find()) ?? (await create());
+    if (isControlledBy(current, owner)) return current;
+    if (controllerOf(current)) throw child.notOwned(current);
+    if (!options.adopt) return current;
+    await child.checkAdoptable(current);
+    const { resourceVersion, ownerReferences: all = [] } = current.metadata;
+    const others = all.filter(({ uid }) => uid !== owner.metadata.uid);
+    const ownerReferences = [...others, controllerReference(owner)];
+    return client.patch(name, { metadata: { resourceVersion, ownerReferences } }, { fieldManager });
+  };
+  return retryOnConflict(settle, { signal });
+}

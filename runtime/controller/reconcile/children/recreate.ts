@@ -1,0 +1,50 @@
+import type { Cached } from "../../../meta/views.js";
+import { type ApiError, isApiError } from "../../../transport/api-error.js";
+import { type Child, describe } from "./child.js";
+
+/** How the server and CEL rules say that a field is fixed. No reason code means just that. */
+const IMMUTABLE =
+  /immutable|(may|can|must) ?not (be )?(change|update|modif)|updates? .*(is|are) forbidden|== oldSelf/i;
+
+/** How long a reconcile waits for the old child to go. Its deletion triggers another one anyway. */
+const DELETION_MS = 5000;
+
+/** Whether the server refused a change because a field cannot change. */
+export function refusesAsImmutable(error: unknown): error is ApiError {
+  const causes = isApiError(error, "Invalid") ? error.status.details?.causes : undefined;
+  return causes?.some(({ message = "" }) => IMMUTABLE.test(message)) ?? false;
+}
+
+/** Deletes a child, once the server has said that it would take the replacement. */
+export async function deleteToRecreate(
+  child: Child,
+  current: Cached,
+  refusal: ApiError,
+): Promise<void> {
+  const { client, fields, name, scope } = child;
+  const { uid, resourceVersion, deletionTimestamp } = current.metadata;
+  child.checkOwnerKeepsChildren();
+  if (!deletionTimestamp) {
+    // The server validates an object before it finds that its name is taken.
+    const replacement = { ...fields, metadata: { ...fields.metadata, name } };
+    await client.create(replacement, { dryRun: true }).catch((error: unknown) => {
+      if (!isApiError(error, "AlreadyExists") && !isHeldByOldChild(error)) throw error;
+    });
+    const causes = refusal.status.details?.causes ?? [];
+    const changed = [...new Set(causes.map(({ field }) => field))];
+    const preconditions = { uid, resourceVersion };
+    const lingering = await client.delete(name, { preconditions, propagationPolicy: "Background" });
+    scope.logger.info(
+      { object: describe(current), fields: changed },
+      `Deleted ${describe(current)} to make it anew, as ${changed.join(", ")} cannot change`,
+    );
+    if (!lingering) return;
+  }
+  await client.waitForDeletion(name, { signal: scope.signal, timeoutMs: DELETION_MS });
+}
+
+/** A Service's fixed address or node port, which only the deletion frees. */
+function isHeldByOldChild(error: unknown): boolean {
+  const causes = isApiError(error, "Invalid") ? error.status.details?.causes : undefined;
+  return causes?.every(({ message = "" }) => message.includes("already allocated")) ?? false;
+}
