@@ -1,15 +1,9 @@
 import { generationChanged, hasLabels, TerminalError } from "kubeloom/controller";
 import { configMaps, namespaces, secrets } from "kubeloom/kubernetes/core/v1";
 import { describe, expect, test } from "vitest";
-import { delay, eventually, gate, mapping, mappings, onFake } from "./support.js";
+import { delay, eventually, gate, mapping, mappings, noting, onFake } from "./support.js";
 
 const NEVER = { initialMs: 600_000, maxMs: 600_000 };
-
-/** A reconciler that notes the names that it gets. */
-function noting() {
-  const calls = [];
-  return [calls, ({ metadata }) => void calls.push(metadata.name)];
-}
 
 describe("what triggers a reconcile", () => {
   test("reconcile gets the latest object, frozen, and nothing once it is gone", async () => {

@@ -86,3 +86,9 @@ export const delayAnswers = (ms) => async (request, next) => {
   if (request.method !== "GET") await delay(ms);
   return response;
 };
+
+/** A reconciler that notes the names that it gets. */
+export function noting() {
+  const calls = [];
+  return [calls, ({ metadata }) => void calls.push(metadata.name)];
+}
