@@ -147,7 +147,8 @@ export class World {
       setTimeout(() => resume({ relist }), 100);
     },
     "fail a watch": async () => {
-      setTimeout(this.#scene.network.fail(this.#choose.pick(["apps", ...CHILD_PLURALS])), 100);
+      const heal = this.#scene.network.fail(this.#choose.pick(["apps", ...CHILD_PLURALS]));
+      setTimeout(() => heal(), 100);
     },
     "lose an answer": async () => {
       const arrival = this.#choose.flip() ? delay(30) : undefined;

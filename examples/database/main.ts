@@ -1,0 +1,4 @@
+import { runOperator } from "kubeloom/controller";
+import { operator } from "./operator.js";
+
+await runOperator(operator);
