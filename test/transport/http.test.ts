@@ -31,6 +31,33 @@ describe.for(PROTOCOLS)("over %s", (protocol) => {
     });
   });
 
+  test("a malformed header or path is refused unquoted, and disturbs no other request", async () => {
+    let finish;
+    const server = await serve((_request, response) => {
+      response.write("a");
+      finish = () => response.end("b");
+    });
+    const connection = await server.open();
+    const bystander = await connection.stream(get);
+    for (const fault of [
+      { headers: { authorization: "Bearer hidden\n" } },
+      { headers: { x: ["fine", " hidden"] } },
+      { headers: { x: "hidden\u010a" } },
+      { headers: { "Bearer hidden": "" } },
+      { headers: { ":path": "hidden" } },
+      { path: "hidden" },
+      { path: "/hidden\n" },
+      { path: "/a hidden" },
+    ]) {
+      await expect(connection.request({ ...post, ...fault })).rejects.toMatchObject({
+        name: "TypeError",
+        message: expect.not.stringContaining("hidden"),
+      });
+    }
+    finish();
+    expect([await text(bystander), server.requests.length]).toEqual(["ab", 1]);
+  });
+
   test("a read is repeated after a broken connection, even in mid-body, and a write is not", async () => {
     const server = await serve((_request, response, count) =>
       count === 2

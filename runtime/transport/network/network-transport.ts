@@ -1,4 +1,3 @@
-import type { OutgoingHttpHeaders } from "node:http";
 import { abortable, LinkedAbort } from "../../util/signals.js";
 import { discard, header } from "../body.js";
 import { type Credentials, CredentialSource } from "../config/credentials.js";
@@ -9,6 +8,7 @@ import type { HttpHeaders, HttpRequest, HttpResponse, Transport } from "../trans
 import { authorityOf, isExposed } from "./address.js";
 import { Dialer } from "./dialer.js";
 import { noAnswer } from "./exchange.js";
+import { checkPath, headersOf } from "./outgoing.js";
 import { Pool } from "./pool.js";
 
 const MAX_REDIRECTS = 5;
@@ -61,6 +61,7 @@ export class NetworkTransport implements Transport {
   }
 
   async send(original: HttpRequest): Promise<HttpResponse> {
+    checkPath(original);
     let request = this.#prefix ? { ...original, path: this.#prefix + original.path } : original;
     const headers = headersOf(request);
     const isGuest = headers.authorization !== undefined;
@@ -176,13 +177,4 @@ export class NetworkTransport implements Transport {
     const target = location === undefined ? null : URL.parse(location, this.#url.origin + path);
     return target?.origin === this.#url.origin ? target.pathname + target.search : undefined;
   }
-}
-
-/** In lower case, so that a middleware's `Authorization` is not overlooked. */
-function headersOf({ headers, body }: HttpRequest): OutgoingHttpHeaders {
-  const all: OutgoingHttpHeaders = {};
-  for (const name in headers)
-    if (headers[name] !== undefined) all[name.toLowerCase()] = headers[name];
-  if (body !== undefined) all["content-length"] = Buffer.byteLength(body);
-  return all;
 }
