@@ -2,7 +2,7 @@ import { type Fields, fieldPath } from "../util/json.js";
 import { mayBeRounded } from "./decode.js";
 
 /** The deepest nesting that the server reads. */
-const MAX_DEPTH = 10_000;
+export const MAX_DEPTH = 10_000;
 
 /** `JSON.stringify` recurses, so it is left only what is this shallow. */
 const NATIVE_DEPTH = 200;

@@ -1,7 +1,7 @@
 import { encodeJson } from "../meta/encode.js";
 import { type Fields, getField, isObject } from "../util/json.js";
 import { align, type Pair } from "./align.js";
-import type { Steps } from "./decode.js";
+import { isBelow, type Place, stepsTo } from "./place.js";
 
 /** One step of a JSON Patch. */
 export interface PatchOperation {
@@ -11,6 +11,9 @@ export interface PatchOperation {
   readonly value?: unknown;
 }
 
+/** Aligning reads all that a list holds, at each level again. Deeper lists are compared place by place. */
+const ALIGNED_DEPTH = 32;
+
 /** Other objects, such as a `Date`, do not write their fields as JSON, so they are never entered. */
 function isPlain(value: unknown): value is Fields {
   return (
@@ -18,24 +21,28 @@ function isPlain(value: unknown): value is Fields {
   );
 }
 
-function pointerTo(steps: Steps): string {
+function pointerTo(place: Place | undefined): string {
   let pointer = "";
-  for (const step of steps) {
+  for (const step of stepsTo(place)) {
     const escapes = typeof step === "string" && (step.includes("/") || step.includes("~"));
     pointer += `/${escapes ? step.replaceAll("~", "~0").replaceAll("/", "~1") : step}`;
   }
   return pointer;
 }
 
-/** A copy of an object to edit, and the JSON Patch of the edits. */
+/** A place, with what it held and holds. `before` is `undefined` if it was added, and `after` if it was removed. */
+interface Difference extends Place {
+  readonly before: unknown;
+  readonly after: unknown;
+}
+
+/** A copy of an object to edit, and the JSON Patch of the edits. It does not recurse, so any nesting fits the stack. */
 export class Draft<T extends object> {
   /** The copy. */
   readonly value: T;
   readonly #original: T;
   /** For each original list, the copies of its items, by which one is known wherever it ends up. */
   readonly #copiesOf = new Map<unknown[], unknown[]>();
-  readonly #steps: Steps = [];
-  #operations: PatchOperation[] = [];
 
   constructor(original: T) {
     this.#original = original;
@@ -44,9 +51,19 @@ export class Draft<T extends object> {
 
   /** The operations that turn the original into the copy. */
   changes(): PatchOperation[] {
-    this.#operations = [];
-    this.#compare(this.#original, this.value);
-    return this.#operations;
+    const operations: PatchOperation[] = [];
+    const pending = compareObjects(this.#original as Fields, this.value as Fields, undefined);
+    pending.reverse();
+    for (let place; (place = pending.pop());) {
+      const { before, after } = place;
+      let inner: Difference[] | undefined;
+      if (Array.isArray(before) && Array.isArray(after))
+        inner = this.#compareLists(before, after, place);
+      else if (isObject(before) && isPlain(after)) inner = compareObjects(before, after, place);
+      else operations.push(operationAt(place));
+      for (let next; (next = inner?.pop());) pending.push(next);
+    }
+    return operations;
   }
 
   /** The changes as JSON text, if there are any. Throws on a value that JSON would alter. */
@@ -61,62 +78,39 @@ export class Draft<T extends object> {
     }
   }
 
-  #copy(value: object): object {
-    if (Array.isArray(value)) {
-      const copies = value.map((item) =>
-        typeof item === "object" && item ? this.#copy(item) : item,
-      );
-      this.#copiesOf.set(value, copies);
-      return copies.slice();
-    }
-    const copy: Fields = { ...value };
-    for (const key in copy) {
-      const field = copy[key];
-      if (typeof field === "object" && field !== null) copy[key] = this.#copy(field);
-    }
-    return copy;
-  }
-
-  #compare(before: unknown, after: unknown): void {
-    if (Array.isArray(before) && Array.isArray(after)) this.#compareLists(before, after);
-    else if (isObject(before) && isPlain(after)) this.#compareObjects(before, after);
-    else this.#operations.push({ op: "replace", path: pointerTo(this.#steps), value: after });
-  }
-
-  #compareAt(step: string | number, before: unknown, after: unknown): void {
-    if (before === after) return;
-    this.#steps.push(step);
-    this.#compare(before, after);
-    this.#steps.pop();
-  }
-
-  #record(op: "add" | "remove", step: string | number, value?: unknown): void {
-    const path = pointerTo([...this.#steps, step]);
-    this.#operations.push(op === "add" ? { op, path, value } : { op, path });
-  }
-
-  #compareObjects(before: Fields, after: Fields): void {
-    let shared = 0;
-    for (const key in after) {
-      const is = after[key];
-      if (is === undefined) continue;
-      // Most fields are equal leaves, for which asking whose they are would be most of the work.
-      const was = before[key] === is && typeof is === "string" ? is : getField(before, key);
-      if (was === undefined) this.#record("add", key, is);
-      else {
-        shared++;
-        this.#compareAt(key, was, is);
+  #copy(root: object): object {
+    const top: Fields = { ...root };
+    // Shallow copies whose parts are still the original's.
+    const pending: (Fields | unknown[])[] = [top];
+    const lists: [original: unknown[], copy: unknown[]][] = [];
+    const copyOf = (part: object): object => {
+      const copy = Array.isArray(part) ? part.slice() : { ...part };
+      pending.push(copy);
+      if (Array.isArray(part)) lists.push([part, copy as unknown[]]);
+      return copy;
+    };
+    for (let parent; (parent = pending.pop());) {
+      if (Array.isArray(parent)) {
+        for (let at = 0; at < parent.length; at++) {
+          const item: unknown = parent[at];
+          if (typeof item === "object" && item !== null) parent[at] = copyOf(item);
+        }
+      } else {
+        for (const key in parent) {
+          const field = parent[key];
+          if (typeof field === "object" && field !== null) parent[key] = copyOf(field);
+        }
       }
     }
-    for (const _ in before) shared--;
-    if (shared === 0) return;
-    for (const key in before) if (getField(after, key) === undefined) this.#record("remove", key);
+    for (const [original, copy] of lists) this.#copiesOf.set(original, copy.slice());
+    return top;
   }
 
   /** The items that stayed in a list, where they are not simply in their old places. */
-  #moves(before: unknown[], after: unknown[]): Pair[] {
+  #moves(before: unknown[], after: unknown[], place: Place): Pair[] {
     const copies = this.#copiesOf.get(before) as unknown[];
     if (copies.every((copy, at) => copy === after[at])) return [];
+    if (isBelow(place, ALIGNED_DEPTH)) return [];
     const originals = new Map(copies.map((copy, at) => [copy, before[at]]));
     return align(
       before,
@@ -124,18 +118,48 @@ export class Draft<T extends object> {
     );
   }
 
-  #compareLists(before: unknown[], after: unknown[]): void {
-    const kept = this.#moves(before, after);
+  #compareLists(before: unknown[], after: unknown[], above: Place): Difference[] {
+    const found: Difference[] = [];
+    const note = (step: number, was: unknown, is: unknown): void => {
+      if (was !== is) found.push({ above, step, before: was, after: is });
+    };
+    const kept = this.#moves(before, after, above);
     kept.push([before.length, after.length]);
     // Everything ahead of `to` is already as it should be, so that is where each operation lands.
     let [from, to] = [0, 0];
     for (const [keptFrom, keptTo] of kept) {
-      for (; from < keptFrom && to < keptTo; from++, to++) {
-        this.#compareAt(to, before[from], after[to] ?? null);
-      }
-      for (; from < keptFrom; from++) this.#record("remove", to);
-      for (; to < keptTo; to++) this.#record("add", to, after[to] ?? null);
-      if (from < before.length) this.#compareAt(to, before[from++], after[to++] ?? null);
+      for (; from < keptFrom && to < keptTo; from++, to++)
+        note(to, before[from], after[to] ?? null);
+      for (; from < keptFrom; from++) note(to, before[from], undefined);
+      for (; to < keptTo; to++) note(to, undefined, after[to] ?? null);
+      if (from < before.length) note(to, before[from++], after[to++] ?? null);
     }
+    return found;
   }
+}
+
+function compareObjects(before: Fields, after: Fields, above: Place | undefined): Difference[] {
+  const found: Difference[] = [];
+  let shared = 0;
+  for (const step in after) {
+    const is = after[step];
+    if (is === undefined) continue;
+    // Most fields are equal leaves, for which asking whose they are would be most of the work.
+    const was = before[step] === is && typeof is === "string" ? is : getField(before, step);
+    if (was !== undefined) shared++;
+    if (was !== is) found.push({ above, step, before: was, after: is });
+  }
+  for (const _ in before) shared--;
+  if (shared === 0) return found;
+  for (const step in before) {
+    if (getField(after, step) === undefined)
+      found.push({ above, step, before: before[step], after: undefined });
+  }
+  return found;
+}
+
+function operationAt(place: Difference): PatchOperation {
+  const path = pointerTo(place);
+  if (place.after === undefined) return { op: "remove", path };
+  return { op: place.before === undefined ? "add" : "replace", path, value: place.after };
 }

@@ -93,6 +93,25 @@ describeWithPlane("a real apiserver", { crds: [crd], webhooks }, (plane) => {
     );
   });
 
+  test("defaults, converts and lets go of an object nested about as deep as it stores", async () => {
+    let inner = { n: 9007199254740993n };
+    for (let depth = 0; depth < 9900; depth++) inner = { a: inner };
+    const leafOf = (part) => {
+      while (part.a) part = part.a;
+      return part;
+    };
+    behave = { default: ({ spec }) => void (spec.seen = true) };
+    const metadata = { name: "deep", finalizers: ["example.com/held"] };
+    await client(v2).create(widget({ inner }, metadata, "v2"));
+    await client().delete("deep");
+    behave = { validate: ({ spec }) => void (leafOf(spec).n + 1) };
+    const { spec, ...stored } = await client().get("deep");
+    expect([spec.seen, leafOf(spec).n]).toEqual([true, 9007199254740993n]);
+    await expect(client().update({ ...stored, spec })).rejects.toThrow("so it is a bigint");
+    await client().patch("deep", { metadata: { finalizers: null } });
+    expect(await client().find("deep")).toBeUndefined();
+  });
+
   test("passes field errors and denials on to the client", async () => {
     behave = {};
     await client().create(widget({}, { name: "kept" }));

@@ -148,11 +148,12 @@ describe("decoding", () => {
 
   test("takes the deepest nesting that it allows through a patch", () => {
     const nested = (depth) => `${'{"a":['.repeat(depth / 2)}1${"]}".repeat(depth / 2)}`;
-    const [operation, ...others] = patchOf(decodeReview(nested(1000)), (o) => {
+    const [operation, ...others] = patchOf(decodeReview(nested(10_000)), (o) => {
       while (typeof o.a[0] === "object") o = o.a[0];
       o.a[0] = 2;
     });
-    expect([operation, others]).toEqual([replace("/a/0".repeat(500), 2), []]);
-    expect(() => decodeReview(nested(1002))).toThrow("nested more than 1000 deep");
+    expect([operation, others]).toEqual([replace("/a/0".repeat(5000), 2), []]);
+    expect(() => decodeReview(nested(10_004))).toThrow("nested more than 10000 deep");
+    expect(patchOf(decodeReview(nested(10_000)), (o) => (o.a = clone(o.a)))).toEqual([]);
   });
 });

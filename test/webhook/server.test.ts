@@ -161,7 +161,7 @@ describe("answers", () => {
     [400, "request.object must be", VALIDATE, changed({ object: [] })],
     [400, "request.oldObject must be", VALIDATE, changed({ operation: "UPDATE" })],
     [400, "request.objects must be", CONVERT, conversionReview([null])],
-    [400, "nested more than 1000 deep", VALIDATE, "[".repeat(100_000) + "]".repeat(100_000)],
+    [400, "nested more than 10000 deep", VALIDATE, "[".repeat(100_000) + "]".repeat(100_000)],
   ])("are %i where: %s", async ([code, message, path, body, more]) => {
     const { send, lines } = await serve();
     const answer = await send(path, body, more);

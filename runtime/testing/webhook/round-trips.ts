@@ -7,7 +7,7 @@ import { apiVersionOf } from "../../meta/resource.js";
 import type { JsonSchema, Schemas } from "../../meta/schema.js";
 import type { DeepReadonly } from "../../meta/views.js";
 import { apiVersionsOf } from "../../webhook/conversion.js";
-import type { Steps } from "../../webhook/decode.js";
+import type { Steps } from "../../webhook/place.js";
 import type { Webhooks } from "../../webhook/webhooks.js";
 import { prune, withDefaults } from "../../schema/structural.js";
 import { conversionOf, converted, sent } from "./wire.js";
