@@ -159,7 +159,7 @@ export class Reflector {
       await this.#commit(snapshot, version as string);
       list = undefined;
       if (client.silenceLimitMs) term.shorten(client.silenceLimitMs);
-      for (const event of following) this.#deliver(event);
+      for (const event of following) this.#deliver(event, check);
       await goLive();
     };
 
@@ -169,7 +169,7 @@ export class Reflector {
         onEvent: (event) => {
           heard = true;
           if (list) list.take(event);
-          else this.#deliver(event);
+          else this.#deliver(event, check);
         },
         onChunk: () => {
           if (!list) return this.#sink.onContact();
@@ -189,10 +189,11 @@ export class Reflector {
       throw new Error("The watch closed at once, with no event");
   }
 
-  #deliver(event: StreamEvent): void {
+  #deliver(event: StreamEvent, check: RestoreCheck): void {
     this.resourceVersion = event.object.metadata.resourceVersion;
     if (event.type === "BOOKMARK") return;
     this.#failures.end();
+    check.onChange(event);
     this.#sink.apply(event);
   }
 

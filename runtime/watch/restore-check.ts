@@ -1,12 +1,15 @@
 import { keyOf } from "../meta/keys.js";
+import { qualifiedName } from "../meta/resource.js";
 import { isNewerVersion } from "../meta/versions.js";
 import type { Stored } from "../meta/views.js";
-import { isApiError } from "../transport/api-error.js";
+import { ApiError, isApiError } from "../transport/api-error.js";
 import { jitter } from "../util/backoff.js";
+import { messageOf } from "../util/errors.js";
 import { LinkedAbort, sleep } from "../util/signals.js";
 import { isUnreachable } from "./failure-streak.js";
 import type { Mirror } from "./mirror.js";
-import type { WatchSource } from "./source.js";
+import type { StreamEvent, WatchSource } from "./source.js";
+import { Trail } from "./trail.js";
 
 /** The check waits up to twice this long, so that a server that is just back is not met by every client's. */
 const DELAY_MS = 3000;
@@ -24,6 +27,8 @@ interface Outage {
   readonly witnesses: readonly Stored[];
   /** Whether that write is the last thing seen, so that finding it in the server's history settles the matter. */
   readonly conclusive: boolean;
+  /** Without a mirror: what had been delivered, and up to which version, by those same two outages. */
+  readonly trails: readonly (readonly [trail: Trail, version: string])[];
 }
 
 /**
@@ -36,6 +41,7 @@ export class RestoreCheck {
   readonly #source: WatchSource;
   readonly #mirror: Mirror | undefined;
   readonly #version: () => string;
+  #trail: Trail | undefined;
   #outage: Outage | undefined;
   #running: Promise<void> | undefined;
 
@@ -50,11 +56,16 @@ export class RestoreCheck {
     this.#mirror = mirror;
     this.#version = version;
     this.#trust = new LinkedAbort(signal);
+    this.#trail = mirror ? undefined : new Trail(version());
   }
 
   /** Aborts with the given signal, or with the cause when the mirror cannot be trusted and must list again. */
   get signal(): AbortSignal {
     return this.#trust.signal;
+  }
+
+  onChange(event: StreamEvent): void {
+    this.#trail &&= Trail.of(event);
   }
 
   onOutage(): void {
@@ -69,7 +80,9 @@ export class RestoreCheck {
     const witnesses = [...new Set([earlier?.witnesses[0], newest])].filter((each) => !!each);
     // What came after an outage that is still unchecked may be of another history, and proves nothing.
     const conclusive = !earlier && newest?.metadata.resourceVersion === version;
-    this.#outage = { version, witnesses, conclusive };
+    const trails = (earlier?.trails ?? []).slice(0, 1);
+    if (this.#trail) trails.push([this.#trail, version]);
+    this.#outage = { version, witnesses, conclusive, trails };
   }
 
   onResumed(): void {
@@ -94,17 +107,30 @@ export class RestoreCheck {
       } catch (error) {
         if (isUnreachable(error) && !isApiError(error, "Forbidden")) continue;
         // A refused check leaves the matter open. A list settles it, but only a mirror can take one.
-        if (!this.#mirror && isApiError(error)) this.#outage = undefined;
-        else this.#trust.abort(error);
+        if (this.#mirror) this.#trust.abort(error);
+        else if (isApiError(error)) this.#outage = undefined;
+        else this.#trust.abort(this.#expired(error));
       }
     }
   }
 
+  /** Whoever watches from a version already answers a 410 with a new list. */
+  #expired(cause: unknown): ApiError {
+    const status = { code: 410, reason: "Expired", message: messageOf(cause) };
+    return new ApiError(`Watch ${qualifiedName(this.#source.resource)}`, status, { cause });
+  }
+
   /** Throws unless the server agrees with the mirror. */
-  async #check({ version, witnesses, conclusive }: Outage, signal: AbortSignal): Promise<void> {
+  async #check(outage: Outage, signal: AbortSignal): Promise<void> {
+    const { version, witnesses, conclusive, trails } = outage;
     const mirror = this.#mirror;
     if (mirror && !conclusive) await this.#compareVersions(mirror, signal);
     else checkReached(version, await this.#source.currentVersion(signal));
+    for (const [trail, reached] of trails) {
+      await sleep(PAUSE_MS, signal);
+      const key = await trail.contradiction(this.#source, reached, signal);
+      if (key !== undefined) throw disagreement(key);
+    }
     for (const witness of witnesses) {
       await sleep(PAUSE_MS, signal);
       const found = await this.#source.find(witness, conclusive ? version : undefined, signal);

@@ -25,7 +25,7 @@ export interface WatchSource {
     track(work: string): () => void;
   };
   snapshot(
-    options: { signal: AbortSignal },
+    options: { signal: AbortSignal; resourceVersion?: string; resourceVersionMatch?: "Exact" },
     begin: () => (object: Stored) => void,
   ): Promise<string>;
   watchOnce(query: WatchQuery, signal: AbortSignal, reader: StreamReader): Promise<void>;

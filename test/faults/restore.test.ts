@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { cpSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { connect } from "kubeloom";
 import { configMaps } from "kubeloom/kubernetes/core/v1";
 import { startControlPlane } from "kubeloom/testing";
 import { expect, test } from "vitest";
@@ -10,8 +11,8 @@ import { findBinaries } from "../../runtime/testing/envtest/binaries.js";
 import { etcdFlags } from "../../runtime/testing/envtest/flags.js";
 import { freePort } from "../../runtime/testing/envtest/ports.js";
 import { describeUnless, noControlPlane } from "../support/control-plane.js";
-import { failure } from "../support/fault-proxy.js";
-import { byKey } from "../support/recorders.js";
+import { failure, startFaultProxy } from "../support/fault-proxy.js";
+import { byKey, recordingLogger } from "../support/recorders.js";
 import { eventually, scene } from "./harness.js";
 
 /** An etcd whose data can be backed up and restored. */
@@ -62,6 +63,20 @@ async function restorableEtcd(onTestFinished) {
   };
 }
 
+/** A watch from the present resourceVersion of a stage, behind a proxy of its own. */
+async function watchFromNow(plane, { direct, namespace }, { onTestFinished }) {
+  const proxy = await startFaultProxy(plane);
+  const connection = await connect({ kubeconfig: proxy.kubeconfig(), logger: recordingLogger() });
+  onTestFinished(() => connection.close().then(proxy.close));
+  const { resourceVersion } = (await direct.list()).metadata;
+  const watch = connection.client(configMaps, namespace).watch({ resourceVersion });
+  const events = [];
+  const read = async () => {
+    for await (const { type, object } of watch) events.push(`${type} ${object.metadata.name}`);
+  };
+  return { proxy, events, ended: read().catch((error) => error) };
+}
+
 describeUnless(
   noControlPlane,
   "after etcd is restored, and other writers overtake what was lost",
@@ -87,6 +102,9 @@ describeUnless(
       await plane.kill();
       const backup = await etcd.backUp();
       await plane.restart();
+      const watches = {};
+      for (const name of names) watches[name] = await watchFromNow(plane, stages[name], context);
+      const proxies = [...all, ...Object.values(watches)].map(({ proxy }) => proxy);
       await etcd.advanceTo(backup + 200);
       await lostWrites.direct.delete("b");
       await lostWrites.make("d");
@@ -99,8 +117,10 @@ describeUnless(
       await newWrite.direct.delete("passing");
       await eventually(() => expect(newWrite.replay.events).toContain("delete passing"));
       for (const stage of all) await agree(stage);
+      const counts = () => names.map((name) => watches[name].events.length);
+      await eventually(() => expect(counts()).toEqual([3, 1, 1, 2, 0]));
 
-      for (const { proxy } of all)
+      for (const proxy of proxies)
         proxy.intercept = () => ({ status: 503, body: failure(503, "ServiceUnavailable") });
       await plane.kill();
       expect(await etcd.restore()).toBeLessThan(backup + 10);
@@ -118,7 +138,7 @@ describeUnless(
 
       const before = all.map(({ informer }) => informer.health.relists);
       const checked = untouched.checks().length;
-      for (const { proxy } of all) proxy.heal();
+      for (const proxy of proxies) proxy.heal();
       for (const stage of all) await agree(stage);
       await eventually(() => expect(untouched.checks().length).toBeGreaterThanOrEqual(checked + 2));
       await untouched.make("later");
@@ -126,6 +146,10 @@ describeUnless(
       const relists = all.map(({ informer }, index) => informer.health.relists - before[index]);
       expect(relists).toEqual([1, 1, 1, 1, 0]);
       expect(sameVersion.replay.events.slice(3)).toEqual(["update a", "update a"]);
+
+      for (const name of ["lostWrites", "lostDelete"])
+        expect(await watches[name].ended).toMatchObject({ code: 410, reason: "Expired" });
+      await eventually(() => expect(watches.untouched.events).toEqual(["ADDED later"]));
     });
   },
 );
