@@ -7,10 +7,11 @@ import { type Config, listOf } from "../config.js";
 import { formatFile } from "../emit/format.js";
 import { generate } from "../generate.js";
 import type { ApiResource } from "../model.js";
+import { applyChanges } from "../output/writer.js";
 import { readSources } from "../sources/index.js";
 import { exportedObject, withProperties } from "./edits.js";
 import { layout } from "./layout.js";
-import { updateManifests } from "./manifests/index.js";
+import { planManifests } from "./manifests/index.js";
 import { operatorNameFrom } from "./names.js";
 import type { Transaction } from "./transaction.js";
 
@@ -94,10 +95,11 @@ export class Project {
   async regenerate(): Promise<void> {
     const options = { ...this.#config, cwd: this.root };
     const { written, removed } = await generate({ ...options, check: true });
-    for (const path of [...written, ...removed]) this.#transaction.remember(path);
+    this.#transaction.expect([...written, ...removed]);
     this.notes.push(...(await generate(options)).notes);
-    // Last, as it changes either all of its files or none.
-    await updateManifests(this.root);
+    const changes = await planManifests(this.root);
+    this.#transaction.expect(changes.map(({ path }) => path));
+    applyChanges(changes);
   }
 }
 

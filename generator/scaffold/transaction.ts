@@ -1,17 +1,10 @@
-import {
-  existsSync,
-  lstatSync,
-  mkdirSync,
-  readFileSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from "node:fs";
+import { existsSync, lstatSync, mkdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { constants } from "node:os";
 import { dirname } from "node:path";
 import { InputError } from "../../runtime/manifests/index.js";
-import { endingSignals } from "../output/interruption.js";
+import { endingSignals, stagedPath } from "../output/interruption.js";
 import { displayPath } from "../sources/inputs.js";
+import { Journal } from "./journal.js";
 
 /** Whether anything has this path, even a link that leads nowhere. */
 const isTaken = (path: string): boolean => lstatSync(path, { throwIfNoEntry: false }) !== undefined;
@@ -33,19 +26,22 @@ export function requireFree(paths: readonly string[], remedy: string): void {
 export class Transaction {
   readonly created: string[] = [];
   readonly edited: string[] = [];
-  readonly #undo: (() => void)[] = [];
+  readonly #journal = new Journal();
 
-  /** Runs `work`, and restores the files if it throws or a signal ends the process. */
+  /** Runs `work`, and restores the files if it throws or the process ends. */
   static async run<T>(work: (transaction: Transaction) => Promise<T>): Promise<T> {
     const transaction = new Transaction();
     const exit = (signal: NodeJS.Signals): never => process.exit(128 + constants.signals[signal]);
     const rollBack = (): void => {
-      for (const step of transaction.#undo.splice(0).reverse()) step();
+      transaction.#journal.undo();
+      transaction.#journal.close();
     };
     for (const signal of endingSignals) process.on(signal, exit);
     process.on("exit", rollBack);
     try {
-      return await work(transaction);
+      const result = await work(transaction);
+      transaction.#journal.close();
+      return result;
     } catch (error) {
       rollBack();
       throw error;
@@ -58,7 +54,7 @@ export class Transaction {
   /** Writes a new file. */
   create(path: string, content: string | Uint8Array): void {
     requireFree([path], "move it out of the way");
-    this.remember(path);
+    this.#remember(path);
     mkdirSync(dirname(path), { recursive: true });
     writeFileSync(path, content, { flag: "wx" });
     this.created.push(path);
@@ -67,25 +63,23 @@ export class Transaction {
   /** Changes a file's text. It is read byte by byte, so what is not ASCII survives in any encoding. */
   edit(path: string, change: (text: string) => string): void {
     const text = change(readFileSync(path, "latin1"));
-    this.remember(path);
+    this.#remember(path);
     writeFileSync(path, text, "latin1");
     if (![...this.created, ...this.edited].includes(path)) this.edited.push(path);
   }
 
-  /** Notes how a file is now, before something else writes or removes it. */
-  remember(path: string): void {
-    if (existsSync(path)) {
-      const bytes = readFileSync(path);
-      this.#undo.push(() => {
-        // A file that could not be written needs no restoring, and would refuse it.
-        if (existsSync(path) && readFileSync(path).equals(bytes)) return;
-        mkdirSync(dirname(path), { recursive: true });
-        writeFileSync(path, bytes);
-      });
-      return;
+  /** Notes how some generated files are now, before the writer stages, replaces or removes them. */
+  expect(paths: readonly string[]): void {
+    for (const path of paths) {
+      this.#remember(path);
+      this.#remember(stagedPath(path));
     }
+  }
+
+  #remember(path: string): void {
+    if (existsSync(path)) return this.#journal.note(path, readFileSync(path));
     let top = path;
     while (!isTaken(dirname(top))) top = dirname(top);
-    this.#undo.push(() => rmSync(top, { recursive: true, force: true }));
+    this.#journal.note(top);
   }
 }

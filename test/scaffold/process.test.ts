@@ -31,8 +31,13 @@ function start(nodeFlags, cwd, ...args) {
   return { child, output, closed: once(child, "close") };
 }
 
-test("Ctrl-C during add leaves the project as it was", async () => {
-  const project = join(folder, "shop");
+const endings = [
+  ["SIGINT", [130, null]],
+  ["SIGKILL", [null, "SIGKILL"]],
+];
+
+test.for(endings)("%s during add leaves the project as it was", async ([signal, ending]) => {
+  const project = join(folder, `shop-${signal}`);
   await init(project, { ...order, kubeloom: "1" });
   // The operator is loaded last, when all but the manifests is written.
   const stall = 'console.log("loading"); await new Promise((done) => setTimeout(done, 60_000));\n';
@@ -41,15 +46,24 @@ test("Ctrl-C during add leaves the project as it was", async () => {
   const { child, output, closed } = kubeloom(project, "add", "api", "--kind", "Invoice");
   await vi.waitFor(() => expect(output.stdout, output.stderr).toContain("loading"), 40_000);
   expect(contentsOf(project)).not.toEqual(before);
-  child.kill("SIGINT");
-  expect(await closed).toEqual([130, null]);
+  child.kill(signal);
+  expect(await closed).toEqual(ending);
   expect(contentsOf(project)).toEqual(before);
 });
 
-test("Ctrl-C while init is writing leaves nothing", async () => {
+test("a kill while add replaces generated files leaves the project as it was", async () => {
+  const project = join(folder, "staged");
+  await init(project, { ...order, kubeloom: "1" });
+  const before = contentsOf(project);
+  const { closed } = start(interruptedBy("SIGKILL"), project, "add", "webhook", "--kind", "Order");
+  expect(await closed).toEqual([null, "SIGKILL"]);
+  expect(contentsOf(project)).toEqual(before);
+});
+
+test.for(endings)("%s while init is writing leaves nothing", async ([signal, ending]) => {
   const flags = "--group shop.example.com --version v1 --kind Order --kubeloom 1".split(" ");
-  const { closed } = start(interruptedBy("SIGINT"), folder, "init", "stopped", ...flags);
-  expect(await closed).toEqual([130, null]);
+  const { closed } = start(interruptedBy(signal), folder, "init", "stopped", ...flags);
+  expect(await closed).toEqual(ending);
   expect(existsSync(join(folder, "stopped"))).toBe(false);
 });
 

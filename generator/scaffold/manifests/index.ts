@@ -11,7 +11,7 @@ import {
 import { dnsLabel } from "../../../runtime/meta/names.js";
 import { formatFile } from "../../emit/format.js";
 import { headerOf, isGenerated, previousCrds } from "../../output/previous.js";
-import { applyChanges, type Output, planChanges } from "../../output/writer.js";
+import { applyChanges, type Change, type Output, planChanges } from "../../output/writer.js";
 import { displayPath } from "../../sources/inputs.js";
 import { findRoot, layout } from "../layout.js";
 import { chartCrds, chartTemplates, templateNames } from "./helm.js";
@@ -22,12 +22,17 @@ const read = (path: string): Manifest[] => parseManifests(readFileSync(path), di
 
 /** Runs `kubeloom manifests` in a project, and returns what to tell the user. */
 export async function updateManifests(cwd: string, check = false): Promise<string> {
-  const changes = (await outputsOf(findRoot(cwd))).flatMap(planChanges);
+  const changes = await planManifests(findRoot(cwd));
   const paths = changes.map(({ path }) => displayPath(path)).join(", ");
   if (changes.length === 0) return "The manifests are up to date";
   if (check) throw new InputError(`out of date: ${paths}; run \`npm run codegen\``);
   applyChanges(changes);
   return `Updated ${paths}`;
+}
+
+/** The files of a project that `kubeloom manifests` would change. */
+export async function planManifests(root: string): Promise<Change[]> {
+  return (await outputsOf(root)).flatMap(planChanges);
 }
 
 async function outputsOf(root: string): Promise<Output[]> {
