@@ -15,7 +15,7 @@ export interface Block {
   readonly name: string;
   readonly first: number;
   readonly last: number;
-  /** It has lost a marker, and the line beside the other is not known to be its key. */
+  /** It has lost a marker, and no line is known to be its key. */
   readonly damaged: boolean;
 }
 
@@ -23,7 +23,16 @@ function isPair(start: Marker | undefined, end: Marker | undefined): boolean {
   return start?.starts === true && end?.starts === false && start.name === end.name;
 }
 
-/** Finds the blocks among `lines`. A lone marker takes the line beside it only if that is its key. */
+/** Whether a line is what an edit has left of a marker: a comment with its edge and name, and some arrows. */
+function isRemnant(text: string | undefined, edge: string, name: string): boolean {
+  const words = text?.replace(/[#<>\s]+/g, " ").trim();
+  return words === `${edge} ${name}` && /[<>]/.test(text ?? "");
+}
+
+/**
+ * Finds the blocks among `lines`. A lone marker takes the line beside it if a remnant of its partner
+ * follows. Otherwise it takes its object's key, wherever a tool has moved that, and no other line.
+ */
 export function findBlocks(
   lines: readonly string[],
   keyOf: (name: string) => string | undefined,
@@ -32,15 +41,35 @@ export function findBlocks(
     const [, edge, name] = MARKER.exec(text) ?? [];
     return name === undefined ? [] : [{ line, starts: edge === "start", name }];
   });
-  return markers.flatMap((marker, index) => {
+  const blocks: Block[] = [];
+  const lone: Marker[] = [];
+  for (const [index, marker] of markers.entries()) {
     const { line, starts, name } = marker;
     const next = markers[index + 1];
-    if (isPair(markers[index - 1], marker)) return [];
-    if (next && isPair(marker, next)) return { name, first: line, last: next.line, damaged: false };
-    const beside = starts ? line + 1 : line - 1;
-    const key = keyOf(name);
-    const damaged = key === undefined || lines[beside]?.trim() !== key.trim();
-    const other = damaged ? line : beside;
-    return { name, first: Math.min(line, other), last: Math.max(line, other), damaged };
-  });
+    if (isPair(markers[index - 1], marker)) continue;
+    const step = starts ? 1 : -1;
+    const key = keyOf(name)?.trim();
+    let other: number | undefined;
+    if (isPair(marker, next)) other = next?.line;
+    else if (isRemnant(lines[line + 2 * step], starts ? "end" : "start", name))
+      other = line + 2 * step;
+    else if (key !== undefined && lines[line + step]?.trim() === key) other = line + step;
+    if (other === undefined) lone.push(marker);
+    else blocks.push(blockOf(name, line, other));
+  }
+  if (lone.length === 0) return blocks;
+
+  const found = new Set(blocks.map(({ name }) => name));
+  const lineOf = new Map(lines.map((text, line) => [text.trim(), line]));
+  for (const { line, name } of lone) {
+    const key = found.has(name) ? undefined : keyOf(name)?.trim();
+    const moved = key === undefined ? undefined : lineOf.get(key);
+    blocks.push({ ...blockOf(name, line, line), damaged: moved === undefined });
+    if (moved !== undefined) blocks.push(blockOf(name, moved, moved));
+  }
+  return blocks;
+}
+
+function blockOf(name: string, one: number, other: number): Block {
+  return { name, first: Math.min(one, other), last: Math.max(one, other), damaged: false };
 }

@@ -33,6 +33,30 @@ describe("a file of format 1", () => {
     ["drops a line added to a block", block("a", `${key("a")}\nextra`), ["a"], line("a")],
     ["mends a lost end", `${start("a")}${key("a")}\nmine\n`, ["a"], `${line("a")}mine\n`],
     ["mends a lost start", `mine\n${key("a")}\n${end("a")}`, ["a"], `mine\n${line("a")}`],
+    [
+      "revokes between a start and a mangled end",
+      block("a").replace(/>\n$/, "\nmine\n"),
+      [],
+      "mine\n",
+    ],
+    [
+      "revokes between a mangled start and an end",
+      `mine\n${block("a").replace("# <", "#")}`,
+      [],
+      "mine\n",
+    ],
+    [
+      "finds a key that a sort moved from its markers",
+      `${end("a")}${start("a")}mine\n${key("a")}\n`,
+      ["a"],
+      `${line("a")}mine\n`,
+    ],
+    [
+      "takes no copy for a stray marker of a whole block",
+      `${start("a")}1\n${key("a")}\n${block("a")}`,
+      ["a"],
+      `${line("a")}1\n${key("a")}\n`,
+    ],
   ])("%s", ([, before, names, after]) => {
     expect(edit(before, names)).toBe(after);
   });
@@ -100,6 +124,19 @@ describe("setLines", () => {
         .sort(),
     ).toEqual([line("a"), line("b")].sort());
     expect(edit(changed, [], first)).not.toContain("ssh-");
+  });
+
+  test.for([
+    ["lost an arrow", (text) => text.replace(">>>", ">>")],
+    ["lost its first arrows", (text) => text.replace("<<< ", "")],
+    ["was cut in the name", (text) => text.replace("ce >>>", "")],
+    ["was cut before the name", (text) => text.replace(" alice >>>", "")],
+    ["has tabs", (text) => text.replaceAll(" ", "\t")],
+    ["lost its spaces, under CRLF", (text) => text.replace("<<< ", "<<<").replace(" >>>", ">>>\r")],
+  ])("a line whose mark %s while nothing ran is still managed", ([, damage]) => {
+    const note = `# ${key("owner")} is not marked <<< authorized-key\n`;
+    const before = note + damage(line("alice"));
+    expect([edit(before, ["alice"]), edit(before, [])]).toEqual([note + line("alice"), note]);
   });
 
   test("never takes over a copy that was there before, and reports it until the key is revoked", () => {

@@ -15,12 +15,18 @@ export interface Edit {
 
 /** It ends the key's comment, which sshd ignores. No key can hold "<<<", so none can forge it. */
 const MARK = /<<< authorized-key ([!-~]+) >>>/;
+/** What is left at the end of a line of a mark that was cut short or edited. No key can hold ">>>" either. */
+const DAMAGED_MARK =
+  /(?:<<<\s{0,9}authorized-key\b[^<]{0,300}|\bauthorized-key\s[^<>]{1,300}>>>\s{0,9})$/;
+/** Owns a line whose mark is damaged. No object has this name, so the line goes. */
+const NOBODY = " ";
 const TEXT_AFTER_MARK = new RegExp(`${MARK.source}[ \\t]*(?=[^ \\t\\r\\n])`, "g");
 const BLOB = /[ \t](AAAA[A-Za-z0-9+/]+)/;
 const WITHOUT_OPTIONS = /^[\w@.-]+[ \t]+AAAA/;
 
 const markOf = (name: string): string => `<<< authorized-key ${name} >>>`;
 const blobOf = (line: string): string => BLOB.exec(line)?.[1] ?? "";
+const isComment = (line: string): boolean => /^\s*#/.test(line);
 
 // The file need not be UTF-8. In Latin-1 each byte is one character, so every byte comes back.
 const asBytes = (text: string): string => Buffer.from(text).toString("latin1");
@@ -41,7 +47,7 @@ export function setLines(content: Buffer, keys: Keys, previous?: Edit): Edit {
   );
   for (const { name, first, last } of blocks) lines.fill("", first, last + 1)[first] = markOf(name);
 
-  const owners = lines.map((line) => MARK.exec(line)?.[1]);
+  const owners = lines.map(ownerOf);
   const unmarked = unmarkedByBlob(lines, owners);
   const marked = new Set(owners);
   for (const [name, key] of previous?.keys ?? []) {
@@ -73,6 +79,12 @@ export function setLines(content: Buffer, keys: Keys, previous?: Edit): Edit {
   };
 }
 
+function ownerOf(line: string): string | undefined {
+  const name = MARK.exec(line)?.[1];
+  // A comment grants nothing, and may be somebody's note about these marks.
+  return name ?? (DAMAGED_MARK.test(line) && blobOf(line) && !isComment(line) ? NOBODY : undefined);
+}
+
 /** The numbers of other people's lines, by the key that each holds. */
 function unmarkedByBlob(
   lines: readonly string[],
@@ -80,7 +92,7 @@ function unmarkedByBlob(
 ): Map<string, number[]> {
   const found = new Map<string, number[]>();
   for (const [index, line] of lines.entries()) {
-    const blob = owners[index] || /^\s*#/.test(line) ? "" : blobOf(line);
+    const blob = owners[index] || isComment(line) ? "" : blobOf(line);
     if (blob && !found.get(blob)?.push(index)) found.set(blob, [index]);
   }
   return found;
