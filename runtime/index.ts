@@ -48,7 +48,9 @@ export type { SubresourceClient, SubresourceClientFor } from "./client/subresour
 export type { Backoff, Rate } from "./util/backoff.js";
 export { clone, deepEqual, type DeepMutable, type Thawed } from "./util/json.js";
 export { checksum } from "./meta/checksum.js";
+export { decodeJson } from "./meta/decode.js";
 export { parseDuration } from "./meta/duration.js";
+export { stringifyJson } from "./meta/encode.js";
 export { type ParsedQuantity, Quantity, type QuantityInput } from "./meta/quantity.js";
 export { type Readiness, readiness } from "./meta/readiness.js";
 export { joinKey, keyOf, splitKey } from "./meta/keys.js";

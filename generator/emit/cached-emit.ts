@@ -1,5 +1,6 @@
 import { statSync } from "node:fs";
 import { globSync } from "tinyglobby";
+import { stringifyJson } from "../../runtime/meta/encode.js";
 import { ownFolder } from "../own-package.js";
 import { cached } from "./cache.js";
 import type { EmitOptions, Emitted } from "./index.js";
@@ -14,7 +15,7 @@ const ownCode = globSync(["generator", "runtime", "dist/generator", "dist/runtim
 
 /** `emit` for an output folder. If nothing has changed it loads no compiler, which is most of a run. */
 export async function cachedEmit(out: string, options: EmitOptions): Promise<Emitted> {
-  const input = JSON.stringify([ownCode, options, [...options.definitions]]);
+  const input = stringifyJson([ownCode, options, [...options.definitions]]);
   const emit = async (): Promise<string> =>
     JSON.stringify((await import("./index.js")).emit(options));
   return JSON.parse(await cached(out, input, emit)) as Emitted;

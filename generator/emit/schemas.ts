@@ -1,8 +1,10 @@
+import { stringifyJson } from "../../runtime/meta/encode.js";
 import type { Fields } from "../../runtime/util/json.js";
 import { apiVersionOf } from "../../runtime/meta/resource.js";
 import type { JsonSchema, ResourceSchema } from "../../runtime/meta/schema.js";
 import { sorted } from "../../runtime/schema/json.js";
 import { homeFinder, objectMeta, referencesOf } from "../definitions.js";
+import { holdsBigint } from "../exact-values.js";
 import { type Definition, folderOf, type Module } from "../model.js";
 import type { ModuleNames } from "../names/module.js";
 import type { TypeLayout } from "../types/layout.js";
@@ -27,7 +29,7 @@ const facts =
   ) as Exclude<keyof ResourceSchema, "resource">[];
 
 /** JSON with its keys in order, so that equal values are equal text. */
-const sortedJson = (value: unknown): string => JSON.stringify(sorted(value));
+const sortedJson = (value: unknown): string => stringifyJson(sorted(value));
 
 /** A schema without prose. Fields down to `levels` get a line each, which keeps diffs readable. */
 function schemaJson(schema: JsonSchema, levels = 0, indent = ""): string {
@@ -57,8 +59,10 @@ function mapJson(schemas: Record<string, JsonSchema>, levels: number, indent: st
 }
 
 /** JSON as text to parse, which loads faster than a literal and costs the compiler nothing. */
-const parsed = (json: string): string =>
-  `JSON.parse(\`${escapeInvisible(json).replace(/[\\`]|\$\{/g, "\\$&")}\`)`;
+function parsed(json: string, isExact: boolean): string {
+  const text = `\`${escapeInvisible(json).replace(/[\\`]|\$\{/g, "\\$&")}\``;
+  return isExact ? `decodeJson(${text}) as never` : `JSON.parse(${text})`;
+}
 
 /** The definitions that each module's `schemas.ts` holds. The runtime has that of metadata. */
 export function placeDefinitions(
@@ -93,6 +97,10 @@ export function emitSchemas(
   const seeds = module.resources
     .filter(({ verbs }) => verbs.includes("get"))
     .map((resource) => layout.declarations.get(layout.types.get(resource)!.struct!)!.name);
+  const isExact = holdsBigint([
+    module.resources.map(({ schema }) => schema),
+    [...definitions.values()],
+  ]);
   const entries = names.resources.map(({ resource, descriptor }) => {
     const { schema } = resource;
     const fields = facts
@@ -100,10 +108,10 @@ export function emitSchemas(
       .map((key) => `${key}: ${escapeInvisible(sortedJson(resource[key]))},`);
     const source = schema.$ref
       ? `{ $ref: ${quote(schema.$ref)} }`
-      : parsed(schemaJson(schema, 2, "      "));
+      : parsed(schemaJson(schema, 2, "      "), isExact);
     return `{\nresource: api.${descriptor},\n${fields.join("\n")}\nschema: ${source},\n},`;
   });
-  return `import type { Schemas } from "kubeloom";
+  return `import ${isExact ? "{ decodeJson, type Schemas }" : "type { Schemas }"} from "kubeloom";
 import * as api from ${quote(specifier(folderOf(module), `${folderOf(module)}/index`, extension))};
 
 /** The kinds of \`${apiVersionOf(module)}\` that a fake can hold. */
@@ -112,7 +120,7 @@ export type Kinds = ${[...new Set(seeds)].map((name) => `api.${name}`).join(" | 
 /** What a fake needs to serve \`${apiVersionOf(module)}\`. */
 export const schemas: Schemas = {
 resources: [${entries.join("\n")}],
-definitions: ${definitions.size > 0 ? parsed(mapJson(Object.fromEntries(definitions), 2, "  ")) : "{}"},
+definitions: ${definitions.size > 0 ? parsed(mapJson(Object.fromEntries(definitions), 2, "  "), isExact) : "{}"},
 };
 `;
 }

@@ -1,3 +1,4 @@
+import { stringifyJson } from "../../runtime/meta/encode.js";
 import { nameRules } from "../../runtime/manifests/crd.js";
 import type { Crd, CrdVersion } from "../../runtime/manifests/index.js";
 import { deepEqual, setField } from "../../runtime/util/json.js";
@@ -76,7 +77,7 @@ export function crdOf(versions: readonly KindVersion[]): Crd {
       versions: keepSelectableFieldsUsable(withStorage(versions), markers),
     },
   };
-  if (Buffer.byteLength(JSON.stringify(crd)) > MOST_BYTES) {
+  if (Buffer.byteLength(stringifyJson(crd)) > MOST_BYTES) {
     refuse(
       place,
       `the CRD of ${kind} is over the 1.5 MiB that etcd stores; mark a large field @schemaless`,

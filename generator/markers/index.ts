@@ -1,5 +1,5 @@
-import { dump } from "js-yaml";
 import { type Crd, InputError } from "../../runtime/manifests/index.js";
+import { dumpYaml } from "../exact-values.js";
 import { crdOf } from "./crd.js";
 import { formatPlace, refuse } from "./errors.js";
 import { type KindVersion, readKind } from "./kind.js";
@@ -41,7 +41,7 @@ export async function crdsFromTypes(folder: string): Promise<GeneratedCrd[]> {
     claimNames(crd, versions[0]!, owners);
     return {
       fileName: `${crd.spec.group}_${crd.spec.names.plural}.yaml`,
-      yaml: dump(crd, { lineWidth: -1, noRefs: true }),
+      yaml: dumpYaml(crd),
       sources: [...new Set(versions.map(({ place }) => place.file))],
     };
   });

@@ -177,7 +177,8 @@ function setFormat(schema: JsonSchema, marker: Marker): void {
 function setEnum(schema: JsonSchema, marker: Marker): void {
   const values = wordsOf(marker).map((word) => {
     const value = schema.type === "string" ? word : (parseLiteral(word) ?? word);
-    const fits = schema.type ? typeof value === schema.type.replace("integer", "number") : true;
+    const type = typeof value === "bigint" ? "number" : typeof value;
+    const fits = schema.type ? type === schema.type.replace("integer", "number") : true;
     return fits
       ? value
       : refuseMarker(marker, `has ${word}, which is no ${schema.type}; remove it`);

@@ -1,3 +1,4 @@
+import { stringifyJson } from "../../runtime/meta/encode.js";
 import { nameRules } from "../../runtime/manifests/crd.js";
 import type { CrdVersion } from "../../runtime/manifests/index.js";
 import { deepEqual } from "../../runtime/util/json.js";
@@ -146,7 +147,7 @@ function rootMetadata(declared: JsonSchema, place: Place): JsonSchema {
   for (const [name, { description: _, ...schema }] of Object.entries(declared.properties ?? {})) {
     if (!Object.hasOwn(known, name)) fail(`its own field metadata.${name}`);
     if (schema.default !== undefined) fail(`a default for metadata.${name}`);
-    const isPlain = deepEqual(schema, known[name]) || !CONSTRAINT.test(JSON.stringify(schema));
+    const isPlain = deepEqual(schema, known[name]) || !CONSTRAINT.test(stringifyJson(schema));
     if (isPlain) continue;
     if (name !== "name" && name !== "generateName") fail(`constraints on metadata.${name}`);
     properties[name] = schema;

@@ -1,4 +1,6 @@
-import { CORE_SCHEMA, load, YAMLException } from "js-yaml";
+import { load, YAMLException } from "js-yaml";
+import { decodeJson } from "../../runtime/meta/decode.js";
+import { exactCoreSchema } from "../exact-values.js";
 import { type Marker, QUOTED, refuseMarker } from "./comment.js";
 import { suggest } from "./errors.js";
 
@@ -65,7 +67,7 @@ export function wordsOf(marker: Marker, text = marker.text): string[] {
 /** The value of JSON or of a JavaScript literal, or nothing if the text is neither. */
 export function parseLiteral(text: string): unknown {
   try {
-    return JSON.parse(text);
+    return decodeJson(text);
   } catch {
     if (WHOLLY_QUOTED.test(text)) return unquote(text);
     if (!/^[[{]/.test(text)) return undefined;
@@ -75,7 +77,7 @@ export function parseLiteral(text: string): unknown {
     const spaced = text.replace(new RegExp(`${QUOTED}|([{,]\\s*\\w+:)`, "g"), (match, key) =>
       key ? `${match} ` : match,
     );
-    return load(spaced, { schema: CORE_SCHEMA, maxAliases: 0 });
+    return load(spaced, { schema: exactCoreSchema, maxAliases: 0 });
   } catch (error) {
     if (error instanceof YAMLException) return undefined;
     throw error;

@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { dump } from "js-yaml";
+import { stringifyJson } from "../../runtime/meta/encode.js";
 import type { JsonSchema } from "../../runtime/meta/schema.js";
+import { dumpYaml } from "../exact-values.js";
 import type { ApiResource } from "../model.js";
 import { createFor, register } from "./kind-files.js";
 import { layout } from "./layout.js";
@@ -49,7 +50,7 @@ export async function createController(
   await createFor(project, resource, `${file}.ts`, `${template}.ts`, { "my-kind": stem });
   await createFor(project, resource, `${file}.test.ts`, `${template}.test.ts`, {
     "my-kind": stem,
-    [SAMPLE]: JSON.stringify(object),
+    [SAMPLE]: stringifyJson(object),
     ...(!sample.isValid && {
       "test(": "// Make the object valid, then remove `.skip`.\ntest.skip(",
     }),
@@ -69,7 +70,7 @@ export async function createController(
   // The integration test expects each sample to become Ready, and passes over drafts.
   const isSure = reportsReady && sample.isValid && !sample.hasRules;
   const path = `${layout.samples}/${isSure ? "" : "drafts/"}${stem}.yaml`;
-  await project.create(path, dump(object));
+  await project.create(path, dumpYaml(object));
   if (!isSure) {
     const when = reportsReady ? "the server accepts it" : "the controller makes it Ready";
     project.notes.push(`once ${when}, move ${path} up one folder to have it tested`);

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
-import { dump } from "js-yaml";
 import { type Crd, parseManifests, readCrd } from "../../runtime/manifests/index.js";
 import { deepEqual } from "../../runtime/util/json.js";
+import { dumpYaml } from "../exact-values.js";
 import { type Api, type ApiResource, groupBy } from "../model.js";
 import { addCrdInputs } from "../sources/files.js";
 import { findInputs } from "../sources/inputs.js";
@@ -31,8 +31,7 @@ export async function importCrds(
   const crds = manifests.flatMap((manifest) => readCrd(manifest) ?? []);
   for (const [crd] of groupBy(crds, ({ metadata }) => metadata.name).values()) {
     const file = `${layout.crds}/${crd!.spec.group}_${crd!.spec.names.plural}.yaml`;
-    if (!holds(project.path(file), crd!))
-      await project.create(file, dump(crd, { lineWidth: -1, noRefs: true }));
+    if (!holds(project.path(file), crd!)) await project.create(file, dumpYaml(crd));
   }
   return api.resources;
 }

@@ -1,4 +1,5 @@
 import { existsSync, readFileSync } from "node:fs";
+import { stringifyJson } from "../../runtime/meta/encode.js";
 import { InputError } from "../../runtime/manifests/index.js";
 import { qualifiedName } from "../../runtime/meta/resource.js";
 import { propertyName } from "../emit/text.js";
@@ -42,7 +43,7 @@ export async function createWebhooks(project: Project, options: WebhookOptions):
       await createFor(project, resource, `${file}.ts`, `webhooks/${job}.ts`, {});
       await createFor(project, resource, `${file}.test.ts`, `webhooks/${job}.test.ts`, {
         "my-kind": stem,
-        "spec: {}": JSON.stringify(sampleOf(resource).fields).slice(1, -1),
+        "spec: {}": stringifyJson(sampleOf(resource).fields).slice(1, -1),
       });
     }
     register(project, "webhooks", stem);

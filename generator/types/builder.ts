@@ -1,6 +1,7 @@
 import { getField, isObject } from "../../runtime/util/json.js";
 import { apiVersionOf } from "../../runtime/meta/resource.js";
 import type { JsonSchema } from "../../runtime/meta/schema.js";
+import { holdsBigint } from "../exact-values.js";
 import { homeFinder, shippedTypes, shortName } from "../definitions.js";
 import type { ApiResource, Definition, Module } from "../model.js";
 import { withCombinators } from "./combinators.js";
@@ -171,7 +172,10 @@ export class TypeBuilder {
   /** `keepsUnknown` is passed on by a list that preserves unknown fields. */
   #type(given: JsonSchema, context: Context, keepsUnknown = false): Type {
     const schema = this.#fold(given);
-    const values = schema.enum?.filter((value) => fits(value, schema));
+    // No literal type says a large integer in a field that is typed as a number. A tag lists them.
+    const values = holdsBigint(schema.enum)
+      ? undefined
+      : schema.enum?.filter((value) => fits(value, schema));
     const type = values
       ? enumOf([...new Map(values.map((value) => [JSON.stringify(value), value])).values()])
       : this.#nonNullType(schema, context, keepsUnknown);

@@ -1,4 +1,6 @@
+import { stringifyJson } from "../../runtime/meta/encode.js";
 import type { JsonSchema } from "../../runtime/meta/schema.js";
+import { holdsBigint } from "../exact-values.js";
 
 const limits = [
   "multipleOf",
@@ -25,7 +27,7 @@ const oneLine = (text: string): string => text.replace(/\s+/g, " ").trim();
 
 /** Whether the server fills a field in. Schemas of Go types also list zero values as defaults. */
 export function hasDefault({ default: value }: JsonSchema, custom: boolean): boolean {
-  return custom ? value !== undefined : Boolean(value) && JSON.stringify(value) !== "{}";
+  return custom ? value !== undefined : Boolean(value) && stringifyJson(value) !== "{}";
 }
 
 /** What a schema demands that its type cannot say, as doc tags, one a line. */
@@ -46,7 +48,8 @@ function ownTags(schema: JsonSchema, custom: boolean, tag: string): string {
   const add = (name: string, value: string | number): void => {
     tags += `${tag}${name} ${value}\n`;
   };
-  if (hasDefault(schema, custom)) add("default", JSON.stringify(schema.default));
+  if (hasDefault(schema, custom)) add("default", stringifyJson(schema.default));
+  if (holdsBigint(schema.enum)) add("enum", stringifyJson(schema.enum));
   if (schema.format) add("format", oneLine(schema.format));
   else if (schema.type === "integer" && !schema.enum) add("format", "integer");
   const { minimum, maximum } = schema;

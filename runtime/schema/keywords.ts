@@ -28,6 +28,11 @@ function typeName(value: unknown): string {
   return Number.isInteger(value) ? "integer" : typeof value;
 }
 
+function isBeyondInt64(value: unknown): boolean {
+  if (typeof value === "bigint") return value !== BigInt.asIntN(64, value);
+  return typeof value === "number" && Math.abs(value) >= 2 ** 63;
+}
+
 /** The faults that a schema's own keywords find in a value. `name` is how messages call the field. */
 export function checkKeywords(
   given: unknown,
@@ -48,8 +53,7 @@ export function checkKeywords(
   let type: string | undefined = schema["x-kubernetes-int-or-string"]
     ? "integer,string"
     : schema.type;
-  if (schema.type === "integer" && typeof given === "number" && Math.abs(given) >= 2 ** 63)
-    return [isNot("integer", "number")];
+  if (schema.type === "integer" && isBeyondInt64(given)) return [isNot("integer", "number")];
   // A format asks for a string, even where no type does.
   if (isFormatted && actual !== "null" && actual !== "array") type ??= "string";
   const fits =
@@ -60,18 +64,19 @@ export function checkKeywords(
     const goType = actual === "integer" ? "int64" : actual === "number" ? "float64" : "";
     errors.push(isFormatted && value !== null ? isNot(format, goType) : isNot(type, actual));
   }
-  if (schema.enum?.length && !schema.enum.some((each) => deepEqual(each, value)))
+  if (schema.enum?.length && !schema.enum.some((each) => deepEqual(each, given)))
     errors.push(unsupportedValue(field, given, schema.enum));
 
   if (typeof value === "number") {
     // The server cuts the fractions off a schema's limits before it holds an integer to them.
     const [maximum, minimum, factor] = [schema.maximum, schema.minimum, schema.multipleOf].map(
-      (limit = NaN) => (actual === "integer" ? Math.trunc(limit) : limit),
+      (limit = NaN) => (actual === "integer" ? Math.trunc(Number(limit)) : Number(limit)),
     ) as [number, number, number];
     const [below, above] = [schema.exclusiveMaximum, schema.exclusiveMinimum];
-    if (value > maximum || (below && value === maximum))
+    const exact = given as number | bigint;
+    if (below ? exact >= maximum : exact > maximum)
       breaks(`be less than ${below ? "" : "or equal to "}${maximum}`);
-    if (value < minimum || (above && value === minimum))
+    if (above ? exact <= minimum : exact < minimum)
       breaks(`be greater than ${above ? "" : "or equal to "}${minimum}`);
     if (factor === 0)
       errors.push(
