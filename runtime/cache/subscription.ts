@@ -35,6 +35,10 @@ export class Subscription {
   #stopTimer: (() => void) | undefined;
 
   constructor(handler: EventHandler<Stored>, host: SubscriptionHost) {
+    // It may have other members too, or none at all. With only others, they are misspelt.
+    const hears = ["onAdd", "onUpdate", "onDelete"].some((name) => name in handler);
+    if (!hears && (typeof handler === "function" || Object.keys(handler).length > 0))
+      throw new TypeError("An event handler needs at least one of onAdd, onUpdate and onDelete");
     this.#handler = handler;
     this.#host = host;
     this.#backlog = new Backlog(host.logger);

@@ -15,7 +15,7 @@ import type {
 } from "../transport/transport.js";
 import { restack } from "../util/errors.js";
 import { createLogger, type Logger } from "../util/logger.js";
-import { overlay } from "../util/options.js";
+import { checkOptions, type OptionNames, overlay } from "../util/options.js";
 import { LinkedAbort } from "../util/signals.js";
 import {
   type ConnectionOptions,
@@ -39,6 +39,17 @@ export interface ApiRequest extends RequestOptions {
   /** Bytes and strings are sent as they are, anything else as JSON. */
   body?: unknown;
 }
+
+/** A `token` or `impersonate` that was passed over would leave a request acting as the connection's user. */
+const REQUEST: OptionNames<ApiRequest> = {
+  method: true,
+  path: true,
+  query: true,
+  headers: true,
+  body: true,
+  signal: true,
+  timeoutMs: true,
+};
 
 /** What a connection shares with those derived from it. */
 interface Shared {
@@ -94,8 +105,9 @@ export class RestClient implements AsyncDisposable {
   }
 
   /** Sends a request, and gives a JSON answer parsed and any other as text. A failure is an `ApiError`. */
-  request<T = unknown>(request: ApiRequest): Promise<T> {
-    return this.exchange(request, readJsonOrText) as Promise<T>;
+  async request<T = unknown>(request: ApiRequest): Promise<T> {
+    checkOptions("request()", request, REQUEST);
+    return (await this.exchange(request, readJsonOrText)) as T;
   }
 
   /** @internal Like `request`, where text, such as a proxy's login page, must not pass for an object. */
@@ -126,6 +138,7 @@ export class RestClient implements AsyncDisposable {
 
   /** Sends a request once, for an answer that may never end. Read the bytes to their end, or leave the loop. */
   async stream(request: ApiRequest): Promise<AsyncIterable<Uint8Array>> {
+    checkOptions("stream()", request, REQUEST);
     const lifetime = this.lifetime(request.signal);
     try {
       const sent = this.#prepare(request, lifetime.signal, true);

@@ -14,6 +14,8 @@ export function impersonationHeaders(identity: Impersonation | undefined): HttpH
   const { user, uid, groups, extra = {} } = identity;
   // With an empty name the server would act as the real, usually stronger, identity.
   if (!user) throw new TypeError("Impersonation needs a user name");
+  if (![groups ?? [], ...Object.values(extra)].every(Array.isArray))
+    throw new TypeError("Impersonation needs lists as its groups, and as the values of extra");
   const headers: Record<string, string | string[]> = { "impersonate-user": headerValue(user) };
   if (uid) headers["impersonate-uid"] = headerValue(uid);
   if (groups?.length) headers["impersonate-group"] = groups.map(headerValue);

@@ -85,3 +85,8 @@ async function flood(handler, logger, data) {
   });
   return previous;
 }
+
+test("a handler that would hear of nothing is refused", () => {
+  for (const handler of [{ onAdded() {} }, () => {}])
+    expect(() => new Subscription(handler, {})).toThrow("at least one of onAdd");
+});

@@ -178,8 +178,17 @@ test.for([
       new InformerCache(connection).informer(pods).informer.addEventHandler({}, options),
   ],
   ["WorkQueue", "backoff", (_, options) => new WorkQueue(options)],
+  ["request", "timeoutMs", (connection, more) => connection.request({ path: "/api", ...more })],
+  ["stream", "timeoutMs", (connection, more) => connection.stream({ path: "/api", ...more })],
 ])("%s refuses an unknown option, without showing its value", async ([, known, make]) => {
   const { message } = await failureOf((async () => make(fake().connect(), { bearer: "s3cret" }))());
   expect(message).toMatch(new RegExp(`no option "bearer".*${known}`));
   expect(message).not.toContain("s3cret");
+});
+
+test("impersonation refuses text where it needs a list", () => {
+  for (const more of [{ groups: "dev" }, { extra: { scope: "view" } }]) {
+    const impersonate = { user: "ann", ...more };
+    expect(() => fake().connect().with({ impersonate })).toThrow("needs lists");
+  }
 });

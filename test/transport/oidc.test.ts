@@ -122,3 +122,23 @@ test("a refusal gives the issuer's reason, and not the token that it repeats", a
   expect(error.message).toContain("400 Bad Request (invalid_grant)");
   expect(inspect(error)).not.toContain("hunter2");
 });
+
+test("an issuer may answer with a form", async () => {
+  const fresh = rotating.idToken("olga");
+  const issuer = await standIn(
+    (request, response) =>
+      request.method === "GET"
+        ? response.end(JSON.stringify({ token_endpoint: `${issuer.url}/token` }))
+        : response
+            .setHeader("content-type", "application/x-www-form-urlencoded")
+            .end(`access_token=unused&id_token=${fresh}`),
+    { protocol: "HTTP/1.1" },
+  );
+  const server = await standIn();
+  const kubeconfig = kubeconfigOf(server, "olga", {
+    "idp-issuer-url": issuer.url,
+    "idp-certificate-authority-data": base64(ca.cert),
+  });
+  await callWith({ kubeconfigText: JSON.stringify(kubeconfig) });
+  expect(tokensOf(server)).toEqual([fresh]);
+});

@@ -64,6 +64,9 @@ async function call(
     const { webRequest } = await import("../network/web-request.js");
     const { ok, status, contentType, body } = await webRequest(address, request);
     const text = await readText(body, MAX_ANSWER_BYTES);
+    // Some issuers answer in the encoding of the request, which kubectl takes too.
+    if (contentType.includes("x-www-form-urlencoded"))
+      return { ok, status, answer: Object.fromEntries(new URLSearchParams(text)) };
     const answer = ok || contentType.includes("json") ? parseJson(text || "{}", "its answer") : {};
     return { ok, status, answer: isObject(answer) ? answer : {} };
   } catch (error) {
