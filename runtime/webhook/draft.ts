@@ -121,7 +121,7 @@ export class Draft<T extends object> {
   #compareLists(before: unknown[], after: unknown[], above: Place): Difference[] {
     const found: Difference[] = [];
     const note = (step: number, was: unknown, is: unknown): void => {
-      if (was !== is) found.push({ above, step, before: was, after: is });
+      if (!isSurelySame(was, is)) found.push({ above, step, before: was, after: is });
     };
     const kept = this.#moves(before, after, above);
     kept.push([before.length, after.length]);
@@ -147,7 +147,7 @@ function compareObjects(before: Fields, after: Fields, above: Place | undefined)
     // Most fields are equal leaves, for which asking whose they are would be most of the work.
     const was = before[step] === is && typeof is === "string" ? is : getField(before, step);
     if (was !== undefined) shared++;
-    if (was !== is) found.push({ above, step, before: was, after: is });
+    if (!isSurelySame(was, is)) found.push({ above, step, before: was, after: is });
   }
   for (const _ in before) shared--;
   if (shared === 0) return found;
@@ -156,6 +156,26 @@ function compareObjects(before: Fields, after: Fields, above: Place | undefined)
       found.push({ above, step, before: before[step], after: undefined });
   }
   return found;
+}
+
+/** Passes quickly over what a handler left alone, which is most of an object. It looks only a few levels down. */
+function isSurelySame(before: unknown, after: unknown, levels = 8): boolean {
+  if (before === after) return true;
+  if (levels === 0) return false;
+  if (Array.isArray(before)) {
+    if (!Array.isArray(after) || before.length !== after.length) return false;
+    return before.every((item, at) => isSurelySame(item, after[at], levels - 1));
+  }
+  if (!isObject(before) || !isPlain(after)) return false;
+  let extra = 0;
+  for (const _ in after) extra++;
+  for (const key in before) {
+    const was = before[key];
+    const is = after[key] === was ? was : getField(after, key);
+    if (!isSurelySame(was, is, levels - 1)) return false;
+    extra--;
+  }
+  return extra === 0;
 }
 
 function operationAt(place: Difference): PatchOperation {
