@@ -14,7 +14,7 @@ export interface ObservedRequest {
 export interface ConnectionObserver {
   onRequest?(request: ObservedRequest): void;
   /** @internal Hears of work other than requests, and returns the function to call at its end. */
-  onWorkBegun?(work: string): () => void;
+  onWorkBegun?(work: string): (failure?: { error: unknown }) => void;
   /** @internal Asked as each write begins on a connection that has no writer of its own. */
   writerOfCaller?(): Writer | undefined;
 }

@@ -171,9 +171,9 @@ export class RestClient implements AsyncDisposable {
   }
 
   /** @internal Tells observers of work under way, until the result is called. A fake's `quiet()` waits for it. */
-  track(work: string): () => void {
+  track(work: string): (failure?: { error: unknown }) => void {
     const ends = [...this.#shared.observers].map((observer) => observer.onWorkBegun?.(work));
-    return () => ends.forEach((end) => end?.());
+    return (failure) => ends.forEach((end) => end?.(failure));
   }
 
   /** @internal On whose behalf a write that begins now is made. */

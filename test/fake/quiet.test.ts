@@ -85,6 +85,16 @@ describe("with real timers, quiet", () => {
     expect(fake.server.objects(secrets)).toHaveLength(1);
   });
 
+  test("waits for other work while a request is held", async () => {
+    const fake = start({ objects: [configMap("a"), configMap("b")] });
+    fake.server.once({ resource: secrets, name: "a" }).delay(new Promise(() => {}));
+    const pauses = [pause(0), pause(50)];
+    operate(fake, () => pauses.shift());
+    await fake.server.quiet();
+    expect(fake.server.objects(secrets)).toMatchObject([{ metadata: { name: "b" } }]);
+    await fake.server.close();
+  });
+
   test("names work that does not end", async () => {
     const { server } = start();
     const end = server.track("my upload");
@@ -107,6 +117,17 @@ describe("with fake timers", () => {
     expect(fake.server.objects(secrets)).toMatchObject([
       { metadata: { creationTimestamp: "2030-01-01T00:00:05Z" } },
     ]);
+  });
+
+  test("quiet warns of work that it leaves, unless the test expects that", async () => {
+    vi.useFakeTimers();
+    using warn = vi.spyOn(process, "emitWarning").mockReturnValue();
+    const { server } = start();
+    server.track("my upload");
+    await server.quiet({ allowPending: true });
+    expect(warn).not.toHaveBeenCalled();
+    await server.quiet();
+    expect(warn.mock.calls).toEqual([[expect.stringContaining("my upload"), "FakeServerWarning"]]);
   });
 
   test("watches get a bookmark each minute, and end at their timeout", async () => {

@@ -142,7 +142,7 @@ export class Controller {
       } finally {
         run.end();
         this.#queue.done(run.key);
-        untrack();
+        untrack(run.failure);
       }
     }
   }
@@ -157,7 +157,10 @@ export class Controller {
     } catch (error) {
       // Being interrupted by shutdown is not a failure of this key.
       if (isAbort(error, this.#term.stop) || this.#term.halt.aborted) return undefined;
-      if (!(error instanceof OwnerCollectedError)) return this.#onFailure(run, error);
+      if (!(error instanceof OwnerCollectedError)) {
+        run.failure = { error };
+        return this.#onFailure(run, error);
+      }
       run.logger.info({}, error.message);
       return this.#onSuccess(run.key);
     }

@@ -49,6 +49,8 @@ export class Run {
   /** The reporting of its failure, once that has begun. */
   report: Promise<void> | undefined;
   ended = false;
+  /** What it threw, if it failed. */
+  failure: { error: unknown } | undefined;
   readonly #deadline: LinkedAbort;
   readonly #stopSlowTimer: () => void;
   #interruption: LinkedAbort | undefined;

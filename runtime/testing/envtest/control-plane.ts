@@ -2,6 +2,7 @@ import type { Connection } from "../../client/connection.js";
 import type { UnknownObject } from "../../meta/object.js";
 import { checkOptions, type OptionNames } from "../../util/options.js";
 import type { Webhooks } from "../../webhook/webhooks.js";
+import type { Workloads } from "../workloads/workloads.js";
 import type { Binaries } from "./binaries.js";
 import type { CertificateAuthority } from "./certificates.js";
 import type { ManifestSource } from "./sources.js";
@@ -15,6 +16,8 @@ export interface ControlPlaneOptions {
   webhooks?: Webhooks | undefined;
   /** False leaves it to you to run a `WebhookServer` at the plane's `webhookEndpoint`. */
   serveWebhooks?: boolean | undefined;
+  /** Deployments, StatefulSets and DaemonSets become ready, and Jobs complete, with no pods. */
+  workloads?: boolean | undefined;
   /** More flags for kube-apiserver, such as `--feature-gates=WatchList=false`. */
   apiServerFlags?: readonly string[] | undefined;
   /** More flags for etcd. */
@@ -31,6 +34,7 @@ const OPTIONS: OptionNames<ControlPlaneOptions> = {
   crds: true,
   webhooks: true,
   serveWebhooks: true,
+  workloads: true,
   apiServerFlags: true,
   etcdFlags: true,
   controllerManager: true,
@@ -59,6 +63,8 @@ export interface ControlPlane extends AsyncDisposable {
   readonly etcdUrl: string;
   /** Where the apiserver calls `webhooks`, as a `WebhookServer`'s options. */
   readonly webhookEndpoint: WebhookEndpoint | undefined;
+  /** Holds, fails and releases workloads, on a plane with `workloads: true`. */
+  readonly workloads: Workloads;
   /** The programs' paths, kubectl among them. */
   readonly binaries: Binaries;
   /** Applies manifests as an administrator, CRDs and namespaces first. Returns the stored objects. */

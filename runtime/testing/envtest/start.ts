@@ -3,6 +3,7 @@ import { connect } from "../../client/connect.js";
 import type { Connection } from "../../client/connection.js";
 import { messageOf } from "../../util/errors.js";
 import { applyAll } from "./apply.js";
+import { noWorkloads } from "../workloads/workloads.js";
 import { findBinaries, type Binaries } from "./binaries.js";
 import type { ControlPlane, ControlPlaneOptions } from "./control-plane.js";
 import { createCredentials, kubeconfigText } from "./credentials.js";
@@ -11,6 +12,7 @@ import { Sandbox } from "./sandbox.js";
 import { Servers } from "./servers.js";
 import { CRD_KIND, readSources, type Sourced } from "./sources.js";
 import { installWebhooks } from "./webhooks.js";
+import { simulateWorkloads, WITHOUT_WORKLOAD_CONTROLLERS } from "./workloads.js";
 
 const DEFAULT_TIMEOUT_MS = 60_000;
 const TOKEN_SECONDS = 30 * 24 * 3600;
@@ -83,9 +85,15 @@ async function launch(
   await Promise.all(
     (["controllerManager", "scheduler"] as const).map(async (component) => {
       const wanted = options[component];
-      if (wanted) await servers.startComponent(component, wanted === true ? [] : wanted);
+      if (!wanted) return;
+      const stepsBack = options.workloads && component === "controllerManager";
+      const flags = stepsBack ? [WITHOUT_WORKLOAD_CONTROLLERS] : [];
+      await servers.startComponent(component, [...flags, ...(wanted === true ? [] : wanted)]);
     }),
   );
+
+  const simulated = options.workloads ? simulateWorkloads(connection) : undefined;
+  if (simulated) teardown.add(simulated.stop);
 
   let kubeconfigs = 0;
   return {
@@ -97,6 +105,7 @@ async function launch(
     etcdUrl: servers.etcdUrl,
     binaries,
     webhookEndpoint: webhooks?.endpoint,
+    workloads: simulated?.workloads ?? noWorkloads("startControlPlane"),
     apply,
     async kubeconfigFor(identity) {
       const namespace = ("namespace" in identity && identity.namespace) || "default";

@@ -16,15 +16,10 @@ import { bind, evict } from "./built-ins/pods.js";
 import { strategyOf } from "./built-ins/strategies.js";
 import { serveCrds } from "./crds/serving.js";
 import { notSimulated } from "./not-simulated.js";
+import { Authorizer } from "./rbac/authorizer.js";
 import { Turn } from "./turn.js";
 import { WebhookAdmission } from "./webhooks/admission.js";
 import { withConversion } from "./webhooks/conversion.js";
-
-/** Whom a request comes from, unless its connection has rules. */
-export const ADMIN: UserInfo = {
-  username: "admin",
-  groups: ["system:masters", "system:authenticated"],
-};
 
 const CONTROLLER_MANAGER: UserInfo = {
   username: "system:kube-controller-manager",
@@ -62,6 +57,7 @@ export class Cluster implements Api {
   readonly catalog: Catalog;
   readonly store = new MemoryStore();
   readonly turn = new Turn();
+  readonly authorizer = new Authorizer(this.store);
   /** The admission that seeds go through too. */
   readonly checkNamespace: (target: Target, write: Write) => void;
   readonly admission: readonly Admission[];
@@ -84,6 +80,7 @@ export class Cluster implements Api {
         mutate: async (target, write) =>
           void (target.subresource || this.checkNamespace(target, write)),
       },
+      this.authorizer,
       serveCrds(this.catalog, this.store, converting),
       ...(webhooks ? [new WebhookAdmission(webhooks, this.store, this.turn)] : []),
     ];

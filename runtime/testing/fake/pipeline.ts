@@ -1,9 +1,11 @@
 import type { Watch } from "../../apiserver/handlers/watch.js";
 import { type ApiRequest, parseRequest } from "../../apiserver/request.js";
+import { respondWithFailure } from "../../apiserver/response.js";
 import { serve } from "../../apiserver/serve.js";
 import type { HttpRequest, HttpResponse } from "../../transport/transport.js";
 import { onAbort } from "../../util/signals.js";
-import { ADMIN, type Cluster } from "./cluster.js";
+import type { UserInfo } from "../../webhook/review.js";
+import type { Cluster } from "./cluster.js";
 import type { ClusterController } from "./controllers/controller.js";
 import { ControllerManager } from "./controllers/manager.js";
 import type { Exchange } from "./controls/action.js";
@@ -13,7 +15,7 @@ import { Reactors } from "./controls/reactors.js";
 /** Answers take no time, so a client in a loop would otherwise starve every timer, a test's deadline too. */
 const REQUESTS_PER_TURN = 1000;
 
-/** Takes each request through recording, reactors, its handler and the cluster's own controllers. */
+/** Takes each request through recording, RBAC, reactors, its handler and the cluster's own controllers. */
 export class Pipeline {
   exchanges: Exchange[] = [];
   readonly activity = new Activity();
@@ -29,8 +31,15 @@ export class Pipeline {
     this.controllers = new ControllerManager(cluster.store, controllers);
   }
 
+  /** Runs the controllers outside any request. Later requests wait for them. */
+  async settle(): Promise<void> {
+    if (this.controllers.isIdle) return;
+    const end = this.activity.begin("the cluster's own controllers");
+    await this.#cluster.turn.run(() => this.controllers.settle()).finally(end);
+  }
+
   /** Answers a request that came over a connection, which `closed` aborts with. */
-  async send(http: HttpRequest, closed: AbortSignal): Promise<HttpResponse> {
+  async send(http: HttpRequest, closed: AbortSignal, user: UserInfo): Promise<HttpResponse> {
     checkOpen(http, closed);
     const request = parseRequest(http);
     const { method, path, headers, body } = http;
@@ -40,10 +49,12 @@ export class Pipeline {
     try {
       // As over a network, the caller's own code runs on before the request arrives.
       await (++this.#requests % REQUESTS_PER_TURN === 0 ? realTurn() : undefined);
-      const reacts = request.route && !this.reactors.isEmpty;
-      let response = reacts ? await this.reactors.run(http, closed) : undefined;
+      const denial = this.#cluster.authorizer.denialOf(user, request);
+      let response = denial && respondWithFailure(denial);
+      if (!denial && request.route && !this.reactors.isEmpty)
+        response = await this.reactors.run(http, closed);
       checkOpen(http, closed);
-      response ??= await this.#cluster.turn.run(() => this.#serve(request, exchange, closed));
+      response ??= await this.#cluster.turn.run(() => this.#serve(request, exchange, closed, user));
       exchange.code = response.status;
       return response;
     } finally {
@@ -55,16 +66,17 @@ export class Pipeline {
     request: ApiRequest,
     exchange: Exchange,
     closed: AbortSignal,
+    user: UserInfo,
   ): Promise<HttpResponse> {
     checkOpen(request.http, closed);
-    const { watch, ...response } = await serve(this.#cluster, request, ADMIN);
+    const { watch, ...response } = await serve(this.#cluster, request, user);
     if (watch) {
       this.watches.set(watch, exchange);
       onAbort(watch.stream.ended, () => this.watches.delete(watch));
       watch.stream.failOn(closed);
     }
     if (request.http.method !== "GET") this.controllers.retryRefused();
-    await this.controllers.settle();
+    if (!this.controllers.isIdle) await this.controllers.settle();
     return response;
   }
 }

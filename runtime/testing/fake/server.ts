@@ -6,15 +6,20 @@ import { LinkedAbort } from "../../util/signals.js";
 import type { Stored } from "../../meta/views.js";
 import type { HttpRequest, HttpResponse, Transport } from "../../transport/transport.js";
 import type { Webhooks } from "../../webhook/webhooks.js";
+import { noWorkloads, type Workloads } from "../workloads/workloads.js";
 import { type Action, type ActionMatch, actionOf, matcher } from "./controls/action.js";
+import type { QuietOptions } from "./controls/activity.js";
 import type { Reaction } from "./controls/reactors.js";
 import { decodeJson } from "../../meta/decode.js";
 import { stringifyJson } from "../../meta/encode.js";
 import { Cluster } from "./cluster.js";
+import type { ClusterController } from "./controllers/controller.js";
 import { GarbageCollector } from "./controllers/garbage-collector.js";
 import { NamespaceCleaner } from "./controllers/namespace-cleaner.js";
+import { WorkloadController } from "./controllers/workloads.js";
 import { CrdController } from "./crds/controller.js";
 import { Pipeline } from "./pipeline.js";
+import type { Rules } from "./rbac/rules.js";
 import { type Seed, seedNamespaces, seedObjects } from "./seed.js";
 
 /** How a fake server behaves. */
@@ -28,6 +33,8 @@ export interface FakeOptions {
   requireNamespaces?: boolean | undefined;
   /** Admission and conversion handlers, which it calls as a cluster would under their configuration. */
   webhooks?: Webhooks | undefined;
+  /** Deployments, StatefulSets and DaemonSets become ready, and Jobs complete. Off by default. */
+  workloads?: boolean | undefined;
 }
 
 /** What a `FakeServer` serves and starts with. */
@@ -38,43 +45,62 @@ export interface FakeServerOptions extends FakeOptions {
   objects?: readonly Seed[] | undefined;
 }
 
-const OPTIONS: OptionNames<FakeServerOptions> = {
+/** Options of a connection to a fake. */
+export interface FakeConnectionOptions extends ConnectionOptions {
+  /** The RBAC rules that its requests must keep to. Without them, it may do anything. */
+  rules?: Rules | undefined;
+  /** The user's name, which webhooks see and a refusal gives. */
+  user?: string | undefined;
+}
+
+/** @internal */
+export const FAKE_OPTIONS: OptionNames<FakeServerOptions> = {
   schemas: true,
   objects: true,
   garbageCollection: true,
   requireNamespaces: true,
   webhooks: true,
+  workloads: true,
 };
-
-const QUIET_TIMEOUT_MS = 4000;
 
 /** An apiserver in memory. Clients, informers and controllers run on it unchanged. */
 export class FakeServer implements Transport {
   readonly host = "fake";
+  /** Holds, fails and releases workloads, on a server with `workloads: true`. */
+  readonly workloads: Workloads;
   readonly #cluster: Cluster;
   readonly #pipeline: Pipeline;
   readonly #closed = new AbortController();
 
   constructor(options: FakeServerOptions) {
-    checkOptions("FakeServer", options, OPTIONS);
+    checkOptions("FakeServer", options, FAKE_OPTIONS);
     const { schemas, objects = [], garbageCollection = true, requireNamespaces = false } = options;
     this.#cluster = new Cluster(schemas, requireNamespaces, options.webhooks);
-    const kinds = [
-      CrdController,
-      ...(garbageCollection ? [GarbageCollector, NamespaceCleaner] : []),
-    ];
-    const controllers = kinds.map((Controller) => new Controller(this.#cluster));
+    const collectors = garbageCollection ? [GarbageCollector, NamespaceCleaner] : [];
+    const controllers: ClusterController[] = [CrdController, ...collectors].map(
+      (Controller) => new Controller(this.#cluster),
+    );
+    this.workloads = noWorkloads("the FakeServer");
+    if (options.workloads) {
+      const controller: WorkloadController = new WorkloadController(this.#cluster, (ids) => {
+        this.#pipeline.controllers.enqueue(controller, ids);
+        return this.#pipeline.settle();
+      });
+      controllers.push(controller);
+      this.workloads = controller.simulation;
+    }
     this.#pipeline = new Pipeline(this.#cluster, controllers);
     seedNamespaces(this.#cluster, objects);
     this.seed(objects);
   }
 
   /** A connection of its own: closing it leaves the server and its other connections running. */
-  connect(options?: ConnectionOptions): Connection {
+  connect({ rules, user: name, ...options }: FakeConnectionOptions = {}): Connection {
+    const user = this.#cluster.authorizer.logIn(name, rules);
     const closed = new LinkedAbort(this.#closed.signal);
     const transport: Transport = {
       host: this.host,
-      send: (request) => this.#pipeline.send(request, closed.signal),
+      send: (request) => this.#pipeline.send(request, closed.signal, user),
       async close() {
         closed.abort(new Error("The connection is closed"));
         closed.unlink();
@@ -90,7 +116,8 @@ export class FakeServer implements Transport {
    * and timestamps. It throws on one that is invalid or has an unknown field.
    */
   seed(objects: readonly Seed[]): void {
-    this.#pipeline.controllers.ignoring(() => seedObjects(this.#cluster, objects));
+    this.#pipeline.controllers.seeding(() => seedObjects(this.#cluster, objects));
+    void this.#pipeline.settle();
   }
 
   /** Copies of a resource's objects in all namespaces, read without a request. */
@@ -147,9 +174,15 @@ export class FakeServer implements Transport {
   /**
    * Resolves once no request, event handler or reconcile is under way. It does not wait for work
    * that is due later, such as a retry. Rejects, naming what is busy, after `timeoutMs` (4,000).
+   * It warns of running work that it stops waiting for, as it must under fake timers.
    */
-  quiet({ timeoutMs = QUIET_TIMEOUT_MS }: { timeoutMs?: number | undefined } = {}): Promise<void> {
-    return this.#pipeline.activity.quiet(timeoutMs);
+  quiet(options: QuietOptions = {}): Promise<void> {
+    return this.#pipeline.activity.quiet(options);
+  }
+
+  /** @internal Like `quiet`, but it rejects where that would warn. */
+  quietStrictly(options: QuietOptions): Promise<void> {
+    return this.#pipeline.activity.quiet(options, true);
   }
 
   /** Makes `quiet` wait for some work of your own, until the result is called. */
@@ -159,7 +192,7 @@ export class FakeServer implements Transport {
 
   /** Answers one HTTP request. */
   send(request: HttpRequest): Promise<HttpResponse> {
-    return this.#pipeline.send(request, this.#closed.signal);
+    return this.#pipeline.send(request, this.#closed.signal, this.#cluster.authorizer.logIn());
   }
 
   /** Fails the requests and watches of every connection, and refuses later ones. */

@@ -8,6 +8,8 @@ import { withValueAt } from "../../../schema/json.js";
 
 /** One of the cluster's own controllers. Requests are served only while it waits for a webhook. */
 export interface ClusterController {
+  /** It acts on seeds too, which the others take as they are. */
+  readonly seesSeeds?: boolean;
   /** Sees every write, and calls `enqueue` with the ids of what needs a look. */
   observe(change: TableChange, enqueue: (id: string) => void): void;
   /** It is run again after a write that lost a race or was refused. */

@@ -14,26 +14,37 @@ interface Queue {
 /** Runs the cluster's own controllers. */
 export class ControllerManager {
   readonly #queues: readonly Queue[];
-  #ignores = false;
+  #isSeeding = false;
   #isSettling = false;
 
   constructor(store: MemoryStore, controllers: readonly ClusterController[]) {
     this.#queues = controllers.map((controller) => {
       const pending = new Set<string>();
-      const enqueue = (id: string): unknown => this.#ignores || pending.add(id);
+      const enqueue = (id: string): unknown =>
+        (this.#isSeeding && !controller.seesSeeds) || pending.add(id);
       store.listeners.add((change) => change && controller.observe(change, enqueue));
       return { controller, pending, refused: new Set() };
     });
   }
 
   /** Makes writes that the controllers take as they are, however dangling their references. */
-  ignoring(write: () => void): void {
-    this.#ignores = true;
+  seeding(write: () => void): void {
+    this.#isSeeding = true;
     try {
       write();
     } finally {
-      this.#ignores = false;
+      this.#isSeeding = false;
     }
+  }
+
+  get isIdle(): boolean {
+    return this.#queues.every(({ pending }) => pending.size === 0);
+  }
+
+  /** Has a controller look at some ids. */
+  enqueue(controller: ClusterController, ids: readonly string[]): void {
+    const queue = this.#queues.find((each) => each.controller === controller);
+    for (const id of ids) queue?.pending.add(id);
   }
 
   /** Tries again what was refused. A cluster would do that after a backoff. */

@@ -70,7 +70,7 @@ export class Reactors {
       fail: (failure) => add(failWith(failure)),
       delay: (wait) =>
         add(async (_, signal) => {
-          if (typeof wait === "number") await sleep(wait, signal);
+          if (typeof wait === "number") await this.#activity.delayed(sleep(wait, signal));
           else await this.#activity.heldByTest(abortable(Promise.resolve(wait), signal));
           return undefined;
         }),

@@ -1,0 +1,73 @@
+import type { SharedInformer } from "../../cache/shared-informer.js";
+import { Manager } from "../../controller/manager/manager.js";
+import type { Operator } from "../../controller/operator.js";
+import { nowMs, QUIET_TIMEOUT_MS, timersAreFake } from "../fake/controls/activity.js";
+import type { RulesIn } from "../fake/rbac/rules.js";
+import { FakeServer } from "../fake/server.js";
+import { Failures } from "./failures.js";
+import type { OperatorRun, StartOperatorOptions } from "./start.js";
+
+/** The work of `startOperator`. */
+export async function run(
+  operator: Operator,
+  { namespace = "default", logger, ...options }: StartOperatorOptions,
+): Promise<OperatorRun> {
+  const server = new FakeServer(options);
+  const failures = new Failures();
+  const stopping = new AbortController();
+  // They follow from `setup`, which needs the connection.
+  const rules: RulesIn[] = [];
+  const user = `system:serviceaccount:${namespace}:${operator.name}`;
+  const connection = server.connect({ rules, user, namespace, logger });
+  connection.observe({ onWorkBegun: failures.onWorkBegun });
+  const alone = { leaderElection: false, health: undefined, metrics: undefined };
+  const manager = new Manager(connection, { ...operator, ...alone });
+  await operator.setup(manager);
+  rules.push(...manager.rules());
+  // This throws for a kind that is not served, whose informer would go on trying for minutes.
+  for (const { resource } of manager.cache.informers as SharedInformer[]) server.objects(resource);
+
+  let crash: { error: unknown; isTold?: true } | undefined;
+  const running = manager.run(stopping.signal).catch((error: unknown) => void (crash = { error }));
+  function throwCrash(): void {
+    if (!crash) return;
+    crash.isTold = true;
+    throw crash.error;
+  }
+  async function stop(): Promise<void> {
+    stopping.abort();
+    // What waits for the test would hold up the shutdown, whose own deadline may be on a fake clock.
+    await server.quiet({ allowPending: true }).catch(() => {});
+    await server.close();
+    await (timersAreFake()
+      ? Promise.race([running, server.quiet({ allowPending: true })])
+      : running);
+    if (!crash?.isTold) throwCrash();
+  }
+  await manager.elected.catch(stop);
+
+  return {
+    server,
+    connection: server.connect({ namespace, logger }),
+    manager,
+    async quiet({ timeoutMs = QUIET_TIMEOUT_MS, allowPending } = {}) {
+      const deadline = nowMs() + timeoutMs;
+      failures.listeners++;
+      try {
+        for (;;) {
+          // What was thrown explains more than a timeout that follows from it.
+          await server.quietStrictly({ timeoutMs, allowPending }).finally(() => {
+            throwCrash();
+            failures.throwUntold();
+          });
+          if (!failures.awaitsRetries || allowPending) return;
+          if (timersAreFake() || nowMs() > deadline) throw failures.stillDue();
+        }
+      } finally {
+        failures.listeners--;
+      }
+    },
+    stop,
+    [Symbol.asyncDispose]: stop,
+  };
+}
