@@ -6,6 +6,7 @@ import { isApiError } from "../transport/api-error.js";
 import { sleep } from "../util/signals.js";
 import type { ApplySet } from "./apply-set.js";
 import { changeOf } from "./diff.js";
+import { LiveObjects } from "./live-objects.js";
 import { CRD } from "./order.js";
 import { type Change, nameOf } from "./outcome.js";
 import { clientOf, type Member } from "./plan.js";
@@ -18,6 +19,7 @@ const RETRY_MS = 200;
 /** Applies one object at a time, and remembers what the later ones depend on. */
 export class Applier {
   readonly #connection: Connection;
+  readonly #live: LiveObjects;
   readonly #options: ApplyOptions;
   readonly #set: ApplySet | undefined;
   /** When this run changed each CRD, by name. */
@@ -25,7 +27,13 @@ export class Applier {
   readonly #created = new Set<string>();
   #served: Promise<DiscoveryResult> | undefined;
 
-  constructor(connection: Connection, options: ApplyOptions, set: ApplySet | undefined) {
+  constructor(
+    connection: Connection,
+    members: readonly Member[],
+    options: ApplyOptions,
+    set: ApplySet | undefined,
+  ) {
+    this.#live = new LiveObjects(connection, members);
     this.#connection = connection;
     this.#options = options;
     this.#set = set;
@@ -77,9 +85,9 @@ export class Applier {
     }
     if (stored && !awaited) return changeOf(resource, live, stored);
     const isStrict = this.#options.fieldValidation === "Strict";
-    const local = awaited && underSchema(awaited.version, wanted, live, isStrict);
+    const local = awaited && (await underSchema(awaited.version, wanted, live, isStrict));
     return {
-      ...changeOf(resource, live, stored ?? local ?? overlaid(live, wanted)),
+      ...(await changeOf(resource, live, stored ?? local ?? overlaid(live, wanted))),
       predicted: true,
     };
   }
@@ -93,8 +101,7 @@ export class Applier {
   }
 
   async #read(member: Member): Promise<UnknownObject | undefined> {
-    const { name } = member.object.metadata;
-    const live = name ? await clientOf(this.#connection, member).find(name) : undefined;
+    const live = await this.#live.find(member);
     if (live && !this.#options.force && this.#set?.isAnothers(live))
       throw new Error(
         `${nameOf(live)} belongs to another ApplySet. Pass force to move it to this one`,

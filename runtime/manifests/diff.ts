@@ -1,4 +1,3 @@
-import { structuredPatch } from "diff";
 import { dump } from "js-yaml";
 import type { UnknownObject } from "../meta/object.js";
 import type { Resource } from "../meta/resource.js";
@@ -13,11 +12,11 @@ const MAX_EDITS = 1000;
 const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
 /** What became of an object, from its state before and after. One of them may be missing. */
-export function changeOf(
+export async function changeOf(
   resource: Resource,
   before: UnknownObject | undefined,
   after: UnknownObject | undefined,
-): Change {
+): Promise<Change> {
   const object = (after ?? before) as UnknownObject;
   const [old, current] = [before, after].map((each) => each && contentOf(each, resource));
   if (deepEqual(old, current)) return { action: "unchanged", object, diff: "" };
@@ -25,7 +24,8 @@ export function changeOf(
     ? [hide(old, current, "before"), hide(current, old, "after")]
     : [old, current];
   const name = nameOf(object);
-  const lines = [`--- ${name}`, `+++ ${name}`, ...hunksOf(yamlOf(shown[0]), yamlOf(shown[1])), ""];
+  const hunks = await hunksOf(yamlOf(shown[0]), yamlOf(shown[1]));
+  const lines = [`--- ${name}`, `+++ ${name}`, ...hunks, ""];
   const action = !before ? "created" : after ? "configured" : "pruned";
   return { action, object, diff: lines.join("\n") };
 }
@@ -82,9 +82,12 @@ function yamlOf(object: Fields | undefined): string {
   return dump(JSON.parse(json), { lineWidth: -1, noRefs: true, sortKeys: true });
 }
 
-function hunksOf(before: string, after: string): string[] {
+async function hunksOf(before: string, after: string): Promise<string[]> {
   const options = { context: 3, maxEditLength: MAX_EDITS };
-  const patch = before && after && structuredPatch("", "", before, after, "", "", options);
+  const patch =
+    before &&
+    after &&
+    (await import("diff")).structuredPatch("", "", before, after, "", "", options);
   if (patch) {
     return patch.hunks.flatMap(({ oldStart, oldLines, newStart, newLines, lines }) => [
       `@@ -${oldStart},${oldLines} +${newStart},${newLines} @@`,

@@ -81,8 +81,10 @@ export function faultOf(object: unknown): string | undefined {
     return "is a kustomization; render it with `kubectl kustomize` first";
   if (typeof apiVersion !== "string" || typeof kind !== "string" || !apiVersion || !kind)
     return "needs both apiVersion and kind";
-  if (!isObject(metadata) || !(metadata.name ?? metadata.generateName))
-    return "needs metadata.name";
+  const isNamed = isObject(metadata) && Boolean(metadata.name ?? metadata.generateName);
+  if (!isNamed && "items" in object)
+    return `has items, but its kind ${JSON.stringify(kind)} does not end in List`;
+  if (!isNamed) return "needs metadata.name";
   const odd = ["name", "namespace"].find((key) => typeof (metadata[key] ?? "") !== "string");
   return odd && `metadata.${odd} must be text; put it in quotes`;
 }

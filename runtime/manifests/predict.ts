@@ -1,6 +1,4 @@
 import type { UnknownObject } from "../meta/object.js";
-import { prune, withDefaults } from "../schema/structural.js";
-import { validateValues } from "../schema/validate-values.js";
 import { isApiError } from "../transport/api-error.js";
 import { type Fields, getField, isObject } from "../util/json.js";
 import type { CrdVersion } from "./crd.js";
@@ -35,12 +33,15 @@ export function overlaid<T>(live: unknown, wanted: T): T {
 }
 
 /** A custom resource as a CRD that is not installed yet would store it. It throws where the schema would refuse it. */
-export function underSchema(
+export async function underSchema(
   { schema }: CrdVersion,
   wanted: UnknownObject,
   live: UnknownObject | undefined,
   isStrict: boolean,
-): UnknownObject {
+): Promise<UnknownObject> {
+  // Loaded here, since few runs need them and a short one spends most of its time on imports.
+  const { prune, withDefaults } = await import("../schema/structural.js");
+  const { validateValues } = await import("../schema/validate-values.js");
   const root = schema.openAPIV3Schema;
   const unknown: string[] = [];
   const known = overlaid<Fields>(live && prune(live, root, []), prune(wanted, root, unknown));

@@ -23,7 +23,6 @@ export class Run {
   readonly #namespace: string;
   readonly #timeoutMs: number;
   readonly #set: ApplySet | undefined;
-  readonly #applier: Applier;
   readonly #applied = new Map<Member, Change>();
   readonly #pruned: Change[] = [];
   readonly #tried = new Set<Member>();
@@ -31,31 +30,31 @@ export class Run {
   #members: readonly Member[] = [];
 
   constructor(connection: Connection, options: ApplyManifestsOptions) {
-    const { applySet, fieldManager, dryRun, force, fieldValidation = "Strict", signal } = options;
+    const { applySet } = options;
     this.#connection = connection;
     this.#options = options;
     this.#namespace = options.namespace ?? connection.namespace;
     this.#timeoutMs = options.timeoutMs ?? DEFAULT_TIMEOUT_MS;
     this.#set =
       applySet === undefined ? undefined : new ApplySet(connection, applySet, this.#namespace);
-    const write = { fieldManager, dryRun, force, fieldValidation, signal };
-    this.#applier = new Applier(connection, write, this.#set);
   }
 
   async run(manifests: readonly Sourced[]): Promise<Change[]> {
     const { members, failures } = await plan(this.#connection, manifests, this.#namespace);
-    const { dryRun, wait } = this.#options;
+    const { fieldManager, dryRun, force, fieldValidation = "Strict", signal, wait } = this.#options;
     const distinct = [...new Set((this.#members = members))];
     this.#check(failures);
+    const write = { fieldManager, dryRun, force, fieldValidation, signal };
+    const applier = new Applier(this.#connection, distinct, write, this.#set);
 
     await this.#withSet((set) => set.open(distinct));
     // The record of the set lives in its namespace, so it cannot come before that.
     const isHome = ({ groupKind, object }: Member): boolean =>
       !!this.#set && groupKind === "Namespace" && object.metadata.name === this.#namespace;
-    await this.#apply(distinct.filter(isHome));
+    await this.#apply(applier, distinct.filter(isHome));
     if (!dryRun) await this.#withSet((set) => set.widen(distinct));
     for (const stage of inStages(distinct.filter((each) => !isHome(each))))
-      await this.#apply(stage);
+      await this.#apply(applier, stage);
     this.#check();
 
     // Until the new pods are ready, the old ones may need what is to be pruned.
@@ -65,13 +64,13 @@ export class Run {
     return this.#changes();
   }
 
-  async #apply(stage: readonly Member[]): Promise<void> {
+  async #apply(applier: Applier, stage: readonly Member[]): Promise<void> {
     let isCutOff = false;
     await inParallel(stage, WRITES_AT_ONCE, async (member) => {
       if (isCutOff) return;
       this.#tried.add(member);
       try {
-        this.#applied.set(member, await this.#applier.apply(member));
+        this.#applied.set(member, await applier.apply(member));
       } catch (error) {
         this.#failures.push(failureOf(member.object, error, member.place()));
         isCutOff ||= this.#endsRun(error);
@@ -123,7 +122,7 @@ export class Run {
         propagationPolicy: "Background",
         dryRun: this.#options.dryRun,
       });
-      this.#pruned.push(changeOf(resource, object, undefined));
+      this.#pruned.push(await changeOf(resource, object, undefined));
     } catch (error) {
       if (this.#endsRun(error)) throw error;
       // It is gone already, or another object has its name now.

@@ -92,6 +92,49 @@ describeWithPlane("applyManifests", {}, (plane) => {
     expect(await apply([changes[1].object])).toMatchObject([{ action: "unchanged", diff: "" }]);
   });
 
+  test("tells many objects' changes from one list, also a partial or a forbidden one", async () => {
+    const many = (prefix, length, data) =>
+      Array.from({ length }, (_, at) => map(prefix + at, data));
+    const actions = async (objects, connection) =>
+      (await apply(objects, {}, connection)).map(({ action }) => action);
+    const reads = [];
+    const counted = watched(
+      ({ verb, resource }) => resource && verb !== "patch" && reads.push(verb),
+    );
+    expect(await actions(many("m", 40), counted)).toEqual(Array(40).fill("created"));
+    expect(reads).toEqual(["list"]);
+
+    await apply(many("a", 70));
+    const rbac = "rbac.authorization.k8s.io";
+    const rules = [{ apiGroups: [""], resources: ["configmaps"], verbs: ["get", "patch"] }];
+    const roleRef = { apiGroup: rbac, kind: "Role", name: "r" };
+    await apply([
+      object(`${rbac}/v1`, "RoleBinding", "r", {
+        roleRef,
+        subjects: [{ kind: "User", name: "ci" }],
+      }),
+      object(`${rbac}/v1`, "Role", "r", { rules }),
+    ]);
+    const limited = plane.connection.with({ impersonate: { user: "ci" } });
+    await vi.waitFor(() => apply([map("m0")], {}, limited), 20_000);
+    for (const [a, connection] of [
+      ["2", plane.connection],
+      ["3", limited],
+    ])
+      expect(await actions(many("m", 40, { a }), connection)).toEqual(Array(40).fill("configured"));
+  });
+
+  test("shows a wholly changed large value, and an integer that no number holds", async () => {
+    const lines = (word) => Array.from({ length: 20_000 }, (_, at) => `${word} ${at}\n`).join("");
+    await apply([map("big", { text: lines("old") })]);
+    const [{ diff }] = await apply([map("big", { text: lines("new") })]);
+    expect([diff.match(/^- +old/gm).length, diff.match(/^\+ +new/gm).length]).toEqual([
+      20_000, 20_000,
+    ]);
+    const spec = { activeDeadlineSeconds: 2n ** 60n + 1n, template: { spec: podSpec } };
+    expect((await apply([{ ...job("j"), spec }]))[0].diff).toContain("1152921504606846977");
+  });
+
   test("applies a set that is given backwards, webhooks last", async () => {
     const inside = { namespace: `${namespace}-new` };
     const webhook = object(
@@ -369,6 +412,12 @@ describeWithPlane("applyManifests", {}, (plane) => {
       await apply([crd(group)]);
       const [change] = await apply([widget({})], { wait: true }, connection);
       expect(change).toMatchObject({ action: "created", object: { status } });
+    });
+
+    test("takes an object whose controller writes no status for ready", async () => {
+      await apply([crd(group)]);
+      const [change] = await apply([widget({})], { wait: true, timeoutMs: 100 });
+      expect(change.object).not.toHaveProperty("status");
     });
 
     test("says what is late, and prunes nothing", async () => {
