@@ -84,7 +84,8 @@ export function faultOf(object: unknown): string | undefined {
   const isNamed = isObject(metadata) && Boolean(metadata.name ?? metadata.generateName);
   if (!isNamed && "items" in object)
     return `has items, but its kind ${JSON.stringify(kind)} does not end in List`;
-  if (!isNamed) return "needs metadata.name";
+  if (!isObject(metadata) || !isNamed) return "needs metadata.name";
+  if (!isObject(metadata.labels ?? {})) return "metadata.labels must be a map";
   const odd = ["name", "namespace"].find((key) => typeof (metadata[key] ?? "") !== "string");
   return odd && `metadata.${odd} must be text; put it in quotes`;
 }

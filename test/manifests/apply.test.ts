@@ -4,6 +4,9 @@ import { inspect } from "node:util";
 import fc from "fast-check";
 import { connect } from "kubeloom";
 import { ApplyError, applyManifests, loadManifests } from "kubeloom/manifests";
+import { pods } from "kubeloom/kubernetes/core/v1";
+import { schemas } from "kubeloom/kubernetes/fake";
+import { FakeServer } from "kubeloom/testing";
 import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { describeWithPlane } from "../support/control-plane.js";
 
@@ -458,4 +461,73 @@ describeWithPlane("applyManifests", {}, (plane) => {
       encoding: "utf8",
     });
   }
+});
+
+describeWithPlane(
+  "applyManifests with the real controllers",
+  { controllerManager: true },
+  (plane) => {
+    test("each workload is ready when its pods are, at first and after a change", async () => {
+      const client = plane.connection.client(pods, "default");
+      const workloads = (image) => {
+        const running = (kind, rest) => {
+          const labels = { app: kind };
+          const template = { metadata: { labels }, spec: { containers: [{ name: "c", image }] } };
+          const spec = { selector: { matchLabels: labels }, template, ...rest };
+          return object("apps/v1", kind, kind.toLowerCase(), { spec });
+        };
+        const budget = { spec: { maxUnavailable: 1, selector: {} } };
+        return [
+          running("Deployment", { replicas: 2 }),
+          running("StatefulSet", { replicas: 2 }),
+          running("DaemonSet"),
+          object("policy/v1", "PodDisruptionBudget", "budget", budget),
+          job("migrate"),
+        ];
+      };
+      const apply = (image, options) =>
+        applyManifests(plane.connection, workloads(image), {
+          fieldManager: "deploy",
+          wait: true,
+          ...options,
+        });
+      const late = await failing(apply("i:1", { timeoutMs: 300 }));
+      expect(late.failures.map(({ object }) => object.kind)).toEqual(
+        expect.arrayContaining(["Deployment", "StatefulSet", "Job"]),
+      );
+
+      // There is no kubelet, so this plays its part.
+      const stop = new AbortController();
+      const kubelet = (async () => {
+        for await (const { type, object } of client.watch({ signal: stop.signal })) {
+          if (type !== "ADDED") continue;
+          const ready = {
+            type: "Ready",
+            status: "True",
+            lastTransitionTime: "2020-01-01T00:00:00Z",
+          };
+          const isJob = object.spec.restartPolicy === "Never";
+          const status = isJob ? { phase: "Succeeded" } : { phase: "Running", conditions: [ready] };
+          await client.patchStatus(object.metadata.name, { status });
+        }
+      })();
+      onTestFinished(() => (stop.abort(), kubelet));
+      for (const image of ["i:1", "i:2"]) {
+        await apply(image);
+        const { items } = await client.list();
+        const states = items.map(
+          ({ spec, status }) => `${spec.containers[0].image} ${status.phase}`,
+        );
+        expect(states.sort()).toEqual(["i Succeeded", ...Array(4).fill(`${image} Running`)]);
+      }
+    });
+  },
+);
+
+test("applyManifests works on the fake", async () => {
+  const connection = new FakeServer({ schemas: [schemas] }).connect();
+  const options = { fieldManager: "deploy", namespace: "shop", applySet: "shop", wait: true };
+  await applyManifests(connection, [map("a"), secret("b", { k: "v" }), space("shop")], options);
+  const changes = await applyManifests(connection, [map("a"), space("shop")], options);
+  expect(summary(changes)).toEqual(["unchanged a", "unchanged shop", "pruned b"]);
 });

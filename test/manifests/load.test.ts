@@ -45,6 +45,7 @@ test.for([
   [map("b").replace("kind", "Kind"), "x.yaml:1: needs both apiVersion and kind"],
   ["apiVersion: v1\nkind: ConfigMap\n", "x.yaml:1: needs metadata.name"],
   ["apiVersion: v1\nkind: list\nitems: []", 'has items, but its kind "list" does not end in List'],
+  [`${map("b")}  labels: [app]`, "x.yaml:1: metadata.labels must be a map"],
   [map("1234"), "x.yaml:1: metadata.name must be text; put it in quotes"],
   [Buffer.from(`\ufeff${map("[b")}`, "utf16le"), /x.yaml:\d: not valid YAML/],
   [map("{{ .Values.name }}"), "x.yaml:4: this is an unrendered Helm template"],
