@@ -35,7 +35,11 @@ export function readiness<T extends Judged>(object: T): Readiness {
   const rule = getField(RULES, `${groupOf(object.apiVersion)}/${object.kind}`);
   const isOld = (seen: unknown): boolean => typeof seen === "number" && seen < (generation ?? 0);
   const unseen = progressing(`Waiting for its controller to see generation ${generation}`);
-  if (isOld(observed.status.observedGeneration ?? (rule?.reportsGeneration && 0))) return unseen;
+  if (isOld(observed.status.observedGeneration ?? (rule?.reportsGeneration && 0))) {
+    // The controller of disruption budgets leaves the generation alone when it fails.
+    const failure = observed.conditions.find(({ reason }) => reason === "SyncFailed");
+    return failure ? progressing(`${unseen.message}. ${explain(failure)}`) : unseen;
+  }
 
   const stalled = conditionOf(observed, "Stalled", "True");
   if (stalled) return isOld(stalled.observedGeneration) ? unseen : failed(explain(stalled));

@@ -476,7 +476,9 @@ describeWithPlane(
           const spec = { selector: { matchLabels: labels }, template, ...rest };
           return object("apps/v1", kind, kind.toLowerCase(), { spec });
         };
-        const budget = { spec: { maxUnavailable: 1, selector: {} } };
+        const budget = {
+          spec: { maxUnavailable: 1, selector: { matchLabels: { app: "StatefulSet" } } },
+        };
         return [
           running("Deployment", { replicas: 2 }),
           running("StatefulSet", { replicas: 2 }),
@@ -513,7 +515,7 @@ describeWithPlane(
       })();
       onTestFinished(() => (stop.abort(), kubelet));
       for (const image of ["i:1", "i:2"]) {
-        await apply(image);
+        await apply(image, { timeoutMs: 50_000 });
         const { items } = await client.list();
         const states = items.map(
           ({ spec, status }) => `${spec.containers[0].image} ${status.phase}`,

@@ -43,6 +43,10 @@ const unplaced = {
   phase: "Pending",
   ...having(is("PodScheduled", "False", { reason: "Unschedulable" })),
 };
+const unsynced = is("DisruptionAllowed", "False", {
+  reason: "SyncFailed",
+  message: "no scale subresource",
+});
 const old = { observedGeneration: 1 };
 
 const rows = {
@@ -78,6 +82,7 @@ const rows = {
     [replicaSet({ readyReplicas: 1 }), "ready: 1/2"],
     [daemonSet({ updatedNumberScheduled: 1 }), "updated: 1/2"],
     [of("policy/v1", "PodDisruptionBudget")(), "generation 2"],
+    [of("policy/v1", "PodDisruptionBudget")(having(unsynced)), "no scale subresource"],
     [job({ startTime: "2026-01-01T00:00:00Z", active: 1 }), "1 active"],
     [job(having(is("Suspended")), { suspend: true }), "resumed"],
     [pod({ phase: "Pending", containerStatuses: waits("ImagePullBackOff") }), "ImagePullBackOff"],
