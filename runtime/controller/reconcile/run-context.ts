@@ -1,4 +1,5 @@
 import type { Connection } from "../../client/connection.js";
+import { ResourceClient } from "../../client/resource-client.js";
 import { splitKey } from "../../meta/keys.js";
 import type { KubernetesObject } from "../../meta/object.js";
 import type { Apply } from "../../meta/views.js";
@@ -58,8 +59,10 @@ export class RunObjectContext extends RunKeyContext implements ReconcileContext 
     call: Pick<ObjectScope, "object" | "notes" | "collected" | "afterFailure">,
   ) {
     super(run);
-    const { controller, connection, logger, deadline: signal } = run;
-    this.#scope = { controller, connection, logger, signal, ...call };
+    const { controller, logger, deadline: signal } = run;
+    const client: ObjectScope["client"] = (resource, namespace) =>
+      new ResourceClient(run.connection, resource, namespace);
+    this.#scope = { controller, client, logger, signal, ...call };
     this.#children = new Children(this.#scope);
   }
 

@@ -1,4 +1,6 @@
 import type { Connection } from "../../client/connection.js";
+import type { ResourceClient } from "../../client/resource-client.js";
+import type { UnknownObject } from "../../meta/object.js";
 import type { Resource } from "../../meta/resource.js";
 import type { Cached } from "../../meta/views.js";
 import type { Logger } from "../../util/logger.js";
@@ -27,8 +29,8 @@ export interface ObjectScope {
   readonly collected: boolean;
   /** Whether the call is that of `onError`. */
   readonly afterFailure: boolean;
-  /** Its writes are this reconcile's. */
-  readonly connection: Connection;
+  /** A client whose writes are this reconcile's. Most reconciles write nothing, and need none. */
+  client(resource: Resource, namespace: string | undefined): ResourceClient<UnknownObject>;
   /** Aborts at the timeout, and when leadership is lost. */
   readonly signal: AbortSignal;
   readonly logger: Logger;

@@ -66,7 +66,7 @@ function partIn(owned: FieldNode, value: unknown, wanted: unknown): unknown {
   const steps = stepsIn(owned);
   if (steps.length === 0) return value;
   if (Array.isArray(value)) {
-    const stepOf = itemSteps(steps);
+    const { stepOf } = listKeysOf(owned);
     const items = value.flatMap((item) => {
       const below = getField(owned, stepOf(item));
       return below ? [partIn(below, item, undefined)] : [];
@@ -100,24 +100,32 @@ export function stepsIn(set: FieldSet): string[] {
   return Object.keys(set ?? {}).filter((step) => step !== ".");
 }
 
-/** The fields that tell a list's items apart, as its steps show them. A set has none. */
-export function keysIn(steps: readonly string[]): string[] {
-  const keyed = steps.filter((step) => step.startsWith("k:"));
-  return [...new Set(keyed.flatMap((step) => Object.keys(identityIn(step) as Fields)))];
+/** How the items of a list are told apart, as a node of `fieldsV1` shows. */
+export interface ListKeys {
+  /** A set has none. */
+  readonly keys: readonly string[];
+  /** The step that leads to an item, or an empty one if none does. */
+  stepOf(item: unknown): string;
+}
+
+/** Cached objects share their equal nodes, so most lists' steps are parsed once. */
+const parsed = new WeakMap<FieldNode, ListKeys>();
+
+/** Reads the steps of a list's node. */
+export function listKeysOf(owned: FieldNode): ListKeys {
+  let result = parsed.get(owned);
+  if (result) return result;
+  const steps = stepsIn(owned).filter((step) => !step.startsWith("f:"));
+  const identities = steps.map((step) => decodeJson(step.slice(2)));
+  const keyed = steps[0]?.startsWith("k:") ? (identities as Fields[]) : [];
+  const keys = [...new Set(keyed.flatMap((identity) => Object.keys(identity)))];
+  const byIdentity = new Map(identities.map((each, at) => [identityOf(each, keys), steps[at]]));
+  result = { keys, stepOf: (item) => byIdentity.get(identityOf(item, keys)) ?? "" };
+  parsed.set(owned, result);
+  return result;
 }
 
 /** What tells an item from the others in its list. */
 export function identityOf(item: unknown, keys: readonly string[]): string {
   return stringifyJson(keys.length > 0 && isObject(item) ? keys.map((key) => item[key]) : item);
-}
-
-/** Finds the step that leads to an item. It gives an empty one for an item that no step leads to. */
-export function itemSteps(steps: readonly string[]): (item: unknown) => string {
-  const keys = keysIn(steps);
-  const byIdentity = new Map(steps.map((step) => [identityOf(identityIn(step), keys), step]));
-  return (item) => byIdentity.get(identityOf(item, keys)) ?? "";
-}
-
-function identityIn(step: string): unknown {
-  return step.startsWith("f:") ? step : decodeJson(step.slice(2));
 }

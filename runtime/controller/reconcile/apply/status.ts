@@ -1,6 +1,4 @@
-import { ResourceClient } from "../../../client/resource-client.js";
 import { retryOnConflict } from "../../../client/retry-on-conflict.js";
-import type { UnknownObject } from "../../../meta/object.js";
 import type { Cached } from "../../../meta/views.js";
 import { isApiError } from "../../../transport/api-error.js";
 import { type Fields, isObject } from "../../../util/json.js";
@@ -15,17 +13,18 @@ import { appliedFields } from "./proof.js";
 
 /** Makes the status fields that the controller owns exactly these or, after a failure, adds these to them. */
 export async function applyStatus(scope: ObjectScope, status: unknown): Promise<void> {
-  const { object, controller, connection, signal, logger, notes, afterFailure } = scope;
+  const { object, controller, signal, logger, notes, afterFailure } = scope;
   const { resource, fieldManager, reads, updatedParts } = controller;
   const { name, namespace, uid } = object.metadata;
-  const client = new ResourceClient<UnknownObject>(connection, resource, namespace);
   const subresource = hasStatusSubresource(resource) ? "status" : undefined;
   // The uid keeps this off a later object of the same name.
   const send = (status: unknown): Promise<Cached> =>
-    client[subresource ? "applyStatus" : "apply"](
-      { metadata: { name, uid }, status },
-      { fieldManager, force: true },
-    );
+    scope
+      .client(resource, namespace)
+      [subresource ? "applyStatus" : "apply"](
+        { metadata: { name, uid }, status },
+        { fieldManager, force: true },
+      );
   const jobFor = (status: unknown): ApplyJob => ({
     fields: { status },
     fieldManager,
@@ -35,10 +34,12 @@ export async function applyStatus(scope: ObjectScope, status: unknown): Promise<
     lastResult: notes.resultOf("status"),
     apply: () => send(status).catch((error: unknown) => send(withShorterMessages(status, error))),
     patch: (operations, fieldManager) =>
-      client[subresource ? "patchStatus" : "patch"](name, operations as never, {
-        type: "json",
-        fieldManager,
-      }),
+      scope
+        .client(resource, namespace)
+        [subresource ? "patchStatus" : "patch"](name, operations as never, {
+          type: "json",
+          fieldManager,
+        }),
   });
 
   let cached = await reads.peek(resource, { namespace, name }, signal);

@@ -1,6 +1,6 @@
 import { type FieldSet, hasSelf, union } from "../../../schema/fields/field-set.js";
 import { type Fields, getField, isObject, setField } from "../../../util/json.js";
-import { identityOf, itemSteps, keysIn, stepsIn } from "./proof.js";
+import { identityOf, listKeysOf, stepsIn } from "./proof.js";
 
 /** Who owns what, at one place in an object. */
 export interface Shares {
@@ -23,16 +23,15 @@ export class Transition {
 
   #merge(current: unknown, wanted: unknown, shares: Shares): unknown {
     const owned = union(shares.ours, shares.theirs);
-    const steps = stepsIn(owned);
     // A value that is owned and has no owned parts is replaced whole.
-    const whole = owned !== undefined && steps.length === 0;
+    const whole = owned !== undefined && stepsIn(owned).length === 0;
     let merged = wanted;
     if (isObject(wanted))
       merged = this.#mergeFields(isObject(current) && !whole ? current : {}, wanted, shares);
     else if (Array.isArray(wanted) && Array.isArray(current) && !whole) {
       // Nothing shows how to merge into a list that nobody owns, so that is left to the apply.
       if (!owned) return current.length > 0 ? current : wanted;
-      merged = this.#mergeItems(current, wanted, shares, steps);
+      merged = this.#mergeItems(current, wanted, shares);
     } else return wanted;
     this.given.set(merged, wanted);
     return merged;
@@ -50,9 +49,9 @@ export class Transition {
   }
 
   /** Wanted items keep their order, in the places of those that they replace. The others stay put. */
-  #mergeItems(current: unknown[], wanted: unknown[], shares: Shares, steps: string[]): unknown[] {
-    const stepOf = itemSteps(steps);
-    const twins = findTwins(current, wanted, keysIn(steps), (item) =>
+  #mergeItems(current: unknown[], wanted: unknown[], shares: Shares): unknown[] {
+    const { keys, stepOf } = listKeysOf(union(shares.ours, shares.theirs) ?? {});
+    const twins = findTwins(current, wanted, keys, (item) =>
       hasSelf(sharesAt(shares, stepOf(item)).ours),
     );
     const merged = wanted.map((item, index) =>
@@ -72,9 +71,8 @@ export class Transition {
   #rest(current: unknown, shares: Shares): unknown {
     if (!shares.ours) return current;
     if (!shares.theirs) return undefined;
-    const steps = stepsIn(union(shares.ours, shares.theirs));
-    if (steps.length === 0) return current;
-    if (Array.isArray(current)) return this.#mergeItems(current, [], shares, steps);
+    if (stepsIn(union(shares.ours, shares.theirs)).length === 0) return current;
+    if (Array.isArray(current)) return this.#mergeItems(current, [], shares);
     return isObject(current) ? this.#mergeFields(current, {}, shares) : current;
   }
 }

@@ -47,7 +47,8 @@ export async function applyOwned(child: Child, options: ApplyOwnedOptions): Prom
   return retryOnConflict(async () => settle(await child.find()), { signal });
 }
 
-function jobFor({ scope, resource, id, name, fields, client }: Child): ApplyJob {
+function jobFor(child: Child): ApplyJob {
+  const { scope, resource, id, name, fields } = child;
   const { fieldManager, updatedParts } = scope.controller;
   return {
     fields,
@@ -58,10 +59,10 @@ function jobFor({ scope, resource, id, name, fields, client }: Child): ApplyJob 
     apply(current) {
       const { uid, resourceVersion = NO_OBJECTS_VERSION } = current?.metadata ?? {};
       const metadata = { ...fields.metadata, name, uid, resourceVersion };
-      return client.apply({ ...fields, metadata }, { fieldManager, force: true });
+      return child.client.apply({ ...fields, metadata }, { fieldManager, force: true });
     },
     patch: (operations, fieldManager) =>
-      client.patch(name, operations as never, { type: "json", fieldManager }),
+      child.client.patch(name, operations as never, { type: "json", fieldManager }),
   };
 }
 

@@ -1,4 +1,4 @@
-import { ResourceClient } from "../../../client/resource-client.js";
+import type { ResourceClient } from "../../../client/resource-client.js";
 import { joinKey, keyOf } from "../../../meta/keys.js";
 import type { KubernetesObject } from "../../../meta/object.js";
 import { qualifiedName, type Resource } from "../../../meta/resource.js";
@@ -27,7 +27,6 @@ export class Child {
   readonly namespace: string | undefined;
   /** What was asked for, with the owner's reference, in the form that the server stores. */
   readonly fields: Fields & { readonly metadata: Fields };
-  readonly client: ResourceClient<KubernetesObject>;
 
   constructor(scope: ObjectScope, resource: Resource, object: Apply<KubernetesObject>) {
     const { name, namespace } = object.metadata ?? {};
@@ -37,12 +36,15 @@ export class Child {
     this.name = name;
     this.namespace = namespaceOf(resource, namespace, scope.object);
     this.id = childId(resource, joinKey(this.namespace, name));
-    this.client = new ResourceClient(scope.connection, resource, this.namespace);
     const { apiVersion: _apiVersion, kind: _kind, metadata, ...content } = object;
     this.fields = {
       ...(this.isSecret ? withoutStringData(content) : content),
       metadata: metadataOf(metadata, scope.object),
     };
+  }
+
+  get client(): ResourceClient<KubernetesObject> {
+    return this.scope.client(this.resource, this.namespace);
   }
 
   get isSecret(): boolean {

@@ -1,4 +1,3 @@
-import { ResourceClient } from "../../../client/resource-client.js";
 import { retryOnConflict } from "../../../client/retry-on-conflict.js";
 import { keyOf } from "../../../meta/keys.js";
 import type { KubernetesObject } from "../../../meta/object.js";
@@ -109,7 +108,7 @@ export class Children {
 
   async #delete(resource: Resource, { metadata }: Cached): Promise<boolean> {
     const { name, namespace, uid, resourceVersion } = metadata;
-    const client = new ResourceClient(this.#scope.connection, resource, namespace);
+    const client = this.#scope.client(resource, namespace);
     try {
       // A Job would otherwise leave its pods behind.
       const propagationPolicy = "Background";

@@ -14,7 +14,7 @@ export function createManager(fieldManager: string): string {
 /** Makes a child unless it exists. The server refuses a second create, so no stale cache can replace one. */
 export async function createOwned(child: Child, options: CreateOwnedOptions): Promise<Cached> {
   checkOptions("createOwned()", options, { adopt: true });
-  const { client, fields, name, scope } = child;
+  const { fields, name, scope } = child;
   const { object: owner, signal } = scope;
   const fieldManager = createManager(scope.controller.fieldManager);
   const cached = await child.peek();
@@ -23,7 +23,7 @@ export async function createOwned(child: Child, options: CreateOwnedOptions): Pr
   const create = async (): Promise<Cached> => {
     child.checkOwnerKeepsChildren();
     const object = { ...fields, metadata: { ...fields.metadata, name } };
-    return client.create(object, { fieldManager }).catch(async (error: unknown) => {
+    return child.client.create(object, { fieldManager }).catch(async (error: unknown) => {
       const rival = isApiError(error, "AlreadyExists") && (await child.find());
       if (!rival) throw error;
       return rival;
@@ -39,7 +39,11 @@ export async function createOwned(child: Child, options: CreateOwnedOptions): Pr
     const { resourceVersion, ownerReferences: all = [] } = current.metadata;
     const others = all.filter(({ uid }) => uid !== owner.metadata.uid);
     const ownerReferences = [...others, controllerReference(owner)];
-    return client.patch(name, { metadata: { resourceVersion, ownerReferences } }, { fieldManager });
+    return child.client.patch(
+      name,
+      { metadata: { resourceVersion, ownerReferences } },
+      { fieldManager },
+    );
   };
   return retryOnConflict(settle, { signal });
 }
