@@ -1,4 +1,4 @@
-import { type Fields, isObject, setField } from "../util/json.js";
+import { clone, type Fields, isObject, setField } from "../util/json.js";
 import { stringifyJson } from "../meta/encode.js";
 import type { JsonSchema } from "../meta/schema.js";
 import type { Path } from "../meta/reading/yaml.js";
@@ -43,11 +43,6 @@ function isAbsent(keyword: string, value: unknown): boolean {
   if (keyword === "properties") return isObject(value) && Object.keys(value).length === 0;
   if (value === false) return scalars.get(keyword) === "boolean";
   return value === "" || (Array.isArray(value) && value.length === 0);
-}
-
-/** A value with a number for each `bigint`. A schema's integers are typed, and compared, as numbers. */
-function rounded(value: unknown): unknown {
-  return JSON.parse(stringifyJson(value));
 }
 
 /** A copy of a schema whose keywords hold what they must. */
@@ -104,16 +99,16 @@ export function readSchema(
       case "default":
       case "example":
       case "externalDocs":
-        return rounded(value);
+        return clone(value);
       case "enum":
-        return rounded(list(value));
+        return clone(list(value));
       case "x-kubernetes-validations":
         return list(value).map((rule, index) => at(index, mapping, rule));
     }
     const type = scalars.get(name);
     if (type === "number" && typeof value === "bigint") return Number(value);
     if (type) return typeof value === type ? value : refuse(path, mismatch(type, value));
-    if (dialect === "openapi" && name.startsWith("x-kubernetes-")) return rounded(value);
+    if (dialect === "openapi" && name.startsWith("x-kubernetes-")) return clone(value);
     return void onUnknown?.([...path]);
   }
 
