@@ -1,5 +1,6 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import type { Connection } from "../../client/connection.js";
 import { ResourceClient } from "../../client/resource-client.js";
 import { InputError } from "../../manifests/index.js";
 import { messageOf } from "../../util/errors.js";
@@ -12,7 +13,7 @@ import {
 } from "../../webhook/manifests.js";
 import { WebhookServer } from "../../webhook/server.js";
 import type { Webhooks } from "../../webhook/webhooks.js";
-import type { ControlPlane } from "./control-plane.js";
+import type { CertificateAuthority } from "./certificates.js";
 import { freePort } from "./ports.js";
 import type { Sourced } from "./sources.js";
 import { waitUntil } from "./wait.js";
@@ -33,7 +34,12 @@ export interface InstalledWebhooks {
   stop(): Promise<void>;
 }
 
-type Plane = Pick<ControlPlane, "connection" | "ca" | "apply">;
+/** What serving webhooks needs of a control plane. */
+interface Plane {
+  readonly connection: Connection;
+  readonly ca: CertificateAuthority;
+  apply(...objects: object[]): Promise<unknown>;
+}
 
 const HOST = "127.0.0.1";
 
