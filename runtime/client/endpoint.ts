@@ -11,6 +11,7 @@ import type {
   WriteOptions,
 } from "./options.js";
 import type { Paths, Query } from "./paths.js";
+import { checkVerbOptions } from "./verb-options.js";
 import type { SendWrite, Write } from "./write.js";
 
 const PATCH_TYPES: Readonly<Record<PatchType, string>> = {
@@ -43,11 +44,9 @@ export class Endpoint {
     this.#subresource = subresource;
   }
 
-  get<T>(
-    name: string,
-    { resourceVersion, signal, timeoutMs }: GetOptions = {},
-    headers?: HttpHeaders,
-  ): Promise<T> {
+  get<T>(name: string, options: GetOptions = {}, headers?: HttpHeaders): Promise<T> {
+    checkVerbOptions(options);
+    const { resourceVersion, signal, timeoutMs } = options;
     return this.#connection.requestJson({
       path: this.#path(name),
       query: { resourceVersion },
@@ -100,6 +99,7 @@ export class Endpoint {
   }
 
   #write<T>(call: WriteCall, options: WriteOptions): Promise<T> {
+    checkVerbOptions(options);
     const { dryRun, fieldValidation, signal, timeoutMs } = options;
     const { resource, namespace } = this.#paths;
     const connection = this.#connection;

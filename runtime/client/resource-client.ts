@@ -47,6 +47,7 @@ import type {
   PortForwardOptions,
 } from "./pod-streams.js";
 import { SubresourceClient, type SubresourceClientFor } from "./subresource-client.js";
+import { checkVerbOptions } from "./verb-options.js";
 import { untilReady, type Wait, wait } from "./waiting.js";
 import { changes, LISTED } from "../watch/watch.js";
 
@@ -310,6 +311,7 @@ export class ResourceClient<
   }
 
   #collection(selection: Selection, metadataOnly = false): Collection {
+    checkVerbOptions(selection);
     return new Collection(this.#connection, this.#paths, selection, metadataOnly);
   }
 

@@ -205,6 +205,16 @@ describeClient("the client on a real apiserver", (plane) => {
       expect((await maps.get("a")).data.n).toBe("10");
     });
 
+    test("a misspelt option is refused before anything is sent", async () => {
+      await make("a");
+      await expect(maps.deleteCollection({ labelselector: "x" })).rejects.toThrow(
+        '"labelselector"',
+      );
+      await expect(maps.delete("a", { dryrun: true })).rejects.toThrow('"dryrun"');
+      await expect(maps.list({ token: "t" })).rejects.toThrow('"token"');
+      expect(await maps.get("a", { fieldManager: "shared" })).toBeDefined();
+    });
+
     test("a body that the server stops reading gets the server's answer", async () => {
       await expect(make("a", { data: { k: "x".repeat(8e6) } })).rejects.toMatchObject({
         code: 413,

@@ -40,8 +40,9 @@ export class RunKeyContext implements KeyContext {
 
   readonly get: KeyContext["get"] = (resource, name, options) => {
     const { controller, deadline } = this.#run;
-    const own = resource.scope === "Cluster" ? undefined : splitKey(this.key).namespace;
-    const place = { namespace: options?.namespace ?? own, name };
+    const namespaced = resource.scope === "Namespaced";
+    const namespace = namespaced ? (options?.namespace ?? splitKey(this.key).namespace) : undefined;
+    const place = { namespace, name };
     return forCaller(controller.reads.get(resource, place, deadline));
   };
 

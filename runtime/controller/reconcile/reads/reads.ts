@@ -101,15 +101,19 @@ export class Reads {
   ): Promise<Cached[]> {
     const informers = this.#informersOf(resource);
     const asked = parseSelector(labelSelector ?? "");
-    const lists = namespacesOf(informers, namespace).map(async (namespace) => {
-      const informer = informers.find((each) => holdsAll(each, namespace, asked));
-      if (!informer) this.#reportUncovered(resource);
-      else if (await this.#knows(informer, { namespace }, signal)) {
-        const { lister } = informer;
-        return (namespace === undefined ? lister : lister.namespace(namespace)).list(labelSelector);
-      }
-      return this.#listOnServer(informer ?? informers[0], namespace, labelSelector, signal);
-    });
+    const lists = namespacesOf(informers, resource.scope === "Cluster" ? undefined : namespace).map(
+      async (namespace) => {
+        const informer = informers.find((each) => holdsAll(each, namespace, asked));
+        if (!informer) this.#reportUncovered(resource);
+        else if (await this.#knows(informer, { namespace }, signal)) {
+          const { lister } = informer;
+          return (namespace === undefined ? lister : lister.namespace(namespace)).list(
+            labelSelector,
+          );
+        }
+        return this.#listOnServer(informer ?? informers[0], namespace, labelSelector, signal);
+      },
+    );
     return (await Promise.all(lists)).flat();
   }
 
