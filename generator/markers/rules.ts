@@ -1,6 +1,10 @@
-import { getField } from "../../runtime/util/json.js";
 import type { JsonSchema, ValidationRule } from "../../runtime/meta/schema.js";
-import { type Marker, QUOTED, refuseMarker } from "./comment.js";
+import { UnknownField } from "../../runtime/schema/cel/check.js";
+import { compile, REASONS } from "../../runtime/schema/cel/compile.js";
+import { escapeName } from "../../runtime/schema/cel/names.js";
+import { CompileError, NotCel } from "../../runtime/schema/cel/parse.js";
+import { asResource } from "../../runtime/schema/cel/types.js";
+import { type Marker, refuseMarker } from "./comment.js";
 import { closest, suggest } from "./errors.js";
 import { expectType, isOn, typeOf } from "./keywords.js";
 import { parsePath, schemaAt } from "./paths.js";
@@ -15,25 +19,6 @@ const ARGUMENTS = [
   "fieldPath",
   "optionalOldSelf",
 ] as const;
-const REASONS = [
-  "FieldValueInvalid",
-  "FieldValueForbidden",
-  "FieldValueRequired",
-  "FieldValueDuplicate",
-];
-
-/** The names of fields that CEL can spell. */
-const VISIBLE = /^[A-Za-z_./-][\w./-]*$/;
-const RESERVED = new Set(
-  `true false null in as break const continue else for function if import let loop package namespace
-  return var void while`.split(/\s+/),
-);
-const ESCAPES: Readonly<Record<string, string>> = {
-  __: "__underscores__",
-  ".": "__dot__",
-  "-": "__dash__",
-  "/": "__slash__",
-};
 
 const COUNTS: Readonly<Record<string, [test: string, words: string]>> = {
   exactlyOneOf: ["== 1", "exactly one"],
@@ -56,8 +41,7 @@ export function applyRules(schema: JsonSchema, markers: readonly Marker[], site:
     else if (marker.name === "immutable" && flagOf(marker) && isOn(markers, "immutable")) {
       rule = { rule: "self == oldSelf", message: "cannot be changed" };
     } else return;
-    checkExpression(rule.rule, marker, schema, site);
-    if (rule.messageExpression) checkExpression(rule.messageExpression, marker, schema, site);
+    checkRule(rule, marker, schema, site);
     if (!rules.some((other) => other.rule === rule.rule)) rules.push(rule);
   });
   if (rules.length > 0) schema["x-kubernetes-validations"] = rules;
@@ -75,9 +59,6 @@ function ruleOf(marker: Marker, schema: JsonSchema, messageMarker?: Marker): Val
   const message = oneLine(messageMarker ? textOf(messageMarker) : (named.message ?? fallback));
   const isOptional =
     optionalOldSelf && choiceOf(marker, ["true", "false"], optionalOldSelf) === "true";
-  if (isOptional && !/\boldSelf\b/.test(rule)) {
-    refuseMarker(marker, "has optionalOldSelf but does not use oldSelf; remove the argument");
-  }
   if (fieldPath !== undefined) {
     const steps = parsePath(marker, fieldPath);
     if (steps.includes(null))
@@ -100,7 +81,7 @@ function countRule(marker: Marker, schema: JsonSchema, site: Site): ValidationRu
   for (const name of names) {
     if (!fields.includes(name))
       refuseMarker(marker, `names ${name}, which is no field; ${suggest(name, fields)}`);
-    if (!VISIBLE.test(name) || typeOf(schema.properties![name]!) === "unknown") {
+    if (!escapeName(name) || typeOf(schema.properties![name]!) === "unknown") {
       refuseMarker(marker, `names ${name}, which CEL cannot see; give it a plain name and a type`);
     }
   }
@@ -111,80 +92,49 @@ function countRule(marker: Marker, schema: JsonSchema, site: Site): ValidationRu
 
 /** The rule on an object without which an immutable field could be removed, and then set anew. */
 export function keptRule(name: string): ValidationRule[] {
-  if (!VISIBLE.test(name)) return [];
   const field = escapeName(name);
+  if (!field) return [];
   return [
     { rule: `!has(oldSelf.${field}) || has(self.${field})`, message: `${name} cannot be removed` },
   ];
 }
 
-/** A field's name as CEL has to spell it. */
-function escapeName(name: string): string {
-  return RESERVED.has(name) ? `__${name}__` : name.replace(/__|[./-]/g, (text) => ESCAPES[text]!);
-}
-
-/** Catches the common slips. Only the server compiles the expression and estimates its cost. */
-function checkExpression(expression: string, marker: Marker, schema: JsonSchema, site: Site): void {
-  const code = expression.replace(new RegExp(`${QUOTED}|//.*`, "g"), (text) =>
-    text.startsWith("//") ? "" : "0",
-  );
-  const slip =
-    /[=!]==|=>|(?<![=!<>])=(?!=)|["'`@;]|[-+*/<>=&|!.?:,]\s*$|\b(?!in\b)\w+(?<!\bin)\s+(?!in\b)\w+/.exec(
-      code,
-    );
-  if (slip) {
-    const remedy = /^[=!]==/.test(slip[0])
-      ? "compare with == and !="
-      : "correct it, and put any description before the markers";
-    refuseMarker(marker, `is not valid CEL at \`${oneLine(slip[0])}\`; ${remedy}`);
-  }
-  let brackets = code.replace(/[^()[\]{}]/g, "");
-  for (let before = ""; before !== brackets;)
-    [before, brackets] = [brackets, brackets.replace(/\(\)|\[\]|\{\}/g, "")];
-  if (brackets) refuseMarker(marker, `has an unmatched ${brackets[0]}; balance the brackets`);
-
+/** Compiles a rule as the server will. Only the server estimates its cost. */
+function checkRule(rule: ValidationRule, marker: Marker, schema: JsonSchema, site: Site): void {
   if (typeOf(schema) === "unknown")
     refuseMarker(marker, `needs a type to check, which ${site.path} lacks; give it one`);
-  if (!site.hasOldValue && /\boldSelf\b/.test(code)) {
+  const usesOldSelf = (part: "rule" | "messageExpression"): boolean => {
+    try {
+      return compile(rule, part, site.depth === 0 ? asResource(schema) : schema).usesOldSelf;
+    } catch (error) {
+      if (!(error instanceof CompileError)) throw error;
+      refuseMarker(marker, `${part === "rule" ? "" : `has a ${part} that `}${explain(error)}`);
+    }
+  };
+  const isTransition = usesOldSelf("rule");
+  if (rule.optionalOldSelf && !isTransition)
+    refuseMarker(marker, "has optionalOldSelf but does not use oldSelf; remove the argument");
+  const isMessageOfOld = rule.messageExpression && usesOldSelf("messageExpression");
+  if ((isTransition || isMessageOfOld) && !site.hasOldValue) {
     refuseMarker(
       marker,
       `needs the old value of ${site.path}, which the server cannot find in a list without keys; give the list @listType map and @listMapKey`,
     );
   }
-  for (const [, chain] of code.matchAll(/(?<![\w.])(?:self|oldSelf)((?:\.\??\w+\b(?!\s*\())+)/g)) {
-    checkFields(chain!.match(/\w+/g)!, schema, site.depth === 0, marker);
-  }
 }
 
-const string: JsonSchema = { type: "string" };
-
-/** All that a rule sees of a resource's frame, unless the schema declares more. */
-const FRAME: Readonly<Record<string, JsonSchema>> = {
-  apiVersion: string,
-  kind: string,
-  metadata: { type: "object", properties: { name: string, generateName: string } },
-};
-
-function checkFields(
-  [name, ...rest]: string[],
-  schema: JsonSchema,
-  isRoot: boolean,
-  marker: Marker,
-): void {
-  if (name === undefined || schema.additionalProperties || !schema.type) return;
-  const isResource = isRoot || schema["x-kubernetes-embedded-resource"];
-  const fields = isRoot
-    ? { ...schema.properties, ...FRAME }
-    : { ...(isResource && FRAME), ...schema.properties };
-  const field =
-    getField(fields, name) ?? Object.entries(fields).find(([key]) => escapeName(key) === name)?.[1];
-  if (field && typeOf(field) !== "unknown") return checkFields(rest, field, false, marker);
-  if (field)
-    refuseMarker(marker, `reads ${name}, which CEL cannot see since it has no type; give it one`);
-  const names = Object.keys(fields).map(escapeName);
-  const isLength = closest(name, ["length", "size"]) && names.length === 0;
-  refuseMarker(
-    marker,
-    `reads ${name}, which is no field there; ${isLength ? "use size()" : suggest(name, names)}`,
-  );
+/** What is wrong with an expression, and then what to do. */
+function explain(error: CompileError): string {
+  if (error instanceof NotCel) {
+    const remedy = /^[=!]=?=?(?!>)/.test(error.rest)
+      ? "compare with == and !="
+      : "correct it, and put any description before the markers";
+    return `is not valid CEL: ${error.message}; ${remedy}`;
+  }
+  if (!(error instanceof UnknownField)) return `is not valid CEL: ${error.message}; correct it`;
+  const { field, known } = error;
+  if (known.includes(field))
+    return `reads ${field}, which CEL cannot see since it has no type; give it one`;
+  const isLength = closest(field, ["length", "size"]) && known.length === 0;
+  return `reads ${field}, which is no field there; ${isLength ? "use size()" : suggest(field, known)}`;
 }

@@ -17,6 +17,11 @@ const NANOSECONDS: Readonly<Record<string, bigint>> = {
 
 /** The milliseconds in a duration as Go writes it, such as `1h30m` or `-1.5s`. It throws on any other text. */
 export function parseDuration(text: string): number {
+  return Number(`${durationInNanos(text)}e-6`);
+}
+
+/** As `parseDuration`, in exact nanoseconds. */
+export function durationInNanos(text: string): bigint {
   const shown = JSON.stringify(String(text).slice(0, 40));
   if (typeof text !== "string" || text.length > MAX_LENGTH || !GO_DURATION.test(text)) {
     throw new SyntaxError(
@@ -32,5 +37,5 @@ export function parseDuration(text: string): number {
   if (text.startsWith("-")) total = -total;
   if (BigInt.asIntN(64, total) !== total)
     throw new RangeError(`${shown} is longer than a duration can be, about 292 years`);
-  return Number(`${total}e-6`);
+  return total;
 }

@@ -1,5 +1,6 @@
 import { isIPv4, isIPv6 } from "node:net";
 import { GO_DURATION } from "../meta/duration.js";
+import { splitUrl } from "./url.js";
 
 type Check = (text: string) => boolean;
 
@@ -40,19 +41,6 @@ const HOSTNAME = new RegExp(
   String.raw`^(?:[\p{L}\p{S}\d]-?[\p{L}\p{S}\d]{0,62}|(?:${HOST_LABEL}\.)+\p{L}{2,63})$`,
   "u",
 );
-
-/** An absolute URI or an absolute path, as an HTTP request may hold. */
-function isRequestUri(text: string): boolean {
-  const [, authority = "", path = ""] =
-    /^(?:[a-z][-+.a-z\d]*:(?:\/\/([^/?]*))?|(?=\/)|\*$)([^?]*)/i.exec(text) ?? [];
-  return (
-    /^([a-z][-+.a-z\d]*:|\/|\*$)/i.test(text) &&
-    !/\p{Cc}/u.test(text) &&
-    /^([^ ]*@)?(\[[^\]]*\]|[^ #\\^`{|}]*?)(:\d*)?$/.test(authority) &&
-    !/:[^\]:@]*[^\d\]:@][^\]:@]*$/.test(authority) &&
-    !(path.startsWith("/") && /%(?![\da-f]{2})/i.test(path))
-  );
-}
 
 function checksum(text: string, weight: (digit: number, index: number) => number): number {
   return Array.from(text, (char, i) => weight(char === "X" ? 10 : Number(char), i)).reduce(
@@ -115,7 +103,7 @@ export const formats: Readonly<Record<string, Check>> = {
   password: () => true,
   rgbcolor: matches(new RegExp(String.raw`^rgb\(${OCTET},${OCTET},${OCTET}\)$`)),
   ssn: matches(/^\d{3}[- ]\d\d[- ]\d{4}$/),
-  uri: isRequestUri,
+  uri: (text) => splitUrl(text, "request") !== undefined,
   uuid: uuid("h", "h"),
   uuid3: uuid("3", "h"),
   uuid4: uuid("4", "[89ab]"),

@@ -13,13 +13,16 @@ import {
 } from "./field-errors.js";
 import { formats } from "./formats.js";
 
+/** A rule can take a pattern from an object, so there is no end to them. */
+const MAX_PATTERNS = 5000;
 const patterns = new Map<string, RE2JS>();
 
-/** Patterns are Go's, which run in linear time. */
-function matches(pattern: string, text: string): boolean {
+/** Compiles one of Go's patterns, which run in linear time. */
+export function compilePattern(pattern: string): RE2JS {
   const compiled = patterns.get(pattern) ?? RE2JS.compile(pattern);
+  if (patterns.size >= MAX_PATTERNS) patterns.clear();
   patterns.set(pattern, compiled);
-  return compiled.matcher(text).find();
+  return compiled;
 }
 
 function typeName(value: unknown): string {
@@ -90,7 +93,8 @@ export function checkKeywords(
     // Of these three, the server reports only the first that fails.
     if (length > maxLength) errors.push(tooLong(field, maxLength));
     else if (length < minLength) breaks(`be at least ${minLength} chars long`);
-    else if (pattern !== undefined && !matches(pattern, value)) breaks(`match '${pattern}'`);
+    else if (pattern !== undefined && !compilePattern(pattern).test(value))
+      breaks(`match '${pattern}'`);
     if (isFormatted?.(value) === false) errors.push(isNot(format, value));
   } else if (typeof value === "object" && value !== null) {
     const parts = isObject(value) ? "Properties" : "Items";

@@ -73,7 +73,7 @@ function closest(results: FieldError[][]): FieldError[] {
 }
 
 /** Finds an item's earlier self, which only a list with keys can tell. */
-function correlate(old: unknown, schema: JsonSchema): (item: unknown) => unknown {
+export function correlate(old: unknown, schema: JsonSchema): (item: unknown) => unknown {
   const keys = schema["x-kubernetes-list-map-keys"];
   if (!keys || !Array.isArray(old)) return () => undefined;
   const identify = (item: unknown): string =>

@@ -4,6 +4,7 @@ import { schemas as kubernetesSchemas } from "kubeloom/kubernetes/fake";
 import { FakeServer, startControlPlane } from "kubeloom/testing";
 import { schemas } from "../../generated/examples/fake.js";
 import * as examples from "../../generated/examples/index.js";
+import { schemasOf } from "../conformance/servers.js";
 import { median, printIfMain, type Row } from "./report.js";
 
 const STARTS = 200;
@@ -11,8 +12,11 @@ const SEEDS = 10;
 const ROUND_MS = 2000;
 const IN_FLIGHT = 32;
 
+const RULED = "test/bench/support/routes.yaml";
+const ruled = schemasOf(RULED);
+
 const newServer = (objects = []): FakeServer =>
-  new FakeServer({ schemas: [kubernetesSchemas, schemas], objects });
+  new FakeServer({ schemas: [kubernetesSchemas, schemas, ruled], objects });
 
 async function startUpMs(): Promise<number> {
   const start = performance.now();
@@ -64,6 +68,19 @@ const workloads = {
       new examples.Clientset(connection).firewalldV1.ports("default"),
     content: (port: number) => ({ spec: { name: "web", port } }),
   },
+  "custom resources with CEL rules": {
+    clientOn: (connection: Connection) => connection.client(ruled.resources[0].resource, "default"),
+    content: (n: number) => ({
+      spec: {
+        className: "public",
+        backends: ["a", "b", "c"].map((name) => ({
+          name,
+          url: `https://${name}.example/v1`,
+          weight: n,
+        })),
+      },
+    }),
+  },
   ConfigMaps: {
     clientOn: (connection: Connection) => new Clientset(connection).coreV1.configMaps("default"),
     content: (n: number) => ({ data: { fixed: "value", changing: String(n) } }),
@@ -80,7 +97,7 @@ export default async function benchmark(): Promise<Row[]> {
     { work: "The same, the first time in a process", unit: "ms", ours: starts[0] },
   ];
 
-  await using plane = await startControlPlane({ crds: ["apis"] });
+  await using plane = await startControlPlane({ crds: ["apis", RULED] });
   for (const [name, { clientOn, content }] of Object.entries(workloads)) {
     const rate = async (connection: Connection): Promise<number> => {
       const rates: number[] = [];

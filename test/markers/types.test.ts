@@ -173,8 +173,8 @@ describe("a comment", () => {
       rules({ rule: '"a" == self || self == "b"', message: "a or b" }),
     ],
     [
-      "@rule self in ['a']\n *   * 1",
-      rules({ rule: "self in ['a']\n  * 1", message: "failed rule: self in ['a'] * 1" }),
+      "@rule 0 < size(self)\n *   * 1",
+      rules({ rule: "0 < size(self)\n  * 1", message: "failed rule: 0 < size(self) * 1" }),
     ],
     ["@rule self.matches(r'^\\d+$')", rules({ rule: "self.matches(r'^\\d+$')" })],
     [

@@ -1,11 +1,10 @@
 import { deepEqual, getField, isObject } from "../../util/json.js";
 import type { ObjectMeta, UnknownObject } from "../../meta/object.js";
-import type { JsonSchema } from "../../meta/schema.js";
+import { hasRules, validateRules } from "../../schema/cel/validate.js";
 import { type FieldError, invalidValue } from "../../schema/field-errors.js";
 import { invalid } from "../status.js";
 import { stringifyJson } from "../../meta/encode.js";
 import { isNumber, stepsOf, valueAt } from "../../schema/json.js";
-import type { Kind } from "../kinds/kind.js";
 import { dnsSubdomain, pathSegment } from "../../meta/names.js";
 import { validateEmbedded, validateListTypes } from "../../schema/validate-extensions.js";
 import { validateMetadata, validateMetadataUpdate } from "../../schema/validate-metadata.js";
@@ -21,7 +20,7 @@ const BLOCKS_RULES = /^FieldValue(NotSupported|Required|TooLong|TooMany|TypeInva
 
 /** Throws a 422 unless an object may be stored, as a new one or in place of `old`. */
 export function validate(target: Target, object: UnknownObject, old?: UnknownObject): void {
-  const { kind, subresource } = target;
+  const { kind } = target;
   const { metadata } = object;
   const { strategy } = kind;
   const nameRule = old && kind.type.custom ? pathSegment : (strategy.nameRule ?? dnsSubdomain);
@@ -37,7 +36,7 @@ export function validate(target: Target, object: UnknownObject, old?: UnknownObj
   errors.push(...(strategy.validate?.(object) ?? []));
   if (strategy.rules) errors.push(...checkRules(object, old, kind.type.node, strategy.rules));
 
-  if (kind.type.custom) errors.push(...validateCustom(kind, object, old, subresource === "status"));
+  if (kind.type.custom) errors.push(...validateCustom(target, object, old));
   else if (strategy.qualifiesFinalizers) errors.push(...validateFinalizers(metadata));
   if (errors.length > 0) {
     throw invalid({ group: kind.resource.group, kind: object.kind }, metadata.name ?? "", errors);
@@ -63,11 +62,11 @@ function validateFinalizers({ finalizers = [] }: ObjectMeta): FieldError[] {
 }
 
 function validateCustom(
-  kind: Kind,
+  { kind, subresource, warnings }: Target,
   object: UnknownObject,
   old: UnknownObject | undefined,
-  statusOnly: boolean,
 ): FieldError[] {
+  const statusOnly = subresource === "status";
   const { schema, scale } = kind.source;
   const errors = (["kind", "apiVersion"] as const)
     .filter((key) => object[key] !== kind.type[key])
@@ -88,7 +87,7 @@ function validateCustom(
     const detail =
       "some validation rules were not checked because the object was invalid; correct the existing errors to complete validation";
     errors.push(invalidValue("", null, detail));
-  }
+  } else errors.push(...validateRules(object, schema, old, warnings));
   return errors;
 }
 
@@ -109,11 +108,4 @@ function validateReplicas(object: UnknownObject, path: string): FieldError[] {
   return value > MAX_INT32
     ? [invalidValue(path, value, `should be less than or equal to ${MAX_INT32}`)]
     : [];
-}
-
-function hasRules(schema: JsonSchema | boolean | undefined): boolean {
-  if (typeof schema !== "object") return false;
-  const { properties = {}, items, additionalProperties } = schema;
-  const below = [...Object.values(properties), items, additionalProperties];
-  return Boolean(schema["x-kubernetes-validations"]?.length) || below.some(hasRules);
 }

@@ -11,10 +11,10 @@ export function picker(seed) {
   };
 }
 
-const rulesOf = (node) => node.schema["x-kubernetes-validations"] ?? [];
+export const rulesOf = (node) => node.schema["x-kubernetes-validations"] ?? [];
 
 /** The strings and numbers that a node's CEL rules mention. */
-function literalsOf(node) {
+export function literalsOf(node) {
   return rulesOf(node).flatMap(({ rule }) =>
     [...rule.matchAll(/'([^']*)'|"([^"]*)"|\b(\d+)\b/g)].map(([, single, double, digits]) =>
       digits ? Number(digits) + 1 : (single ?? double),

@@ -12,7 +12,8 @@ import { record, send } from "./record.js";
 const USAGE = `Usage: hack/compare-fake FOLDER [OPTION...]
 
 Sends every manifest under FOLDER to the fake and to a test control plane, as it is and with seeded
-mistakes and updates. Custom resources need their CRDs in FOLDER. Fails if a row misses its target.
+mistakes and updates. Custom resources need their CRDs in FOLDER, and objects are made up for each
+CEL rule of those. Fails if a row misses its target.
 
   --kind REGEX     Only the kinds whose whole name matches, such as 'Service|Ingress'
   --built-in       No custom resources
@@ -89,7 +90,17 @@ for (const { title, paths } of options.differences ? Object.values(rows) : []) {
   for (const [key, { count, lines }] of [...paths].sort(([, a], [, b]) => b.count - a.count))
     console.log([`${count} ${key}`, ...lines].join("\n    "));
 }
-console.log(`\n${records.length} objects`);
+console.log(`\n${records.filter(({ rules }) => !rules).length} objects`);
+const rules = new Set(records.flatMap((each) => each.rules ?? []).map(({ rule }) => rule));
+if (rules.size > 0) {
+  // A rule is known by its message, so one that computes its message is not counted.
+  const broken = records.flatMap(({ rules: own = [], trials }) => {
+    const said = trials.map(({ answer }) => answer.body.message).join();
+    return own.filter(({ rule, message }) => said.includes((message || rule).trim()));
+  });
+  const count = new Set(broken.map(({ rule }) => rule)).size;
+  console.log(`${rules.size} different CEL rules, of which at least ${count} refused a write`);
+}
 for (const { title, target, all, same } of Object.values(rows)) {
   const share = all > 0 ? `${(Math.floor((same / all) * 1000) / 10).toFixed(1)}%` : "";
   const missed = same < all * target ? `below ${target * 100}%` : "";

@@ -49,8 +49,14 @@ export async function readMaterial(folder, isWanted, builtInOnly) {
     wanted.some(
       ({ object }) => object.kind === names?.kind && object.apiVersion?.startsWith(`${group}/`),
     );
+  const isRuled = (spec) =>
+    isWanted({ kind: spec.names?.kind }) &&
+    JSON.stringify(spec).includes("x-kubernetes-validations");
   const used = manifests.filter(
-    (each) => !builtInOnly && isCrd(each) && isUsed(each.object.spec ?? {}),
+    (each) =>
+      !builtInOnly &&
+      isCrd(each) &&
+      (isUsed(each.object.spec ?? {}) || isRuled(each.object.spec ?? {})),
   );
   const byName = new Map(used.map(readCrd).map((crd) => [crd.metadata.name, crd]));
   // No webhook runs here, labels may be a chart's templates, and descriptions only take time.

@@ -1,9 +1,11 @@
 import { startControlPlane } from "kubeloom/testing";
 import { jsonPatch } from "../../../runtime/apiserver/patch/json-patch.js";
+import { apiVersionOf } from "../../../runtime/meta/resource.js";
 import { apiOn } from "../api.js";
 import { connectTo, startFake } from "../servers.js";
-import { changesOf, picker } from "./changes.js";
+import { changesOf, picker, rulesOf } from "./changes.js";
 import { without } from "./material.js";
+import { objectsFor, ruledPlaces } from "./rules.js";
 
 /** A sample that configures admission must not make the server call anyone, or refuse the rest. */
 const PLUGINS_OFF =
@@ -71,6 +73,53 @@ async function exercise(real, ruleless, { object, resource, custom, node }, { se
   return trials;
 }
 
+/** Tries objects that are made for the rules at one place of a kind: as new ones, and as updates. */
+async function exerciseRules(real, ruleless, { resource, schema }, place, { seed, count }) {
+  const [apiVersion, { kind }, { route }] = [apiVersionOf(resource), resource, place];
+  const home = resource.scope === "Namespaced" ? "/namespaces/default" : "";
+  const collection = `/apis/${apiVersion}${home}/${resource.plural}`;
+  const pick = picker(`${seed} ${kind} ${route}`);
+  const make = (at, number) => objectsFor({ apiVersion, kind, schema }, at, pick, number);
+  const objects = make(place, count * (1 + rulesOf(place).length));
+  const trials = [];
+  /** Whether the server takes a request. One that more than a rule could refuse is not sent. */
+  const attempt = async (step, request) => {
+    const isDry = request.query === DRY;
+    if (step !== "remove" && (await send(ruleless, { ...request, query: DRY })).code >= 400)
+      return false;
+    const answer = await send(real, request);
+    trials.push({ step, request, change: request.body, answer });
+    if (!isDry && answer.code < 400) await send(ruleless, request);
+    return answer.code < 400;
+  };
+
+  const isStatus = route[0] === "status" && resource.subresources?.includes("status");
+  const accepted = [];
+  for (const body of isStatus ? make({ route: ["spec"] }, count) : objects)
+    if (await attempt("mistake", { method: "POST", path: collection, body, query: DRY }))
+      accepted.push(body);
+  if (!isStatus && !rulesOf(place).some(({ rule }) => rule.includes("oldSelf"))) return trials;
+
+  const key = isStatus ? "status" : "spec";
+  for (const body of accepted.slice(0, isStatus ? 1 : 3)) {
+    const path = `${collection}/${encodeURIComponent(body.metadata.name)}`;
+    await attempt("create", { method: "POST", path: collection, body });
+    for (const { [key]: value = {} } of objects) {
+      const patch = {
+        method: "PATCH",
+        type: "json-patch+json",
+        body: [{ op: "add", path: `/${key}`, value }],
+      };
+      await attempt(
+        "update",
+        isStatus ? { ...patch, path: `${path}/status` } : { ...patch, path, query: DRY },
+      );
+    }
+    await attempt("remove", { method: "DELETE", path });
+  }
+  return trials;
+}
+
 /** What a real apiserver answers to each sample, and to `count` mistakes and updates of it. */
 export async function record({ crds, schemas, samples }, options) {
   const apiServerFlags = [`--disable-admission-plugins=${PLUGINS_OFF}`];
@@ -84,6 +133,19 @@ export async function record({ crds, schemas, samples }, options) {
     const { object, custom, placeOf } = sample;
     const trials = await exercise(real, ruleless, sample, options);
     records.push({ object, custom, place: placeOf(), trials });
+  }
+  const seen = new Set();
+  for (const source of schemas.flatMap(({ resources }) =>
+    resources.filter(({ custom }) => custom),
+  )) {
+    for (const place of ruledPlaces(source.schema)) {
+      // Versions and kinds share most of their types.
+      if (seen.size === seen.add(JSON.stringify(place.schema)).size) continue;
+      const { kind, version } = source.resource;
+      const trials = await exerciseRules(real, ruleless, source, place, options);
+      const where = `${kind} ${version} .${place.route.join(".")}`;
+      records.push({ object: { kind }, custom: true, place: where, rules: rulesOf(place), trials });
+    }
   }
   return records;
 }

@@ -2,13 +2,13 @@ import { expect, vi } from "vitest";
 import { fails, HOLD, isInvalid, ownWords, row, succeeds } from "./row.js";
 
 const CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
-const SCHEMA = "spec.validation.openAPIV3Schema";
+export const SCHEMA = "spec.validation.openAPIV3Schema";
 
 /** The server's controllers take their time, so the answers on the way differ. */
-const settles = { compare: false };
-const until = (check) => vi.waitFor(check, { timeout: 10_000, interval: 20 });
+export const settles = { compare: false };
+export const until = (check) => vi.waitFor(check, { timeout: 10_000, interval: 20 });
 
-const version = (name, properties = {}, more = {}) => ({
+export const version = (name, properties = {}, more = {}) => ({
   name,
   served: true,
   storage: name === "v1",
@@ -17,7 +17,7 @@ const version = (name, properties = {}, more = {}) => ({
 });
 
 /** A CRD in a group of the row's own, and the ways to reach it and its objects. */
-function toolsFor({ send, namespace }, plural = "toys") {
+export function toolsFor({ send, namespace }, plural = "toys") {
   const group = `${namespace}.example.com`;
   const path = `${CRDS}/${plural}.${group}`;
   const objects = (at = "v1") => `/apis/${group}/${at}/namespaces/${namespace}/${plural}`;

@@ -1,5 +1,6 @@
 import apply from "./apply.js";
 import builtIns from "./built-ins.js";
+import cel from "./cel.js";
 import crds from "./crds.js";
 import create from "./create.js";
 import deletion from "./delete.js";
@@ -28,6 +29,7 @@ const areas = {
   kinds,
   malformed,
   crds,
+  cel,
 };
 
 export const rows = Object.entries(areas)

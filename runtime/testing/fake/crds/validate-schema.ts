@@ -1,4 +1,5 @@
 import type { JsonSchema } from "../../../meta/schema.js";
+import { asResource } from "../../../schema/cel/types.js";
 import {
   type FieldError,
   forbiddenValue,
@@ -9,6 +10,7 @@ import {
 import { withDefaults } from "../../../schema/structural.js";
 import { validateValues } from "../../../schema/validate-values.js";
 import { getField, isObject } from "../../../util/json.js";
+import { validateRulesOf } from "./validate-rules.js";
 
 const TYPES = ["array", "boolean", "integer", "number", "object", "string"];
 const UNSUPPORTED = "id additionalItems patternProperties definitions dependencies $ref".split(" ");
@@ -18,7 +20,26 @@ export function validateSchema(schema: JsonSchema, path: string): FieldError[] {
   const errors = [...ofNode(schema, path, "at the root")];
   if (schema.type && schema.type !== "object")
     errors.push(invalidValue(`${path}.type`, schema.type, "must be object at the root"));
-  return errors;
+  // Rules cannot be typed against a faulty schema.
+  return errors.length > 0 ? errors : ofRules(schema, path, undefined, asResource(schema));
+}
+
+function ofRules(
+  schema: JsonSchema,
+  path: string,
+  unkeyed: string | undefined,
+  seen = schema,
+): FieldError[] {
+  const { properties = {}, items, additionalProperties: rest } = schema;
+  const aroundItems = unkeyed ?? (schema["x-kubernetes-list-type"] === "map" ? undefined : path);
+  return [
+    ...Object.entries(properties).flatMap(([name, field]) =>
+      ofRules(field, `${path}.properties[${name}]`, unkeyed),
+    ),
+    ...(isObject(rest) ? ofRules(rest, `${path}.additionalProperties`, unkeyed) : []),
+    ...(items ? ofRules(items, `${path}.items`, aroundItems) : []),
+    ...validateRulesOf(seen, path, unkeyed),
+  ];
 }
 
 function* ofNode(schema: JsonSchema, path: string, where: string): Iterable<FieldError> {
