@@ -18,9 +18,17 @@ const MAX_INT32 = 2 ** 31 - 1;
 /** Faults after which the server does not run CEL rules, and says so. */
 const BLOCKS_RULES = /^FieldValue(NotSupported|Required|TooLong|TooMany|TypeInvalid)$/;
 
-/** Throws a 422 unless an object may be stored, as a new one or in place of `old`. */
-export function validate(target: Target, object: UnknownObject, old?: UnknownObject): void {
-  const { kind } = target;
+/**
+ * Throws a 422 unless an object may be stored, as a new one or in place of `old`. A `partial` one
+ * may leave out content that the rules of a built-in kind ask for.
+ */
+export function validate(
+  target: Target,
+  object: UnknownObject,
+  old?: UnknownObject,
+  partial = false,
+): void {
+  const { kind, subresource } = target;
   const { metadata } = object;
   const { strategy } = kind;
   const nameRule = old && kind.type.custom ? pathSegment : (strategy.nameRule ?? dnsSubdomain);
@@ -34,7 +42,10 @@ export function validate(target: Target, object: UnknownObject, old?: UnknownObj
     errors.push(...(strategy.validateUpdate?.(object, old) ?? []));
   }
   errors.push(...(strategy.validate?.(object) ?? []));
-  if (strategy.rules) errors.push(...checkRules(object, old, kind.type.node, strategy.rules));
+  if (strategy.rules)
+    errors.push(
+      ...checkRules({ object, old, subresource, partial }, kind.type.node, strategy.rules),
+    );
 
   if (kind.type.custom) errors.push(...validateCustom(target, object, old));
   else if (strategy.qualifiesFinalizers) errors.push(...validateFinalizers(metadata));

@@ -13,6 +13,8 @@ export interface TypeDefaults {
   readonly always?: Readonly<Record<string, Constant | ((self: Fields) => Constant)>>;
   /** The fields that only some objects get. `undefined` leaves one absent. */
   readonly sometimes?: Readonly<Record<string, (self: Fields) => unknown>>;
+  /** The defaults that a field's value gets only here, and not wherever its type occurs. */
+  readonly within?: Readonly<Record<string, TypeDefaults>>;
   /** Any other change, made last and in place. */
   readonly adjust?: (self: Fields) => void;
 }
@@ -25,15 +27,18 @@ export function fillDefaults(value: unknown, node: SchemaNode, table: ByType<Typ
   if (Array.isArray(value)) for (const item of value) fillDefaults(item, node.items, table);
   if (!isObject(value) || node.goType === "ObjectMeta") return;
   const defaults = table.get(node.schema.$ref ?? "");
-  if (defaults) {
-    fillFields(value, defaults.always);
-    fillFields(value, defaults.sometimes);
-    defaults.adjust?.(value);
-  }
+  if (defaults) fillType(value, defaults);
   for (const name in value) {
     const field = typeof value[name] === "object" && node.fields.get(name);
     if (field) fillDefaults(value[name], field, table);
   }
+}
+
+function fillType(self: Fields, { always, sometimes, within, adjust }: TypeDefaults): void {
+  fillFields(self, always);
+  fillFields(self, sometimes);
+  for (const name in within) if (isObject(self[name])) fillType(self[name], within[name] ?? {});
+  adjust?.(self);
 }
 
 function fillFields(self: Fields, defaults: Readonly<Fields> | undefined): void {

@@ -9,8 +9,19 @@ import {
   requiredValue,
   unsupportedValue,
 } from "../field-errors.js";
+import { isEmpty } from "../json.js";
 
 type Step = string | number;
+
+/** One write under validation. */
+export interface Review {
+  readonly object: unknown;
+  /** The object that it replaces. */
+  readonly old?: unknown;
+  readonly subresource?: string;
+  /** The object may leave things out: a field that is absent, empty or 0 has no faults. */
+  readonly partial?: boolean;
+}
 
 function below(value: unknown, step: Step): unknown {
   if (typeof step === "number") return Array.isArray(value) ? value[step] : undefined;
@@ -28,11 +39,11 @@ export class Field {
   readonly #parent: Field | undefined;
   /** Its part of the path: a name, an index, or a key in brackets. */
   readonly #step: Step;
-  readonly #errors: FieldError[];
+  readonly #review: Review & { readonly errors: FieldError[] };
 
   /** The whole of an object, whose faults go into `errors`. */
-  static of(object: unknown, old: unknown, errors: FieldError[]): Field {
-    return new Field(object, old, undefined, "", errors);
+  static of(review: Review, errors: FieldError[]): Field {
+    return new Field(review.object, review.old, undefined, "", { ...review, errors });
   }
 
   private constructor(
@@ -40,13 +51,13 @@ export class Field {
     old: unknown,
     parent: Field | undefined,
     step: Step,
-    errors: FieldError[],
+    review: Review & { readonly errors: FieldError[] },
   ) {
     this.value = value;
     this.old = old;
     this.#parent = parent;
     this.#step = step;
-    this.#errors = errors;
+    this.#review = review;
   }
 
   get path(): string {
@@ -82,7 +93,17 @@ export class Field {
 
   /** Whether the object replaces another. */
   get isUpdate(): boolean {
-    return this.root.old !== undefined;
+    return this.#review.old !== undefined;
+  }
+
+  /** The subresource that is written to, or `""`. */
+  get subresource(): string {
+    return this.#review.subresource ?? "";
+  }
+
+  /** Whether a fault has been reported in it so far. */
+  get isFaulty(): boolean {
+    return this.#review.errors.some(({ field }) => `${field}.`.startsWith(`${this.path}.`));
   }
 
   /** Whether an update gives it another value. */
@@ -112,20 +133,21 @@ export class Field {
 
   /** Another value, to be checked and reported at this path. */
   holding(value: unknown): Field {
-    return new Field(value, undefined, this.#parent, this.#step, this.#errors);
+    return new Field(value, undefined, this.#parent, this.#step, this.#review);
   }
 
   /** The same value under another name, where the server's path is not that of the JSON. */
   named(name: string): Field {
-    return new Field(this.value, this.old, this.#parent, name, this.#errors);
+    return new Field(this.value, this.old, this.#parent, name, this.#review);
   }
 
   #child(step: Step, shown: Step): Field {
-    return new Field(below(this.value, step), below(this.old, step), this, shown, this.#errors);
+    return new Field(below(this.value, step), below(this.old, step), this, shown, this.#review);
   }
 
   report(error: FieldError): void {
-    this.#errors.push(error);
+    if (!this.#review.partial || (this.value && !isEmpty(this.value)))
+      this.#review.errors.push(error);
   }
 
   required(detail?: string): void {

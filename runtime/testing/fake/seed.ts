@@ -77,7 +77,7 @@ function plant(cluster: Cluster, seed: Fields, manager: string): void {
   const created = prepareNew(target, recordUpdate(writerFor(target, manager), undefined, object));
   if (seed.status !== undefined) created.status = object.status;
   created.metadata = { ...created.metadata, ...Object.fromEntries(kept) };
-  validate(target, created);
+  validate(target, created, undefined, true);
   if (kind.table === CRD_TABLE)
     created.status = settledStatus(created as StoredCrd, crdsIn(cluster.store));
 
