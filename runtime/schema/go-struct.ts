@@ -115,6 +115,7 @@ function isNullByDefault(name: string, parent: SchemaNode): boolean {
 
 function omitsZero(name: string, parent: SchemaNode): boolean {
   if (parent.goType === "StatefulSetStatus" && name === "availableReplicas") return false;
+  if (parent.goType === "CSIVolumeSource") return false;
   return isAmong(OMITTED_WHEN_ZERO, name, parent);
 }
 

@@ -5,13 +5,19 @@ export const OMITTED_WHEN_ZERO: ReadonlySet<string> = new Set(
   `active availableReplicas currentReplicas failed fullyLabeledReplicas numberAvailable
   numberUnavailable readyReplicas succeeded unavailableReplicas updatedNumberScheduled
   updatedReplicas minReadySeconds paused hostIPC hostNetwork hostPID stdin stdinOnce tty readOnly
+  chapAuthDiscovery chapAuthSession sslEnabled AWSElasticBlockStoreVolumeSource.partition
+  GCEPersistentDiskVolumeSource.partition Probe.failureThreshold Probe.periodSeconds
+  Probe.successThreshold Probe.timeoutSeconds
   hostPort initialDelaySeconds nodePort publishNotReadyAddresses unschedulable observedGeneration
   globalDefault deprecatedCount Event.count DeploymentStatus.replicas`.split(/\s+/),
 );
 
 /** The optional text that the server keeps when it is empty, as Go holds it by a pointer. */
 export const KEPT_WHEN_EMPTY: ReadonlySet<string> = new Set(
-  `appProtocol holderIdentity ingressClassName preferredHolder runtimeClassName
+  `fsGroupChangePolicy gmsaCredentialSpec gmsaCredentialSpecName localhostProfile managedBy
+  mountPropagation nodeAffinityPolicy nodeTaintsPolicy procMount recursiveReadOnly runAsUserName
+  supplementalGroupsPolicy timeZone Container.restartPolicy
+  appProtocol holderIdentity ingressClassName preferredHolder runtimeClassName
   volumeAttributesClassName CSIVolumeSource.fsType Endpoint.zone PodDNSConfigOption.value
   EndpointPort.name HostPathVolumeSource.type
   PersistentVolumeClaimSpec.storageClassName TypedLocalObjectReference.apiGroup

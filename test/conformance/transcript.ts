@@ -44,8 +44,6 @@ export function normalizer({ wording = true } = {}) {
     if (typeof value !== "object" || value === null) return value;
     return Object.fromEntries(
       Object.keys(value)
-        // The fake does not class pods.
-        .filter((name) => name !== "qosClass")
         .sort()
         .map((name) => [visit(name), visit(value[name], name, value)]),
     );

@@ -53,6 +53,8 @@ export interface Strategy {
   readonly setDefaults?: (object: UnknownObject, node: SchemaNode) => void;
   /** Has the last word on a new object, or on a write to the main resource. */
   readonly prepare?: (object: UnknownObject, old: UnknownObject | undefined) => UnknownObject;
+  /** Has the last word on a write to `status`. */
+  readonly prepareStatus?: (object: UnknownObject, old: UnknownObject) => UnknownObject;
   /** The checks of the Go types that it is made of. */
   readonly rules?: ByType<TypeRules>;
   readonly validate?: (object: UnknownObject) => FieldError[];

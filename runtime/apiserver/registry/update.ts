@@ -97,7 +97,8 @@ function confine(
     const next = kind.subresource("status") ? take(old, object, ["status"]) : object;
     return strategy.prepare?.(next, old) ?? next;
   }
-  const next = take(object, old, field);
+  const taken = take(object, old, field);
+  const next = (subresource === "status" && strategy.prepareStatus?.(taken, old)) || taken;
   if (keepsMetadata) return take(object, next, ["metadata", "managedFields"]);
   return (strategy.metadataFixedInStatus ?? []).reduce(
     (into, name) => take(old, into, ["metadata", name]),

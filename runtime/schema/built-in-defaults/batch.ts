@@ -22,7 +22,8 @@ export const batchDefaults = defaultsOf("batch.v1", {
             spec.completions ??= 1;
             return 1;
           },
-          podReplacementPolicy: (spec) => (spec.podFailurePolicy ? "Failed" : "TerminatingOrFailed"),
+          podReplacementPolicy: (spec) =>
+            spec.podFailurePolicy ? "Failed" : "TerminatingOrFailed",
           suspend: false,
         },
       },

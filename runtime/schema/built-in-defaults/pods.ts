@@ -21,8 +21,10 @@ const IMAGE = new RegExp(
 function pullPolicyOf(image: unknown): string {
   const path = String(image ?? "").replace(REGISTRY, "");
   const [, name, tag, digest] = IMAGE.exec(path) ?? [];
-  const fullName = path === image ? `docker.io/${path.includes("/") ? "" : "library/"}${name}` : name;
-  const isReference = name && String(fullName).length <= 255 && !/^[a-f\d]{64}$/.test(String(image));
+  const fullName =
+    path === image ? `docker.io/${path.includes("/") ? "" : "library/"}${name}` : name;
+  const isReference =
+    name && String(fullName).length <= 255 && !/^[a-f\d]{64}$/.test(String(image));
   return isReference && (tag === "latest" || (!tag && !digest)) ? "Always" : "IfNotPresent";
 }
 
@@ -33,7 +35,7 @@ export function roundResources(...lists: string[]): (self: Fields) => void {
       for (const [name, amount] of Object.entries((self[list] ?? {}) as ResourceList)) {
         if (!/[nu]$|e-|\./.test(amount)) continue;
         const rounded = Quantity.parse(amount).roundUp(amount.includes("e") ? "1e-3" : "1m");
-        if (!rounded.equals(amount)) setField(self[list] as Fields, name, String(rounded));
+        if (!rounded.equals(amount)) setField(self[list] as ResourceList, name, String(rounded));
       }
     }
   };
@@ -116,7 +118,9 @@ export const podDefaults = defaultsOf("core.v1", {
   ObjectFieldSelector: { always: { apiVersion: "v1" } },
   ResourceFieldSelector: { always: { divisor: "0" } },
 
-  Volume: { sometimes: { emptyDir: (volume) => (Object.keys(volume).length > 1 ? undefined : {}) } },
+  Volume: {
+    sometimes: { emptyDir: (volume) => (Object.keys(volume).length > 1 ? undefined : {}) },
+  },
   ConfigMapVolumeSource: files,
   DownwardAPIVolumeSource: files,
   ProjectedVolumeSource: files,

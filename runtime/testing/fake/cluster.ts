@@ -12,6 +12,7 @@ import type { Schemas } from "../../meta/schema.js";
 import type { UserInfo } from "../../webhook/review.js";
 import type { Webhooks } from "../../webhook/webhooks.js";
 import { namespaceLifecycle } from "./built-ins/namespaces.js";
+import { podAdmission } from "./built-ins/pod-admission.js";
 import { bind, evict } from "./built-ins/pods.js";
 import { strategyOf } from "./built-ins/strategies.js";
 import { serveCrds } from "./crds/serving.js";
@@ -80,6 +81,7 @@ export class Cluster implements Api {
         mutate: async (target, write) =>
           void (target.subresource || this.checkNamespace(target, write)),
       },
+      podAdmission(this.store),
       this.authorizer,
       serveCrds(this.catalog, this.store, converting),
       ...(webhooks ? [new WebhookAdmission(webhooks, this.store, this.turn)] : []),

@@ -13,6 +13,7 @@ import schema from "./schema.js";
 import subresources from "./subresources.js";
 import update from "./update.js";
 import watch from "./watch.js";
+import workloads from "./workloads.js";
 
 const areas = {
   create,
@@ -28,6 +29,7 @@ const areas = {
   builtIns,
   kinds,
   malformed,
+  workloads,
   crds,
   cel,
 };

@@ -49,7 +49,6 @@ export const withMetadata = (object, metadata) => ({
 
 export const HOLD = { finalizers: ["example.com/hold"] };
 
-/** The server's Go defaults are spelt out, since the fake does not fill them in. */
 export const container = (name, more) => ({
   name,
   image: "image:1",

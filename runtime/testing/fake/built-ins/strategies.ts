@@ -22,8 +22,16 @@ import { builtInDefaults } from "../../../schema/built-in-defaults/index.js";
 import { customResourceDefinitions } from "../crds/strategy.js";
 import { notSimulated } from "../not-simulated.js";
 import { namespaces } from "./namespaces.js";
+import { keepQosClass, preparePod } from "./pod-preparation.js";
 import { hasEnded } from "./pods.js";
 import { builtInRules } from "./rules/index.js";
+import {
+  prepareDaemonSet,
+  prepareJob,
+  prepareStatefulSet,
+  prepareTemplateAt,
+  prepareWorkload,
+} from "./workloads.js";
 
 const ofSpec: Strategy = { desiredState: ({ spec }) => spec };
 const ofContent: Strategy = { desiredState: contentOf };
@@ -38,6 +46,7 @@ const statusOnly: Strategy = {
 
 const replicated: Strategy = {
   ...ofSpec,
+  prepare: prepareWorkload,
   scale: {
     specReplicasPath: ".spec.replicas",
     statusReplicasPath: ".status.replicas",
@@ -114,7 +123,8 @@ const created = (group: string, kind: string): SubresourceRules => ({
 const pods: Strategy = {
   ...ofSpec,
   ...returned,
-  ...startsPending,
+  prepare: preparePod,
+  prepareStatus: keepQosClass,
   metadataFixedInStatus: ["ownerReferences"],
   subresources: {
     attach: streaming("PodAttachOptions"),
@@ -180,7 +190,7 @@ const builtInStrategies: Readonly<Record<string, Strategy>> = {
   persistentvolumeclaims: { ...returned, ...startsPending },
   persistentvolumes: { ...returned, ...startsPending },
   pods,
-  podtemplates: { ...ofContent, ...returned },
+  podtemplates: { ...ofContent, ...returned, prepare: prepareTemplateAt("template") },
   replicationcontrollers: { ...replicated, orphansByDefault: true },
   resourcequotas: returned,
   secrets,
@@ -196,17 +206,21 @@ const builtInStrategies: Readonly<Record<string, Strategy>> = {
     subresources: { proxy: proxy("Service") },
   },
 
-  "daemonsets.apps": ofSpec,
+  "daemonsets.apps": { ...ofSpec, prepare: prepareDaemonSet },
   "deployments.apps": {
     ...replicated,
     desiredState: ({ spec, metadata }) => [spec, metadata.annotations],
     metadataFixedInStatus: ["labels"],
   },
   "replicasets.apps": replicated,
-  "statefulsets.apps": { ...replicated, nameRule: dnsLabel },
-  "cronjobs.batch": ofSpec,
+  "statefulsets.apps": { ...replicated, nameRule: dnsLabel, prepare: prepareStatefulSet },
+  "cronjobs.batch": {
+    ...ofSpec,
+    prepare: prepareTemplateAt("spec", "jobTemplate", "spec", "template"),
+  },
   "jobs.batch": {
     ...ofSpec,
+    prepare: prepareJob,
     orphansByDefault: true,
     fieldAliases: { "status.successful": "status.succeeded" },
   },

@@ -14,11 +14,20 @@ const DURATION = /^[-+]?(0|((\d+\.?\d*|\.\d+)(ns|us|µs|μs|ms|s|m|h))+)$/;
 export function scheduleFault(given: string): string | undefined {
   const schedule = given.replace(/^(CRON_)?TZ=\S* +/, "");
   if (schedule.startsWith("@every "))
-    return DURATION.test(schedule.slice("@every ".length)) ? undefined : `failed to parse duration ${schedule}`;
-  if (schedule.startsWith("@")) return NAMED.test(schedule) ? undefined : `unrecognized descriptor: ${schedule}`;
+    return DURATION.test(schedule.slice("@every ".length))
+      ? undefined
+      : `failed to parse duration ${schedule}`;
+  if (schedule.startsWith("@"))
+    return NAMED.test(schedule) ? undefined : `unrecognized descriptor: ${schedule}`;
   const parts = schedule.split(/\s+/).filter(Boolean);
-  if (parts.length !== FIELDS.length) return `expected exactly 5 fields, found ${parts.length}: [${parts.join(" ")}]`;
-  return FIELDS.flatMap((field, i) => (parts[i] ?? "").split(",").filter(Boolean).map((range) => rangeFault(range, ...field))).find(Boolean);
+  if (parts.length !== FIELDS.length)
+    return `expected exactly 5 fields, found ${parts.length}: [${parts.join(" ")}]`;
+  return FIELDS.flatMap((field, i) =>
+    (parts[i] ?? "")
+      .split(",")
+      .filter(Boolean)
+      .map((range) => rangeFault(range, ...field)),
+  ).find(Boolean);
 }
 
 function rangeFault(range: string, min: number, max: number, names = ""): string | undefined {
@@ -31,7 +40,8 @@ function rangeFault(range: string, min: number, max: number, names = ""): string
   if (ends.length > 2) return `too many hyphens: ${range}`;
   if (slashes.length > 0) return `too many slashes: ${range}`;
   const bad = [...texts, step].find((text) => !/^\+?\d+$/.test(text));
-  if (bad !== undefined) return `failed to parse int from ${bad}: strconv.Atoi: parsing ${JSON.stringify(bad)}: invalid syntax`;
+  if (bad !== undefined)
+    return `failed to parse int from ${bad}: strconv.Atoi: parsing ${JSON.stringify(bad)}: invalid syntax`;
   const [first = min, last = range.includes("/") ? max : first] = texts.map(Number);
   if (first < min) return `beginning of range (${first}) below minimum (${min}): ${range}`;
   if (last > max) return `end of range (${last}) above maximum (${max}): ${range}`;
@@ -44,7 +54,9 @@ export function isTimeZone(name: string): boolean {
   try {
     const { timeZone } = new Intl.DateTimeFormat("en", { timeZone: name }).resolvedOptions();
     // `Intl` ignores case, and takes offsets. It answers with another name for an alias.
-    return timeZone.toLowerCase() === name.toLowerCase() ? timeZone === name && /^[A-Z]/.test(name) : /^[A-Z]/.test(name);
+    return timeZone.toLowerCase() === name.toLowerCase()
+      ? timeZone === name && /^[A-Z]/.test(name)
+      : /^[A-Z]/.test(name);
   } catch {
     return false;
   }

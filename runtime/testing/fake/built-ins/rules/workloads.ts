@@ -8,7 +8,10 @@ import { alwaysOneOf } from "./pods/common.js";
 /** Whether a selector picks some labels, or nothing if it is malformed. An absent one picks none. */
 export function selects(selector: Field, labels: unknown): boolean | undefined {
   if (!selector.isSet) return false;
-  if (selector.at("matchExpressions").items.some((each) => /^[GL]t$/.test(each.at("operator").text))) return undefined;
+  if (
+    selector.at("matchExpressions").items.some((each) => /^[GL]t$/.test(each.at("operator").text))
+  )
+    return undefined;
   try {
     return meetsAll(parseSelector(selector.value as LabelSelector), labels as Labels);
   } catch {
@@ -19,7 +22,8 @@ export function selects(selector: Field, labels: unknown): boolean | undefined {
 /** A workload's selector picks the pods of its template. */
 export const selectsOwnPods: Check = (spec) => {
   const labels = spec.at("template", "metadata", "labels");
-  if (selects(spec.at("selector"), labels.value) === false) labels.invalid("`selector` does not match template `labels`");
+  if (selects(spec.at("selector"), labels.value) === false)
+    labels.invalid("`selector` does not match template `labels`");
 };
 
 /** The pods of a kind that keeps them running never end by themselves. */

@@ -57,7 +57,10 @@ function withExactAmounts(value: unknown, isAmount: boolean): unknown {
   return Object.fromEntries(
     Object.entries(value).map(([name, each]) => [
       name,
-      withExactAmounts(each, isAmount || /^(limits|requests|overhead|sizeLimit|divisor)$/.test(name)),
+      withExactAmounts(
+        each,
+        isAmount || /^(limits|requests|overhead|sizeLimit|divisor)$/.test(name),
+      ),
     ]),
   );
 }

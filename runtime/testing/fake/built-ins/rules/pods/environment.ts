@@ -1,4 +1,9 @@
-import { configKey, dnsSubdomain, type NameRule, qualifiedName } from "../../../../../meta/names.js";
+import {
+  configKey,
+  dnsSubdomain,
+  type NameRule,
+  qualifiedName,
+} from "../../../../../meta/names.js";
 import { alwaysNamed, named, required, when } from "../../../../../schema/rules/checks.js";
 import type { Field } from "../../../../../schema/rules/field.js";
 import { type Check, rulesOf } from "../../../../../schema/rules/rules.js";
@@ -6,8 +11,14 @@ import { present } from "./common.js";
 
 const METADATA = ["metadata.name", "metadata.namespace", "metadata.uid"];
 const MAPS = ["metadata.annotations", "metadata.labels"];
-const RUNNING = "spec.nodeName spec.serviceAccountName status.hostIP status.hostIPs status.podIP status.podIPs".split(" ");
-const SELECTABLE = "spec.restartPolicy spec.schedulerName spec.hostNetwork status.phase status.nominatedNodeName".split(" ");
+const RUNNING =
+  "spec.nodeName spec.serviceAccountName status.hostIP status.hostIPs status.podIP status.podIPs".split(
+    " ",
+  );
+const SELECTABLE =
+  "spec.restartPolicy spec.schedulerName spec.hostNetwork status.phase status.nominatedNodeName".split(
+    " ",
+  );
 
 /** A reference to a field of the pod, which is one of `allowed` or an entry of its labels or annotations. */
 function podField(allowed: readonly string[]): Check {
@@ -18,8 +29,10 @@ function podField(allowed: readonly string[]): Check {
     const unconverted = (why: string): void => path.invalid(`error converting fieldPath: ${why}`);
     if (!path.isSet) path.required();
     else if (version !== "v1") unconverted(`unsupported pod version: ${version}`);
-    else if (map && !MAPS.includes(map)) unconverted(`field label does not support subscript: ${label}`);
-    else if (map) alwaysNamed(qualifiedName)(reference.holding(map === MAPS[0] ? key.toLowerCase() : key));
+    else if (map && !MAPS.includes(map))
+      unconverted(`field label does not support subscript: ${label}`);
+    else if (map)
+      alwaysNamed(qualifiedName)(reference.holding(map === MAPS[0] ? key.toLowerCase() : key));
     else if (![METADATA, MAPS, RUNNING, SELECTABLE].flat().includes(label))
       unconverted(`field label not supported: ${label}`);
     else if (!allowed.includes(label)) path.unsupported(allowed);
@@ -37,19 +50,31 @@ const SIZES = "1 1k 1M 1G 1T 1P 1E 1Ki 1Mi 1Gi 1Ti 1Pi 1Ei".split(" ");
 /** A `resourceFieldRef`. */
 export const resourceFieldRef: Check = (reference) => {
   const [resource, divisor] = [reference.at("resource"), reference.at("divisor")];
-  const name = /^(?:limits|requests)\.(cpu$|memory$|ephemeral-storage$|hugepages(?=-))/.exec(resource.text)?.[1];
+  const name = /^(?:limits|requests)\.(cpu$|memory$|ephemeral-storage$|hugepages(?=-))/.exec(
+    resource.text,
+  )?.[1];
   if (!resource.isSet) resource.required();
   else if (!name) resource.unsupported(RESOURCES);
-  if (!name || divisor.text === "0" || (name === "cpu" ? ["1m", "1"] : SIZES).includes(divisor.text)) return;
+  if (
+    !name ||
+    divisor.text === "0" ||
+    (name === "cpu" ? ["1m", "1"] : SIZES).includes(divisor.text)
+  )
+    return;
   const values = name === "cpu" ? "1m and 1" : SIZES.join(", ");
   const what = name === "ephemeral-storage" ? "local ephemeral storage" : name;
-  divisor.invalid(`only divisor's values ${values} are supported with the ${what} resource`, resource.text);
+  divisor.invalid(
+    `only divisor's values ${values} are supported with the ${what} resource`,
+    resource.text,
+  );
 };
 
 const variableName: NameRule = (name) =>
   /^[ -<>-~]+$/.test(name)
     ? []
-    : ["a valid environment variable name must consist only of printable ASCII characters other than '='"];
+    : [
+        "a valid environment variable name must consist only of printable ASCII characters other than '='",
+      ];
 
 const isSet = (field: Field): boolean => field.isSet;
 const keyRef = { name: alwaysNamed(dnsSubdomain), key: [required, named(configKey)] };
@@ -64,9 +89,14 @@ export const environmentRules = rulesOf("core.v1", {
     $(source) {
       const { length } = source.keys;
       if (length === 0)
-        source.invalid("must specify one of: `fieldRef`, `resourceFieldRef`, `configMapKeyRef` or `secretKeyRef`", "");
-      else if (source.parent.at("value").isSet) source.invalid("may not be specified when `value` is not empty", "");
-      else if (length > 1) source.invalid("may not have more than one field specified at a time", "");
+        source.invalid(
+          "must specify one of: `fieldRef`, `resourceFieldRef`, `configMapKeyRef` or `secretKeyRef`",
+          "",
+        );
+      else if (source.parent.at("value").isSet)
+        source.invalid("may not be specified when `value` is not empty", "");
+      else if (length > 1)
+        source.invalid("may not have more than one field specified at a time", "");
     },
   },
   ConfigMapKeySelector: keyRef,
@@ -75,8 +105,10 @@ export const environmentRules = rulesOf("core.v1", {
     prefix: named(variableName),
     $(source) {
       const { length } = present(source, ["configMapRef", "secretRef"]);
-      if (length === 0) source.parent.invalid("must specify one of: `configMapRef` or `secretRef`", "");
-      if (length > 1) source.parent.invalid("may not have more than one field specified at a time", "");
+      if (length === 0)
+        source.parent.invalid("must specify one of: `configMapRef` or `secretRef`", "");
+      if (length > 1)
+        source.parent.invalid("may not have more than one field specified at a time", "");
     },
   },
   ConfigMapEnvSource: wholeRef,

@@ -1,6 +1,18 @@
 import { isIP } from "node:net";
 import { dnsLabel, dnsSubdomain, qualifiedName } from "../../../../../meta/names.js";
-import { alwaysNamed, annotations, between, each, fields, forbidden, labels, named, required, unique, when } from "../../../../../schema/rules/checks.js";
+import {
+  alwaysNamed,
+  annotations,
+  between,
+  each,
+  fields,
+  forbidden,
+  labels,
+  named,
+  required,
+  unique,
+  when,
+} from "../../../../../schema/rules/checks.js";
 import type { Field } from "../../../../../schema/rules/field.js";
 import { type Check, rulesOf } from "../../../../../schema/rules/rules.js";
 import { containersIn, descendingPath, MAX_INT32 } from "./common.js";
@@ -18,7 +30,10 @@ const address: Check = (field) =>
   field.invalid("must be a valid IP address, (e.g. 10.9.8.7 or 2001:db8::ffff)", field.text);
 
 const searchDomain: Check = (domain) =>
-  domain.text !== "." && alwaysNamed((name) => dnsSubdomain(name.replace(/\.$/, "").replace(/(?<=^|\.)_|(?<=[^.])_(?=[^.])/g, "a")))(domain);
+  domain.text !== "." &&
+  alwaysNamed((name) =>
+    dnsSubdomain(name.replace(/\.$/, "").replace(/(?<=^|\.)_|(?<=[^.])_(?=[^.])/g, "a")),
+  )(domain);
 
 const dnsConfig: Check = (config) => {
   const [servers, searches] = [config.at("nameservers"), config.at("searches")];
@@ -29,20 +44,25 @@ const dnsConfig: Check = (config) => {
   if (servers.items.length > 3) servers.invalid("must not have more than 3 nameservers");
   if (searches.items.length > 32) searches.invalid("must not have more than 32 search paths");
   if (searches.items.map(({ text }) => text).join(" ").length > 2048)
-    searches.invalid("must not have more than 2048 characters (including spaces) in the search list");
+    searches.invalid(
+      "must not have more than 2048 characters (including spaces) in the search list",
+    );
   each(address)(servers);
   each(searchDomain)(searches);
-  each((option) => !option.at("name").isSet && option.required("must not be empty"))(config.at("options"));
+  each((option) => !option.at("name").isSet && option.required("must not be empty"))(
+    config.at("options"),
+  );
 };
 
 /** On the host's network, a container's port is the host's. Only a template may leave that unsaid. */
 const hostPorts: Check = (spec) => {
   if (!spec.at("hostNetwork").value) return;
-  for (const port of spec.at("containers").items.flatMap((container) => container.at("ports").items)) {
+  for (const port of spec
+    .at("containers")
+    .items.flatMap((container) => container.at("ports").items)) {
     const host = port.at("hostPort");
     if (host.number === 0 || host.number === port.at("containerPort").number) continue;
-    if (spec.path === "spec") host.invalid("must match `containerPort` when `hostNetwork` is true");
-    else host.invalid("must match `containerPort` when `hostNetwork` is true");
+    host.invalid("must match `containerPort` when `hostNetwork` is true");
   }
 };
 
@@ -56,16 +76,27 @@ function podAnnotations(map: Field, spec: Field): void {
     const { text } = entry;
     if (key === "kubernetes.io/config.mirror" && !spec.at("nodeName").isSet)
       entry.invalid("must set spec.nodeName if mirror pod annotation is set");
-    if (key === "controller.kubernetes.io/pod-deletion-cost" && !(/^(0|-\d+|[1-9]\d*)$/.test(text) && Number(text) === (Number(text) | 0)))
+    if (
+      key === "controller.kubernetes.io/pod-deletion-cost" &&
+      !(/^(0|-\d+|[1-9]\d*)$/.test(text) && Number(text) === (Number(text) | 0))
+    )
       entry.invalid("must be a 32bit integer");
-    if (/^(seccomp\.security\.alpha\.kubernetes\.io\/pod$|container\.seccomp\.security\.alpha\.kubernetes\.io\/)/.test(key)) {
-      if (text.startsWith("localhost/")) descendingPath(map.at(key).holding(text.slice("localhost/".length)));
-      else if (!/^((runtime|docker)\/default|unconfined)$/.test(text)) map.at(key).invalid("must be a valid seccomp profile");
+    if (
+      /^(seccomp\.security\.alpha\.kubernetes\.io\/pod$|container\.seccomp\.security\.alpha\.kubernetes\.io\/)/.test(
+        key,
+      )
+    ) {
+      if (text.startsWith("localhost/"))
+        descendingPath(map.at(key).holding(text.slice("localhost/".length)));
+      else if (!/^((runtime|docker)\/default|unconfined)$/.test(text))
+        map.at(key).invalid("must be a valid seccomp profile");
     }
     if (!key.startsWith(APP_ARMOR)) continue;
     const name = key.slice(APP_ARMOR.length);
-    if (!containersIn(spec).some((container) => container.at("name").text === name)) entry.invalid("container not found", name);
-    if (!/^(|runtime\/default|unconfined|localhost\/.*)$/.test(text)) entry.invalid(`invalid AppArmor profile name: ${JSON.stringify(text)}`);
+    if (!containersIn(spec).some((container) => container.at("name").text === name))
+      entry.invalid("container not found", name);
+    if (!/^(|runtime\/default|unconfined|localhost\/.*)$/.test(text))
+      entry.invalid(`invalid AppArmor profile name: ${JSON.stringify(text)}`);
   }
 }
 
@@ -101,7 +132,9 @@ const ownRules = rulesOf("core.v1", {
       const metadata = template.holding(template.at("metadata").value);
       fields({ labels, annotations })(metadata);
       podAnnotations(metadata.at("annotations"), template.at("spec"));
-      forbidden("ephemeral containers not allowed in pod template")(template.at("spec", "ephemeralContainers"));
+      forbidden("ephemeral containers not allowed in pod template")(
+        template.at("spec", "ephemeralContainers"),
+      );
     },
   },
   Pod: {
@@ -109,16 +142,31 @@ const ownRules = rulesOf("core.v1", {
       podSpecUpdate,
       (spec) => {
         for (const image of containersIn(spec).map((container) => container.at("image")))
-          if (image.text !== image.text.trim()) image.invalid("must not have leading or trailing whitespace");
+          if (image.text !== image.text.trim())
+            image.invalid("must not have leading or trailing whitespace");
       },
-      when((spec) => !spec.isUpdate, fields({
-        ephemeralContainers: forbidden("cannot be set on create"),
-        nodeName: when(({ parent }) => parent.at("schedulingGates").isSet, forbidden("cannot be set until all schedulingGates have been cleared")),
-      })),
+      when(
+        (spec) => !spec.isUpdate,
+        fields({
+          ephemeralContainers: forbidden("cannot be set on create"),
+          nodeName: when(
+            ({ parent }) => parent.at("schedulingGates").isSet,
+            forbidden("cannot be set until all schedulingGates have been cleared"),
+          ),
+        }),
+      ),
     ],
     $: (pod) => podAnnotations(pod.at("metadata", "annotations"), pod.at("spec")),
   },
 });
 
 /** The rules of pods and their templates. */
-export const podRules = [ownRules, containerRules, environmentRules, resourceRules, schedulingRules, securityRules, volumeRules].flat();
+export const podRules = [
+  ownRules,
+  containerRules,
+  environmentRules,
+  resourceRules,
+  schedulingRules,
+  securityRules,
+  volumeRules,
+].flat();

@@ -1,7 +1,12 @@
 import { dnsLabel, dnsSubdomain, qualifiedName } from "../../../../../meta/names.js";
 import { Quantity, readQuantity } from "../../../../../meta/quantity.js";
 import { isPodLevelResource, peakOf } from "../../../../../schema/pod-resources.js";
-import { alwaysNamed, named, nonNegativeQuantity, required } from "../../../../../schema/rules/checks.js";
+import {
+  alwaysNamed,
+  named,
+  nonNegativeQuantity,
+  required,
+} from "../../../../../schema/rules/checks.js";
 import type { Field } from "../../../../../schema/rules/field.js";
 import { type Check, rulesOf } from "../../../../../schema/rules/rules.js";
 import type { Fields } from "../../../../../util/json.js";
@@ -10,7 +15,9 @@ import { containersIn } from "./common.js";
 const isPages = (name: string): boolean => name.startsWith("hugepages-");
 const isNative = (name: string): boolean => !name.includes("/") || name.includes("kubernetes.io/");
 const isExtended = (name: string): boolean =>
-  !isNative(name) && !name.startsWith("requests.") && qualifiedName(`requests.${name}`).length === 0;
+  !isNative(name) &&
+  !name.startsWith("requests.") &&
+  qualifiedName(`requests.${name}`).length === 0;
 
 /** A request for it may be below the limit. */
 const isShared = (name: string): boolean => isNative(name) && !isPages(name);
@@ -18,9 +25,13 @@ const isShared = (name: string): boolean => isNative(name) && !isPages(name);
 const containerResource: Check = (name) => {
   alwaysNamed(qualifiedName)(name);
   if (name.text.includes("/")) {
-    if (!isNative(name.text) && !isExtended(name.text)) name.invalid("doesn't follow extended resource name standard");
+    if (!isNative(name.text) && !isExtended(name.text))
+      name.invalid("doesn't follow extended resource name standard");
   } else if (!isPodLevelResource(name.text) && name.text !== "ephemeral-storage") {
-    if (!name.isFaulty && !/^(storage|pods|services|secrets|configmaps|(requests|limits)\..*)$/.test(name.text))
+    if (
+      !name.isFaulty &&
+      !/^(storage|pods|services|secrets|configmaps|(requests|limits)\..*)$/.test(name.text)
+    )
       name.invalid("must be a standard resource type or fully qualified");
     name.invalid("must be a standard resource for containers");
   }
@@ -29,7 +40,8 @@ const containerResource: Check = (name) => {
 const podResource: Check = (name) => {
   alwaysNamed(qualifiedName)(name);
   if (name.isFaulty || isPodLevelResource(name.text)) return;
-  if (name.text.includes("/") || /^(ephemeral-)?storage$/.test(name.text)) name.unsupported(["cpu", "hugepages-", "memory"]);
+  if (name.text.includes("/") || /^(ephemeral-)?storage$/.test(name.text))
+    name.unsupported(["cpu", "hugepages-", "memory"]);
   else name.invalid("must be a standard resource type or fully qualified");
 };
 
@@ -41,7 +53,11 @@ function checkAmounts(list: Field, checkName: Check): void {
     if (!isExtended(name) && !isPages(name)) continue;
     const unit = isPages(name) ? readQuantity(name.slice("hugepages-".length)) : Quantity.parse(1);
     if (unit && unit.nanos > 0n && Quantity.parse(amount.text).nanos % unit.nanos === 0n) continue;
-    amount.invalid(isPages(name) ? `${amount.text} is not positive integer multiple of ${name}` : "must be an integer");
+    amount.invalid(
+      isPages(name)
+        ? `${amount.text} is not positive integer multiple of ${name}`
+        : "must be an integer",
+    );
   }
 }
 
@@ -55,7 +71,8 @@ function requirements(checkName: Check): Check {
       const [limit, request] = [limits.key(name).text, requests.key(name).text];
       const order = limit && limit !== request ? Quantity.parse(request).compare(limit) : 0;
       if (isShared(name)) {
-        if (order > 0) requests.invalid(`must be less than or equal to ${name} limit of ${limit}`, request);
+        if (order > 0)
+          requests.invalid(`must be less than or equal to ${name} limit of ${limit}`, request);
       } else if (!limit) limits.required("Limit must be set for non overcommitable resources");
       else if (order !== 0) requests.invalid(`must be equal to ${name} limit of ${limit}`, request);
     }
@@ -72,10 +89,13 @@ export const containerResources: Check = (resources) => {
   for (const claim of resources.at("claims").items) {
     const [name, request] = [claim.at("name").text, claim.at("request").text];
     const key = request ? `${name}/${request}` : name;
-    const known = resources.parent.parent.parent.at("resourceClaims").items.map((each) => each.at("name").text);
+    const known = resources.parent.parent.parent
+      .at("resourceClaims")
+      .items.map((each) => each.at("name").text);
     if (!name) claim.required();
     else if (seen.has(name) || seen.has(key)) claim.duplicate(seen.has(name) ? name : key);
-    else if (!request && [...seen].some((each) => each.startsWith(`${name}/`))) claim.duplicate(name);
+    else if (!request && [...seen].some((each) => each.startsWith(`${name}/`)))
+      claim.duplicate(name);
     if (name && !seen.has(name)) named(dnsLabel)(claim.at("request"));
     if (name && !known.includes(name)) claim.holding(name).notFound();
     seen.add(key);
@@ -90,8 +110,10 @@ export const overhead: Check = (list) =>
 export const podResources: Check = (resources) => {
   if (!resources.isSet) return;
   const spec = resources.parent;
-  if (spec.at("os", "name").text === "windows") return resources.forbidden("may not be set for a windows pod");
-  if (resources.at("claims").isSet) resources.at("claims").forbidden("claims may not be set for Resources at pod-level");
+  if (spec.at("os", "name").text === "windows")
+    return resources.forbidden("may not be set for a windows pod");
+  if (resources.at("claims").isSet)
+    resources.at("claims").forbidden("claims may not be set for Resources at pod-level");
   requirements(podResource)(resources);
   for (const side of ["requests", "limits"] as const) {
     for (const [name, peak] of peakOf(spec.value as Fields, side)) {
@@ -105,7 +127,12 @@ export const podResources: Check = (resources) => {
     for (const name of limits.keys) {
       const [own, most] = [limits.key(name).text, resources.at("limits").key(name).text];
       if (most && Quantity.parse(own).compare(most) > 0)
-        resources.at("containers", i).key(name).at("limits").holding(own).invalid(`must be less than or equal to pod limits of ${most}`);
+        resources
+          .at("containers", i)
+          .key(name)
+          .at("limits")
+          .holding(own)
+          .invalid(`must be less than or equal to pod limits of ${most}`);
     }
   });
 };
@@ -115,11 +142,13 @@ export const resourceRules = rulesOf("core.v1", {
   PodResourceClaim: {
     name: [required, named(dnsLabel)],
     resourceClaimName: (name) => name.value !== undefined && alwaysNamed(dnsSubdomain)(name),
-    resourceClaimTemplateName: (name) => name.value !== undefined && alwaysNamed(dnsSubdomain)(name),
+    resourceClaimTemplateName: (name) =>
+      name.value !== undefined && alwaysNamed(dnsSubdomain)(name),
     $(claim) {
       const sources = "`resourceClaimName` or `resourceClaimTemplateName`";
       if (claim.keys.length > 2) claim.invalid(`at most one of ${sources} may be specified`);
-      if (claim.keys.length < 2) claim.invalid("must specify one of: `resourceClaimName`, `resourceClaimTemplateName`");
+      if (claim.keys.length < 2)
+        claim.invalid("must specify one of: `resourceClaimName`, `resourceClaimTemplateName`");
     },
   },
 });

@@ -1,7 +1,17 @@
 import { dnsLabel, dnsSubdomain, labelValue, qualifiedName } from "../../../../../meta/names.js";
-import { alwaysNamed, atLeast, between, checkSetOperator, each, labelSelector, named, repeats, required, requiredBecause } from "../../../../../schema/rules/checks.js";
+import {
+  alwaysNamed,
+  atLeast,
+  between,
+  checkSetOperator,
+  each,
+  labelSelector,
+  named,
+  repeats,
+  requiredBecause,
+} from "../../../../../schema/rules/checks.js";
 import type { Field } from "../../../../../schema/rules/field.js";
-import { type Check, rulesOf, seenAs, unchecked } from "../../../../../schema/rules/rules.js";
+import { type Check, rulesOf, unchecked } from "../../../../../schema/rules/rules.js";
 import { alwaysOneOf } from "./common.js";
 
 const weight = between(1, 100, "must be in the range 1-100");
@@ -9,7 +19,8 @@ const weight = between(1, 100, "must be in the range 1-100");
 const nodeLabelRequirement: Check = (requirement) => {
   const [operator, values] = [requirement.at("operator"), requirement.at("values")];
   if (operator.text === "Gt" || operator.text === "Lt") {
-    if (values.items.length !== 1) values.required("must be specified single value when `operator` is 'Lt' or 'Gt'");
+    if (values.items.length !== 1)
+      values.required("must be specified single value when `operator` is 'Lt' or 'Gt'");
   } else if (!checkSetOperator(requirement)) operator.invalid("not a valid selector operator");
   alwaysNamed(qualifiedName)(requirement.at("key"));
   // A preference may name any value.
@@ -17,9 +28,17 @@ const nodeLabelRequirement: Check = (requirement) => {
 };
 
 const nodeFieldRequirement: Check = (requirement) => {
-  const [key, operator, values] = [requirement.at("key"), requirement.at("operator"), requirement.at("values")];
-  if (operator.text !== "In" && operator.text !== "NotIn") operator.invalid("not a valid selector operator");
-  else if (values.items.length !== 1) values.required("must be only one value when `operator` is 'In' or 'NotIn' for node field selector");
+  const [key, operator, values] = [
+    requirement.at("key"),
+    requirement.at("operator"),
+    requirement.at("values"),
+  ];
+  if (operator.text !== "In" && operator.text !== "NotIn")
+    operator.invalid("not a valid selector operator");
+  else if (values.items.length !== 1)
+    values.required(
+      "must be only one value when `operator` is 'In' or 'NotIn' for node field selector",
+    );
   if (key.text === "metadata.name") each(alwaysNamed(dnsSubdomain))(values);
   else key.invalid("not a valid field selector key");
 };
@@ -27,7 +46,8 @@ const nodeFieldRequirement: Check = (requirement) => {
 /** The keys of a pod's own labels, which the server adds to the selector beside them. */
 const labelKeys: Check = (keys) => {
   if (!keys.isSet) return;
-  if (!keys.parent.at("labelSelector").isSet) return keys.forbidden("must not be specified when labelSelector is not set");
+  if (!keys.parent.at("labelSelector").isSet)
+    return keys.forbidden("must not be specified when labelSelector is not set");
   each(alwaysNamed(qualifiedName))(keys);
 };
 
@@ -38,26 +58,38 @@ const matchedOnce: Check = (keys) => {
   const seen = new Set(selector.at("matchLabels").keys);
   for (const { text } of selector.at("matchExpressions").items.map((each) => each.at("key"))) {
     if (names.includes(text) && seen.has(text))
-      keys.parent.at(names.indexOf(text)).invalid("exists in both matchLabelKeys and labelSelector", text);
+      keys.parent
+        .at(names.indexOf(text))
+        .invalid("exists in both matchLabelKeys and labelSelector", text);
     seen.add(text);
   }
 };
 
 const toleration: Check = (toleration) => {
-  const [key, operator, effect] = [toleration.at("key"), toleration.at("operator"), toleration.at("effect")];
+  const [key, operator, effect] = [
+    toleration.at("key"),
+    toleration.at("operator"),
+    toleration.at("effect"),
+  ];
   const value = operator.holding(toleration.at("value").text);
   if (!key.isSet && operator.text !== "Exists")
-    operator.invalid('operator must be Exists when `key` is empty, which means "match all values and all keys"', operator.text);
+    operator.invalid(
+      'operator must be Exists when `key` is empty, which means "match all values and all keys"',
+      operator.text,
+    );
   if (toleration.at("tolerationSeconds").isSet && effect.text !== "NoExecute")
     effect.invalid("effect must be 'NoExecute' when `tolerationSeconds` is set", effect.text);
   if (!operator.isSet || operator.text === "Equal") named(labelValue)(value);
-  else if (operator.text === "Exists" && value.isSet) value.invalid("value must be empty when `operator` is 'Exists'");
+  else if (operator.text === "Exists" && value.isSet)
+    value.invalid("value must be empty when `operator` is 'Exists'");
 };
 
 /** A pod spec's `topologySpreadConstraints`. The server reports a repeat at the earlier one. */
 export const spreadsOnce: Check = (list) => {
   const pairOf = (each: Field): Field =>
-    each.at("{topologyKey, whenUnsatisfiable}").holding(`{${each.at("topologyKey").text}, ${each.at("whenUnsatisfiable").text}}`);
+    each
+      .at("{topologyKey, whenUnsatisfiable}")
+      .holding(`{${each.at("topologyKey").text}, ${each.at("whenUnsatisfiable").text}}`);
   for (const pair of repeats(list.items.map(pairOf).reverse())) pair.duplicate();
 };
 
@@ -73,12 +105,18 @@ export const schedulingRules = rulesOf("core.v1", {
   PodAffinityTerm: {
     labelSelector,
     namespaceSelector: labelSelector,
-    namespaces: each((name) => alwaysNamed(dnsLabel)(name.parent.named("namespace").holding(name.value))),
+    namespaces: each((name) =>
+      alwaysNamed(dnsLabel)(name.parent.named("namespace").holding(name.value)),
+    ),
     topologyKey: [requiredBecause("can not be empty"), alwaysNamed(qualifiedName)],
     matchLabelKeys: [
       labelKeys,
       matchedOnce,
-      each((key) => key.parent.parent.at("mismatchLabelKeys").items.some(({ text }) => text === key.text) && key.invalid("exists in both matchLabelKeys and mismatchLabelKeys")),
+      each(
+        (key) =>
+          key.parent.parent.at("mismatchLabelKeys").items.some(({ text }) => text === key.text) &&
+          key.invalid("exists in both matchLabelKeys and mismatchLabelKeys"),
+      ),
     ],
     mismatchLabelKeys: labelKeys,
   },
@@ -91,7 +129,8 @@ export const schedulingRules = rulesOf("core.v1", {
       atLeast(1, "must be greater than zero"),
       (count) => {
         const { text } = count.parent.at("whenUnsatisfiable");
-        if (count.isSet && text !== "DoNotSchedule") count.invalid(`can only use minDomains if whenUnsatisfiable=DoNotSchedule, not ${text}`);
+        if (count.isSet && text !== "DoNotSchedule")
+          count.invalid(`can only use minDomains if whenUnsatisfiable=DoNotSchedule, not ${text}`);
       },
     ],
     labelSelector,

@@ -1,8 +1,27 @@
 import { dnsLabel, dnsSubdomain } from "../../../../../meta/names.js";
-import { alwaysNamed, annotations, atLeast, between, each, fields, labels, maxBytes, named, repeats, required, requiredBecause, unique, when } from "../../../../../schema/rules/checks.js";
+import {
+  annotations,
+  atLeast,
+  between,
+  each,
+  fields,
+  labels,
+  maxBytes,
+  named,
+  repeats,
+  required,
+  requiredBecause,
+  when,
+} from "../../../../../schema/rules/checks.js";
 import type { Field } from "../../../../../schema/rules/field.js";
-import { type Check, check, rulesOf, seenAs, type TypeRules } from "../../../../../schema/rules/rules.js";
-import { descendingPath, filePath, noBacksteps, present } from "./common.js";
+import {
+  type Check,
+  check,
+  rulesOf,
+  seenAs,
+  type TypeRules,
+} from "../../../../../schema/rules/rules.js";
+import { descendingPath, filePath, noBacksteps } from "./common.js";
 import { resourceFieldRef, volumeFieldRef } from "./environment.js";
 
 /** A volume's sources in the order in which the server looks for one. */
@@ -20,18 +39,32 @@ const volume: TypeRules = {
   ...Object.fromEntries(
     SOURCES.map((name) => [
       name,
-      seenAs((source) => sourcesOf(source.parent)[0] === name ? source.named(name === "gcePersistentDisk" ? "persistentDisk" : name) : undefined),
+      seenAs((source) =>
+        sourcesOf(source.parent)[0] === name
+          ? source.named(name === "gcePersistentDisk" ? "persistentDisk" : name)
+          : undefined,
+      ),
     ]),
   ),
   name: [required, named(dnsLabel)],
   $(volume) {
     const [first, ...more] = sourcesOf(volume);
     if (!first) volume.required("must specify a volume type");
-    for (const name of more) volume.at(name).named(MISSPELT[name] ?? name).forbidden("may not specify more than 1 volume type");
+    for (const name of more)
+      volume
+        .at(name)
+        .named(MISSPELT[name] ?? name)
+        .forbidden("may not specify more than 1 volume type");
     const initiator = volume.at("iscsi", "initiatorName");
     const name = volume.at("name");
-    if (first === "iscsi" && initiator.isSet && `${name.text}:${volume.at("iscsi", "targetPortal").text}`.length > 64)
-      name.invalid("Total length of <volume name>:<iscsi.targetPortal> must be under 64 characters if iscsi.initiatorName is specified.");
+    if (
+      first === "iscsi" &&
+      initiator.isSet &&
+      `${name.text}:${volume.at("iscsi", "targetPortal").text}`.length > 64
+    )
+      name.invalid(
+        "Total length of <volume name>:<iscsi.targetPortal> must be under 64 characters if iscsi.initiatorName is specified.",
+      );
   },
 };
 
@@ -44,22 +77,33 @@ const downwardFiles: Check = each((item) => {
   filePath(file.at("path"));
   mode(file.at("mode"));
   if (field.isSet) volumeFieldRef(field);
-  if (field.isSet && resource.isSet) file.invalid("fieldRef and resourceFieldRef can not be specified simultaneously", "resource");
-  else if (!field.isSet && !resource.isSet) file.required("one of fieldRef and resourceFieldRef is required");
-  else if (resource.isSet) check(resource, resource.at("containerName").isSet ? resourceFieldRef : fields({ containerName: required }));
+  if (field.isSet && resource.isSet)
+    file.invalid("fieldRef and resourceFieldRef can not be specified simultaneously", "resource");
+  else if (!field.isSet && !resource.isSet)
+    file.required("one of fieldRef and resourceFieldRef is required");
+  else if (resource.isSet)
+    check(
+      resource,
+      resource.at("containerName").isSet ? resourceFieldRef : fields({ containerName: required }),
+    );
 });
 
 const projections: Check = (sources) => {
   const paths = sources.items.flatMap((source) =>
     ["secret", "configMap", "downwardAPI"].flatMap((name) =>
-      source.at(name, "items").items.map((item) => item.at("path"))),
+      source.at(name, "items").items.map((item) => item.at("path")),
+    ),
   );
   for (const path of repeats(paths)) {
     const projection = path.parent.parent.parent;
-    sources.parent.invalid("conflicting duplicate paths", projection.at("name").value ?? path.value);
+    sources.parent.invalid(
+      "conflicting duplicate paths",
+      projection.at("name").value ?? path.value,
+    );
   }
   for (const source of sources.items) {
-    if (source.keys.length > 1) source.forbidden("may not specify more than 1 volume type per source");
+    if (source.keys.length > 1)
+      source.forbidden("may not specify more than 1 volume type per source");
     const token = source.at("serviceAccountToken");
     if (token.isSet && !token.at("path").isSet) sources.parent.at("path").required();
   }
@@ -68,23 +112,28 @@ const projections: Check = (sources) => {
 /** The names of iSCSI targets and initiators. */
 export const iscsiName: Check = (name) => {
   const { text } = name;
-  const valid = /^(iqn\.\d{4}-\d{2}\.[-.A-Za-z\d]+:[^,;*&$|\s]+|eui.[A-Za-z\d]{16}|naa.[A-Za-z\d]{32})$/;
+  const valid =
+    /^(iqn\.\d{4}-\d{2}\.[-.A-Za-z\d]+:[^,;*&$|\s]+|eui.[A-Za-z\d]{16}|naa.[A-Za-z\d]{32})$/;
   if (!text || valid.test(text)) return;
-  name.invalid(/^(iqn|eui|naa)/.test(text) ? "must be valid format" : "must be valid format starting with iqn, eui, or naa");
+  name.invalid(
+    /^(iqn|eui|naa)/.test(text)
+      ? "must be valid format"
+      : "must be valid format starting with iqn, eui, or naa",
+  );
 };
 
-const needs = (...names: string[]): TypeRules => Object.fromEntries(names.map((name) => [name, required]));
+const needs = (...names: string[]): TypeRules =>
+  Object.fromEntries(names.map((name) => [name, required]));
 const partition = between(0, 255, "must be between 1 and 255, inclusive");
 const namedSecret = fields({ name: required });
-
-/** A pod spec's `volumes`. */
-export const volumes: Check = unique("name");
 
 /** The rules of a pod's volumes. Persistent volumes have some of the same sources. */
 export const volumeRules = rulesOf("core.v1", {
   Volume: volume,
   EmptyDirVolumeSource: {
-    sizeLimit: (size) => size.text.startsWith("-") && size.forbidden("SizeLimit field must be a valid resource quantity"),
+    sizeLimit: (size) =>
+      size.text.startsWith("-") &&
+      size.forbidden("SizeLimit field must be a valid resource quantity"),
   },
   HostPathVolumeSource: { path: [required, noBacksteps] },
   PersistentVolumeClaimVolumeSource: needs("claimName"),
@@ -92,7 +141,10 @@ export const volumeRules = rulesOf("core.v1", {
   PersistentVolumeClaimTemplate: {
     metadata: [
       fields({ labels, annotations }),
-      (metadata) => metadata.keys.filter((name) => !/^(labels|annotations)$/.test(name)).forEach((name) => metadata.at(name).forbidden("cannot be set")),
+      (metadata) =>
+        metadata.keys
+          .filter((name) => !/^(labels|annotations)$/.test(name))
+          .forEach((name) => metadata.at(name).forbidden("cannot be set")),
     ],
   },
 
@@ -107,9 +159,14 @@ export const volumeRules = rulesOf("core.v1", {
   ServiceAccountTokenProjection: {
     expirationSeconds: [
       atLeast(600, "may not specify a duration less than 10 minutes"),
-      (seconds) => seconds.number > 2 ** 32 && seconds.invalid("may not specify a duration larger than 2^32 seconds"),
+      (seconds) =>
+        seconds.number > 2 ** 32 &&
+        seconds.invalid("may not specify a duration larger than 2^32 seconds"),
     ],
-    path: when((path) => path.isSet, (path) => filePath(path.parent.parent.parent.parent.at("path").holding(path.value))),
+    path: when(
+      (path) => path.isSet,
+      (path) => filePath(path.parent.parent.parent.parent.at("path").holding(path.value)),
+    ),
   },
 
   CSIVolumeSource: {
@@ -118,7 +175,10 @@ export const volumeRules = rulesOf("core.v1", {
   },
   NFSVolumeSource: {
     server: required,
-    path: [required, (path) => !path.text.startsWith("/") && path.invalid("must be an absolute path")],
+    path: [
+      required,
+      (path) => !path.text.startsWith("/") && path.invalid("must be an absolute path"),
+    ],
   },
   GitRepoVolumeSource: { repository: required, directory: descendingPath },
   ISCSIVolumeSource: {
@@ -126,7 +186,10 @@ export const volumeRules = rulesOf("core.v1", {
     iqn: [required, iscsiName],
     initiatorName: (name) => iscsiName(name.named("initiatorname")),
     lun: between(0, 255),
-    secretRef: when(({ parent }) => parent.at("chapAuthDiscovery").value || parent.at("chapAuthSession").value, required),
+    secretRef: when(
+      ({ parent }) => parent.at("chapAuthDiscovery").value || parent.at("chapAuthSession").value,
+      required,
+    ),
   },
   AzureFileVolumeSource: needs("secretName", "shareName"),
   CephFSVolumeSource: needs("monitors"),
@@ -135,8 +198,25 @@ export const volumeRules = rulesOf("core.v1", {
   GlusterfsVolumeSource: needs("endpoints", "path"),
   RBDVolumeSource: needs("monitors", "image"),
   ScaleIOVolumeSource: needs("gateway", "system", "volumeName"),
-  StorageOSVolumeSource: { volumeName: [required, named(dnsLabel)], volumeNamespace: named(dnsLabel), secretRef: namedSecret },
-  //SHARED
+  StorageOSVolumeSource: {
+    volumeName: [required, named(dnsLabel)],
+    volumeNamespace: named(dnsLabel),
+    secretRef: namedSecret,
+  },
+  FCVolumeSource: {
+    targetWWNs(names) {
+      const hasIds = names.parent.at("wwids").isSet;
+      if (!names.isSet && !hasIds)
+        names.required("must specify either targetWWNs or wwids, but not both");
+      if (names.isSet && hasIds)
+        names.invalid("targetWWNs and wwids can not be specified simultaneously");
+    },
+    lun: when(
+      ({ parent }) => parent.at("targetWWNs").isSet,
+      requiredBecause("lun is required if targetWWNs is specified"),
+      between(0, 255),
+    ),
+  },
   AWSElasticBlockStoreVolumeSource: { volumeID: required, partition },
   GCEPersistentDiskVolumeSource: { pdName: required, partition },
   AzureDiskVolumeSource: needs("diskName", "diskURI"),

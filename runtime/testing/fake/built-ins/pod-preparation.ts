@@ -1,0 +1,125 @@
+import type { UnknownObject } from "../../../meta/object.js";
+import { Quantity } from "../../../meta/quantity.js";
+import { timestamp } from "../../../meta/time.js";
+import { valueAt, withValueAt } from "../../../schema/json.js";
+import { containersOf, type Resources } from "../../../schema/pod-resources.js";
+import { clone, deepEqual, type Fields, getField } from "../../../util/json.js";
+import { APP_ARMOR } from "./rules/pods/index.js";
+
+/** The fields of a pod spec whose features Kubernetes 1.34 has turned off. `*` is each item of a list. */
+const GATED = [
+  "hostnameOverride",
+  "volumes.*.image",
+  "volumes.*.projected.sources.*.clusterTrustBundle",
+  "volumes.*.projected.sources.*.podCertificate",
+  ...["containers", "initContainers", "ephemeralContainers"].flatMap((list) => [
+    `${list}.*.env.*.valueFrom.fileKeyRef`,
+    `${list}.*.lifecycle.stopSignal`,
+    `${list}.*.restartPolicyRules`,
+  ]),
+].map((path) => path.split("."));
+
+/** A value without what is at a path. It is the same value if nothing is there. */
+function dropping(value: unknown, [step, ...rest]: readonly string[]): unknown {
+  if (value === undefined || step === undefined) return undefined;
+  if (Array.isArray(value)) {
+    const items = value.map((item) => dropping(item, rest));
+    return items.every((item, i) => item === value[i]) ? value : items;
+  }
+  const { [step]: before, ...others } = value as Fields;
+  const after = dropping(before, rest);
+  if (after === before) return value;
+  return after === undefined ? others : { ...others, [step]: after };
+}
+
+/** An object without the gated fields of the pod spec at a path. */
+export function withoutGated(object: UnknownObject, podSpec: readonly string[]): UnknownObject {
+  return GATED.reduce<unknown>(
+    (rest, path) => dropping(rest, [...podSpec, ...path]),
+    object,
+  ) as UnknownObject;
+}
+
+function qosClassOf(spec: Fields): string {
+  const own = spec.resources as Resources | undefined;
+  const all =
+    own?.limits || own?.requests
+      ? [own]
+      : containersOf(spec).map(({ resources }) => resources as Resources);
+  const amounts = all.flatMap(({ requests, limits }) =>
+    ["cpu", "memory"].map((name) =>
+      [requests, limits].map((list) => Quantity.parse(list?.[name] ?? 0).nanos),
+    ),
+  );
+  if (amounts.flat().every((amount) => amount === 0n)) return "BestEffort";
+  return amounts.every(([request, limit]) => limit && request === limit)
+    ? "Guaranteed"
+    : "Burstable";
+}
+
+/** Turns the keys that affinities and spreads name into requirements on the pod's own values. */
+function selectByOwnLabels(spec: Fields, labels: Record<string, string> | undefined): void {
+  const listAt = (...path: string[]): Fields[] => (valueAt(spec, path) ?? []) as Fields[];
+  const terms = ["podAffinity", "podAntiAffinity"].flatMap((kind) => [
+    ...listAt("affinity", kind, "requiredDuringSchedulingIgnoredDuringExecution"),
+    ...listAt("affinity", kind, "preferredDuringSchedulingIgnoredDuringExecution").map(
+      ({ podAffinityTerm }) => podAffinityTerm as Fields,
+    ),
+  ]);
+  for (const term of [...terms, ...listAt("topologySpreadConstraints")]) {
+    const selector = term.labelSelector as { matchExpressions?: Fields[] } | undefined;
+    for (const [keys, operator] of [
+      [term.matchLabelKeys, "In"],
+      [term.mismatchLabelKeys, "NotIn"],
+    ]) {
+      for (const key of (keys ?? []) as string[]) {
+        const value = getField(labels, key);
+        if (selector && value !== undefined)
+          (selector.matchExpressions ??= []).push({ key, operator, values: [value] });
+      }
+    }
+  }
+}
+
+function profileOf(annotation = ""): Fields | undefined {
+  if (annotation === "runtime/default") return { type: "RuntimeDefault" };
+  if (annotation === "unconfined") return { type: "Unconfined" };
+  const [, localhostProfile] = /^localhost\/(.+)$/.exec(annotation) ?? [];
+  return localhostProfile ? { type: "Localhost", localhostProfile } : undefined;
+}
+
+function copyAppArmorProfiles(spec: Fields, annotations: Record<string, string> | undefined): void {
+  if (valueAt(spec, ["os", "name"]) === "windows") return;
+  for (const container of containersOf(spec)) {
+    const appArmorProfile = profileOf(annotations?.[`${APP_ARMOR}${container.name}`]);
+    if (
+      appArmorProfile &&
+      !deepEqual(appArmorProfile, valueAt(spec, ["securityContext", "appArmorProfile"]))
+    )
+      container.securityContext = { appArmorProfile, ...(container.securityContext as Fields) };
+  }
+}
+
+/** A pod as the server stores it. A new one is classed, and waits to be scheduled. */
+export function preparePod(given: UnknownObject, old: UnknownObject | undefined): UnknownObject {
+  const pod = withoutGated(given, ["spec"]);
+  if (old) return pod;
+  const spec = clone(pod.spec as Fields);
+  selectByOwnLabels(spec, pod.metadata.labels);
+  copyAppArmorProfiles(spec, pod.metadata.annotations);
+  const status: Fields = { phase: "Pending", qosClass: qosClassOf(spec) };
+  if (spec.schedulingGates) {
+    const message = "Scheduling is blocked due to non-empty scheduling gates";
+    const times = { lastProbeTime: null, lastTransitionTime: timestamp() };
+    status.conditions = [
+      { type: "PodScheduled", status: "False", reason: "SchedulingGated", message, ...times },
+    ];
+  }
+  return { ...pod, spec, status };
+}
+
+/** A write to a pod's status that names no class leaves it the one that it has. */
+export function keepQosClass(pod: UnknownObject, old: UnknownObject): UnknownObject {
+  const path = ["status", "qosClass"];
+  return withValueAt(pod, path, valueAt(pod, path) ?? valueAt(old, path));
+}
