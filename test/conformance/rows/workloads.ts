@@ -87,6 +87,7 @@ export default [
       ports: [{ containerPort: 80 }],
       livenessProbe: { httpGet: { port: 80 }, periodSeconds: 0 },
       lifecycle: { stopSignal: "SIGINT" },
+      restartPolicy: "Never",
       resources: { limits },
     };
     const spec = {
@@ -160,11 +161,7 @@ export default [
     [{ livenessProbe: { successThreshold: 2 } }, "livenessProbe", "livenessProbe.successThreshold"],
     [{ readinessProbe: { exec, tcpSocket: {} } }, "readinessProbe.tcpSocket"],
     [{ startupProbe: { httpGet: { port: "80" } } }, "startupProbe.httpGet.port"],
-    [
-      { lifecycle: { preStop: { sleep: { seconds: 31 } } }, restartPolicy: "Always" },
-      "lifecycle.preStop.sleep",
-      "restartPolicy",
-    ],
+    [{ lifecycle: { preStop: { sleep: { seconds: 31 } } } }, "lifecycle.preStop.sleep"],
     [
       { securityContext: { privileged: true, allowPrivilegeEscalation: false, runAsUser: -1 } },
       "securityContext",

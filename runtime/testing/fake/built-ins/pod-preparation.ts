@@ -1,7 +1,7 @@
 import type { UnknownObject } from "../../../meta/object.js";
 import { Quantity } from "../../../meta/quantity.js";
 import { timestamp } from "../../../meta/time.js";
-import { valueAt, withValueAt } from "../../../schema/json.js";
+import { isEmpty, valueAt, withValueAt } from "../../../schema/json.js";
 import { containersOf, type Resources } from "../../../schema/pod-resources.js";
 import { clone, deepEqual, type Fields, getField } from "../../../util/json.js";
 import { APP_ARMOR } from "./rules/pods/index.js";
@@ -9,6 +9,7 @@ import { APP_ARMOR } from "./rules/pods/index.js";
 /** The fields of a pod spec whose features Kubernetes 1.34 has turned off. `*` is each item of a list. */
 const GATED = [
   "hostnameOverride",
+  "containers.*.restartPolicy",
   "volumes.*.image",
   "volumes.*.projected.sources.*.clusterTrustBundle",
   "volumes.*.projected.sources.*.podCertificate",
@@ -29,7 +30,10 @@ function dropping(value: unknown, [step, ...rest]: readonly string[]): unknown {
   const { [step]: before, ...others } = value as Fields;
   const after = dropping(before, rest);
   if (after === before) return value;
-  return after === undefined ? others : { ...others, [step]: after };
+  // A `lifecycle` that held only a signal goes with it.
+  return after === undefined || (step === "lifecycle" && isEmpty(after))
+    ? others
+    : { ...others, [step]: after };
 }
 
 /** An object without the gated fields of the pod spec at a path. */

@@ -140,11 +140,7 @@ export const containerRules = rulesOf("core.v1", {
       }),
     ),
     startupProbe: whileRunning(succeedsAtOnce),
-    restartPolicy(policy) {
-      if (policy.value === undefined) return;
-      if (policy.parent.parent.path.endsWith("initContainers")) alwaysOneOf("Always")(policy);
-      else policy.forbidden("may not be set for non-init containers");
-    },
+    restartPolicy: when(({ value }) => value !== undefined, alwaysOneOf("Always")),
   },
   EphemeralContainer: {
     ...common,
