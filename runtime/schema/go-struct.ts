@@ -115,7 +115,8 @@ function isNullByDefault(name: string, parent: SchemaNode): boolean {
 
 function omitsZero(name: string, parent: SchemaNode): boolean {
   if (parent.goType === "StatefulSetStatus" && name === "availableReplicas") return false;
-  if (parent.goType === "CSIVolumeSource") return false;
+  if (parent.goType === "CSIVolumeSource" || parent.goType === "AzureDiskVolumeSource")
+    return false;
   return isAmong(OMITTED_WHEN_ZERO, name, parent);
 }
 

@@ -10,7 +10,6 @@ import { APP_ARMOR } from "./rules/pods/index.js";
 const GATED = [
   "hostnameOverride",
   "containers.*.restartPolicy",
-  "volumes.*.image",
   "volumes.*.projected.sources.*.clusterTrustBundle",
   "volumes.*.projected.sources.*.podCertificate",
   ...["containers", "initContainers", "ephemeralContainers"].flatMap((list) => [
@@ -27,21 +26,34 @@ function dropping(value: unknown, [step, ...rest]: readonly string[]): unknown {
     const items = value.map((item) => dropping(item, rest));
     return items.every((item, i) => item === value[i]) ? value : items;
   }
-  const { [step]: before, ...others } = value as Fields;
+  const before = (value as Fields)[step];
   const after = dropping(before, rest);
   if (after === before) return value;
   // A `lifecycle` that held only a signal goes with it.
-  return after === undefined || (step === "lifecycle" && isEmpty(after))
-    ? others
-    : { ...others, [step]: after };
+  return withValueAt(value, [step], step === "lifecycle" && isEmpty(after) ? undefined : after);
+}
+
+/** Image volumes are gated too, and go along with their mounts. */
+function withoutImageVolumes(spec: Fields): Fields {
+  const volumes = (spec.volumes ?? []) as Fields[];
+  const names = new Set(volumes.filter(({ image }) => image).map(({ name }) => name));
+  if (names.size === 0) return spec;
+  const rest = clone(spec);
+  const dropNamed = (holder: Fields, list: string): void => {
+    const kept = ((holder[list] ?? []) as Fields[]).filter(({ name }) => !names.has(name));
+    if (kept.length > 0) holder[list] = kept;
+    else delete holder[list];
+  };
+  dropNamed(rest, "volumes");
+  for (const container of containersOf(rest)) dropNamed(container, "volumeMounts");
+  return rest;
 }
 
 /** An object without the gated fields of the pod spec at a path. */
 export function withoutGated(object: UnknownObject, podSpec: readonly string[]): UnknownObject {
-  return GATED.reduce<unknown>(
-    (rest, path) => dropping(rest, [...podSpec, ...path]),
-    object,
-  ) as UnknownObject;
+  const spec = valueAt(object, podSpec) as Fields | undefined;
+  if (!spec) return object;
+  return withValueAt(object, podSpec, GATED.reduce<unknown>(dropping, withoutImageVolumes(spec)));
 }
 
 function qosClassOf(spec: Fields): string {

@@ -117,7 +117,12 @@ export const securityRules = rulesOf("core.v1", {
     gmsaCredentialSpecName: (name) => name.value !== undefined && alwaysNamed(dnsSubdomain)(name),
     runAsUserName: windowsUser,
   },
-  PodOS: { name: [requiredBecause("cannot be empty"), oneOf("linux", "windows")] },
+  PodOS: {
+    name: [
+      requiredBecause("cannot be empty"),
+      (name) => oneOf("linux", "windows")(name.parent.holding(name.value)),
+    ],
+  },
 });
 
 const LINUX_ONLY =

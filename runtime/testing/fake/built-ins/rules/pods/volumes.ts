@@ -219,7 +219,35 @@ export const volumeRules = rulesOf("core.v1", {
   },
   AWSElasticBlockStoreVolumeSource: { volumeID: required, partition },
   GCEPersistentDiskVolumeSource: { pdName: required, partition },
-  AzureDiskVolumeSource: needs("diskName", "diskURI"),
+  AzureDiskVolumeSource: {
+    diskName: required,
+    diskURI(uri) {
+      const start = uri.parent.at("kind").text === "Managed" ? "/subscriptions/" : "https://";
+      required(uri);
+      if (!uri.text.startsWith(start)) uri.unsupported([`${start}...`]);
+    },
+  },
+  FlockerVolumeSource: {
+    datasetName: (name) => name.text.includes("/") && name.invalid("must not contain '/'"),
+    $(source) {
+      if (source.keys.length === 0)
+        source.required("one of datasetName and datasetUUID is required");
+      if (source.keys.length > 1)
+        source.invalid(
+          "datasetName and datasetUUID can not be specified simultaneously",
+          "resource",
+        );
+    },
+  },
+  QuobyteVolumeSource: {
+    registry(registry) {
+      const detail = "must be a host:port pair or multiple pairs separated by commas";
+      if (!registry.isSet) registry.required(detail);
+      else if (!registry.text.split(",").every((pair) => pair.includes(":")))
+        registry.invalid(detail);
+    },
+    volume: required,
+  },
   PhotonPersistentDiskVolumeSource: needs("pdID"),
   PortworxVolumeSource: needs("volumeID"),
   VsphereVirtualDiskVolumeSource: needs("volumePath"),
