@@ -24,7 +24,7 @@ const subschemas = new Set(["items", "additionalProperties", "not", "allOf", "an
 
 /** What a `ResourceSchema` says besides its resource and its schema. */
 const facts =
-  "custom singular listKind shortNames categories storage deprecationWarning scale selectableFields".split(
+  "custom singular listKind shortNames categories storage deprecationWarning scale selectableFields printerColumns".split(
     " ",
   ) as Exclude<keyof ResourceSchema, "resource">[];
 

@@ -5,6 +5,7 @@ import type { Kind } from "./kinds/kind.js";
 import type { ApiRequest, Route } from "./request.js";
 import type { StatusError } from "./status.js";
 import type { Storage } from "./storage/storage.js";
+import type { Column } from "./table/columns.js";
 
 /** What the request path is given to serve. */
 export interface Api {
@@ -15,6 +16,8 @@ export interface Api {
   storageOf(kind: Kind): Storage;
   /** What answers in place of the standard verbs: for a computed kind, or a kind's own subresource. */
   handlerOf(kind: Kind, route: Route): Handler | undefined;
+  /** The columns of a kind that has others than those of its schema. */
+  columnsOf?(kind: Kind): Promise<readonly Column[] | undefined>;
   /** The answer for a group, version or resource that the catalog lacks. */
   notServed(what: string): StatusError;
   /** The answer for something that Kubernetes does, and this server does not. */

@@ -11,6 +11,14 @@ export const PATCH_TYPES = {
   "application/strategic-merge-patch+json": "strategic",
 } as const;
 
+/** The media types of the patches that a built-in or a custom kind takes. */
+export function patchTypesOf(isCustom: boolean): string[] {
+  return Object.keys(PATCH_TYPES).filter((type) => !(isCustom && type.includes("strategic")));
+}
+
+/** The longest body that a request may have. */
+export const MAX_BODY_BYTES: number = 3 * 2 ** 20;
+
 /** What a path says about a resource. Strings are empty where they do not apply. */
 export type Route = { readonly [Key in keyof RequestInfo]: NonNullable<RequestInfo[Key]> };
 

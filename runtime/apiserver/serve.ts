@@ -13,11 +13,9 @@ import { Watch } from "./handlers/watch.js";
 import { create, update } from "./handlers/write.js";
 import type { Kind } from "./kinds/kind.js";
 import { retrying } from "./registry/stored.js";
-import type { ApiRequest, Route } from "./request.js";
+import { type ApiRequest, MAX_BODY_BYTES, type Route } from "./request.js";
 import { jsonHeaders, respond, respondWithFailure } from "./response.js";
-import { badRequest, detailsOf, noSuchPath, notFound, StatusError } from "./status.js";
-
-const MAX_BODY_BYTES = 3 * 2 ** 20;
+import { badRequest, detailsOf, noSuchPath, notFound, StatusError, tooLarge } from "./status.js";
 
 const HANDLERS: Readonly<Record<Exclude<Verb, "watch">, Handler>> = {
   get,
@@ -38,19 +36,16 @@ export async function serve(
   const { route, http, query, mediaType, body } = request;
   const warnings: string[] = [];
   try {
-    if (!route) return discover(api, http);
+    if (!route) return await discover(api, http);
     const kind = resolve(api, route);
     if (kind.source.deprecationWarning) warnings.push(kind.source.deprecationWarning);
-    if ((http.body?.length ?? 0) > MAX_BODY_BYTES) {
-      const message = `Request entity too large: limit is ${MAX_BODY_BYTES}`;
-      throw new StatusError(413, "RequestEntityTooLarge", message);
-    }
+    if ((http.body?.length ?? 0) > MAX_BODY_BYTES) throw tooLarge(MAX_BODY_BYTES);
     const { verb, namespace, subresource } = route;
     const name = verb === "create" && !subresource ? "" : route.name;
     const target = { api, user, kind, namespace, name, subresource, warnings };
     const call: Call = { http, query, mediaType, body, dryRun: query.has("dryRun"), ...target };
     if (verb === "watch") {
-      const watch = new Watch(call, rendererFor(call));
+      const watch = new Watch(call, await rendererFor(call));
       await watch.start();
       return { status: 200, headers: jsonHeaders(warnings), body: watch.stream, watch };
     }
@@ -58,7 +53,7 @@ export async function serve(
       !subresource || subresource === "scale" || kind.subresource(subresource)?.field;
     const handler = api.handlerOf(kind, route) ?? (standard && HANDLERS[verb]);
     if (!handler) throw api.notImplemented(`${kind.table}/${subresource}`);
-    const render = rendererFor(call);
+    const render = await rendererFor(call);
     const reply = await retrying(call, handler);
     return respond(reply.code, stringifyFinal(render(reply.body)), jsonHeaders(warnings));
   } catch (error) {

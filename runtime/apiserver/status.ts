@@ -51,6 +51,15 @@ export function forbidden(resource: Named, name: string, why: string): StatusErr
   return new StatusError(403, "Forbidden", message, detailsOf(resource, name));
 }
 
+/** A 413. */
+export function tooLarge(limit: number): StatusError {
+  return new StatusError(
+    413,
+    "RequestEntityTooLarge",
+    `Request entity too large: limit is ${limit}`,
+  );
+}
+
 /** A 409 for a write that rests on an outdated object. */
 export function conflict(resource: Named, name: string, why: string): StatusError {
   const message = `Operation cannot be fulfilled on ${qualifiedName(resource)} "${name}": ${why}`;

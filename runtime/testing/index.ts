@@ -11,6 +11,7 @@ export type { WebhookEndpoint } from "./envtest/webhooks.js";
 export type { Action, ActionMatch } from "./fake/controls/action.js";
 export type { QuietOptions } from "./fake/controls/activity.js";
 export type { Answer, Reaction, Reactor } from "./fake/controls/reactors.js";
+export type { FakeListener, FakeListenOptions } from "./fake/listen/options.js";
 export type { Rule, Rules, RulesIn } from "./fake/rbac/rules.js";
 export type { Seed } from "./fake/seed.js";
 export {

@@ -22,10 +22,17 @@ export function describeSubresource(
   return { kind: kind.resource.kind, ...takes, verbs };
 }
 
-/** Answers a request that names no resource: for discovery, the version or health. */
-export function discover(api: Api, http: HttpRequest): HttpResponse {
+/** Answers a request that names no resource: for discovery, OpenAPI, the version or health. */
+export async function discover(api: Api, http: HttpRequest): Promise<HttpResponse> {
   const path = `/${segmentsOf(http.path).join("/")}`;
   if (/^\/(healthz|livez|readyz)$/.test(path)) return respond(200, "ok");
+  if (http.method === "GET" && /^\/openapi\/v3(\/|$)/.test(path)) {
+    const { openApiAt } = await import("../openapi/document.js");
+    const below = path.slice("/openapi/v3/".length);
+    const document = openApiAt(below, api.catalog.kinds, VERSION.gitVersion);
+    if (document) return respond(200, document);
+    throw api.notServed(path);
+  }
   const body = http.method === "GET" ? documentFor(http, api.catalog.kinds) : undefined;
   if (body?.kind === "APIGroupDiscoveryList")
     return respond(200, body, { "content-type": AGGREGATED });

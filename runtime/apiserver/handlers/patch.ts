@@ -27,16 +27,13 @@ import { repeatedFields } from "../body.js";
 import { checkMediaType, decodeStrictly, placeAtPath, readWriteOptions } from "./decode.js";
 import { projectionOf } from "../registry/projection.js";
 import type { Call, Reply } from "../api.js";
-import { isOn, PATCH_TYPES } from "../request.js";
+import { isOn, PATCH_TYPES, patchTypesOf } from "../request.js";
 
 /** Handles a PATCH of any type, server-side apply among them. */
 export async function patch(call: Call): Promise<Reply> {
   const { kind, name, query } = call;
   const projection = projectionOf(call);
-  const accepted = Object.keys(PATCH_TYPES).filter(
-    (type) => !(kind.type.custom && type.includes("strategic")),
-  );
-  checkMediaType(call, accepted);
+  checkMediaType(call, patchTypesOf(kind.type.custom));
   const applies = getField(PATCH_TYPES, call.mediaType) === "apply";
   const errors: FieldError[] = [];
   if (applies && !query.get("fieldManager"))

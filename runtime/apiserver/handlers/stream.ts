@@ -5,6 +5,8 @@ const MAX_LINES_A_CHUNK = 1000;
 /** The body of a watch: text that is written as things happen, for one reader. */
 export class Stream implements AsyncIterableIterator<Uint8Array> {
   #unread: string[] = [];
+  /** The length of the text that has not been read. */
+  backlog = 0;
   readonly #end = new AbortController();
   /** Aborts when the stream ends. */
   readonly ended: AbortSignal = this.#end.signal;
@@ -14,6 +16,7 @@ export class Stream implements AsyncIterableIterator<Uint8Array> {
   write(text: string): void {
     if (this.ended.aborted) return;
     this.#unread.push(text);
+    this.backlog += text.length;
     this.#wake?.();
   }
 
@@ -41,7 +44,9 @@ export class Stream implements AsyncIterableIterator<Uint8Array> {
     }
     if (this.#failure) throw this.#failure.error;
     if (this.#unread.length === 0) return { done: true, value: undefined };
-    return { done: false, value: Buffer.from(this.#unread.splice(0, MAX_LINES_A_CHUNK).join("")) };
+    const text = this.#unread.splice(0, MAX_LINES_A_CHUNK).join("");
+    this.backlog -= text.length;
+    return { done: false, value: Buffer.from(text) };
   }
 
   async return(): Promise<IteratorResult<Uint8Array>> {

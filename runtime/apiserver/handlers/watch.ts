@@ -6,13 +6,16 @@ import type { Call } from "../api.js";
 import { isOn } from "../request.js";
 import { StatusError } from "../status.js";
 import { atRevision, type ChangeListener, Compacted } from "../storage/storage.js";
-import type { Render } from "./accept.js";
+import type { Render } from "./forms.js";
 import { checkListOptions, integerOption, latestRevision, revisionOption } from "./list-options.js";
 import { select } from "./read.js";
 import { type Selection, selectionOf } from "./selection.js";
 import { Stream } from "./stream.js";
 
 const BOOKMARK_INTERVAL_MS = 60_000;
+
+/** A watcher that falls this far behind is cut off. It resumes from the last event that it was sent. */
+const MAX_BACKLOG = 16 * 2 ** 20;
 
 /** One open watch. */
 export class Watch {
@@ -24,6 +27,8 @@ export class Watch {
   #told = 0;
   /** The revision up to which storage has reported all changes. */
   #reached = 0;
+  /** The initial events do not count: they are in no order that could be resumed. */
+  #maxBacklog = MAX_BACKLOG;
 
   constructor(call: Call, render: Render) {
     this.#call = call;
@@ -49,6 +54,7 @@ export class Watch {
         for (const object of items) this.#send("ADDED", object);
         this.bookmark(this.#reached, { "k8s.io/initial-events-end": "true" });
       }
+      this.#maxBacklog += this.stream.backlog;
       const following = api.storageOf(kind).watch(this.#reached, this.#report, this.stream.ended);
       following.catch((error: unknown) => this.#fail(error));
       this.#keepTime(timeoutMs > 0 ? timeoutMs : Infinity);
@@ -81,6 +87,7 @@ export class Watch {
     };
     try {
       for (const change of changes) {
+        if (this.stream.backlog > this.#maxBacklog) return this.stream.end();
         const [before, after] = [selected(change.before), selected(change.after)];
         if (after) this.#send(before ? "MODIFIED" : "ADDED", after);
         else if (before) this.#send("DELETED", atRevision(before, change.revision));

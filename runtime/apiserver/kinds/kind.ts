@@ -27,7 +27,8 @@ export class Kind {
   readonly strategy: Strategy;
   /** Where its objects are kept, along with those of its other versions. */
   readonly table: string;
-  readonly #definitions: Schemas["definitions"];
+  /** What its schema refers to. */
+  readonly definitions: Schemas["definitions"];
   #type: ObjectType | undefined;
 
   constructor(source: ResourceSchema, definitions: Schemas["definitions"], strategy: Strategy) {
@@ -38,18 +39,18 @@ export class Kind {
     this.verbs = this.resource.verbs ?? ALL_VERBS;
     this.strategy = strategy;
     this.table = strategy.table ?? qualifiedName(this.resource);
-    this.#definitions = definitions;
+    this.definitions = definitions;
   }
 
   get type(): ObjectType {
     const { apiVersion, resource, source, strategy } = this;
     const id = { apiVersion, kind: resource.kind, custom: source.custom };
-    return (this.#type ??= objectType(id, source.schema, this.#definitions, strategy.setDefaults));
+    return (this.#type ??= objectType(id, source.schema, this.definitions, strategy.setDefaults));
   }
 
   /** The same kind with some other rules. */
   with(changes: Strategy): Kind {
-    return new Kind(this.source, this.#definitions, { ...this.strategy, ...changes });
+    return new Kind(this.source, this.definitions, { ...this.strategy, ...changes });
   }
 
   /** The rules of a subresource, if it has one of that name. */

@@ -12,8 +12,9 @@ export interface TableChange extends Change {
 
 type Snapshot = readonly (readonly [key: string, object: UnknownObject])[];
 
-/** At this many changes, the older half is compacted, so that a long run's memory is bounded. */
+/** At this many changes or bytes of JSON, the older half is compacted, so that a long run's memory is bounded. */
 const MAX_HISTORY = 100_000;
+const MAX_HISTORY_BYTES = 64 * 2 ** 20;
 
 /** etcd's default limit on a request. */
 const MAX_OBJECT_BYTES = 1.5 * 2 ** 20;
@@ -32,6 +33,9 @@ export class MemoryStore {
   /** Every change after `#compacted`, with no gaps. */
   #history: TableChange[] = [];
   #compacted = 1;
+  /** The size of the object that each change wrote, and their sum. */
+  #sizes: number[] = [];
+  #bytes = 0;
   /** Each page of a list asks for the same snapshot. */
   #lastSnapshot: { id: string; entries: Snapshot } | undefined;
 
@@ -87,17 +91,14 @@ export class MemoryStore {
     if (before?.metadata.resourceVersion !== expected) return undefined;
     const revision = this.revision + 1;
     const after = object && atRevision(object, revision);
-    if (after && Buffer.byteLength(stringifyFinal(after)) > MAX_OBJECT_BYTES)
-      throw unexplained("etcdserver: request is too large");
+    const size = after ? Buffer.byteLength(stringifyFinal(after)) : 0;
+    if (size > MAX_OBJECT_BYTES) throw unexplained("etcdserver: request is too large");
 
     setOrDelete(objects, key, after);
     setOrDelete(homes, namespace, objects.size > 0 ? objects : undefined);
     this.#tables.set(table, homes);
     const change = { revision, table, key, before, after };
-    if (this.#history.push(change) === MAX_HISTORY) {
-      this.#history = this.#history.slice(MAX_HISTORY / 2);
-      this.#compacted += MAX_HISTORY / 2;
-    }
+    this.#remember(change, size);
     for (const listener of this.listeners) listener(change);
     return change;
   }
@@ -123,7 +124,19 @@ export class MemoryStore {
   compact(): void {
     this.#compacted = this.revision + 1;
     this.#history = [];
+    this.#sizes = [];
+    this.#bytes = 0;
     for (const listener of this.listeners) listener();
+  }
+
+  #remember(change: TableChange, size: number): void {
+    this.#sizes.push(size);
+    this.#bytes += size;
+    if (this.#history.push(change) < MAX_HISTORY && this.#bytes < MAX_HISTORY_BYTES) return;
+    const half = Math.floor(this.#history.length / 2);
+    this.#history.splice(0, half);
+    for (const each of this.#sizes.splice(0, half)) this.#bytes -= each;
+    this.#compacted += half;
   }
 
   #changesSince(table: string, revision: number): Change[] {

@@ -6,6 +6,7 @@ import type { Route } from "../../apiserver/request.js";
 import { StatusError } from "../../apiserver/status.js";
 import { MemoryStore } from "../../apiserver/storage/memory.js";
 import type { Storage } from "../../apiserver/storage/storage.js";
+import type { Column } from "../../apiserver/table/columns.js";
 import { getField, isObject } from "../../util/json.js";
 import type { UnknownObject } from "../../meta/object.js";
 import type { Schemas } from "../../meta/schema.js";
@@ -98,6 +99,11 @@ export class Cluster implements Api {
     // Reviews and the like are computed, never stored.
     if (verb === "create" && !verbs.includes("get")) throw notSimulated(table);
     return getField(HANDLERS, `${table}/${subresource}`);
+  }
+
+  async columnsOf({ apiVersion, resource }: Kind): Promise<readonly Column[] | undefined> {
+    const { BUILT_IN_COLUMNS } = await import("./listen/columns.js");
+    return getField(BUILT_IN_COLUMNS, `${apiVersion} ${resource.plural}`);
   }
 
   /** A 404 whose reason is not `NotFound`, so that no controller takes it for a missing object. */

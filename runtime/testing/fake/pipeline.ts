@@ -10,6 +10,7 @@ import type { ClusterController } from "./controllers/controller.js";
 import { ControllerManager } from "./controllers/manager.js";
 import type { Exchange } from "./controls/action.js";
 import { Activity, realTurn } from "./controls/activity.js";
+import { ExchangeLog } from "./controls/log.js";
 import { Reactors } from "./controls/reactors.js";
 
 /** Answers take no time, so a client in a loop would otherwise starve every timer, a test's deadline too. */
@@ -17,7 +18,7 @@ const REQUESTS_PER_TURN = 1000;
 
 /** Takes each request through recording, RBAC, reactors, its handler and the cluster's own controllers. */
 export class Pipeline {
-  exchanges: Exchange[] = [];
+  readonly exchanges = new ExchangeLog();
   readonly activity = new Activity();
   readonly reactors = new Reactors(this.activity);
   /** The open watches, with the requests that opened them. */
@@ -44,7 +45,7 @@ export class Pipeline {
     const request = parseRequest(http);
     const { method, path, headers, body } = http;
     const exchange: Exchange = { method, path, headers, body };
-    if (request.route) this.exchanges.push(exchange);
+    if (request.route) this.exchanges.add(exchange);
     const end = this.activity.begin(`${method} ${path}`);
     try {
       // As over a network, the caller's own code runs on before the request arrives.

@@ -4,7 +4,7 @@ import type { Schemas } from "../../meta/schema.js";
 import { checkOptions, type OptionNames } from "../../util/options.js";
 import { LinkedAbort } from "../../util/signals.js";
 import type { Stored } from "../../meta/views.js";
-import type { HttpRequest, HttpResponse, Transport } from "../../transport/transport.js";
+import type { HttpRequest, HttpResponse, Send, Transport } from "../../transport/transport.js";
 import type { Webhooks } from "../../webhook/webhooks.js";
 import { noWorkloads, type Workloads } from "../workloads/workloads.js";
 import { type Action, type ActionMatch, actionOf, matcher } from "./controls/action.js";
@@ -18,6 +18,7 @@ import { GarbageCollector } from "./controllers/garbage-collector.js";
 import { NamespaceCleaner } from "./controllers/namespace-cleaner.js";
 import { WorkloadController } from "./controllers/workloads.js";
 import { CrdController } from "./crds/controller.js";
+import type { FakeListener, FakeListenOptions } from "./listen/options.js";
 import { Pipeline } from "./pipeline.js";
 import type { Rules } from "./rbac/rules.js";
 import { type Seed, seedNamespaces, seedObjects } from "./seed.js";
@@ -71,6 +72,7 @@ export class FakeServer implements Transport {
   readonly #cluster: Cluster;
   readonly #pipeline: Pipeline;
   readonly #closed = new AbortController();
+  readonly #listeners: FakeListener[] = [];
 
   constructor(options: FakeServerOptions) {
     checkOptions("FakeServer", options, FAKE_OPTIONS);
@@ -111,6 +113,19 @@ export class FakeServer implements Transport {
     return connection;
   }
 
+  /** Serves it on loopback, for kubectl, helm or another process. That keeps this process alive until `close`. */
+  async listen(options: FakeListenOptions = {}): Promise<FakeListener> {
+    checkOptions("listen", options, { port: true, rules: true, user: true });
+    const user = this.#cluster.authorizer.logIn(options.user, options.rules);
+    const { signal } = this.#closed;
+    const { listen } = await import("./listen/listen.js");
+    this.#pipeline.exchanges.isBounded = true;
+    const send: Send = (request) => this.#pipeline.send(request, signal, user);
+    const listener = await listen(send, options.port ?? 0, signal);
+    this.#listeners.push(listener);
+    return listener;
+  }
+
   /**
    * Creates objects without a request. Unlike a create, it keeps their `status`, `uid`, `generation`
    * and timestamps. It throws on one that is invalid or has an unknown field.
@@ -129,19 +144,19 @@ export class FakeServer implements Transport {
     return decodeJson(stringifyJson(objects)) as Stored<ObjectOf<R>, R["scope"]>[];
   }
 
-  /** Every request for a resource so far, oldest first. */
+  /** Every request for a resource so far, oldest first. After `listen`, only the latest are kept. */
   get actions(): Action[] {
-    return this.#pipeline.exchanges.map(actionOf);
+    return this.#pipeline.exchanges.all.map(actionOf);
   }
 
   /** The `actions` other than gets, lists and watches. */
   get writes(): Action[] {
-    return this.#pipeline.exchanges.filter(({ method }) => method !== "GET").map(actionOf);
+    return this.#pipeline.exchanges.all.filter(({ method }) => method !== "GET").map(actionOf);
   }
 
   /** Forgets the actions so far. */
   clearActions(): void {
-    this.#pipeline.exchanges = [];
+    this.#pipeline.exchanges.clear();
   }
 
   /** Fails, delays or answers the next request that matches. */
@@ -195,8 +210,9 @@ export class FakeServer implements Transport {
     return this.#pipeline.send(request, this.#closed.signal, this.#cluster.authorizer.logIn());
   }
 
-  /** Fails the requests and watches of every connection, and refuses later ones. */
+  /** Fails the requests and watches of every connection, refuses later ones, and stops listening. */
   async close(): Promise<void> {
     this.#closed.abort(new Error("The fake server is closed"));
+    await Promise.all(this.#listeners.map(({ close }) => close()));
   }
 }

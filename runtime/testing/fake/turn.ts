@@ -1,9 +1,9 @@
+import { Fifo } from "../../util/fifo.js";
+
 /** Lets requests be served one at a time and in order, so that a test has one outcome. */
 export class Turn {
   #taken = false;
-  /** A queue, whose first `#served` entries are done with. */
-  #waiting: (() => void)[] = [];
-  #served = 0;
+  readonly #waiting = new Fifo<() => void>();
 
   /** Runs work once all that came before it has ended or stepped aside. */
   async run<T>(work: () => Promise<T>): Promise<T> {
@@ -33,12 +33,8 @@ export class Turn {
   }
 
   #pass(): void {
-    const next = this.#waiting[this.#served];
-    if (!next) return void (this.#taken = false);
-    if (++this.#served * 2 > this.#waiting.length) {
-      this.#waiting = this.#waiting.slice(this.#served);
-      this.#served = 0;
-    }
-    next();
+    const next = this.#waiting.shift();
+    if (next) next();
+    else this.#taken = false;
   }
 }
