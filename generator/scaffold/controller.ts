@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { stringifyJson } from "../../runtime/meta/encode.js";
 import type { JsonSchema } from "../../runtime/meta/schema.js";
@@ -8,9 +7,7 @@ import { createFor, register } from "./kind-files.js";
 import { layout } from "./layout.js";
 import type { Project } from "./project.js";
 import { sampleOf } from "./sample.js";
-import { render } from "./templates.js";
 
-const HELPER = "test/fake.ts";
 const SAMPLE = '{ apiVersion: "example.com/v1", kind: "Widget", metadata: { name: "sample" } }';
 const CONDITION = "type status reason message lastTransitionTime observedGeneration".split(" ");
 const STATUSES = ["True", "False", "Unknown"];
@@ -50,6 +47,7 @@ export async function createController(
   await createFor(project, resource, `${file}.ts`, `${template}.ts`, { "my-kind": stem });
   await createFor(project, resource, `${file}.test.ts`, `${template}.test.ts`, {
     "my-kind": stem,
+    "../generated/fake.js": project.specifier(`${file}.ts`, join(project.config.out, "fake.ts")),
     [SAMPLE]: stringifyJson(object),
     ...(!sample.isValid && {
       "test(": "// Make the object valid, then remove `.skip`.\ntest.skip(",
@@ -58,14 +56,6 @@ export async function createController(
   if (!sample.isValid)
     project.notes.push(`${file}.test.ts is skipped until you make its ${resource.kind} valid`);
   register(project, "controllers", stem);
-
-  if (!existsSync(project.path(HELPER))) {
-    const fake = project.specifier(HELPER, join(project.config.out, "fake.ts"));
-    await project.create(
-      HELPER,
-      render("controllers/fake.ts", { "../src/generated/fake.js": fake }),
-    );
-  }
 
   // The integration test expects each sample to become Ready, and passes over drafts.
   const isSure = reportsReady && sample.isValid && !sample.hasRules;

@@ -80,17 +80,20 @@ test("manifests finishes before a signal ends it, and clears up after a kill", a
 });
 
 describeUnless(noControlPlane, "kubeloom control-plane", () => {
-  test("serves CRDs at the kubeconfig that it prints, until it is stopped", async () => {
-    const crds = join(import.meta.dirname, "fixtures/crds.yaml");
-    const { child, output, closed } = kubeloom(folder, "control-plane", "--crds", crds);
-    await vi.waitFor(() => expect(output.stdout, output.stderr).toContain("\n"), 50_000);
-    const [, kubeconfig] = /^export KUBECONFIG=(.+)\n$/.exec(output.stdout);
-    const connection = await connect({ kubeconfig });
-    const mirrors = await connection.discovery.resourceFor("mirrors.cdn.example.com");
-    await connection.close();
-    expect(mirrors.kind).toBe("Mirror");
-    child.kill("SIGINT");
-    expect(await closed).toEqual([0, null]);
-    expect(existsSync(kubeconfig)).toBe(false);
-  });
+  test.for([[], ["--fake"]])(
+    "serves CRDs at the kubeconfig that it prints, until it is stopped: %j",
+    async (flags) => {
+      const crds = join(import.meta.dirname, "fixtures/crds.yaml");
+      const { child, output, closed } = kubeloom(folder, "control-plane", "--crds", crds, ...flags);
+      await vi.waitFor(() => expect(output.stdout, output.stderr).toContain("\n"), 50_000);
+      const [, kubeconfig] = /^export KUBECONFIG=(.+)\n$/.exec(output.stdout);
+      const connection = await connect({ kubeconfig });
+      const mirrors = await connection.discovery.resourceFor("mirrors.cdn.example.com");
+      await connection.close();
+      expect(mirrors.kind).toBe("Mirror");
+      child.kill("SIGINT");
+      expect(await closed).toEqual([0, null]);
+      expect(existsSync(kubeconfig)).toBe(false);
+    },
+  );
 });

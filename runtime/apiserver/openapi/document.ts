@@ -70,7 +70,9 @@ function pathsOf(kind: Kind, components: Components): [string, Fields][] {
       kind.subresource(name) ?? {};
     // The others take types that no schema here describes.
     if (!field && name !== "scale") continue;
-    const object = field ? endpoint.object : components.addScale();
+    const own = field ? endpoint.object : components.addScale();
+    // The server labels each operation of a custom resource with that resource's kind.
+    const object = kind.source.custom ? { ...own, id: endpoint.object.id } : own;
     const path = `${collection}/{name}/${name}`;
     paths.push(pathItem(path, { kind, verbs, object }, "get", "update", "patch"));
   }

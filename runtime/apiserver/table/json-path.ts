@@ -28,7 +28,8 @@ const descendants: JsonPath = (value) => [value, ...children(value).flatMap(desc
 export function jsonPath(text: string): JsonPath {
   const matches = [...text.matchAll(STEP)];
   if (matches.map(([step]) => step).join("") !== text) return nothing;
-  const steps = matches.map(({ groups: { deep, name, filter, index = "" } = {} }): JsonPath => {
+  const steps = matches.map(({ groups = {} }): JsonPath => {
+    const { deep, name, filter, index = "" } = groups;
     if (deep) return descendants;
     if (name !== undefined) return field(name);
     return filter === undefined ? subscript(index.trim()) : filtered(filter);

@@ -15,7 +15,7 @@ let running: Promise<void> | undefined;
 
 // The first run downloads the programs.
 beforeAll(async () => {
-  plane = await startControlPlane({ crds: ["config/crds"], webhooks });
+  plane = await startControlPlane({ crds: ["config/crds"], webhooks, workloads: true });
   await plane.apply(...(await rbacManifests(operator, { namespace })));
   const kubeconfig = await plane.kubeconfigFor({ serviceAccount: operator.name, namespace });
   manager = new Manager(await connect({ kubeconfig }), operator);
