@@ -24,7 +24,8 @@ const note = (hook) => (_, review) => {
 };
 const on = (label) => ({ name: `${label}.example.com`, objectSelector: select(label) });
 const select = (label) => ({ matchExpressions: [{ key: label, operator: "Exists" }] });
-const append = (letter) => (map) => void (map.data = { trail: (map.data?.trail ?? "") + letter });
+const append = (letter) => (map) =>
+  void (map.data = { ...map.data, trail: (map.data?.trail ?? "") + letter });
 const rule = (group, resource, more?) => ({
   apiGroups: [group],
   apiVersions: ["v1"],
@@ -77,6 +78,19 @@ const webhooks = new Webhooks()
     },
     note("team"),
   )
+  .default(configMaps, append("c"), {
+    ...on("conditional"),
+    matchConditions: [
+      { name: "asked", expression: 'object.data.ask == "yes"' },
+      { name: "new", expression: 'oldObject == null && request.?name.orValue("") != "exempt"' },
+    ],
+  })
+  .default(configMaps, (map) => void (map.data = { wiped: "" }), on("wipe"))
+  .default(configMaps, append("i"), {
+    ...on("ignored"),
+    failurePolicy: "Ignore",
+    matchConditions: [{ name: "fails", expression: "object.missing == 1" }],
+  })
   .raw({ name: "scale.example.com", rules: [rule("apps", "deployments/scale")] }, note("scale"))
   .raw({ name: "evict.example.com", rules: [rule("", "pods/eviction")] }, (_, { deny }) =>
     deny("no eviction"),
@@ -98,6 +112,15 @@ const scenarios = {
     await see(maps.apply(labelled("applied", ["once"]), { fieldManager: "me" }));
     await see(maps.create(labelled("stray", ["stray"])));
     await see(maps.create(labelled("spoilt", ["spoil"])).catch(({ code }) => code));
+  },
+  async "match conditions choose, and one that fails follows the failure policy"({ maps, see }) {
+    await see(maps.create(labelled("asked", ["conditional"], { ask: "yes" })));
+    await see(maps.patch("asked", { data: { trail: "" } }));
+    await see(maps.create(labelled("spoilt", ["conditional", "wipe"], { ask: "yes" })));
+    await see(maps.create(labelled("unasked", ["conditional"], { ask: "no" })));
+    await see(maps.create(labelled("exempt", ["conditional"], { other: "" })));
+    await see(maps.create(labelled("failing", ["conditional"], { other: "" })));
+    await see(maps.create(labelled("ignored", ["ignored"])));
   },
   async "denials and warnings reach the client"({ maps, see }) {
     for (const say of ["invalid", "deny", "fine"])

@@ -124,8 +124,8 @@ describeWithPlane("the fake presents as a real apiserver does", { crds: [crd] },
     const tables = await both({ path, headers, query: { includeObject } });
     const [ours, theirs] = tables.map(({ columnDefinitions, rows: [{ cells, object }] }) => ({
       kind: object?.kind,
-      columns: columnDefinitions.map(({ description: _, ...column }, index) => {
-        return { ...column, cell: isSeconds(cells[index]) || cells[index] };
+      columns: columnDefinitions.map((column, index) => {
+        return { ...column, description: "", cell: isSeconds(cells[index]) || cells[index] };
       }),
     }));
     expect(ours).toEqual(theirs);
@@ -152,12 +152,15 @@ describeWithPlane("the fake presents as a real apiserver does", { crds: [crd] },
     const [ours, theirs] = documents.map(({ paths }) =>
       Object.entries(paths)
         .filter(([path]) => !path.includes("/watch/") && !path.endsWith("/"))
-        .flatMap(([path, { parameters: _, ...operations }]) =>
-          Object.entries(operations).map(([method, operation]) => {
-            const { kind } = operation["x-kubernetes-group-version-kind"];
-            const patches = method === "patch" && Object.keys(operation.requestBody.content).sort();
-            return `${method} ${path} ${operation["x-kubernetes-action"]} ${kind} ${patches}`;
-          }),
+        .flatMap(([path, operations]) =>
+          Object.entries(operations)
+            .filter(([key]) => key !== "parameters")
+            .map(([method, operation]) => {
+              const { kind } = operation["x-kubernetes-group-version-kind"];
+              const patches =
+                method === "patch" && Object.keys(operation.requestBody.content).sort();
+              return `${method} ${path} ${operation["x-kubernetes-action"]} ${kind} ${patches}`;
+            }),
         )
         .sort(),
     );

@@ -18,6 +18,7 @@ test("importing kubeloom/testing loads none of the control plane's machinery", a
     }
   }
   expect(loaded).toContain("runtime/testing/envtest/control-plane.ts");
-  const heavy = /^(tar|@peculiar\/x509|reflect-metadata|node:child_process)$|envtest\/start/;
+  const heavy =
+    /^(tar|@peculiar\/x509|reflect-metadata|node:child_process)$|envtest\/start|listen\/(?!options)|openapi\/|table\/|operator\/run|webhooks\/conditions/;
   expect([...loaded].filter((path) => heavy.test(path))).toEqual([]);
 });

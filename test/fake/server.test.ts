@@ -181,7 +181,7 @@ describe("what it cannot serve", () => {
     ["GET", "/api/v1/namespaces/default/pods/a/log"],
     ["POST", "/api/v1/namespaces/default/serviceaccounts/a/token"],
     ["POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews"],
-    ["GET", "/openapi/v3"],
+    ["GET", "/openapi/v2"],
     ["GET", "/apis/autoscaling/v1/namespaces/default/horizontalpodautoscalers/a"],
     ["POST", "/api/v1/namespaces/default/pods/a/eviction"],
   ])("fails %s %s with a 501", async ([method, path]) => {

@@ -23,9 +23,11 @@ export async function tableRenderer(call: Call): Promise<Render> {
     throw badRequest(`unrecognized includeObject value: ${JSON.stringify(include)}`);
   const columns = await columnsOf(call);
   const { apiVersion, resource } = call.kind;
+  // The items of a built-in kind's list have no type of their own.
   const whole = (object: UnknownObject): object => ({
-    ...{ apiVersion, kind: resource.kind },
     ...object,
+    apiVersion: object.apiVersion ?? apiVersion,
+    kind: object.kind ?? resource.kind,
   });
   const rowOf = (object: UnknownObject): Fields => ({
     cells: columns.map(({ cell }) => cell(object) ?? null),

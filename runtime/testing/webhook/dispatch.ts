@@ -45,14 +45,20 @@ export class Dispatch {
   async mutate(): Promise<void> {
     const upToDate = new Set<AdmissionHook>();
     const outdated = new Set<AdmissionHook>();
+    let hasChanged = false;
     for (const again of [false, true]) {
+      if (again && !hasChanged) return;
       for (const hook of this.#hooks) {
-        if (!hook.mutating || (again && !outdated.has(hook))) continue;
+        // The server matches every webhook again, so a condition can fail on the changed object.
+        const request = hook.mutating && (await this.#requestFor(hook));
+        if (!request || (again && !outdated.has(hook))) continue;
         const before = this.request.object;
-        if (!(await this.#call(hook))) continue;
+        await this.#call(hook, request);
         if (this.denial) return;
-        if (!deepEqual(before, this.request.object))
+        if (!deepEqual(before, this.request.object)) {
+          hasChanged = true;
           for (const each of upToDate) outdated.add(each);
+        }
         if (hook.settings.reinvocationPolicy === "IfNeeded") upToDate.add(hook);
       }
     }
@@ -60,17 +66,22 @@ export class Dispatch {
 
   /** Calls every validating webhook, even after a denial. */
   async validate(): Promise<void> {
-    for (const hook of this.#hooks) if (!hook.mutating) await this.#call(hook);
+    for (const hook of this.#hooks) {
+      const request = !hook.mutating && (await this.#requestFor(hook));
+      if (request) await this.#call(hook, request);
+    }
   }
 
-  /** Says whether the webhook matched. */
-  async #call(hook: AdmissionHook): Promise<boolean> {
-    const caller = this.#caller;
+  /** The request as a webhook would get it, if it matches. */
+  async #requestFor(hook: AdmissionHook): Promise<AdmissionRequest | undefined> {
     const version = versionSentTo(hook, this.request);
-    if (version === undefined) return false;
+    if (version === undefined) return undefined;
     const request = this.#atVersion(version);
-    if (caller.sends && !(await caller.sends(hook, request))) return false;
+    return ((await this.#caller.sends?.(hook, request)) ?? true) ? request : undefined;
+  }
 
+  async #call(hook: AdmissionHook, request: AdmissionRequest): Promise<void> {
+    const caller = this.#caller;
     const admission = new Admission(hook, sent(request), caller.logger);
     const answer = admission.decide();
     const response: AdmissionResponse =
@@ -82,7 +93,6 @@ export class Dispatch {
       const edited = caller.convert(sent(admission.draft.value), apiVersionOf(this.request.kind));
       this.request = { ...this.request, object: caller.decode?.(edited) ?? edited };
     }
-    return true;
   }
 
   #atVersion(version: string): AdmissionRequest {

@@ -1,5 +1,5 @@
 import type { Admission, Call, Target, Write } from "../../../apiserver/api.js";
-import { StatusError } from "../../../apiserver/status.js";
+import { forbidden, StatusError } from "../../../apiserver/status.js";
 import type { MemoryStore } from "../../../apiserver/storage/memory.js";
 import type { ObjectMeta, UnknownObject } from "../../../meta/object.js";
 import type { StatusDetails } from "../../../meta/status.js";
@@ -10,7 +10,6 @@ import type { AdmissionRequest, Operation } from "../../../webhook/review.js";
 import type { Webhooks } from "../../../webhook/webhooks.js";
 import { Dispatch } from "../../webhook/dispatch.js";
 import { inSelectedNamespace } from "../../webhook/matching.js";
-import { notSimulated } from "../not-simulated.js";
 import type { Turn } from "../turn.js";
 
 const OPTIONS_KINDS = { CREATE: "Create", UPDATE: "Update", DELETE: "Delete", CONNECT: "" };
@@ -55,7 +54,7 @@ export class WebhookAdmission implements Admission {
       },
       decode: (object) =>
         target.subresource ? object : target.kind.type.decode(object, [], spoilt),
-      sends: (hook, request) => this.#sends(hook, request),
+      sends: (hook, request) => this.#sends(target, hook, request),
       waitFor: (answer) => this.#turn.stepAside(answer),
     });
     await dispatch[phase]();
@@ -71,10 +70,15 @@ export class WebhookAdmission implements Admission {
     );
   }
 
-  #sends(hook: AdmissionHook, request: AdmissionRequest): boolean {
+  async #sends(target: Target, hook: AdmissionHook, request: AdmissionRequest): Promise<boolean> {
     if (!inSelectedNamespace(hook, request, this.#labelsOf)) return false;
-    if (hook.settings.matchConditions?.length) throw notSimulated("a webhook's matchConditions");
-    return true;
+    const { matchConditions, failurePolicy } = hook.settings;
+    if (!matchConditions?.length) return true;
+    const { meetsConditions } = await import("./conditions.js");
+    const outcome = meetsConditions(matchConditions, request);
+    if (typeof outcome === "boolean") return outcome;
+    if (failurePolicy === "Ignore") return false;
+    throw forbidden(target.kind.resource, request.name ?? "", outcome.failure);
   }
 
   /** A namespace that has no object has the label that every namespace gets. */
