@@ -9,11 +9,11 @@ import { CompileError, parse } from "./parse.js";
 import { showType, typeNamed, typeOfSchema } from "./types.js";
 import type { Value } from "./values.js";
 
-/** The values that an expression reads. One that could not be converted is its error. */
-export interface Bindings {
-  readonly self: Value | CelError;
-  readonly oldSelf: Value | CelError | undefined;
-}
+/** Gives a variable's value, or the error that it could not be converted for. */
+export type Binding = () => Value | CelError | undefined;
+
+/** The variables that an expression reads. */
+export type Bindings = Readonly<Record<"self" | "oldSelf", Binding>>;
 
 /** An expression that is ready to run. */
 export interface Program {
@@ -62,7 +62,15 @@ export function compile(
   return {
     usesOldSelf,
     tooNew: checker.tooNew,
-    run: (bindings) => run(bindings as unknown as Record<string, CelValue>),
+    run: (bindings) =>
+      run({
+        get self() {
+          return bindings.self() as CelValue;
+        },
+        get oldSelf() {
+          return bindings.oldSelf() as CelValue;
+        },
+      }),
   };
 }
 

@@ -10,13 +10,14 @@ import {
   requiredValue,
 } from "../field-errors.js";
 import { correlate } from "../validate-values.js";
-import { type Bindings, compile, type Program, resolveFieldPath } from "./compile.js";
+import { type Binding, type Bindings, compile, type Program, resolveFieldPath } from "./compile.js";
+import { describeFailure } from "./failures.js";
 import { cel } from "./library.js";
 import { Meter } from "./meter.js";
 import { CompileError } from "./parse.js";
 import { asResource, typeOfSchema } from "./types.js";
 import { isUnchanged } from "./unchanged.js";
-import { fromJson, Optional, type Value } from "./values.js";
+import { fromJson, fromJsonInOptional, Optional, type Value } from "./values.js";
 
 const MAX_MESSAGE_BYTES = 5 * 1024;
 
@@ -124,9 +125,16 @@ export function validateRules(
     const rules = (node.compiled ??= compileAll(node));
     const type = node.schema.type ?? "";
     const needsOld = before != null && rules.some(({ test }) => "run" in test && test.usesOldSelf);
+    const self = binding(() => fromJson(value, node.seen));
     const bindings = {
-      self: convert(value, node.seen),
-      oldSelf: needsOld ? convert(before, node.seen) : undefined,
+      self,
+      oldSelf: binding(() => (needsOld ? fromJson(before, node.seen) : undefined)),
+    };
+    const optional = {
+      self,
+      oldSelf: binding(
+        () => new Optional(needsOld ? fromJsonInOptional(before, node.seen) : undefined),
+      ),
     };
 
     for (const { rule, test, message } of rules) {
@@ -138,9 +146,7 @@ export function validateRules(
         continue;
       }
       if (test.usesOldSelf && !needsOld && !rule.optionalOldSelf) continue;
-      const result = meter.measure(() =>
-        test.run(rule.optionalOldSelf ? withOptional(bindings) : bindings),
-      );
+      const result = meter.measure(() => test.run(rule.optionalOldSelf ? optional : bindings));
       if (result === true && !meter.exceeded) continue;
       if (meter.exceeded || cel().isCelError(result)) {
         errors.push(invalidValue(path, type, describeFailure(meter, result as CelError, name)));
@@ -174,16 +180,16 @@ function compileAll({ schema, seen }: RuleNode): CompiledRule[] {
   });
 }
 
-function convert(json: unknown, schema: JsonSchema): Value | CelError {
-  try {
-    return fromJson(json, schema);
-  } catch (error) {
-    return cel().celError(error);
-  }
-}
-
-function withOptional({ self, oldSelf }: Bindings): Bindings {
-  return { self, oldSelf: cel().isCelError(oldSelf) ? oldSelf : new Optional(oldSelf) };
+/** Converts a value once, when a rule first reads it. The library makes times only while it evaluates. */
+function binding(convert: () => Value | undefined): Binding {
+  let value: Value | CelError | undefined;
+  return () => {
+    try {
+      return (value ??= convert());
+    } catch (error) {
+      return (value = cel().celError(error));
+    }
+  };
 }
 
 /** What a `messageExpression` gives, unless it fails or gives no single line. */
@@ -194,31 +200,6 @@ function computedMessage(program: Program | undefined, bindings: Bindings): stri
   return text && !text.includes("\n") && Buffer.byteLength(text) <= MAX_MESSAGE_BYTES
     ? text
     : undefined;
-}
-
-/** The server's words for the errors that the library words otherwise. */
-const WORDINGS: readonly (readonly [RegExp, string])[] = [
-  [/^found no matching overload for 'size.*/s, "no such overload: size"],
-  [/^(found no matching overload|type mismatch).*/s, "no such overload"],
-  [/^u?int divide by zero/, "division by zero"],
-  [/^u?int modulus by zero/, "modulus by zero"],
-  [/^int overflow.*/, "integer overflow"],
-  [/^uint overflow.*/, "unsigned integer overflow"],
-];
-
-function describeFailure({ exceeded }: Meter, error: CelError, rule: string): string {
-  const stopped = "no further validation rules will be run";
-  if (exceeded === "write")
-    return `validation failed due to running out of cost budget, ${stopped}`;
-  if (exceeded)
-    return `'operation cancelled: actual cost limit exceeded': ${stopped} due to call cost exceeds limit for rule: ${rule}`;
-  const cause = WORDINGS.reduce(
-    (text, [theirs, ours]) => text.replace(theirs, ours),
-    error.message,
-  );
-  return cause.startsWith("no such overload")
-    ? `'${cause}': call arguments did not match a supported operator, function or macro signature for rule: ${rule}`
-    : `${cause} evaluating rule: ${rule}`;
 }
 
 function faultOf(

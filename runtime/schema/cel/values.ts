@@ -1,12 +1,16 @@
 import type { CelList, CelMap, CelValue } from "@bufbuild/cel";
 import { stringifyJson } from "../../meta/encode.js";
 import type { JsonSchema } from "../../meta/schema.js";
+import { messageOf } from "../../util/errors.js";
 import { deepEqual, type Fields, getField, isObject } from "../../util/json.js";
 import { isNumber } from "../json.js";
-import { callStandard, cel } from "./library.js";
+import { callStandard, cel, noOverload } from "./library.js";
 import { escapeName } from "./names.js";
 import { durationOfField, timestampOfField } from "./time.js";
 import { asResource, typeOfSchema } from "./types.js";
+
+/** How the errors begin that are panics on the server. */
+const PANIC = "internal error: runtime error:";
 
 /** Anything that an expression computes. */
 export type Value = CelValue | Opaque;
@@ -55,18 +59,23 @@ export class Struct extends Opaque<Fields> {
     return value == null || !schema ? undefined : fromJson(value, schema);
   }
 
-  /** What is outside the schema only counts where both objects have it. */
-  override equals(other: this): boolean {
+  /** What is outside the schema counts only where both have it, and cannot be compared with a map's. */
+  override equals(given: Opaque | CelMap): boolean {
+    const other = given as Struct | CelMap;
     const names = Object.keys(this.content);
-    if (names.length !== Object.keys(other.content).length) return false;
+    if (names.length !== sizeOf(other)) return false;
     return names.every((name) => {
       if (getField(this.#properties, name))
         return new Optional(this.get(name)).equals(new Optional(other.get(name)));
+      if (!(other instanceof Struct)) throw noOverload();
       const theirs = getField(other.content, name);
       return theirs === undefined || deepEqual(this.content[name], theirs);
     });
   }
 }
+
+const sizeOf = (map: Struct | CelMap): number =>
+  map instanceof Struct ? Object.keys(map.content).length : map.size;
 
 /** Finds what identifies an item in a list of type `set` or `map`. */
 type Identify = (item: Value) => unknown;
@@ -112,6 +121,20 @@ export function fromJson(json: unknown, schema: JsonSchema): Value {
   );
 }
 
+/**
+ * An optional `oldSelf` as a rule sees it. The server loses the schema of a list or an object on the
+ * way, so inside one, times are text, whole numbers are ints, and every list is ordered.
+ */
+export function fromJsonInOptional(json: unknown, schema: JsonSchema): Value {
+  const plain = (each: unknown): Value => {
+    if (Array.isArray(each)) return listOf(each.map(plain));
+    if (!isObject(each)) return Number.isInteger(each) ? BigInt(each as number) : (each as Value);
+    const entries = Object.entries(each).map(([key, value]) => [key, plain(value)]);
+    return cel().celMap(new Map(entries as [string, CelValue][]));
+  };
+  return typeof json === "object" ? plain(json) : fromJson(json, schema);
+}
+
 /** The server checks such a field as standard base64, and then reads it as base64 for URLs. */
 function bytesOfField(text: string): Uint8Array {
   const stray = text.search(/[+/]/);
@@ -129,10 +152,12 @@ function listFromJson(json: unknown[], schema: JsonSchema, itemSchema: JsonSchem
   if (type === "map") {
     // The server looks for a key under its escaped name, and so misses one such as `namespace`.
     const names = keys.map((key) => escapeName(key) ?? key);
+    const keyOf = (item: Value, name: string): unknown =>
+      item instanceof Struct
+        ? getField(item.content, name)
+        : cel().isCelMap(item) && item.get(name);
     const identify: Identify = (item) =>
-      stringifyJson(
-        names.map((name) => item instanceof Struct && (getField(item.content, name) ?? null)),
-      );
+      stringifyJson(names.map((name) => keyOf(item, name) ?? null));
     unordered.set(list, { identify, identities: () => items.map(identify) });
   } else if (type === "set") {
     // The server keeps a set's items as they were sent, so a time or a whole double is never found.
@@ -149,18 +174,33 @@ function setMember(item: Value): unknown {
     return item;
   const goType =
     item instanceof Uint8Array ? "[]uint8" : `${isList ? "[]" : "map[string]"}interface {}`;
-  throw new Error(`internal error: runtime error: hash of unhashable type ${goType}`);
+  throw new Error(`${PANIC} hash of unhashable type ${goType}`);
 }
 
 /** CEL's `==`. Of two lists, the left one's type says whether order counts. */
 export function equals(a: Value, b: Value): boolean {
   if (typeof a !== "object" && typeof a === typeof b) return a === b;
+  const { isCelList, isCelMap } = cel();
+  if (b instanceof Struct || isCelMap(b)) {
+    if (!isCelMap(a)) return a instanceof Struct && a.equals(b);
+    return (
+      a.size === sizeOf(b) && [...a].every(([key, value]) => isEntry(value, b.get(key as string)))
+    );
+  }
   if (a instanceof Opaque || b instanceof Opaque)
     return a instanceof Opaque && b instanceof Opaque && a.type === b.type && a.equals(b);
-  const { isCelList, isCelMap } = cel();
   if (isCelList(a) && isCelList(b)) return a.size === b.size && haveSameItems(a, b);
-  if (!isCelMap(a) || !isCelMap(b)) return callStandard("_==_", a, b) === true;
-  return a.size === b.size && [...a].every(([key, value]) => isEntry(value, b.get(key)));
+  return callStandard("_==_", a, b) === true;
+}
+
+/** CEL's `!=`, to which what cannot be compared differs. */
+export function differs(a: Value, b: Value): boolean {
+  try {
+    return !equals(a, b);
+  } catch (error) {
+    if (messageOf(error).startsWith(PANIC)) throw error;
+    return true;
+  }
 }
 
 const isEntry = (value: Value | undefined, other: Value | undefined): boolean =>

@@ -232,6 +232,12 @@ self.doubles.min() == 0.0
 self.slashed == b''
 self.ints.transformMapEntry(i, v, {'a': v}).size() == 1
 url(self.text).getHost() == ''
+ip(self.text).family() == 4
+cidr(self.text).prefixLength() == 4
+quantity(self.port).isInteger()
+self.port.lowerAscii() == ''
+self.port.matches('8')
+string(self.bytes + b'\xff') == ''
 quantity(self.text).isInteger()
 quantity('1m').asInteger() == 0
 self.ints.exists_one(i, 6 / (i - 2) == 6)
@@ -242,8 +248,6 @@ export const failingInOtherWords = lines`
 self.text.matches(self.bad)
 self.text.find(self.bad) == ''
 timestamp(self.text) == self.time
-ip(self.text).family() == 4
-cidr(self.text).prefixLength() == 4
 cidr('::/0').containsIP(self.text)
 semver(self.text).major() == 1
 self.things == self.things

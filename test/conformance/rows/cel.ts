@@ -234,6 +234,58 @@ export default [
     await isInvalid(write({ fixed: 2 }), "fixed");
   }),
 
+  row("a rule on a field of any type sees it as that type", async (api) => {
+    const fields = Object.entries(properties).filter(
+      ([name]) => !/^(untyped|slashed|things|wholes|homes|loose|embedded)$/.test(name),
+    );
+    const rule = { rule: "self == oldSelf.orValue(self)", optionalOldSelf: true };
+    const { write } = await withSchema(
+      api,
+      object(Object.fromEntries(fields.map(([name, field]) => [name, ruled(field, rule)]))),
+    );
+    const content = Object.fromEntries(fields.map(([name]) => [name, values[name]]));
+    await succeeds(write(content));
+    await succeeds(
+      write({ ...content, wait: "90m", time: "2024-03-09T23:30:00.25Z", set: ["b", "a"] }),
+    );
+    const changes = {
+      wait: "1s",
+      day: "2024-03-01",
+      bytes: "YQ==",
+      port: "80",
+      double: 2.5,
+      ints: [1, 2, 3],
+    };
+    await isInvalid(write({ ...content, ...changes }), ...Object.keys(changes));
+  }),
+
+  row("inside an optional oldSelf, values have no schema", async (api) => {
+    const rules = `type(old.wait) == string && type(old.double) == int && has(old.nothing)
+      old.set != ['b', 'a'] && self.set == old.set && self.pairs[1] == old.pairs[0]
+      old.inner == self.inner && self.inner == old.inner && self.labels == old.labels
+      old.loose != self.loose && self.loose != old.loose
+      self.loose == old.loose
+      old.namespace == 1 && !has(old.__namespace__)
+      old.time == self.time`.split(/\n\s*/);
+    const { things: _, ...fields } = properties;
+    const spec = object(
+      fields,
+      ...rules.map((rule, i) => ({
+        rule: `!oldSelf.hasValue() || !''.split(',').all(once, ${rule.replaceAll("old", "oldSelf.value()")})`,
+        optionalOldSelf: true,
+        message: `#${i}`,
+        // To a message, `oldSelf` is not optional after all, so this fails.
+        messageExpression: "oldSelf.hasValue() ? 'some' : 'none'",
+      })),
+    );
+    const { write } = await withSchema(api, object({ spec }));
+    await succeeds(write({ spec: values }));
+    const causes = await causesOf(write({ spec: { ...values, int: 4 } }));
+    expect(
+      causes.map(({ message }) => message.replace(/^.*?"object": ('no such overload')?.*#/, "$1")),
+    ).toEqual(["0", "1", "2", "3", "'no such overload'4", "5"]);
+  }),
+
   row("a write to status is held to the rules of the whole object", async (api) => {
     const counted = object({ n: integer });
     const root = object(

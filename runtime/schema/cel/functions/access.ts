@@ -3,6 +3,7 @@ import { cel, noOverload } from "../library.js";
 import { escapeName, unescapeName } from "../names.js";
 import {
   concatenate,
+  differs,
   emptyInObject,
   equals,
   listOf,
@@ -60,6 +61,11 @@ function isZero(value: Value): boolean {
   return nanos === 0 && seconds === (value.desc.name === "Duration" ? 0n : -62_135_596_800n);
 }
 
+function contentOf(optional: Value): Value | undefined {
+  if (optional instanceof Optional) return optional.content;
+  throw noOverload();
+}
+
 const present = (optionals: Optional[]): Value[] =>
   optionals.flatMap(({ content }) => (content === undefined ? [] : [content]));
 
@@ -91,7 +97,7 @@ const entry = (key: unknown, value: Value): Map<string, unknown> =>
 /** Selection, equality and optionals. Names under `internal` are what syntax and macros become. */
 export const accessFunctions: Functions = {
   "_==_(A, A): bool": equals,
-  "_!=_(A, A): bool": (a: Value, b: Value) => !equals(a, b),
+  "_!=_(A, A): bool": differs,
   "_+_(List(A), List(A)): list(A)": concatenate,
   "@in(A, list(A)): bool": (item: Value, list: Value[]) => list.some((each) => equals(each, item)),
   "@in(K, map(K, V)): bool": (key: Value, map: CelMap) => find(map, key) !== undefined,
@@ -116,8 +122,9 @@ export const accessFunctions: Functions = {
   "optional.none(): optional_type(A)": () => new Optional(),
   "optional.unwrap(list(optional_type(A))): list(A)": present,
   "list(optional_type(A)).unwrapOpt(): list(A)": present,
-  "optional_type(A).hasValue(): bool": ({ content }: Optional) => content !== undefined,
-  "optional_type(A).value(): A": ({ content }: Optional) => {
+  "optional_type(A).hasValue(): bool": (optional: Value) => contentOf(optional) !== undefined,
+  "optional_type(A).value(): A": (optional: Value) => {
+    const content = contentOf(optional);
     if (content === undefined) throw new Error("optional.none() dereference");
     return content;
   },

@@ -24,7 +24,9 @@ function readAddress(text: string): Address {
     };
   const quoted = JSON.stringify(text);
   if (!isIPv6(text))
-    throw new Error(`IP Address ${quoted} parse error during conversion from string`);
+    throw new Error(
+      `IP Address ${quoted} parse error during conversion from string: ParseAddr(${quoted}): unable to parse IP`,
+    );
   if (text.includes("%")) throw new Error(`IP address ${quoted} with zone value is not allowed`);
   const [head = "", tail = ""] = canonicalV6(text)
     .split("::")
@@ -38,9 +40,9 @@ function readNetwork(text: string): Network {
   const [, host = "", prefix] = /^([^/]*)\/(0|[1-9]\d*)$/.exec(text) ?? [];
   const address = prefix === undefined ? undefined : readAddress(host);
   if (address && Number(prefix) <= address.width) return { ...address, prefix: Number(prefix) };
-  throw new Error(
-    `network address parse error during conversion from string: ${JSON.stringify(text)}`,
-  );
+  const lead = "network address parse error during conversion from string: ".repeat(2);
+  const fault = text.includes("/") ? "bad prefix length" : "no '/'";
+  throw new Error(`${lead}netip.ParsePrefix(${JSON.stringify(text)}): ${fault}`);
 }
 
 function showAddress({ width, bits }: Address): string {
