@@ -54,7 +54,11 @@ test.for([{ suspend: true }, { replicas: 0 }])("%o starts no runs", async (spec)
 
 test("someone else's CronJob is left alone", async () => {
   const { server, client, create, status } = await start();
-  const spec = { schedule: "@daily", jobTemplate: {} };
+  const pod = {
+    restartPolicy: "Never" as const,
+    containers: [{ name: "report", image: "report" }],
+  };
+  const spec = { schedule: "@daily", jobTemplate: { spec: { template: { spec: pod } } } };
   await client(cronJobs).create({ metadata: { name: "report" }, spec });
   await create();
   expect(status().conditions).toMatchObject([{ status: "False", reason: "NameTaken" }]);

@@ -130,6 +130,10 @@ export function apiOn(base, namespace) {
     secrets: client("secrets"),
     pods: client("pods"),
     deployments: client("deployments"),
+    daemonsets: client("daemonsets"),
+    statefulsets: client("statefulsets"),
+    jobs: client("jobs"),
+    cronjobs: client("cronjobs"),
   };
 }
 

@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { container, deployment } from "./rows/row.js";
+import { workloadSpecs } from "./workload-contents.js";
 
 const pick = (...values) => fc.constantFrom(...values);
 const mostly = (usual, rare, weight = 25) =>
@@ -112,7 +113,9 @@ function contents(nulls) {
     blobs: some({ metadata, spec: anything.value, status: anything.map }),
     maps: some({ metadata, data: map(text) }),
     secrets: some({ metadata, data: map(pick("eA==", "eQ==")), stringData: map(text) }),
-    // These stay within the built-in's own validation, which the fake does not have.
+    ...Object.fromEntries(
+      Object.entries(workloadSpecs).map(([plural, spec]) => [plural, some({ metadata }, { spec })]),
+    ),
     deployments: fc
       .tuple(
         some({ metadata }),
@@ -133,7 +136,10 @@ const thinned = (content) =>
   fc.tuple(content, fc.infiniteStream(fc.boolean())).map(([object, keep]) => {
     const thin = (value) =>
       Object.fromEntries(Object.entries(value).filter(() => keep.next().value));
-    return object.spec?.constructor === Object && !object.spec.template
+    return object.spec?.constructor === Object &&
+      !object.spec.template &&
+      !object.spec.containers &&
+      !object.spec.schedule
       ? { ...object, spec: thin(object.spec) }
       : object;
   });
@@ -172,7 +178,7 @@ function jsonPatches(custom) {
 const [whole, partial] = [contents(false), contents(true)];
 
 function operationsOn(resource) {
-  const custom = !["maps", "secrets", "deployments"].includes(resource);
+  const custom = ["widgets", "gizmos", "oldGizmos", "blobs"].includes(resource);
   const scales = ["widgets", "deployments"].includes(resource);
   const content = plain(thinned(whole[resource]));
   const patch = plain(thinned(partial[resource]));
@@ -230,6 +236,7 @@ const FAMILIES = [
   ["maps"],
   ["secrets"],
   ["deployments"],
+  ...Object.keys(workloadSpecs).map((plural) => [plural]),
 ];
 
 /** Sequences of writes, each to one object. */

@@ -120,6 +120,26 @@ export default [
     for (const spec of [{ priorityClassName: "x" }, { priority: 1 }, { runtimeClassName: "x" }])
       await fails(pods.create(templateOf(spec)), 403, "Forbidden");
   }),
+  row("gives a new version for a repeated apply only where the server does", async ({ client }) => {
+    const tolerations = [{ key: "a", operator: "Exists" }];
+    const volumeClaimTemplates = [{ metadata: { name: "data" }, spec: storage("1Gi") }];
+    const more = { pods: { tolerations }, statefulsets: { volumeClaimTemplates } };
+    const old = [
+      { op: "replace", path: "/metadata/managedFields/0/time", value: "2020-01-01T00:00:00Z" },
+    ];
+    // The versions of the answers are compared between the servers.
+    for (const [plural, minimal] of Object.entries(MINIMAL)) {
+      const object = changed(minimal, "spec", more[plural] ?? {});
+      await succeeds(client(plural).apply("m", object));
+      await succeeds(
+        client(plural).json([
+          ...old,
+          { op: "add", path: "/metadata/finalizers", value: ["x.io/a"] },
+        ]),
+      );
+      await succeeds(client(plural).apply("m", object), { metadata: { generation: 1 } });
+    }
+  }),
   row("keeps a pod's class when a write of its status leaves it out", async ({ pods }) => {
     await pods.given(MINIMAL.pods);
     const running = pods.put({ ...MINIMAL.pods, status: { phase: "Running" } }, { sub: "status" });
