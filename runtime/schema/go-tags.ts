@@ -31,6 +31,7 @@ export const NULL_WHEN_EMPTY: ReadonlySet<string> = new Set([
   "EndpointSlice.endpoints",
   "EndpointSlice.ports",
   "Role.rules",
+  "ProjectedVolumeSource.sources",
 ]);
 
 /** Times that the server writes as `null` when they are unset. */

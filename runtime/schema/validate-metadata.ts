@@ -6,9 +6,10 @@ import {
   requiredValue,
   tooLong,
 } from "./field-errors.js";
-import { dnsLabel, labelValue, type NameRule, qualifiedName } from "../meta/names.js";
+import { dnsLabel, type NameRule, qualifiedName } from "../meta/names.js";
+import { annotations, fields, labels } from "./rules/checks.js";
+import { Field } from "./rules/field.js";
 
-const MAX_ANNOTATION_BYTES = 256 * 1024;
 const MAX_MANAGER_BYTES = 128;
 const UNPRINTABLE = /[^\p{L}\p{M}\p{N}\p{P}\p{S} ]/gu;
 
@@ -56,19 +57,7 @@ export function validateMetadataUpdate(meta: ObjectMeta, old: ObjectMeta): Field
 
 function validateEditable(meta: ObjectMeta, path: string): FieldError[] {
   const errors: FieldError[] = [];
-  for (const [key, value] of Object.entries(meta.labels ?? {})) {
-    errors.push(...check(qualifiedName, `${path}.labels`, key));
-    errors.push(...check(labelValue, `${path}.labels`, value ?? ""));
-  }
-  let bytes = 0;
-  for (const [key, value] of Object.entries(meta.annotations ?? {})) {
-    for (const fault of qualifiedName(key.toLowerCase())) {
-      errors.push(invalidValue(`${path}.annotations`, key, fault));
-    }
-    bytes += Buffer.byteLength(key) + Buffer.byteLength(value ?? "");
-  }
-  if (bytes > MAX_ANNOTATION_BYTES)
-    errors.push(tooLong(`${path}.annotations`, MAX_ANNOTATION_BYTES));
+  fields({ labels, annotations })(Field.of({ object: meta }, errors).named(path));
   errors.push(...validateOwners(meta.ownerReferences ?? [], `${path}.ownerReferences`));
   meta.managedFields?.forEach(({ manager = "" }: ManagedFieldsEntry, i) => {
     errors.push(...validateManagerName(manager, `${path}.managedFields[${i}].manager`));

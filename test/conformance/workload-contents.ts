@@ -14,7 +14,7 @@ const container = some(
     resources: pick({ limits: { cpu: "1" } }, { requests: { cpu: "500m" } }),
     readinessProbe: pick({ httpGet: { port: 80 } }, { tcpSocket: { port: 80 } }),
   },
-  { name: rarely(pick("a"), pick("b")), image: pick("x", "x:1") },
+  { name: pick("a"), image: pick("x", "x:1") },
 );
 const podSpec = (required) =>
   some(
@@ -24,7 +24,7 @@ const podSpec = (required) =>
       tolerations: pick([{ key: "a", operator: "Exists" }]),
       volumes: pick([{ name: "v" }], [{ name: "v", secret: { secretName: "x" } }]),
     },
-    { containers: fc.tuple(container), ...required },
+    { containers: rarely(fc.tuple(container), pick([{ name: "b", image: "x" }])), ...required },
   );
 
 /** Kinds with a fixed template mostly get the same one, or few of their writes would pass. */

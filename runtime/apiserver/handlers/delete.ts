@@ -59,11 +59,17 @@ function optionsOf(call: Call): DeleteOptions {
   };
 }
 
+function warnOfOrphans({ kind, warnings }: Call, { propagationPolicy }: Deletion): void {
+  const { orphanWarning } = kind.strategy;
+  if (orphanWarning && !propagationPolicy) warnings.push(orphanWarning);
+}
+
 /** Handles a DELETE of one object. */
 export async function deleteOne(call: Call): Promise<Reply> {
   const { kind, name } = call;
   const options = optionsOf(call);
   const deletion = readDeletion(options);
+  warnOfOrphans(call, deletion);
   const { object, gone, wasHeld } = await deleteObject(
     { ...call, dryRun: deletion.dryRun },
     deletion,
@@ -82,6 +88,7 @@ export async function deleteOne(call: Call): Promise<Reply> {
 /** Handles a DELETE of a collection. */
 export async function deleteCollection(call: Call): Promise<Reply> {
   const deletion = readDeletion(optionsOf(call));
+  warnOfOrphans(call, deletion);
   const page = await readPage(call);
   for (const { metadata } of page.items) {
     const target = { ...call, name: metadata.name ?? "", dryRun: deletion.dryRun };

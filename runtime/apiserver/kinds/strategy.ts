@@ -34,6 +34,8 @@ export interface Strategy {
   readonly returnsDeleted?: boolean;
   /** A delete that names no propagation policy leaves the dependents. */
   readonly orphansByDefault?: boolean;
+  /** The warning for a delete that names no propagation policy. */
+  readonly orphanWarning?: string;
   /** A create may set `status`, although there is a subresource for it. */
   readonly createsStatus?: boolean;
   /** The fields of metadata that a write to `status` cannot change. */

@@ -116,6 +116,12 @@ export default [
     const pulled = spec.containers.filter((each) => each.imagePullPolicy === "Always");
     expect(pulled.map(({ image }) => image)).toEqual(always);
   }),
+  row("gives a pod the default amounts of its namespace", async ({ client, pods }) => {
+    const limits = [{ type: "Container", default: { cpu: "1" }, defaultRequest: { cpu: "500m" } }];
+    await client("limitranges").given({ spec: { limits } });
+    const pod = templateOf({ initContainers: [{ ...main, name: "first" }] });
+    await succeeds(pods.create(pod), { status: { qosClass: "Burstable" } });
+  }),
   row("admits a pod only with classes that exist", async ({ pods }) => {
     for (const spec of [{ priorityClassName: "x" }, { priority: 1 }, { runtimeClassName: "x" }])
       await fails(pods.create(templateOf(spec)), 403, "Forbidden");

@@ -2,8 +2,9 @@ import type { Admission } from "../../../apiserver/api.js";
 import { forbidden } from "../../../apiserver/status.js";
 import type { MemoryStore } from "../../../apiserver/storage/memory.js";
 import type { UnknownObject } from "../../../meta/object.js";
-import { valueAt } from "../../../schema/json.js";
-import { deepEqual, type Fields, getField } from "../../../util/json.js";
+import { valueAt, withValueAt } from "../../../schema/json.js";
+import { containersOf, type ResourceList, type Resources } from "../../../schema/pod-resources.js";
+import { clone, deepEqual, type Fields, getField } from "../../../util/json.js";
 
 type Refuse = (why: string) => never;
 
@@ -30,6 +31,46 @@ function tolerateOutages(spec: Fields, old: unknown): void {
     (key) => ({ key, operator: "Exists", effect: "NoExecute", tolerationSeconds: 300 }),
   );
   if (added.length > 0) spec.tolerations = [...tolerationsOf(spec), ...added];
+}
+
+/** Gives containers the default amounts of their namespace's LimitRanges, and notes that it did. */
+function withDefaultAmounts(given: UnknownObject, store: MemoryStore): UnknownObject {
+  let pod = given;
+  for (const [, range] of store.snapshot("limitranges", given.metadata.namespace)) {
+    const items = ((valueAt(range, ["spec", "limits"]) ?? []) as Fields[]).filter(
+      ({ type }) => type === "Container",
+    );
+    const spec = clone(pod.spec as Fields);
+    const notes: string[] = [];
+    for (const [list, what] of [
+      ["containers", "container"],
+      ["initContainers", "init container"],
+    ] as const) {
+      for (const container of containersOf(spec, [list])) {
+        const resources = container.resources as Resources;
+        for (const [side, source] of [
+          ["requests", "defaultRequest"],
+          ["limits", "default"],
+        ] as const) {
+          const defaults: ResourceList = Object.assign({}, ...items.map((item) => item[source]));
+          const names = Object.keys(defaults).filter((name) => !getField(resources[side], name));
+          if (names.length === 0) continue;
+          resources[side] = { ...defaults, ...resources[side] };
+          notes.push(
+            `${names.sort().join(", ")} ${side.slice(0, -1)} for ${what} ${container.name}`,
+          );
+        }
+      }
+    }
+    if (notes.length === 0) continue;
+    const note = `LimitRanger plugin set: ${notes.join("; ")}`;
+    pod = withValueAt(
+      { ...pod, spec },
+      ["metadata", "annotations", "kubernetes.io/limit-ranger"],
+      note,
+    );
+  }
+  return pod;
 }
 
 function resolvePriority(spec: Fields, store: MemoryStore, refuse: Refuse): void {
@@ -94,12 +135,13 @@ function resolveRuntime(spec: Fields, store: MemoryStore, refuse: Refuse): void 
   ];
 }
 
-/** What the server's default plugins do to a pod: its priority, its tolerations and its runtime class. */
+/** What the server's default plugins do to a pod: its amounts, tolerations, priority and runtime class. */
 export function podAdmission(store: MemoryStore): Admission {
   return {
     async mutate({ kind, subresource }, { object, old }): Promise<UnknownObject | void> {
       if (kind.table !== "pods" || subresource || !object) return;
-      const spec = { ...(object.spec as Fields) };
+      const pod = old ? object : withDefaultAmounts(object, store);
+      const spec = { ...(pod.spec as Fields) };
       const refuse: Refuse = (why) => {
         throw forbidden(
           kind.resource,
@@ -115,7 +157,7 @@ export function podAdmission(store: MemoryStore): Admission {
         resolvePriority(spec, store, refuse);
         resolveRuntime(spec, store, refuse);
       }
-      return { ...object, spec };
+      return { ...pod, spec };
     },
   };
 }

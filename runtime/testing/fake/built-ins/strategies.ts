@@ -221,6 +221,8 @@ const builtInStrategies: Readonly<Record<string, Strategy>> = {
   "jobs.batch": {
     ...ofSpec,
     prepare: prepareJob,
+    orphanWarning:
+      "child pods are preserved by default when jobs are deleted; set propagationPolicy=Background to remove them or set propagationPolicy=Orphan to suppress this warning",
     orphansByDefault: true,
     fieldAliases: { "status.successful": "status.succeeded" },
   },
