@@ -1,6 +1,7 @@
 import type { InformerCache } from "../../cache/informer-cache.js";
 import type { SharedInformer } from "../../cache/shared-informer.js";
 import { withFields } from "../../util/logger.js";
+import { Recent } from "../../util/recent.js";
 import {
   abortable,
   aborted,
@@ -44,6 +45,9 @@ const EARLY_WAIT_MS = 5000;
 
 /** How long the remaining stages have, once the shutdown's deadline has passed. */
 const LAST_CALL_MS = 1000;
+
+/** How long a write is remembered as a possible link in a loop. */
+const OWN_VERSIONS_MS = 15_000;
 
 /** One run of a Manager: starts its parts in order, and stops them in reverse. */
 export class Lifecycle {
@@ -155,7 +159,8 @@ export class Lifecycle {
     // The cache may have yet to show the last children that the previous leader made.
     if (this.#parts.hasFollowed()) freshness.doubtLists(possibleChildren(cache, plans));
     const { name, cache: { resyncMs } = {} } = options;
-    const host = { name, resyncMs, cache, freshness, events, metrics };
+    const ownVersions = new Recent<true>(OWN_VERSIONS_MS);
+    const host = { name, resyncMs, cache, freshness, ownVersions, events, metrics };
     for (const plan of plans) {
       const controller = new Controller(plan, host, this.#term);
       const describe = (): string[] =>

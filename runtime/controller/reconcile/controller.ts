@@ -1,6 +1,7 @@
 import type { InformerCache } from "../../cache/informer-cache.js";
 import { isApiError } from "../../transport/api-error.js";
 import { withFields } from "../../util/logger.js";
+import type { Recent } from "../../util/recent.js";
 import { abortable } from "../../util/signals.js";
 import { WorkQueue } from "../../workqueue/work-queue.js";
 import type { ReconcileResult } from "../context.js";
@@ -17,6 +18,7 @@ import type { ControllerScope } from "./scope.js";
 import { Steps } from "./steps.js";
 import { Echoes } from "./triggers/echoes.js";
 import { Inputs } from "./triggers/inputs.js";
+import { LoopGuard } from "./triggers/loop-guard.js";
 import { describeCause, Triggers } from "./triggers/triggers.js";
 import { GeneratedNames } from "./writes/generated-names.js";
 import type { Written } from "./writes/run-writer.js";
@@ -26,6 +28,7 @@ export interface ControllerHost {
   readonly name: string;
   readonly cache: InformerCache;
   readonly freshness: Freshness;
+  readonly ownVersions: Recent<true>;
   readonly resyncMs: number | undefined;
   readonly events: EventRecorder | undefined;
   readonly metrics: Metrics | undefined;
@@ -51,7 +54,7 @@ export class Controller {
   constructor(plan: Plan, host: ControllerHost, term: Term) {
     const { name, primary, tuning } = plan;
     const { resource } = primary.informer;
-    const { cache, events, freshness, resyncMs } = host;
+    const { cache, events, freshness, ownVersions, resyncMs } = host;
     // Two controllers that applied under one name would remove each other's fields.
     const fieldManager = name === host.name ? name : `${host.name}/${name}`;
     const connection = cache.connection.with({ fieldManager });
@@ -77,6 +80,7 @@ export class Controller {
       logger,
       watched,
       freshness,
+      ownVersions,
       strays,
       reads: new Reads({ cache, declared, freshness, strays, logger }),
       ownedKinds: [...new Set(plan.owned.map((informer) => informer.resource))],
@@ -86,8 +90,21 @@ export class Controller {
     this.#metrics = host.metrics?.controller(name, this.#concurrency, () => this.#queue);
     this.#queue = new WorkQueue({ backoff: tuning.backoff, metrics: this.#metrics });
     const steps = (this.#steps = new Steps(plan, cache, fieldManager, echoes));
-    const triggers = (this.#triggers = new Triggers(resource.kind, this.#queue, echoes));
-    this.#inputs = new Inputs({ plan, cache, steps, triggers, logger, resyncMs, stop: term.stop });
+    const triggers = (this.#triggers = new Triggers(
+      this.#queue,
+      echoes,
+      new LoopGuard(resource.kind, ownVersions),
+    ));
+    this.#inputs = new Inputs({
+      plan,
+      cache,
+      steps,
+      strays,
+      triggers,
+      logger,
+      resyncMs,
+      stop: term.stop,
+    });
   }
 
   /** The reconciles that are running, described. */
@@ -138,7 +155,7 @@ export class Controller {
       );
     } finally {
       try {
-        this.#triggers.onRunEnded(run, outcome === "error" || outcome === "terminal");
+        this.#triggers.onRunEnded(run, outcome);
       } finally {
         run.end();
         this.#queue.done(run.key);
@@ -207,8 +224,10 @@ export class Controller {
       const own = new Run(key, [], setting, id);
       const handling = currentRun.run(own, () => this.#steps.handleError(own, object, error));
       await abortable(handling, own.deadline).catch((err: unknown) => {
-        if (!this.#term.halt.aborted) own.logger.error({ err }, "onError failed too");
+        if (this.#term.halt.aborted) return;
+        own.logger[isApiError(err, "NotFound") ? "info" : "error"]({ err }, "onError failed too");
       });
+      run.writer.written.push(...own.writer.written);
       own.end();
     };
     return (run.report ??= report());

@@ -173,6 +173,35 @@ export function changes(connect) {
     }
   });
 
+  test.for(
+    ["applyOwned", "createOwned"].flatMap((call) => [
+      [call, undefined],
+      [call, "on"],
+    ]),
+  )(
+    "when someone else's object of a child's name goes, %s makes the child (selector: %s)",
+    async ([call, labelSelector]) => {
+      const { client, of, operate, calm, reconciles } = await newScene(connect);
+      await of(configMaps).create({ metadata });
+      await client.create({ metadata });
+      await operate((manager) =>
+        manager
+          .controller(apps, { backoff: NEVER })
+          .owns(configMaps, { labelSelector })
+          .reconcile(
+            async (_, context) =>
+              void (await context[call](configMaps, { metadata, data: { ours: "" } })),
+          ),
+      );
+      await eventually(() => expect(reconciles).not.toEqual([]));
+      await calm(200);
+      await of(configMaps).delete("a");
+      await eventually(async () =>
+        expect((await of(configMaps).get("a")).data).toEqual({ ours: "" }),
+      );
+    },
+  );
+
   const oneGeneratedChild = (namespace, found) => (manager) =>
     manager
       .controller(apps)

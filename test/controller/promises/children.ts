@@ -141,6 +141,40 @@ export function children(connect) {
       },
     );
 
+    test.for([
+      {
+        other: "filled in an empty map",
+        write: (maps) => maps.patch("a", { data: { theirs: "1" } }),
+      },
+      {
+        other: "applies a value that we give too",
+        write: (maps) => maps.apply(map("a", { ours: "1", theirs: "1" }), { fieldManager: "twin" }),
+      },
+    ])("keeps the fields of someone who $other", async ({ write }) => {
+      const { run, of } = await owning(configMaps);
+      await of(configMaps).create({ metadata }, { fieldManager: "helm" });
+      await write(of(configMaps));
+      expect((await run(adopt(configMaps, map("a", { ours: "1" })))).data).toEqual({
+        ours: "1",
+        theirs: "1",
+      });
+    });
+
+    test("keeps a Secret's values, and takes away an account that is not given", async () => {
+      const { run, of } = await owning(secrets, deployments);
+      const helm = { fieldManager: "helm" };
+      await of(secrets).create({ metadata, stringData: { host: "old", password: "p" } }, helm);
+      await of(deployments).apply(
+        deployment("a", {}, {}, { serviceAccountName: "powerful" }),
+        helm,
+      );
+      const secret = await run(adopt(secrets, { metadata, stringData: { host: "new" } }));
+      expect(decoded(secret)).toEqual({ host: "new", password: "p" });
+      expect(JSON.stringify((await run(adopt(deployments, deployment("a")))).spec)).not.toContain(
+        "powerful",
+      );
+    });
+
     test("never takes what another controls", async () => {
       const { run, of, client } = await owning(configMaps);
       const ownerReferences = [

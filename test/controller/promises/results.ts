@@ -1,8 +1,9 @@
 import { condition, controllerReference } from "kubeloom/controller";
 import { deployments, statefulSets } from "kubeloom/kubernetes/apps/v1";
-import { configMaps, secrets } from "kubeloom/kubernetes/core/v1";
+import { configMaps, secrets, services } from "kubeloom/kubernetes/core/v1";
+import { networkPolicies } from "kubeloom/kubernetes/networking.k8s.io/v1";
 import { expect, test } from "vitest";
-import { eventually } from "../support.js";
+import { eventually, gate } from "../support.js";
 import { apps, decoded, deployment, newScene } from "./scene.js";
 
 /** What you apply is what results. */
@@ -139,6 +140,112 @@ export function results(connect) {
       [configMaps],
     );
     expect((await of(configMaps).get("a")).data).toEqual({ kept: "1" });
+  });
+
+  test.for([{}, { serviceAccountName: "" }])(
+    "an account that gives way to %j goes",
+    async (pod) => {
+      const powerful = deployment("a", {}, {}, { serviceAccountName: "powerful" });
+      const { of } = await inTurn([
+        child(deployments, powerful),
+        child(deployments, deployment("a", {}, {}, pod)),
+      ]);
+      expect(JSON.stringify((await of(deployments).get("a")).spec)).not.toContain("powerful");
+    },
+  );
+
+  test("rules for egress that come later are enforced", async () => {
+    const policy = (egress) =>
+      child(networkPolicies, { metadata, spec: { podSelector: {}, egress } });
+    const { of } = await inTurn([policy(undefined), policy([{}])]);
+    expect((await of(networkPolicies).get("a")).spec.policyTypes).toEqual(["Ingress", "Egress"]);
+  });
+
+  test("a Service that is no longer headless is refused, or made anew", async () => {
+    const service = (clusterIP) => ({ metadata, spec: { clusterIP, ports: [{ port: 80 }] } });
+    const { of } = await inTurn([
+      child(services, service("None")),
+      (context) =>
+        expect(context.applyOwned(services, service())).rejects.toThrow("spec.clusterIP"),
+      (context) => context.applyOwned(services, service(), { recreate: true }),
+    ]);
+    expect((await of(services).get("a")).spec.clusterIP).toMatch(/^\d/);
+  });
+
+  test("a probe that someone has tuned can be dropped", async () => {
+    const containers = [{ name: "app", livenessProbe: { timeoutSeconds: 5 } }];
+    const { of } = await inTurn([
+      child(deployments, deployment("a", {}, { livenessProbe: { httpGet: { port: 80 } } })),
+      (_context, _object, { of }) =>
+        of(deployments).patch(
+          "a",
+          { spec: { template: { spec: { containers } } } },
+          { type: "strategic" },
+        ),
+      child(deployments, deployment("a")),
+    ]);
+    expect(
+      (await of(deployments).get("a")).spec.template.spec.containers[0].livenessProbe,
+    ).toBeUndefined();
+  });
+
+  test("a field that a CEL rule sets against ours gives way, and its neighbour stays", async () => {
+    const ours = child(apps, { metadata: { name: "b" }, spec: { source: { disk: "ours" } } });
+    const source = { disk: null, bucket: "theirs", note: "theirs" };
+    const swap = (_context, _object, { client }) => client.patch("b", { spec: { source } });
+    const { client } = await inTurn([ours, swap, ours]);
+    expect((await client.get("b")).spec.source).toEqual({ disk: "ours", note: "theirs" });
+  });
+
+  test("a Secret's value that an earlier release created stays", async () => {
+    const create = (_, owner, { of }) =>
+      of(secrets)
+        .apply(
+          { metadata: { name: "a", ownerReferences: [controllerReference(owner)] } },
+          { fieldManager: "x" },
+        )
+        .then(() =>
+          of(secrets).patch("a", { stringData: { password: "p" } }, { fieldManager: "test/app" }),
+        );
+    const { of } = await inTurn([create, child(secrets, { metadata, stringData: { host: "h" } })]);
+    expect(decoded(await of(secrets).get("a"))).toEqual({ password: "p", host: "h" });
+  });
+
+  test("a status is not applied to a later object of the same name", async () => {
+    const { client, operate, network } = await newScene(connect);
+    const outcome = gate();
+    await client.create({ metadata, spec: { first: true } });
+    await operate((manager) =>
+      manager.controller(apps).reconcile(async ({ spec }, { applyStatus }) => {
+        if (!spec.first) return;
+        network.hold("apps");
+        await client.delete("a");
+        await client.create({ metadata, spec: {} });
+        outcome.open(await applyStatus({ seen: "the first" }).catch((error) => error));
+      }),
+    );
+    expect([(await outcome).reason, (await client.get("a")).status]).toEqual([
+      "NotFound",
+      undefined,
+    ]);
+  });
+
+  test("an earlier release's field goes even if onError applies first", async () => {
+    const { client, operate } = await newScene(connect);
+    let calls = 0;
+    await client.create({ metadata });
+    await client.patchStatus("a", { status: { error: "old" } }, { fieldManager: "test/app" });
+    await operate((manager) =>
+      manager
+        .controller(apps)
+        .onError((_object, _error, { applyStatus }) => applyStatus({ stamp: "failed" }))
+        .reconcile((_, { applyStatus }) =>
+          ++calls === 1 ? Promise.reject(new Error("once")) : applyStatus({ seen: "yes" }),
+        ),
+    );
+    expect((await client.waitFor("a", ({ status }) => status.seen)).status).toEqual({
+      seen: "yes",
+    });
   });
 
   test("a message that is too long is cut, and its condition changes", async () => {

@@ -40,6 +40,13 @@ export function settling(connect) {
       drift: { stringData: { a: "2" } },
     },
     {
+      value: "a child outside the selector",
+      kind: configMaps,
+      object: { metadata, data: { a: "1" } },
+      drift: { data: { a: "2" } },
+      cache: { labelSelector: "on" },
+    },
+    {
       value: "a cache without managedFields",
       kind: configMaps,
       object: { metadata, data: { a: "1" } },
@@ -56,7 +63,7 @@ export function settling(connect) {
           await applyOwned(row.kind, row.object);
           await applyStatus({ seen: "yes", members: [], failing: {} });
         });
-    await client.create({ metadata });
+    await client.create({ metadata: { name: "a", labels: { on: "" } } });
     const first = await operate(setup, { cache: row.cache });
     await client.waitFor("a", ({ status }) => status);
     await calm();
@@ -65,7 +72,7 @@ export function settling(connect) {
 
     reconciles.length = 0;
     await operate(setup, { cache: row.cache });
-    await eventually(() => expect(reconciles).toMatchObject([{ outcome: "success" }]));
+    await eventually(() => expect(reconciles[0]).toMatchObject({ outcome: "success" }));
     expect(network.writes).toEqual([]);
 
     const content = ({ spec, data }) => ({ spec, data });
@@ -113,6 +120,55 @@ export function settling(connect) {
         }),
     );
     await expectSlowed(scene, "data.at");
+  });
+
+  test("children whose names differ each time are slowed", async () => {
+    const scene = await newScene(connect);
+    let count = 0;
+    await scene.client.create({ metadata });
+    await scene.operate((manager) =>
+      manager
+        .controller(apps)
+        .owns(configMaps)
+        .reconcile(async (_, { applyOwned, pruneOwned }) => {
+          await applyOwned(configMaps, { metadata: { name: `c${++count}` } });
+          await pruneOwned();
+        }),
+    );
+    await expectSlowed(scene, "ConfigMap");
+  });
+
+  test("two controllers that answer each other's failures are slowed", async () => {
+    const scene = await newScene(connect);
+    await scene.client.create({ metadata });
+    await scene.operate((manager) => {
+      for (const name of ["error", "stamp"]) {
+        manager
+          .controller(apps, { name, backoff: { initialMs: 600_000, maxMs: 600_000 } })
+          .onError((_, { message }, { applyStatus }) => applyStatus({ [name]: message }))
+          .reconcile(() => Promise.reject(new Error(`${Math.random()}`)));
+      }
+    });
+    const warning = () => scene.logs.find(({ level }) => level === "warn");
+    await eventually(() => expect(warning()?.message).toMatch(/status\.(error|stamp)/));
+    await scene.calm(500);
+    expect(scene.reconciles.length).toBeLessThan(80);
+  });
+
+  test("making children one by one is no loop", async () => {
+    const { client, of, operate, logs } = await newScene(connect);
+    await client.create({ metadata });
+    await operate((manager) =>
+      manager
+        .controller(apps)
+        .owns(configMaps)
+        .reconcile(async (_, { applyOwned, listOwned }) => {
+          const { length } = await listOwned(configMaps);
+          if (length < 30) await applyOwned(configMaps, { metadata: { name: `c${length}` } });
+        }),
+    );
+    await of(configMaps).waitFor("c29", () => true);
+    expect(logs).toEqual([]);
   });
 
   test("many edits in a row are no loop", async () => {

@@ -29,7 +29,11 @@ export function obstaclesOf(transition: Transition, cause: StatusCause): Obstacl
   return [
     ...(named ? unwantedFields(transition, parent, (name) => name === path.at(-1)) : []),
     ...rivalItems(transition, path),
-    ...(exclusive ? unwantedFields(transition, path, () => true) : []),
+    ...[path, parent].flatMap((place) => remnantAt(transition, place)),
+    // A rule on a whole object can say anything, and is most likely broken by the field that we add.
+    ...(exclusive || transition.extended.has(valueAt(transition.target, path))
+      ? unwantedFields(transition, path, () => true)
+      : []),
     ...(exclusive ? unwantedFields(transition, parent, (name) => name !== path.at(-1)) : []),
   ];
 }
@@ -38,6 +42,12 @@ function valueAt(value: unknown, path: readonly Step[]): unknown {
   for (const step of path)
     value = typeof value === "object" && value ? getField(value as Fields, `${step}`) : undefined;
   return value;
+}
+
+/** Someone's timeout in a probe that we drop, for one, is invalid by itself. */
+function remnantAt(transition: Transition, path: readonly Step[]): Obstacle[] {
+  if (!transition.remnants.has(valueAt(transition.target, path))) return [];
+  return unwantedFields(transition, path.slice(0, -1), (name) => name === path.at(-1));
 }
 
 function unwantedFields(

@@ -39,22 +39,28 @@ export function fingerprint(object: Cached, fields: Fields, applier: Applier): s
   return createHash("sha256").update(text).digest("base64url").slice(0, 22);
 }
 
-/** What the applier has applied to an object, and could apply again with no effect. */
-export function appliedFields(object: Cached, applier: Applier): Fields {
+/** What the applier has applied to an object or, with `orUpdated` and before any apply, written otherwise. */
+export function appliedFields(object: Cached, applier: Applier, orUpdated = false): Fields {
   const present = (value: unknown): unknown => {
     if (Object.isFrozen(value) || typeof value !== "object") return value;
     if (Array.isArray(value)) return value.filter((item) => item !== DROPPED).map(present);
     const entries = Object.entries(value as Fields).filter(([, field]) => field !== DROPPED);
     return Object.fromEntries(entries.map(([name, field]) => [name, present(field)]));
   };
-  return present(appliedPart(object, {}, applier) ?? {}) as Fields;
+  const updated = orUpdated ? appliedPart(object, {}, applier, "Update") : undefined;
+  return present(appliedPart(object, {}, applier) ?? updated ?? {}) as Fields;
 }
 
 /** The part of an object that the server says the applier owns. */
-function appliedPart(object: Cached, fields: Fields, applier: Applier): unknown {
+function appliedPart(
+  object: Cached,
+  fields: Fields,
+  applier: Applier,
+  operation = "Apply",
+): unknown {
   const entry = object.metadata.managedFields?.find(
     (each) =>
-      each.operation === "Apply" &&
+      each.operation === operation &&
       isEntryOf(each, applier) &&
       each.apiVersion === object.apiVersion,
   );

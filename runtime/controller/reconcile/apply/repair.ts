@@ -15,6 +15,7 @@ import { deepEqual, type Fields } from "../../../util/json.js";
 import { changedPaths } from "../changed-paths.js";
 import { type ApplyJob, repairManager } from "./job.js";
 import { obstaclesOf } from "./obstacles.js";
+import { podSpecPath } from "./stored-form.js";
 import { isEntryOf } from "./proof.js";
 import { type Shares, Transition } from "./transition.js";
 
@@ -30,7 +31,7 @@ export async function removeLeftovers(job: ApplyJob, current: Cached): Promise<C
   if (fields.length === 0) return current;
   const outcome = await attempt(job, current, target);
   if (Array.isArray(outcome)) return current;
-  report(job, current, fields, "which this controller wrote earlier and no longer applies");
+  report(job, current, fields, "which this controller has taken over and does not apply");
   return outcome;
 }
 
@@ -87,10 +88,10 @@ async function attempt(
 }
 
 /** What is ours by right, and what the server has on record as ours when it removes fields for an apply. */
-function sharesIn(job: ApplyJob, { metadata }: Cached): Record<"rightful" | "recorded", Shares> {
+function sharesIn(job: ApplyJob, current: Cached): Record<"rightful" | "recorded", Shares> {
   const repairer = { fieldManager: repairManager(job), subresource: job.subresource };
   let applied: FieldSet, updated: FieldSet, repaired: FieldSet, theirs: FieldSet;
-  for (const entry of metadata.managedFields ?? []) {
+  for (const entry of current.metadata.managedFields ?? []) {
     const set = entry.fieldsV1 as FieldSet;
     if (isEntryOf(entry, repairer)) repaired = union(repaired, set);
     else if (!isEntryOf(entry, job)) theirs = union(theirs, set);
@@ -101,7 +102,10 @@ function sharesIn(job: ApplyJob, { metadata }: Cached): Record<"rightful" | "rec
   // The server stores a Secret's `stringData` in `data`, and records no owner there.
   const stringData = applied?.["f:stringData"];
   if (stringData) ours = union(ours, { "f:data": stringData });
-  if (!applied && job.supersedesUpdates) ours = union(ours, takeable(updated, job));
+  if (!applied && job.supersedesUpdates) ours = union(ours, takeable(updated, job, current));
+  const pod = podSpecPath(current);
+  if (pod && intersection(ours, setOf([[...pod, "serviceAccountName"]])))
+    ours = union(ours, setOf([[...pod, "serviceAccount"]]));
   return {
     rightful: { ours, theirs },
     recorded: { ours: applied, theirs: [updated, repaired].reduce(union, theirs) },
@@ -110,19 +114,18 @@ function sharesIn(job: ApplyJob, { metadata }: Cached): Record<"rightful" | "rec
 
 /**
  * The part of another entry's fields that becomes ours when we succeed its manager. A status says
- * nothing of the spec. Labels, finalizers and a scale that we do not give may matter to others.
+ * nothing of the spec. Metadata and a scale may matter to others, and a Secret's value cannot be
+ * made again, so of those only what we give is taken.
  */
-export function takeable(set: FieldSet, { fields }: ApplyJob): FieldSet {
+export function takeable(set: FieldSet, { fields }: ApplyJob, object: Cached): FieldSet {
   if (!("metadata" in fields)) return set?.["f:status"] && { "f:status": set["f:status"] };
-  const given = ["labels", "annotations"].flatMap((map) =>
-    Object.keys(valueAt(fields, ["metadata", map]) ?? {}).map((key) => ["metadata", map, key]),
+  const secret = object.apiVersion === "v1" && object.kind === "Secret";
+  const maps = [["metadata", "labels"], ["metadata", "annotations"], ...(secret ? [["data"]] : [])];
+  const given = maps.flatMap((map) =>
+    Object.keys(valueAt(fields, map) ?? {}).map((key) => [...map, key]),
   );
-  const scale = ["spec", "replicas"];
-  const left = setOf([
-    ["metadata"],
-    ["status"],
-    ...(valueAt(fields, scale) === undefined ? [scale] : []),
-  ]);
+  const scale = valueAt(fields, ["spec", "replicas"]) === undefined ? [["spec", "replicas"]] : [];
+  const left = setOf([["metadata"], ["status"], ["stringData"], ...maps, ...scale]);
   return union(withoutSubtrees(set, left), intersection(set, setOf(given)));
 }
 

@@ -1,6 +1,9 @@
+import type { ResourceClient } from "../../../client/resource-client.js";
 import { retryOnConflict } from "../../../client/retry-on-conflict.js";
+import { keyOf } from "../../../meta/keys.js";
+import type { UnknownObject } from "../../../meta/object.js";
 import type { Cached } from "../../../meta/views.js";
-import { isApiError } from "../../../transport/api-error.js";
+import { ApiError, isApiError } from "../../../transport/api-error.js";
 import { type Fields, isObject } from "../../../util/json.js";
 import { overlay } from "../../../util/options.js";
 import { shorten } from "../../../util/text.js";
@@ -9,7 +12,8 @@ import type { ObjectScope } from "../scope.js";
 import { partOf } from "../writes/run-writer.js";
 import { converge, isConverged } from "./converge.js";
 import type { ApplyJob } from "./job.js";
-import { appliedFields } from "./proof.js";
+import { appliedFields, type Applier, isEntryOf } from "./proof.js";
+import { unlessEmpty } from "./stored-form.js";
 
 /** Makes the status fields that the controller owns exactly these or, after a failure, adds these to them. */
 export async function applyStatus(scope: ObjectScope, status: unknown): Promise<void> {
@@ -17,45 +21,50 @@ export async function applyStatus(scope: ObjectScope, status: unknown): Promise<
   const { resource, fieldManager, reads, updatedParts } = controller;
   const { name, namespace, uid } = object.metadata;
   const subresource = hasStatusSubresource(resource) ? "status" : undefined;
-  // The uid keeps this off a later object of the same name.
-  const send = (status: unknown): Promise<Cached> =>
-    scope
-      .client(resource, namespace)
-      [subresource ? "applyStatus" : "apply"](
-        { metadata: { name, uid }, status },
-        { fieldManager, force: true },
-      );
+  const supersedesUpdates = !updatedParts.has(partOf(resource, subresource));
+  const client = (): ResourceClient<UnknownObject> => scope.client(resource, namespace);
+  // The server ignores a uid sent to the subresource, so only the version keeps this off a later namesake.
+  const send = (status: unknown, resourceVersion: string | undefined): Promise<Cached> =>
+    client()[subresource ? "applyStatus" : "apply"](
+      { metadata: { name, uid, resourceVersion }, status },
+      { fieldManager, force: true },
+    );
   const jobFor = (status: unknown): ApplyJob => ({
     fields: { status },
     fieldManager,
     subresource,
     logger,
-    supersedesUpdates: !afterFailure && !updatedParts.has(partOf(resource, subresource)),
+    supersedesUpdates,
     lastResult: notes.resultOf("status"),
-    apply: () => send(status).catch((error: unknown) => send(withShorterMessages(status, error))),
+    apply(current) {
+      const version = current?.metadata.resourceVersion;
+      return send(status, version).catch((error) =>
+        send(withShorterMessages(status, error), version),
+      );
+    },
     patch: (operations, fieldManager) =>
-      scope
-        .client(resource, namespace)
-        [subresource ? "patchStatus" : "patch"](name, operations as never, {
-          type: "json",
-          fieldManager,
-        }),
+      client()[subresource ? "patchStatus" : "patch"](name, operations as never, {
+        type: "json",
+        fieldManager,
+      }),
   });
 
   let cached = await reads.peek(resource, { namespace, name }, signal);
-  const settle = async (): Promise<boolean> => {
+  const settle = async (): Promise<void> => {
     const current = cached ?? (await reads.find(resource, { namespace, name }, signal));
     cached = undefined;
-    if (current?.metadata.uid !== uid) return false;
-    const earlier = afterFailure
-      ? appliedFields(current, { fieldManager, subresource }).status
-      : undefined;
-    const job = jobFor(laidOver(earlier, status));
+    if (current?.metadata.uid !== uid) {
+      const gone = { code: 404, reason: "NotFound", message: "it has been deleted" };
+      throw new ApiError(`Apply the status of ${resource.kind} ${keyOf(object)}`, gone);
+    }
+    const applier: Applier = { fieldManager, subresource };
+    const earlier = afterFailure ? appliedFields(current, applier, supersedesUpdates) : {};
+    const job = jobFor(laidOver(earlier.status, status));
+    const owns = current.metadata.managedFields?.some((entry) => isEntryOf(entry, job));
+    if (!owns && unlessEmpty(status) === undefined) return;
     if (!isConverged(job, current)) await converge(job, current);
-    return true;
   };
-  // The server words the error for an object that is gone or replaced.
-  if (!(await retryOnConflict(settle, { signal }))) await send(status);
+  await retryOnConflict(settle, { signal });
 }
 
 /** A status with the fields of another set in it. Conditions are set by their type. */

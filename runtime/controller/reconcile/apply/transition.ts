@@ -16,6 +16,10 @@ export class Transition {
   readonly target: Fields;
   /** The objects and lists of `target` that were wanted, each with what was wanted of it. They are copies, free to edit. */
   readonly given = new Map<unknown, unknown>();
+  /** The wanted objects that gain a field. */
+  readonly extended = new Set<unknown>();
+  /** What is left of objects that are no longer wanted, because others have a field in them. */
+  readonly remnants = new Set<unknown>();
 
   constructor(current: object, wanted: Fields, shares: Shares) {
     this.target = this.#merge(current, wanted, shares) as Fields;
@@ -41,6 +45,7 @@ export class Transition {
     const merged: Fields = {};
     for (const name in { ...current, ...wanted }) {
       const [old, given] = [getField(current, name), getField(wanted, name)];
+      if (old === undefined && given !== undefined) this.extended.add(merged);
       const below = sharesAt(shares, `f:${name}`);
       const value = given === undefined ? this.#rest(old, below) : this.#merge(old, given, below);
       if (value !== undefined) setField<unknown>(merged, name, value);
@@ -73,7 +78,10 @@ export class Transition {
     if (!shares.theirs) return undefined;
     if (stepsIn(union(shares.ours, shares.theirs)).length === 0) return current;
     if (Array.isArray(current)) return this.#mergeItems(current, [], shares);
-    return isObject(current) ? this.#mergeFields(current, {}, shares) : current;
+    if (!isObject(current)) return current;
+    const remnant = this.#mergeFields(current, {}, shares);
+    this.remnants.add(remnant);
+    return remnant;
   }
 }
 

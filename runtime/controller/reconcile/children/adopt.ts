@@ -3,12 +3,11 @@ import {
   difference,
   type FieldNode,
   type FieldSet,
-  hasSelf,
   union,
 } from "../../../schema/fields/field-set.js";
 import { getField, isObject } from "../../../util/json.js";
 import { type ApplyJob, repairManager } from "../apply/job.js";
-import { isEntryOf, type Ownership, stepsIn } from "../apply/proof.js";
+import { type Ownership, stepsIn } from "../apply/proof.js";
 import { takeable } from "../apply/repair.js";
 import { type Child, describe } from "./child.js";
 import { createManager } from "./create-owned.js";
@@ -32,7 +31,7 @@ export async function takeOverFields(child: Child, job: ApplyJob, object: Cached
   let taken: FieldSet;
   const kept = entries.flatMap((entry) => {
     if (entry.manager !== manager && !makers.includes(entry)) return [entry];
-    const ours = takeable(entry.fieldsV1 as FieldSet, job);
+    const ours = takeable(entry.fieldsV1 as FieldSet, job, object);
     taken = union(taken, ours);
     const fieldsV1 = difference(entry.fieldsV1 as FieldSet, ours);
     return fieldsV1 && entry.manager !== manager ? [{ ...entry, fieldsV1 }] : [];
@@ -49,25 +48,20 @@ export async function takeOverFields(child: Child, job: ApplyJob, object: Cached
   return child.client.patch(child.name, { metadata: patch } as never, { fieldManager: manager });
 }
 
-/** An installer, the creator of a whole `spec` or `data`, or someone who sets a value that we set. */
+/** An installer, or a client that created a map or struct together with a value in it that we set too. */
 function isMaker(entry: Ownership, job: ApplyJob): boolean {
-  if (entry.subresource || (isEntryOf(entry, job) && entry.operation === "Apply")) return false;
-  // What `createOwned` made is meant to stay as it is.
-  if (entry.manager === createManager(job.fieldManager)) return false;
+  if (entry.subresource || entry.manager === createManager(job.fieldManager)) return false;
+  if (INSTALLER.test(entry.manager ?? "")) return true;
   const { "f:metadata": _metadata, ...content } = (entry.fieldsV1 ?? {}) as FieldNode;
-  return (
-    INSTALLER.test(entry.manager ?? "") ||
-    Object.values(content).some((field) => "." in field) ||
-    setsSameValue(content, job.fields)
-  );
+  return entry.operation === "Update" && createdWhatWeSet(content, job.fields);
 }
 
 /** It leaves lists out, because whoever adds to an item also has a share in the item's keys. */
-function setsSameValue(owned: FieldNode, wanted: unknown): boolean {
-  const steps = stepsIn(owned);
-  if (steps.length === 0) return hasSelf(owned) && wanted !== undefined && !isObject(wanted);
-  return (
-    isObject(wanted) &&
-    steps.some((step) => setsSameValue(owned[step] as FieldNode, getField(wanted, step.slice(2))))
-  );
+function createdWhatWeSet(owned: FieldNode, wanted: unknown): boolean {
+  if (!isObject(wanted)) return false;
+  return stepsIn(owned).some((step) => {
+    const [below, value] = [owned[step] as FieldNode, getField(wanted, step.slice(2))];
+    if (stepsIn(below).length > 0) return createdWhatWeSet(below, value);
+    return "." in owned && value !== undefined;
+  });
 }

@@ -10,7 +10,7 @@ import { fingerprint } from "../apply/proof.js";
 import { NO_OBJECTS_VERSION } from "../writes/precondition.js";
 import { partOf } from "../writes/run-writer.js";
 import type { Child } from "./child.js";
-import { deleteToRecreate, refusesAsImmutable } from "./recreate.js";
+import { checkStaysHeadless, deleteToRecreate, refusesAsImmutable } from "./recreate.js";
 
 /** Makes a child match what was asked for, with the check that the owner controls it and the write as one step. */
 export async function applyOwned(child: Child, options: ApplyOwnedOptions): Promise<Cached> {
@@ -27,6 +27,7 @@ export async function applyOwned(child: Child, options: ApplyOwnedOptions): Prom
       current = await takeOverFields(child, job, current);
     } else if (isConverged(job, current)) return current;
     try {
+      if (current) checkStaysHeadless(job, current);
       return await tidy(child, job, await converge(job, current));
     } catch (error) {
       if (!current || !options.recreate || !refusesAsImmutable(error)) throw error;

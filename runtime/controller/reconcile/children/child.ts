@@ -1,11 +1,13 @@
 import type { ResourceClient } from "../../../client/resource-client.js";
 import { joinKey, keyOf } from "../../../meta/keys.js";
 import type { KubernetesObject } from "../../../meta/object.js";
-import { qualifiedName, type Resource } from "../../../meta/resource.js";
+import { apiVersionOf, qualifiedName, type Resource } from "../../../meta/resource.js";
 import type { Apply, Cached } from "../../../meta/views.js";
-import { type Fields, isObject } from "../../../util/json.js";
+import type { Fields } from "../../../util/json.js";
 import { NotOwnedError, OwnerCollectedError, TerminalError } from "../../errors.js";
 import { controllerOf, controllerReference } from "../../owners.js";
+import { storedForm, unlessEmpty } from "../apply/stored-form.js";
+import type { Labelled } from "../reads/scopes.js";
 import type { ObjectScope } from "../scope.js";
 
 /** Names an object among a reconcile's children, whatever its version. */
@@ -35,10 +37,11 @@ export class Child {
     this.resource = resource;
     this.name = name;
     this.namespace = namespaceOf(resource, namespace, scope.object);
+    scope.controller.strays.checkWatched(resource, this.namespace, scope.logger);
     this.id = childId(resource, joinKey(this.namespace, name));
     const { apiVersion: _apiVersion, kind: _kind, metadata, ...content } = object;
     this.fields = {
-      ...(this.isSecret ? withoutStringData(content) : content),
+      ...storedForm({ apiVersion: apiVersionOf(resource), kind: resource.kind }, content),
       metadata: metadataOf(metadata, scope.object),
     };
   }
@@ -53,7 +56,8 @@ export class Child {
 
   /** As the cache has it, or `null` if the cache cannot tell. */
   peek(): Promise<Cached | undefined | null> {
-    return this.scope.controller.reads.peek(this.resource, this.#place, this.scope.signal);
+    const { controller, signal } = this.scope;
+    return controller.reads.peek(this.resource, this.#place, signal, this.fields as Labelled);
   }
 
   /** As the server has it. */
@@ -72,13 +76,22 @@ export class Child {
    */
   async checkAdoptable(object: Cached): Promise<void> {
     if (controllerOf(object)) throw this.notOwned(object);
-    if (object.metadata.deletionTimestamp)
+    if (object.metadata.deletionTimestamp) {
+      this.awaitChange(object);
       throw new NotOwnedError(`${describe(object)} is being deleted, so it is not adopted`);
+    }
     const owner = await ownerOnServer(this.scope);
     if (!owner || owner.metadata.deletionTimestamp) throw this.#ownerCollected();
   }
 
+  /** Has the owner reconciled when an object that it does not control changes or goes. */
+  awaitChange(object: Cached): Cached {
+    this.scope.controller.strays.await(this.resource, object, keyOf(this.scope.object));
+    return object;
+  }
+
   notOwned(object: Cached): Error {
+    this.awaitChange(object);
     const { object: owner, collected } = this.scope;
     const other = controllerOf(object);
     if (!other && collected) return this.#ownerCollected();
@@ -117,23 +130,6 @@ function metadataOf(given: Apply<KubernetesObject>["metadata"], owner: Cached): 
     annotations: unlessEmpty(rest.annotations),
     ownerReferences: [controllerReference(owner), ...otherOwners],
   };
-}
-
-/** The server moves `stringData` into `data` and records no owner there, so a key would never go. */
-function withoutStringData({ stringData, data, ...rest }: Fields): Fields {
-  const encoded = Object.entries(stringData ?? {})
-    .filter(([, text]) => text !== undefined)
-    .map(([key, text]) => {
-      // Buffer's own error would quote the value.
-      if (typeof text !== "string")
-        throw new TerminalError(`A Secret's stringData.${key} must be text, not a ${typeof text}`);
-      return [key, Buffer.from(text).toString("base64")];
-    });
-  return { ...rest, data: unlessEmpty({ ...(data as Fields), ...Object.fromEntries(encoded) }) };
-}
-
-function unlessEmpty(map: unknown): unknown {
-  return isObject(map) && Object.values(map).every((each) => each === undefined) ? undefined : map;
 }
 
 /** The garbage collector deletes a child whose owner is in another namespace. */

@@ -4,6 +4,7 @@ import { isApiError } from "../../../transport/api-error.js";
 import { checkOptions } from "../../../util/options.js";
 import type { CreateOwnedOptions } from "../../context.js";
 import { controllerOf, controllerReference, isControlledBy } from "../../owners.js";
+import { partOf } from "../writes/run-writer.js";
 import type { Child } from "./child.js";
 
 /** The manager of what is made once. It is not the controller's own, so that no apply removes those fields. */
@@ -17,6 +18,8 @@ export async function createOwned(child: Child, options: CreateOwnedOptions): Pr
   const { fields, name, scope } = child;
   const { object: owner, signal } = scope;
   const fieldManager = createManager(scope.controller.fieldManager);
+  // What exists is to stay, whichever verb an earlier release made it with.
+  scope.controller.updatedParts.add(partOf(child.resource, undefined));
   const cached = await child.peek();
   if (cached && isControlledBy(cached, owner)) return cached;
 
@@ -34,7 +37,7 @@ export async function createOwned(child: Child, options: CreateOwnedOptions): Pr
     const current = (await child.find()) ?? (await create());
     if (isControlledBy(current, owner)) return current;
     if (controllerOf(current)) throw child.notOwned(current);
-    if (!options.adopt) return current;
+    if (!options.adopt) return child.awaitChange(current);
     await child.checkAdoptable(current);
     const { resourceVersion, ownerReferences: all = [] } = current.metadata;
     const others = all.filter(({ uid }) => uid !== owner.metadata.uid);

@@ -1,5 +1,8 @@
 import type { Cached } from "../../../meta/views.js";
-import { type ApiError, isApiError } from "../../../transport/api-error.js";
+import { ApiError, isApiError } from "../../../transport/api-error.js";
+import type { Fields } from "../../../util/json.js";
+import type { ApplyJob } from "../apply/job.js";
+import { appliedFields } from "../apply/proof.js";
 import { type Child, describe } from "./child.js";
 
 /** How the server and CEL rules say that a field is fixed. No reason code means just that. */
@@ -13,6 +16,19 @@ const DELETION_MS = 5000;
 export function refusesAsImmutable(error: unknown): error is ApiError {
   const causes = isApiError(error, "Invalid") ? error.status.details?.causes : undefined;
   return causes?.some(({ message = "" }) => IMMUTABLE.test(message)) ?? false;
+}
+
+/** The server keeps a Service headless without a word when `clusterIP: None` is no longer given. */
+export function checkStaysHeadless(job: ApplyJob, current: Cached): void {
+  if (current.apiVersion !== "v1" || current.kind !== "Service") return;
+  const [was, wanted] = [appliedFields(current, job), job.fields].map(
+    ({ spec }) => spec as Fields | undefined,
+  );
+  if (was?.clusterIP !== "None" || wanted?.clusterIP || wanted?.type === "ExternalName") return;
+  const cause = { field: "spec.clusterIP", message: "may not change once it is None" };
+  const message = `${cause.field}: ${cause.message}`;
+  const status = { code: 422, reason: "Invalid", message, details: { causes: [cause] } };
+  throw new ApiError(`Apply ${describe(current)}`, status);
 }
 
 /** Deletes a child, once the server has said that it would take the replacement. */

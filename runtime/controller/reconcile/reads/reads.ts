@@ -13,7 +13,14 @@ import type { CachedListOptions } from "../../context.js";
 import { controllerOf, isControlledBy } from "../../owners.js";
 import type { Place } from "./expectation.js";
 import type { Freshness } from "./freshness.js";
-import { canBeLeft, holdsAll, isSameResource, watchesNamespace } from "./scopes.js";
+import {
+  canBeLeft,
+  holdsAll,
+  isSameResource,
+  isSelected,
+  type Labelled,
+  watchesNamespace,
+} from "./scopes.js";
 import { type StrayChildren, unselected } from "./strays.js";
 
 /** What a controller's reads work with. */
@@ -59,18 +66,20 @@ export class Reads {
 
   /**
    * One whole object, as a declared informer has it. `undefined` may be out of date, and `null`
-   * means that no informer can tell.
+   * means that no informer can tell, as when its selectors would leave out the `expected` object.
    */
   async peek(
     resource: Resource,
     place: Place & { name: string },
     signal: AbortSignal,
+    expected?: Labelled,
   ): Promise<Cached | undefined | null> {
     const informer = this.#declared(resource).find(
       (each) => !each.scope.transform && watchesNamespace(each, place.namespace),
     );
     if (!informer || !(await this.#knows(informer, place, signal))) return null;
-    return informer.peek(joinKey(place.namespace, place.name));
+    const object = informer.peek(joinKey(place.namespace, place.name));
+    return object ?? (expected && isSelected(informer, expected) ? undefined : null);
   }
 
   /** One object, from the server. Later reads from the cache are no older. */

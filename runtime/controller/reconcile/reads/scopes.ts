@@ -7,6 +7,11 @@ import { deepEqual } from "../../../util/json.js";
 /** Tests of a field selector that an object cannot come to fail, once it has passed them. */
 const LASTING_TERM = /^(metadata\.(name|namespace)[=!]|spec\.nodeName==?[^=])/;
 
+/** An object, or one that is yet to be made. */
+export interface Labelled {
+  readonly metadata: Pick<Cached["metadata"], "labels">;
+}
+
 /** Whether two descriptors are of the same stored objects, whatever their versions. */
 export function isSameResource(a: Resource, b: Resource): boolean {
   return a.plural === b.plural && a.group === b.group;
@@ -47,7 +52,7 @@ export function selectsLabels(
 }
 
 /** Whether an object's labels prove that it has not left an informer's selectors. */
-export function isSelected(informer: SharedInformer, { metadata }: Cached): boolean {
+export function isSelected(informer: SharedInformer, { metadata }: Labelled): boolean {
   const { fieldSelector = "" } = informer.scope;
   return fieldSelector === lastingFields(informer) && selectsLabels(informer, metadata.labels);
 }

@@ -11,7 +11,7 @@ import type { Change } from "../../predicates.js";
 import { isBeingCollected } from "../finalizers.js";
 import type { Plan, Watch } from "../plan.js";
 import { isSelected } from "../reads/scopes.js";
-import { unselected } from "../reads/strays.js";
+import { type StrayChildren, unselected } from "../reads/strays.js";
 import type { Steps } from "../steps.js";
 import { keysOf, passes, subscribe, type TriggerSink } from "./subscribe.js";
 import type { Triggers } from "./triggers.js";
@@ -27,6 +27,7 @@ export interface InputWiring {
   readonly plan: Plan;
   readonly cache: InformerCache;
   readonly steps: Steps;
+  readonly strays: StrayChildren;
   readonly triggers: Triggers;
   readonly logger: Logger;
   readonly stop: AbortSignal;
@@ -66,6 +67,7 @@ export class Inputs implements TriggerSink {
     const primary = { ...plan.primary, predicate: predicate && finalizers.heededBy(predicate) };
     this.#subscribe(primary, resyncMs ?? defaultResyncMs());
     for (const watch of plan.watches) this.#subscribe(watch, resyncMs);
+    for (const each of plan.owned) this.#watchAwaited(each);
     if (steps.unselected) {
       this.#subscribe({
         informer: steps.unselected,
@@ -98,6 +100,12 @@ export class Inputs implements TriggerSink {
       return key !== undefined && owners.peek(key) ? key : undefined;
     };
     this.#subscribe({ informer: unselected(cache, informer), predicate: undefined, map });
+    this.#watchAwaited(unselected(cache, informer));
+  }
+
+  #watchAwaited(informer: SharedInformer): void {
+    const map = (object: Cached): string[] => this.#wiring.strays.takeAwaiting(object);
+    this.#subscribe({ informer, predicate: undefined, map });
   }
 
   onChange(key: string, change: Change, initial: boolean): void {

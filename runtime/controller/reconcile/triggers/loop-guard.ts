@@ -6,9 +6,10 @@ import type { Logger } from "../../../util/logger.js";
 import { Recent } from "../../../util/recent.js";
 import type { Change } from "../../predicates.js";
 import { changedPaths } from "../changed-paths.js";
-import type { Written } from "../writes/run-writer.js";
+import { NO_OBJECTS_VERSION } from "../writes/precondition.js";
+import { versionId, type Written } from "../writes/run-writer.js";
 
-/** Reconciles in a row that each rewrote what triggered them. */
+/** Reconciles in a row that each led to the next. */
 interface Streak {
   readonly rounds: number;
   /** When the latest ended. */
@@ -28,28 +29,50 @@ const CALM_MS = 5000;
 /** At the longest delay, the warning is repeated about every ten minutes. */
 const WARN_EVERY = 60;
 
-/** Slows down an object whose reconciles keep rewriting the very objects whose changes trigger them. */
+/** A reconcile that has ended. */
+export interface Round {
+  readonly changes: readonly Change[];
+  readonly writes: readonly Written[];
+  readonly failed: boolean;
+  readonly logger: Logger;
+}
+
+/** Slows down an object whose reconciles keep writing and being triggered again, with nothing new from outside. */
 export class LoopGuard {
   readonly #kind: string;
+  readonly #ownVersions: Recent<true>;
   readonly #streaks = new Recent<Streak>(DELAY.maxMs + CALM_MS);
 
-  constructor(kind: string) {
+  /** `ownVersions` has what any controller of the Manager has just written. */
+  constructor(kind: string, ownVersions: Recent<true>) {
     this.#kind = kind;
+    this.#ownVersions = ownVersions;
   }
 
-  /** Takes note of a reconcile that has ended. */
-  count(key: string, changes: readonly Change[], writes: readonly Written[], logger: Logger): void {
+  count(key: string, round: Round): void {
+    const writes = round.writes.filter(({ from, to }) => to === undefined || from !== to);
+    if (writes.length === 0) return;
     const rewritten = new Map<string, boolean>();
-    for (const { resource, key: written, from, to, aimsAtStatus } of writes) {
+    for (const { resource, key: written, aimsAtStatus } of writes) {
       const id = `${resource.kind} ${written}`;
-      if (to === undefined || from !== to) rewritten.set(id, rewritten.get(id) || !aimsAtStatus);
+      rewritten.set(id, rewritten.get(id) || !aimsAtStatus);
     }
+    // Making or removing children one by one comes to an end.
+    const progresses =
+      writes.every(({ from }) => from === NO_OBJECTS_VERSION) ||
+      writes.every(({ verb }) => verb === "delete");
+    const circular = round.changes.filter((change) => {
+      if (isCircular(change, rewritten)) return true;
+      if (idOf(change.object) === `${this.#kind} ${key}` && changesSpec(change)) return false;
+      return !progresses && (round.failed || this.#isOwn(change));
+    });
     const rounds = this.#ongoing(key)?.rounds ?? 0;
-    const circular = changes.filter((change) => isCircular(change, rewritten));
     // Once it is slowed, other changes pile up beside those of the loop.
-    if (circular.length === 0 || (rounds < FREE_ROUNDS && circular.length < changes.length)) return;
+    const mixed = rounds < FREE_ROUNDS && circular.length < round.changes.length;
+    if (circular.length === 0 || mixed) return;
     this.#streaks.set(key, { rounds: rounds + 1, at: performance.now(), rewritten });
-    if (rounds >= FREE_ROUNDS && (rounds - FREE_ROUNDS) % WARN_EVERY === 0) warn(logger, circular);
+    if (rounds >= FREE_ROUNDS && (rounds - FREE_ROUNDS) % WARN_EVERY === 0)
+      warn(round.logger, circular);
   }
 
   /** How long the reconcile for a change must wait. An edit or the deletion of the object itself never does. */
@@ -63,6 +86,11 @@ export class LoopGuard {
       if (changesSpec(change) && !isCircular(change, streak.rewritten)) return 0;
     }
     return streak.at + delayAfter(streak.rounds) - performance.now();
+  }
+
+  #isOwn({ type, object }: Change): boolean {
+    const version = type === "delete" ? undefined : object.metadata.resourceVersion;
+    return this.#ownVersions.get(versionId(object.kind, keyOf(object), version)) ?? false;
   }
 
   #ongoing(key: string): Streak | undefined {
@@ -96,7 +124,7 @@ function warn(logger: Logger, changes: readonly Change[]): void {
     const paths =
       change.type === "update"
         ? changedPaths(change.previous, change.object).join(", ") || "its version alone"
-        : "it is deleted and made again";
+        : `${change.type}d`;
     return `${idOf(change.object)} (${paths})`;
   });
   const managers = changes.flatMap(({ object }) => object.metadata.managedFields ?? []);

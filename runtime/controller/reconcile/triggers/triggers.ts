@@ -1,9 +1,10 @@
 import { keyOf } from "../../../meta/keys.js";
 import type { WorkQueue } from "../../../workqueue/work-queue.js";
+import type { ResultLabel } from "../../manager/metrics.js";
 import type { Change } from "../../predicates.js";
 import type { Cause, Run } from "../run.js";
 import type { Echoes } from "./echoes.js";
-import { LoopGuard } from "./loop-guard.js";
+import type { LoopGuard } from "./loop-guard.js";
 
 /** A run that hears more changes than this runs again, whoever made them. */
 const MAX_HEARD = 1000;
@@ -19,10 +20,10 @@ export class Triggers {
   readonly #causes = new Map<string, Cause[]>();
   readonly #runs = new Map<string, Run>();
 
-  constructor(kind: string, queue: WorkQueue, echoes: Echoes) {
+  constructor(queue: WorkQueue, echoes: Echoes, guard: LoopGuard) {
     this.#queue = queue;
     this.#echoes = echoes;
-    this.#guard = new LoopGuard(kind);
+    this.#guard = guard;
   }
 
   /** The keys whose reconciles are running. */
@@ -59,13 +60,16 @@ export class Triggers {
   }
 
   /** Now that the run's writes are known, the changes that it heard can be told from its own. */
-  onRunEnded({ key, causes, heard, writer, logger }: Run, failed: boolean): void {
+  onRunEnded({ key, causes, heard, writer, logger }: Run, outcome: ResultLabel | undefined): void {
     this.#runs.delete(key);
+    const failed = outcome === "error" || outcome === "terminal";
     try {
       // A failed reconcile waits for its backoff, even if it changed something.
       for (const write of writer.written) this.#echoes.remember(key, write, failed);
       const changes = causes.filter((cause) => typeof cause === "object");
-      this.#guard.count(key, changes, writer.written, logger);
+      // One that asks to run again at once is not caught in anything.
+      if (outcome !== "requeue")
+        this.#guard.count(key, { changes, writes: writer.written, failed, logger });
     } finally {
       for (const change of heard) this.onChange(key, change);
     }

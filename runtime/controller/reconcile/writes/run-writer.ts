@@ -7,6 +7,7 @@ import type { Stored } from "../../../meta/views.js";
 import { isApiError } from "../../../transport/api-error.js";
 import { ConnectionError } from "../../../transport/connection-error.js";
 import { nextTurn } from "../../../util/pacing.js";
+import type { Recent } from "../../../util/recent.js";
 import type { Sighting } from "../reads/expectation.js";
 import type { Freshness } from "../reads/freshness.js";
 import { isSameResource, watchesNamespace } from "../reads/scopes.js";
@@ -34,6 +35,8 @@ export interface WriteSetting {
   readonly freshness: Freshness;
   readonly strays: StrayChildren;
   readonly names: GeneratedNames;
+  /** What the Manager's reconciles have just written, by `versionId`. */
+  readonly ownVersions: Recent<true>;
   /** The parts, by `partOf`, that reconcilers have written with verbs other than apply. */
   readonly updatedParts: Set<string>;
 }
@@ -44,6 +47,11 @@ type Answer = Partial<Stored> & Pick<Status, "details">;
 /** Names a kind's objects, or their status. */
 export function partOf(resource: Resource, subresource: string | undefined): string {
   return `${qualifiedName(resource)}/${subresource ?? ""}`;
+}
+
+/** Names one version of an object or, with none, its deletion. */
+export function versionId(kind: string, key: string, version: string | undefined): string {
+  return `${kind} ${key} ${version}`;
 }
 
 /**
@@ -157,14 +165,17 @@ export class RunWriter implements Writer {
     this.#setting.freshness.expect(resource, { namespace, name }, seen);
     if (seen?.state === "stored" && seen.metadata)
       this.#setting.strays.notice(resource, answer as Stored);
+    const key = joinKey(namespace, name ?? "*");
+    const to = seen?.state === "stored" ? seen.version : undefined;
+    if (to !== from || !to) this.#setting.ownVersions.set(versionId(resource.kind, key, to), true);
     this.written.push({
       verb,
       resource,
       subresource,
-      key: joinKey(namespace, name ?? "*"),
+      key,
       uid: answer.metadata?.uid,
       from: subresource && verb === "create" ? undefined : from,
-      to: seen?.state === "stored" ? seen.version : undefined,
+      to,
       aimsAtStatus: subresource === "status" || ("status" in body && !("spec" in body)),
     });
     return result;
