@@ -1,17 +1,22 @@
 import { type Fields, getField, isObject, setField } from "../../util/json.js";
 
-/** Applies a JSON merge patch (RFC 7386). */
+/** Applies a JSON merge patch (RFC 7386). It does not recurse, since a patch can be 10,000 levels deep. */
 export function mergePatch(target: unknown, patch: unknown): unknown {
-  if (!isObject(patch)) return withoutNullFields(patch);
-  const result: Fields = isObject(target) ? { ...target } : {};
-  for (const name in patch) {
-    if (patch[name] === null) delete result[name];
-    else setField(result, name, mergePatch(getField(result, name), patch[name]));
+  const pending: [result: Fields, patch: object][] = [];
+  const begin = (old: unknown, part: unknown): unknown => {
+    if (typeof part !== "object" || part === null) return part;
+    const result = Array.isArray(part) ? [] : isObject(old) ? { ...old } : {};
+    pending.push([result as Fields, part]);
+    return result;
+  };
+  const merged = begin(target, patch);
+  for (let next; (next = pending.pop());) {
+    const [result, part] = next;
+    for (const [name, value] of Object.entries(part)) {
+      // The server goes beyond the RFC, and drops null fields of a list's items too.
+      if (value === null && !Array.isArray(part)) delete result[name];
+      else setField(result, name, begin(getField(result, name), value));
+    }
   }
-  return result;
-}
-
-/** The server goes beyond the RFC, and drops null fields inside lists too. */
-function withoutNullFields(value: unknown): unknown {
-  return Array.isArray(value) ? value.map((item) => mergePatch(undefined, item)) : value;
+  return merged;
 }

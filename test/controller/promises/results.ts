@@ -233,7 +233,7 @@ export function results(connect) {
   test("an earlier release's field goes even if onError applies first", async () => {
     const { client, operate } = await newScene(connect);
     let calls = 0;
-    await client.create({ metadata });
+    await client.create({ metadata, spec: {} });
     await client.patchStatus("a", { status: { error: "old" } }, { fieldManager: "test/app" });
     await operate((manager) =>
       manager

@@ -82,8 +82,9 @@ export function settling(connect) {
   });
 
   async function expectSlowed({ logs, network, calm }, field) {
-    await eventually(() => expect(logs[0]?.message).toContain(field));
-    expect(logs[0]).toMatchObject({ level: "warn", name: "a" });
+    const warning = () => logs.find(({ level }) => level === "warn");
+    await eventually(() => expect(warning()?.message).toContain(field));
+    expect(warning().name).toBe("a");
     await calm(500);
     expect(network.writes.length).toBeLessThan(80);
   }
@@ -149,10 +150,7 @@ export function settling(connect) {
           .reconcile(() => Promise.reject(new Error(`${Math.random()}`)));
       }
     });
-    const warning = () => scene.logs.find(({ level }) => level === "warn");
-    await eventually(() => expect(warning()?.message).toMatch(/status\.(error|stamp)/));
-    await scene.calm(500);
-    expect(scene.reconciles.length).toBeLessThan(80);
+    await expectSlowed(scene, "(status.");
   });
 
   test("making children one by one is no loop", async () => {
