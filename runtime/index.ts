@@ -23,8 +23,12 @@ export { ApiError, isApiError } from "./transport/api-error.js";
 export type { ClientFor, NamespaceArgument } from "./client/client-for.js";
 export { connect, type ConnectOptions } from "./client/connect.js";
 export { Connection } from "./client/connection.js";
-export type { Discovery, ServerVersion } from "./client/discovery.js";
-export type { DiscoveredResource, DiscoveryResult } from "./client/discovery-documents.js";
+export type { Cancellable, Discovery, ServerVersion } from "./client/discovery.js";
+export type {
+  AnyTraits,
+  DiscoveredResource,
+  DiscoveryResult,
+} from "./client/discovery-documents.js";
 export type {
   ConnectionOptions,
   DerivedOptions,
@@ -40,10 +44,14 @@ export type {
   LogOptions,
   PortForwardOptions,
 } from "./client/pod-streams.js";
-export type { ResourceClient } from "./client/resource-client.js";
+export type { ResourceClient, SubresourcesOf } from "./client/resource-client.js";
 export { retryOnConflict, type RetryOptions } from "./client/retry-on-conflict.js";
 export { WaitError } from "./client/waiting.js";
-export type { SubresourceClient, SubresourceClientFor } from "./client/subresource-client.js";
+export type {
+  BodyInput,
+  SubresourceClient,
+  SubresourceClientFor,
+} from "./client/subresource-client.js";
 
 export type { Backoff, Rate } from "./util/backoff.js";
 export { clone, deepEqual, type DeepMutable, type Thawed } from "./util/json.js";
@@ -52,8 +60,8 @@ export { decodeJson } from "./meta/decode.js";
 export { parseDuration } from "./meta/duration.js";
 export { stringifyJson } from "./meta/encode.js";
 export { type ParsedQuantity, Quantity, type QuantityInput } from "./meta/quantity.js";
-export { type Readiness, readiness } from "./meta/readiness.js";
-export { joinKey, keyOf, splitKey } from "./meta/keys.js";
+export { type Judged, type Readiness, readiness } from "./meta/readiness.js";
+export { joinKey, keyOf, type Named, splitKey } from "./meta/keys.js";
 export { createLogger, type Logger } from "./util/logger.js";
 export type * from "./meta/object.js";
 export { ALL_NAMESPACES, apiVersionOf } from "./meta/resource.js";
@@ -67,7 +75,13 @@ export type {
   TraitsOf,
   Verb,
 } from "./meta/resource.js";
-export type { JsonSchema, ResourceSchema, Schemas, ValidationRule } from "./meta/schema.js";
+export type {
+  JsonSchema,
+  PrinterColumn,
+  ResourceSchema,
+  Schemas,
+  ValidationRule,
+} from "./meta/schema.js";
 export {
   type FieldSelector,
   type FieldValue,
@@ -80,6 +94,7 @@ export type * from "./meta/status.js";
 export { microTime, timestamp } from "./meta/time.js";
 export type * from "./meta/views.js";
 
+export type { ProfileOptions } from "./transport/config/options.js";
 export { ConnectionError } from "./transport/connection-error.js";
 export type { RequestInfo } from "./transport/request-info.js";
 export type { Impersonation } from "./transport/impersonation.js";

@@ -4,7 +4,7 @@ import { isApiError } from "../transport/api-error.js";
 import type { RestClient } from "./rest-client.js";
 
 /** The traits of a resource that is unknown at build time: everything compiles, and the server decides. */
-interface AnyTraits {
+export interface AnyTraits {
   status: true;
   scale: true;
   strategicMerge: true;

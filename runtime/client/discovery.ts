@@ -18,7 +18,9 @@ export interface ServerVersion {
   platform: string;
 }
 
-interface Cancellable {
+/** Options of a call that can only be aborted. */
+export interface Cancellable {
+  /** Aborts the call, which then rejects with the signal's reason. */
   signal?: AbortSignal | undefined;
 }
 

@@ -51,7 +51,8 @@ import { checkVerbOptions } from "./verb-options.js";
 import { untilReady, type Wait, wait } from "./waiting.js";
 import { changes, LISTED } from "../watch/watch.js";
 
-type SubresourcesOf<X extends Traits> = X extends {
+/** The subresources of a kind, by name. */
+export type SubresourcesOf<X extends Traits> = X extends {
   subresources: infer All extends Record<string, Subresource>;
 }
   ? All

@@ -5,7 +5,7 @@ import type { Endpoint } from "./endpoint.js";
 import type { GetOptions, Patch, PatchOptions, PatchType, WriteOptions } from "./options.js";
 
 /** A subresource's body, in which the name may be left to the client. */
-type BodyInput<Body> = DeepReadonly<Without<Body, "apiVersion" | "kind" | "metadata">> &
+export type BodyInput<Body> = DeepReadonly<Without<Body, "apiVersion" | "kind" | "metadata">> &
   OptionalTypeMeta<Body> & { readonly metadata?: DeepReadonly<ObjectMeta> };
 
 /** The client of a subresource, with only the verbs that it has. */

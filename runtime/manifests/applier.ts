@@ -8,7 +8,7 @@ import type { ApplySet } from "./apply-set.js";
 import { changeOf } from "./diff.js";
 import { LiveObjects } from "./live-objects.js";
 import { CRD } from "./order.js";
-import { type Change, nameOf } from "./outcome.js";
+import { type ManifestChange, nameOf } from "./outcome.js";
 import { clientOf, type Member } from "./plan.js";
 import { missingFrom, overlaid, referenceTo, underSchema } from "./predict.js";
 
@@ -39,7 +39,7 @@ export class Applier {
     this.#set = set;
   }
 
-  async apply(member: Member): Promise<Change> {
+  async apply(member: Member): Promise<ManifestChange> {
     const wanted = this.#set?.label(member.object) ?? member.object;
     const change = await (this.#options.dryRun
       ? this.#rehearse(member, wanted)
@@ -56,7 +56,7 @@ export class Applier {
     return change;
   }
 
-  async #write(member: Member, wanted: UnknownObject): Promise<Change> {
+  async #write(member: Member, wanted: UnknownObject): Promise<ManifestChange> {
     const loadedBy =
       (this.#redefined.get(member.definition?.name ?? "") ?? -Infinity) + SCHEMA_LAG_MS;
     for (;;) {
@@ -70,7 +70,7 @@ export class Applier {
     }
   }
 
-  async #rehearse(member: Member, wanted: UnknownObject): Promise<Change> {
+  async #rehearse(member: Member, wanted: UnknownObject): Promise<ManifestChange> {
     const { resource, definition } = member;
     const awaited = definition && this.#redefined.has(definition.name) ? definition : undefined;
     // The kind may be new, or only this version of it.

@@ -4,7 +4,7 @@ import { InputError } from "../meta/reading/error.js";
 import type { DeepReadonly } from "../meta/views.js";
 import { checkOptions } from "../util/options.js";
 import { faultOf, type Sourced, sourced } from "./load.js";
-import type { Change } from "./outcome.js";
+import type { ManifestChange } from "./outcome.js";
 import { type ApplyManifestsOptions, OPTIONS } from "./options.js";
 import { Run } from "./run.js";
 
@@ -20,7 +20,7 @@ export async function applyManifests(
   connection: Connection,
   objects: readonly ManifestObject[],
   options: ApplyManifestsOptions,
-): Promise<Change[]> {
+): Promise<ManifestChange[]> {
   if (!Array.isArray(objects)) throw new TypeError("applyManifests takes a list of objects");
   return applySourced(connection, objects.map(sourced), options);
 }
@@ -30,7 +30,7 @@ export async function applySourced(
   connection: Connection,
   manifests: readonly Sourced[],
   options: ApplyManifestsOptions,
-): Promise<Change[]> {
+): Promise<ManifestChange[]> {
   checkOptions("applyManifests", options, OPTIONS);
   const { fieldManager, namespace, applySet, allowEmpty, signal } = options;
   if (!fieldManager) throw new TypeError("applyManifests needs a fieldManager");

@@ -3,7 +3,7 @@ import type { UnknownObject } from "../meta/object.js";
 import type { Resource } from "../meta/resource.js";
 import { isSecret } from "../meta/secret.js";
 import { deepEqual, type Fields, getField, isObject } from "../util/json.js";
-import { type Change, nameOf } from "./outcome.js";
+import { type ManifestChange, nameOf } from "./outcome.js";
 
 /** Finding the shortest diff takes time by the square of this. Past it, the whole text is replaced. */
 const MAX_EDITS = 1000;
@@ -16,7 +16,7 @@ export async function changeOf(
   resource: Resource,
   before: UnknownObject | undefined,
   after: UnknownObject | undefined,
-): Promise<Change> {
+): Promise<ManifestChange> {
   const object = (after ?? before) as UnknownObject;
   const [old, current] = [before, after].map((each) => each && contentOf(each, resource));
   if (deepEqual(old, current)) return { action: "unchanged", object, diff: "" };

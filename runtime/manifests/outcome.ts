@@ -3,7 +3,8 @@ import type { UnknownObject } from "../meta/object.js";
 import { messageOf } from "../util/errors.js";
 
 /** What `applyManifests` did to one object, or would do. */
-export interface Change {
+export interface ManifestChange {
+  /** `configured` means that the object existed, and differs now. */
   readonly action: "created" | "configured" | "unchanged" | "pruned";
   /** As the server has it, or last had it. A Secret has its values here, so log `diff` and not this. */
   readonly object: UnknownObject;
@@ -15,7 +16,9 @@ export interface Change {
 
 /** An object that could not be applied, awaited or pruned. */
 export interface Failure {
+  /** As it was sent or found. A Secret has its values here. */
   readonly object: UnknownObject;
+  /** The cause, which is an `ApiError` if the server refused. */
   readonly error: unknown;
   /** Names the object, its file and line if it has them, and the cause. */
   readonly message: string;
@@ -34,7 +37,7 @@ export function failureOf(object: UnknownObject, error: unknown, where = nameOf(
 }
 
 interface Outcome {
-  readonly changes: readonly Change[];
+  readonly changes: readonly ManifestChange[];
   readonly failures: readonly Failure[];
   readonly skipped: readonly UnknownObject[];
 }
@@ -45,13 +48,14 @@ export class ApplyError extends Error {
   // Private, so that logging the error does not log the Secrets among the objects.
   readonly #outcome: Outcome;
 
+  /** @internal */
   constructor(outcome: Outcome, { dryRun = false, prunes = false } = {}) {
     super(report(outcome, dryRun, prunes), { cause: outcome.failures[0]?.error });
     this.#outcome = outcome;
   }
 
   /** What was done. */
-  get changes(): readonly Change[] {
+  get changes(): readonly ManifestChange[] {
     return this.#outcome.changes;
   }
 

@@ -9,7 +9,7 @@ import { changeOf } from "./diff.js";
 import type { Sourced } from "./load.js";
 import type { ApplyManifestsOptions } from "./options.js";
 import { CRD, inStages } from "./order.js";
-import { ApplyError, type Change, type Failure, failureOf, nameOf } from "./outcome.js";
+import { ApplyError, type ManifestChange, type Failure, failureOf, nameOf } from "./outcome.js";
 import { clientOf, type Member, plan } from "./plan.js";
 import { waitUntilDiscovered, waitUntilReady } from "./waiting.js";
 
@@ -23,8 +23,8 @@ export class Run {
   readonly #namespace: string;
   readonly #timeoutMs: number;
   readonly #set: ApplySet | undefined;
-  readonly #applied = new Map<Member, Change>();
-  readonly #pruned: Change[] = [];
+  readonly #applied = new Map<Member, ManifestChange>();
+  readonly #pruned: ManifestChange[] = [];
   readonly #tried = new Set<Member>();
   readonly #failures: Failure[] = [];
   #members: readonly Member[] = [];
@@ -39,7 +39,7 @@ export class Run {
       applySet === undefined ? undefined : new ApplySet(connection, applySet, this.#namespace);
   }
 
-  async run(manifests: readonly Sourced[]): Promise<Change[]> {
+  async run(manifests: readonly Sourced[]): Promise<ManifestChange[]> {
     const { members, failures } = await plan(this.#connection, manifests, this.#namespace);
     const { fieldManager, dryRun, force, fieldValidation = "Strict", signal, wait } = this.#options;
     const distinct = [...new Set((this.#members = members))];
@@ -157,7 +157,7 @@ export class Run {
     throw new ApplyError(outcome, { dryRun, prunes: !!this.#set });
   }
 
-  #changes(): Change[] {
+  #changes(): ManifestChange[] {
     return [...this.#members.flatMap((member) => this.#applied.get(member) ?? []), ...this.#pruned];
   }
 }

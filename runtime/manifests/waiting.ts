@@ -7,7 +7,7 @@ import { inParallel } from "../util/parallel.js";
 import { LinkedAbort, sleep, timeoutError } from "../util/signals.js";
 import type { Crd } from "./crd.js";
 import { CRD } from "./order.js";
-import { type Change, type Failure, failureOf } from "./outcome.js";
+import { type ManifestChange, type Failure, failureOf } from "./outcome.js";
 import { clientOf, type Member } from "./plan.js";
 
 const WATCHES_AT_ONCE = 100;
@@ -22,7 +22,7 @@ const FIRST_STATUS_MS = 3000;
 export async function waitUntilReady(
   connection: Connection,
   members: readonly Member[],
-  changes: Map<Member, Change>,
+  changes: Map<Member, ManifestChange>,
   timeoutMs: number,
 ): Promise<Failure[]> {
   const failures: Failure[] = [];
@@ -31,7 +31,7 @@ export async function waitUntilReady(
   const doomed = new LinkedAbort();
 
   async function waitFor(member: Member): Promise<void> {
-    const change = changes.get(member) as Change;
+    const change = changes.get(member) as ManifestChange;
     let { object } = change;
     const isSilent = (): boolean => awaitsStatus(member.resource, object);
     const isSettled = (): boolean => readiness(object).state !== "Progressing";

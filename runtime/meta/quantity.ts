@@ -22,6 +22,7 @@ export class ParsedQuantity {
   readonly #notation: Notation;
   readonly #spelling: string | undefined;
 
+  /** @internal */
   constructor(nanos: bigint, notation: Notation, spelling?: string) {
     this.nanos = nanos;
     this.#notation = notation;

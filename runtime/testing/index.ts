@@ -1,3 +1,4 @@
+export type { PatchOperation } from "../webhook/draft.js";
 export { type Binaries, findBinaries } from "./envtest/binaries.js";
 export type { CertificateAuthority, KeyPair } from "./envtest/certificates.js";
 export {

@@ -1,12 +1,12 @@
 export type { Converted, Incomplete, Spoke, Spokes, Unconverted } from "./spoke.js";
-export type { AdmissionRule } from "./hooks.js";
+export type { AdmissionRule, AdmissionSettings, MutatingSettings } from "./hooks.js";
 export {
   conversionPatches,
   renderWebhooks,
   webhookConfigurations,
   type WebhookTarget,
 } from "./manifests.js";
-export type { DefaultOptions, RawOptions, ValidateOptions } from "./options.js";
+export type { AdmissionOptions, DefaultOptions, RawOptions, ValidateOptions } from "./options.js";
 export type {
   AdmissionRequest,
   Defaulter,
@@ -19,5 +19,6 @@ export type {
   UserInfo,
   Validator,
 } from "./review.js";
+export type { BodyLimits } from "./responder.js";
 export { WebhookServer, type WebhookServerOptions } from "./server.js";
 export { Webhooks } from "./webhooks.js";
