@@ -59,7 +59,7 @@ export interface Write {
 /** Has a say in each attempt to write, dry runs included, and refuses one by throwing a `StatusError`. */
 export interface Admission {
   /** Runs before the kind's own rules. It may return a changed copy of the object. */
-  mutate?(target: Target, write: Write): Promise<UnknownObject | void>;
+  mutate?(target: Target, write: Write): Promise<UnknownObject | void> | void;
   /** Runs on what is about to be stored. */
-  validate?(target: Target, write: Write): Promise<void>;
+  validate?(target: Target, write: Write): Promise<void> | void;
 }

@@ -42,8 +42,21 @@ export async function serve(
     if ((http.body?.length ?? 0) > MAX_BODY_BYTES) throw tooLarge(MAX_BODY_BYTES);
     const { verb, namespace, subresource } = route;
     const name = verb === "create" && !subresource ? "" : route.name;
-    const target = { api, user, kind, namespace, name, subresource, warnings };
-    const call: Call = { http, query, mediaType, body, dryRun: query.has("dryRun"), ...target };
+    const dryRun = query.has("dryRun");
+    const call: Call = {
+      api,
+      user,
+      kind,
+      namespace,
+      name,
+      subresource,
+      warnings,
+      http,
+      query,
+      mediaType,
+      body,
+      dryRun,
+    };
     if (verb === "watch") {
       const watch = new Watch(call, await rendererFor(call));
       await watch.start();
@@ -53,7 +66,8 @@ export async function serve(
       !subresource || subresource === "scale" || kind.subresource(subresource)?.field;
     const handler = api.handlerOf(kind, route) ?? (standard && HANDLERS[verb]);
     if (!handler) throw api.notImplemented(`${kind.table}/${subresource}`);
-    const render = await rendererFor(call);
+    const renderer = rendererFor(call);
+    const render = renderer instanceof Promise ? await renderer : renderer;
     const reply = await retrying(call, handler);
     return respond(reply.code, stringifyFinal(render(reply.body)), jsonHeaders(warnings));
   } catch (error) {

@@ -10,7 +10,12 @@ export async function mutate<W extends Write>(
 ): Promise<W["object"]> {
   let { object } = write;
   for (const admission of target.api.admission) {
-    const changed = await admission.mutate?.(target, object ? { ...write, object } : write);
+    const pending = admission.mutate?.(
+      target,
+      object === write.object ? write : ({ ...write, object } as Write),
+    );
+    // Most admission has nothing to wait for, and every write passes here.
+    const changed = pending && (await pending);
     if (!changed || !object) continue;
     object = type.decode(changed, [], (why) => badRequest(`admission spoilt the object: ${why}`));
     const { name, namespace = "" } = object.metadata;
@@ -22,5 +27,8 @@ export async function mutate<W extends Write>(
 
 /** Rejects if validating admission refuses a write. */
 export async function approve(target: Target, write: Write): Promise<void> {
-  for (const admission of target.api.admission) await admission.validate?.(target, write);
+  for (const admission of target.api.admission) {
+    const pending = admission.validate?.(target, write);
+    if (pending) await pending;
+  }
 }

@@ -79,8 +79,7 @@ export class Cluster implements Api {
     this.admission = [
       // A pod can be evicted from a namespace that is being deleted.
       {
-        mutate: async (target, write) =>
-          void (target.subresource || this.checkNamespace(target, write)),
+        mutate: (target, write) => void (target.subresource || this.checkNamespace(target, write)),
       },
       podAdmission(this.store),
       this.authorizer,

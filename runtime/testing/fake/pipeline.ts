@@ -70,7 +70,8 @@ export class Pipeline {
     user: UserInfo,
   ): Promise<HttpResponse> {
     checkOpen(request.http, closed);
-    const { watch, ...response } = await serve(this.#cluster, request, user);
+    const response = await serve(this.#cluster, request, user);
+    const { watch } = response;
     if (watch) {
       this.watches.set(watch, exchange);
       onAbort(watch.stream.ended, () => this.watches.delete(watch));

@@ -39,7 +39,7 @@ export function serveCrds(
     }
   });
   return {
-    async mutate({ kind }, { operation, object }) {
+    mutate({ kind }, { operation, object }) {
       if (operation !== "CREATE" || !kind.source.custom) return;
       if (!store.get(CRD_TABLE, kind.table)?.metadata.deletionTimestamp) return;
       const why = "create not allowed while custom resource definition is terminating";

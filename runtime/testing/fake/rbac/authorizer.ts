@@ -43,7 +43,7 @@ export class Authorizer implements Admission {
   }
 
   /** Checks what only shows once the object is known. */
-  async validate(target: Target & Partial<Call>, write: Write): Promise<void> {
+  validate(target: Target & Partial<Call>, write: Write): void {
     const { user, kind, namespace, name, subresource, http } = target;
     const rules = this.#rules.get(user);
     if (!rules) return;
