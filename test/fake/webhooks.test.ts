@@ -1,5 +1,8 @@
 // test/conformance/admission.test.ts holds the rest to a real apiserver.
+import { join } from "node:path";
+import { customResourceDefinitions } from "kubeloom/kubernetes/apiextensions.k8s.io/v1";
 import { configMaps } from "kubeloom/kubernetes/core/v1";
+import { loadManifests } from "kubeloom/manifests";
 import { Webhooks } from "kubeloom/webhook";
 import { expect, test } from "vitest";
 import { configMap, start } from "./support.js";
@@ -56,6 +59,23 @@ test("the garbage collector survives a write that overtakes its own", async () =
   await maps.create({ metadata: { name: "child", ...ownedBy(parent) } });
   await maps.delete("parent");
   expect(names(server)).toEqual([]);
+});
+
+test("a deleted CRD goes once a webhook lets its objects go", async () => {
+  let isLocked = true;
+  const orders = { group: "shop.example.com", version: "v1", kind: "Order", plural: "orders" };
+  const webhooks = new Webhooks().validate(orders, {
+    delete: (_, { deny }) => (isLocked ? deny("it is locked") : undefined),
+  });
+  const [crd] = await loadManifests(join(import.meta.dirname, "fixtures/chart/crds"));
+  const order = { apiVersion: "shop.example.com/v1", kind: "Order", metadata: { name: "a" } };
+  const { server, connection, maps } = start({ webhooks, objects: [crd] });
+  server.seed([order]);
+  await connection.client(customResourceDefinitions).delete(crd.metadata.name);
+  expect(server.objects(customResourceDefinitions)).toHaveLength(1);
+  isLocked = false;
+  await maps.create(configMap("any"));
+  expect(server.objects(customResourceDefinitions)).toEqual([]);
 });
 
 test("something other than a Webhooks is refused", () => {

@@ -44,8 +44,10 @@ export class CrdController implements ClusterController {
       await setStatus(
         withCondition(crd.status, ["Terminating", true, "InstanceDeletionInProgress", message]),
       );
-      for (const [, object] of objects()) await deleteObject(cluster.targetOf(object), {});
     }
+    // A webhook may have denied an earlier attempt.
+    for (const [, object] of objects())
+      if (!object.metadata.deletionTimestamp) await deleteObject(cluster.targetOf(object), {});
     if (objects().length > 0) return;
     const rest = finalizers.filter((finalizer) => finalizer !== CLEANUP);
     await edit(cluster.targetOf(crd), ["metadata", "finalizers"], rest, MANAGER);
