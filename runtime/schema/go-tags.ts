@@ -31,6 +31,7 @@ export const NULL_WHEN_EMPTY: ReadonlySet<string> = new Set([
   "EndpointSlice.endpoints",
   "EndpointSlice.ports",
   "Role.rules",
+  "PodFailurePolicy.rules",
   "ProjectedVolumeSource.sources",
 ]);
 

@@ -99,6 +99,7 @@ export default [
       topologySpreadConstraints: [{ ...spread, labelSelector: {}, matchLabelKeys: ["app"] }],
       volumes: [
         { name: "a" },
+        { name: "empty", projected: {} },
         { name: "b", hostPath: { path: "/b" } },
         { name: "c", projected: { sources: [{ serviceAccountToken: { path: "t" } }] } },
       ],
@@ -122,6 +123,16 @@ export default [
     const pod = templateOf({ initContainers: [{ ...main, name: "first" }] });
     await succeeds(pods.create(pod), { status: { qosClass: "Burstable" } });
   }),
+  row(
+    "refuses names that are too long for what is made of them",
+    async ({ client }) => {
+      const unlabelled = { spec: { template: { spec: job.spec.template.spec } } };
+      const named = (object, length) => ({ ...object, metadata: { name: "a".repeat(length) } });
+      await isInvalid(client("jobs").create(named(unlabelled, 64)), "spec.template.labels");
+      await isInvalid(client("cronjobs").create(named(MINIMAL.cronjobs, 53)), "metadata.name");
+    },
+    ownWords,
+  ),
   row("admits a pod only with classes that exist", async ({ pods }) => {
     for (const spec of [{ priorityClassName: "x" }, { priority: 1 }, { runtimeClassName: "x" }])
       await fails(pods.create(templateOf(spec)), 403, "Forbidden");

@@ -21,7 +21,8 @@ const GATED = [
 
 /** A value without what is at a path. It is the same value if nothing is there. */
 function dropping(value: unknown, [step, ...rest]: readonly string[]): unknown {
-  if (value === undefined || step === undefined) return undefined;
+  if (step === undefined) return undefined;
+  if (typeof value !== "object" || value === null) return value;
   if (Array.isArray(value)) {
     const items = value.map((item) => dropping(item, rest));
     return items.every((item, i) => item === value[i]) ? value : items;

@@ -1,4 +1,5 @@
 import type { Strategy } from "../../../apiserver/kinds/strategy.js";
+import { labelValue } from "../../../meta/names.js";
 import type { UnknownObject } from "../../../meta/object.js";
 import { TEMPLATE_GENERATION } from "../../../schema/built-in-defaults/apps.js";
 import { valueAt, withValueAt } from "../../../schema/json.js";
@@ -46,7 +47,10 @@ export const prepareJob: Prepare = (given, old) => {
     return all;
   };
   const podLabels = [...TEMPLATE, "metadata", "labels"];
-  const isLabelledLikePods = !labels || labels === valueAt(job, podLabels);
+  // One with no labels at all gets them only once it is stored, so no fault is found in them.
+  const isLabelledLikePods = labels
+    ? labels === valueAt(job, podLabels)
+    : labelValue.pattern.test(name);
   const all = add(podLabels, jobLabels(name, uid));
   add(["spec", "selector", "matchLabels"], { "batch.kubernetes.io/controller-uid": uid });
   return isLabelledLikePods ? withValueAt(job, ["metadata", "labels"], all) : job;
