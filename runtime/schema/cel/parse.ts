@@ -22,7 +22,7 @@ const MAX_LENGTH = 100_000;
 export const MAX_DEPTH = 250;
 
 const MARK = "__optional__";
-const STRING = String.raw`(?<!\w)[bB]?[rR](?:"""[^]*?"""|'''[^]*?'''|"[^"\n]*"|'[^'\n]*')|("""|'''|"|')(?:\\[^]|[^\\])*?\1`;
+const STRING = String.raw`(?<!\w)[bB]?[rR](?:"""[^]*?"""|'''[^]*?'''|"[^"\n]*"|'[^'\n]*')|("""|'''|"|')(?:\\[^]|[^\\])*?(?:\1|$)`;
 const TOKEN = new RegExp(String.raw`${STRING}|//.*|\.\s*\?\s*|[[{,]\s*\?|[()[\]{}]`, "g");
 
 /**

@@ -72,9 +72,11 @@ const present = (optionals: Optional[]): Value[] =>
 /** The arrays behind the lists that `map` and `filter` are building. */
 const growing = new WeakMap<CelList, Value[]>();
 
-function append(list: CelList, [item]: [Value]): CelList {
-  const items = growing.get(list) ?? [];
-  const result = items.push(item) === 1 ? listOf(items) : list;
+function append(list: CelList, added: CelList): CelList {
+  const item = added.get(0) as Value;
+  if (growing.get(list)?.push(item)) return list;
+  const items = [item];
+  const result = listOf(items);
   growing.set(result, items);
   return result;
 }
@@ -136,7 +138,7 @@ export const accessFunctions: Functions = {
     value instanceof Optional && value.content === undefined,
   "internal.content(Optional(A)): A": (value: Value) =>
     value instanceof Optional ? value.content : value,
-  "internal.append(List(A), list(A)): list(A)": append,
+  "internal.append(List(A), List(A)): list(A)": append,
   "internal.map(list(dyn)): dyn": (entries: CelList[]) =>
     new Map(
       entries.flatMap(([key, value]) =>
