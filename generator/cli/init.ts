@@ -1,4 +1,4 @@
-import { Command } from "commander";
+import { Command, Option } from "commander";
 import type { InitOptions } from "../scaffold/init.js";
 import { withApiOptions } from "./add.js";
 
@@ -8,6 +8,12 @@ export function initCommand(): Command {
     .description("write a new operator project")
     .argument("<folder>", "where the project goes; no file there is overwritten")
     .option("--name <name>", "names the operator, its image and its roles; the folder by default")
+    .addOption(
+      new Option(
+        "--from-chart <chart>",
+        "run this Helm chart, a folder or a .tgz, for each object of the kind",
+      ).conflicts(["crds", "scope"]),
+    )
     .option("--helm", "write a Helm chart too")
     .option(
       "--kubeloom <source>",

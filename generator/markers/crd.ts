@@ -100,7 +100,8 @@ function expandResource(marker: Marker): Marker[] {
   }));
 }
 
-function pluralOf(singular: string): string {
+/** The plural of a kind in lower case, as most CRDs spell it. */
+export function pluralOf(singular: string): string {
   if (/[^aeiou]y$/.test(singular)) return `${singular.slice(0, -1)}ies`;
   if (/(ss|us|as|is|x|z|ch|sh)$/.test(singular)) return `${singular}es`;
   return singular.endsWith("s") ? singular : `${singular}s`;

@@ -1,6 +1,8 @@
 import { basename, join, resolve } from "node:path";
 import { displayPath } from "../sources/inputs.js";
 import { type ApiOptions, createApi } from "./api.js";
+import { chartFiles, chartSubstitutions, createChartApi } from "./chart/index.js";
+import { readChart } from "./chart/source.js";
 import { dependencyOn } from "./dependency.js";
 import { layout } from "./layout.js";
 import { checkNewKind, checkOperatorName, operatorNameFrom } from "./names.js";
@@ -13,6 +15,8 @@ import { requireFree, Transaction } from "./transaction.js";
 export interface InitOptions extends ApiOptions {
   readonly name?: string | undefined;
   readonly helm?: boolean | undefined;
+  /** The folder or archive of a Helm chart, whose values become the kind's `spec`. */
+  readonly fromChart?: string | undefined;
   /** A tarball's path, or anything else that npm takes as a dependency. */
   readonly kubeloom?: string | undefined;
 }
@@ -22,12 +26,14 @@ export async function init(folder: string, options: InitOptions): Promise<string
   const root = resolve(folder);
   if (!options.crds) checkNewKind(options, options.plural);
   const name = checkOperatorName(options.name ?? operatorNameFrom(basename(root)));
+  const chart = options.fromChart === undefined ? undefined : readChart(options.fromChart);
 
   const dependency = await dependencyOn(options.kubeloom);
   const substitutions = {
     "my-operator": name,
     '"kubeloom": "*"': `"kubeloom": ${JSON.stringify(dependency.specifier)}`,
-    ...(options.crds && {
+    ...(chart && chartSubstitutions(chart)),
+    ...((options.crds || chart) && {
       [`types: "${layout.types}",\n  crdsOut:`]: "crds:",
     }),
   };
@@ -35,6 +41,7 @@ export async function init(folder: string, options: InitOptions): Promise<string
     ...renderFolder("project", substitutions),
     ...(options.helm ? renderFolder("helm", substitutions) : []),
     ...dependency.files,
+    ...(chart ? chartFiles(chart) : []),
   ]);
   const paths = [...files.keys()].map((file) => join(root, file));
   requireFree(paths, "choose another folder, or extend a project with `kubeloom add`");
@@ -42,7 +49,8 @@ export async function init(folder: string, options: InitOptions): Promise<string
   return Transaction.run(async (transaction) => {
     for (const [file, content] of files) transaction.create(join(root, file), content);
     const project = await Project.open(root, transaction);
-    await createApi(project, options, []);
+    if (chart) await createChartApi(project, chart, checkNewKind(options), options.plural);
+    else await createApi(project, options, []);
     await project.regenerate();
     return [
       `Wrote the operator ${name} into ${displayPath(root)}.`,

@@ -13,6 +13,7 @@ export const layout = {
   manager: "config/manager/kustomization.yaml",
   derived: "config/generated",
   chart: "chart",
+  releasedCharts: "helm-charts",
 } as const;
 
 /** The top folder of the project that a folder is in. */
