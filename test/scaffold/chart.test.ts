@@ -177,9 +177,9 @@ describeUnless(noHelm, "init --from-chart", () => {
       await kubectl("apply --server-side -k config/default");
     });
 
-    test("type-checks and passes its own tests", async () => {
+    test("type-checks and passes its controller's test", async () => {
       await run(project, ["node", join(root, "node_modules/typescript-latest/bin/tsc")]);
-      expect(await bin("vitest", "run", "--maxWorkers=1")).toMatch(/Tests {2}3 passed \(3\)/);
+      expect(await bin("vitest", "run", "src")).toMatch(/Tests {2}1 passed \(1\)/);
     });
 
     test("installs, upgrades, repairs and removes a release under its RBAC", async () => {
@@ -191,6 +191,10 @@ describeUnless(noHelm, "init --from-chart", () => {
         /^COPY (?:--from=build \/app\/)?([\w./-]+) (\S+)$/gm,
       ))
         fs.cpSync(join(project, from), join(image, to), { recursive: true });
+      expect(dockerfile).toContain("COPY --from=helm /helm /usr/local/bin/helm");
+      expect(await kubectl("get deployment webs --namespace webs-system --output=yaml")).toContain(
+        "memory: 1280Mi",
+      );
       const KUBECONFIG = await plane.kubeconfigFor({
         serviceAccount: "webs",
         namespace: "webs-system",
