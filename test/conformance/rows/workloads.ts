@@ -92,6 +92,7 @@ export default [
     };
     const spec = {
       containers: [container],
+      initContainers: [{ ...main, name: "first", restartPolicy: "Never", resources: { limits } }],
       hostNetwork: true,
       serviceAccount: "old",
       priorityClassName: "system-node-critical",

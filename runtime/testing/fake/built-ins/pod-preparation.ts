@@ -50,19 +50,29 @@ function withoutImageVolumes(spec: Fields): Fields {
   return rest;
 }
 
+/** So is any restart policy of an init container but that of a sidecar. */
+function withoutInitPolicies(spec: Fields): Fields {
+  if (!spec.initContainers) return spec;
+  const initContainers = containersOf(spec, ["initContainers"]).map((each) =>
+    each.restartPolicy === "Always" ? each : withValueAt(each, ["restartPolicy"], undefined),
+  );
+  return { ...spec, initContainers };
+}
+
 /** An object without the gated fields of the pod spec at a path. */
 export function withoutGated(object: UnknownObject, podSpec: readonly string[]): UnknownObject {
   const spec = valueAt(object, podSpec) as Fields | undefined;
   if (!spec) return object;
-  return withValueAt(object, podSpec, GATED.reduce<unknown>(dropping, withoutImageVolumes(spec)));
+  return withValueAt(
+    object,
+    podSpec,
+    GATED.reduce<unknown>(dropping, withoutInitPolicies(withoutImageVolumes(spec))),
+  );
 }
 
 function qosClassOf(spec: Fields): string {
   const own = spec.resources as Resources | undefined;
-  const all =
-    own?.limits || own?.requests
-      ? [own]
-      : containersOf(spec).map(({ resources }) => resources as Resources);
+  const all = own ? [own] : containersOf(spec).map(({ resources }) => resources as Resources);
   const amounts = all.flatMap(({ requests, limits }) =>
     ["cpu", "memory"].map((name) =>
       [requests, limits].map((list) => Quantity.parse(list?.[name] ?? 0).nanos),

@@ -22,7 +22,7 @@ import {
   type TypeRules,
   unchecked,
 } from "../../../../../schema/rules/rules.js";
-import { alwaysOneOf, containersIn, descendingPath, present } from "./common.js";
+import { containersIn, descendingPath, present } from "./common.js";
 import { containerResources } from "./resources.js";
 
 /** A probe or a hook has one handler. Only the first that the server meets is looked into. */
@@ -140,7 +140,6 @@ export const containerRules = rulesOf("core.v1", {
       }),
     ),
     startupProbe: whileRunning(succeedsAtOnce),
-    restartPolicy: when(({ value }) => value !== undefined, alwaysOneOf("Always")),
   },
   EphemeralContainer: {
     ...common,

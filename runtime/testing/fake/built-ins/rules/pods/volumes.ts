@@ -1,5 +1,6 @@
 import { dnsLabel, dnsSubdomain } from "../../../../../meta/names.js";
 import {
+  alwaysNamed,
   annotations,
   atLeast,
   between,
@@ -170,7 +171,7 @@ export const volumeRules = rulesOf("core.v1", {
   },
 
   CSIVolumeSource: {
-    driver: [required, maxBytes(63), named((name) => dnsSubdomain(name.toLowerCase()))],
+    driver: [required, maxBytes(63), alwaysNamed((name) => dnsSubdomain(name.toLowerCase()))],
     nodePublishSecretRef: fields({ name: [required, named(dnsSubdomain)] }),
   },
   NFSVolumeSource: {
