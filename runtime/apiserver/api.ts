@@ -14,6 +14,8 @@ export interface Api {
   readonly admission: readonly Admission[];
   /** Where a kind's objects are kept. Kinds with the same `table` must get the same objects. */
   storageOf(kind: Kind): Storage;
+  /** Gives an admitted object what it needs from the server's pools, such as a Service's address. */
+  allocate?(target: Target, object: UnknownObject, old?: UnknownObject): UnknownObject;
   /** What answers in place of the standard verbs: for a computed kind, or a kind's own subresource. */
   handlerOf(kind: Kind, route: Route): Handler | undefined;
   /** The columns of a kind that has others than those of its schema. */

@@ -27,8 +27,8 @@ function isDateTime(text: string): boolean {
 const SPELT_DURATION =
   /\d\s*((ns|us|µs|ms|s|m|h|hr|d|w|wk)(?![a-zµ])|nano|micro|milli|sec|min|hour|day|week)/i;
 
-// The server's parser, unlike Node's, lets the numbers of an IPv4 address have leading zeros.
-const unpadded = (address: string): string => address.replace(/\b0+(?=\d+(\.|$))/g, "");
+/** An address without the leading zeros that the server's parser allows, unlike Node's. */
+export const unpadded = (address: string): string => address.replace(/\b0+(?=\d+(\.|$))/g, "");
 const isV6 = (address: string): boolean => !address.includes("%") && isIPv6(address);
 
 function isCidr(text: string): boolean {

@@ -68,6 +68,16 @@ function element(value: unknown, node: SchemaNode, path: string, unknown: string
   return given === null ? null : throughGoStruct(given, node, path, unknown);
 }
 
+/** The empty lists and maps that decoding has left out of each struct. */
+const emptied = new WeakMap<object, string[]>();
+
+/** Whether a decoded value came with an empty list or map. Go's struct has it until it is written out. */
+export function hadEmptyCollection(value: unknown): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  const isLost = (name: string): boolean => !Object.hasOwn(value, name);
+  return emptied.get(value)?.some(isLost) || Object.values(value).some(hadEmptyCollection);
+}
+
 function struct(value: Fields, node: SchemaNode, path: string, unknown: string[]): Fields {
   const result: Fields = {};
 
@@ -80,10 +90,11 @@ function struct(value: Fields, node: SchemaNode, path: string, unknown: string[]
     else if (given !== null && given !== undefined) {
       const decoded = throughGoStruct(given, field, at, unknown);
       if (!isOmitted(name, decoded, field, node)) result[name] = decoded;
+      else if (isEmpty(decoded)) emptied.set(result, [...(emptied.get(result) ?? []), name]);
     }
   }
   for (const [name, field] of alwaysWritten(node)) {
-    if (Object.hasOwn(result, name) && result[name] !== "") continue;
+    if (Object.hasOwn(result, name) && (result[name] !== "" || !field.schema.default)) continue;
     result[name] = element(undefined, field, path, unknown);
   }
   return result;
@@ -110,7 +121,7 @@ function isAmong(fields: ReadonlySet<string>, name: string, parent: SchemaNode):
 }
 
 function isNullByDefault(name: string, parent: SchemaNode): boolean {
-  return NULL_WHEN_UNSET.has(name) || isAmong(NULL_WHEN_EMPTY, name, parent);
+  return isAmong(NULL_WHEN_UNSET, name, parent) || isAmong(NULL_WHEN_EMPTY, name, parent);
 }
 
 function omitsZero(name: string, parent: SchemaNode): boolean {
@@ -127,11 +138,21 @@ function isOmitted(
   parent: SchemaNode,
 ): boolean {
   if (value && !isEmpty(value)) return false;
-  if (parent.schema.required?.includes(name)) return isAmong(NULL_WHEN_EMPTY, name, parent);
+  // The field manager sees an object's own empty list, which `asStored` then drops.
+  if (isAmong(NULL_WHEN_EMPTY, name, parent)) return !parent.fields.has("metadata");
+  if (parent.schema.required?.includes(name)) return false;
   if (parent.goType === "ObjectMeta") return name !== "deletionGracePeriodSeconds";
   if (value) return schema.type === "array" || schema.additionalProperties !== undefined;
   if (value !== "") return omitsZero(name, parent);
   return schema.type === "string" && !isAmong(KEPT_WHEN_EMPTY, name, parent);
+}
+
+/** An object with `null` for those of its empty lists that storage gives back so. */
+export function asStored<T extends Fields>(object: T, node: SchemaNode): T {
+  const lists = Object.keys(object).filter(
+    (name) => isEmpty(object[name]) && isAmong(NULL_WHEN_EMPTY, name, node),
+  );
+  return lists.reduce((rest, name) => ({ ...rest, [name]: null }), object);
 }
 
 /** A Go struct's zero value as JSON, which is what the field manager compares a new object with. */
@@ -143,7 +164,8 @@ export function zeroStruct(node: SchemaNode): Fields {
     else if (fallback !== undefined && !fallback) result[name] = fallback;
     else if (
       fallback === undefined &&
-      (node.schema.required?.includes(name) || isNullByDefault(name, node))
+      ((node.schema.required?.includes(name) && !omitsZero(name, node)) ||
+        isNullByDefault(name, node))
     )
       result[name] = null;
   }

@@ -9,7 +9,9 @@ export const OMITTED_WHEN_ZERO: ReadonlySet<string> = new Set(
   GCEPersistentDiskVolumeSource.partition Probe.failureThreshold Probe.periodSeconds
   Probe.successThreshold Probe.timeoutSeconds
   hostPort initialDelaySeconds nodePort publishNotReadyAddresses unschedulable observedGeneration
-  globalDefault deprecatedCount Event.count DeploymentStatus.replicas`.split(/\s+/),
+  globalDefault deprecatedCount Event.count DeploymentStatus.replicas healthCheckNodePort
+  ServiceBackendPort.number insecureSkipTLSVerify clusterScope ExactDeviceRequest.count
+  DeviceSubRequest.count parentRef`.split(/\s+/),
 );
 
 /** The optional text that the server keeps when it is empty, as Go holds it by a pointer. */
@@ -21,23 +23,34 @@ export const KEPT_WHEN_EMPTY: ReadonlySet<string> = new Set(
   volumeAttributesClassName CSIVolumeSource.fsType Endpoint.zone PodDNSConfigOption.value
   EndpointPort.name HostPathVolumeSource.type
   PersistentVolumeClaimSpec.storageClassName TypedLocalObjectReference.apiGroup
-  TypedObjectReference.apiGroup TypedObjectReference.namespace`.split(/\s+/),
+  TypedObjectReference.apiGroup TypedObjectReference.namespace loadBalancerClass
+  trafficDistribution internalTrafficPolicy ipFamilyPolicy EndpointAddress.nodeName Endpoint.hostname
+  Endpoint.nodeName reclaimPolicy volumeMode volumeBindingMode fsGroupPolicy persistentVolumeName
+  LocalVolumeSource.fsType WebhookClientConfig.url ServiceReference.path Validation.reason
+  failurePolicy matchPolicy unhealthyPodEvictionPolicy NetworkPolicyPort.protocol
+  IngressClassParametersReference.apiGroup IngressClassParametersReference.scope`.split(/\s+/),
 );
 
 /** Lists that the server writes as `null` when they are empty. */
 export const NULL_WHEN_EMPTY: ReadonlySet<string> = new Set([
   "ClusterRole.rules",
   "CustomResourceDefinitionStatus.conditions",
+  "CSINodeDriver.topologyKeys",
+  "CSINodeSpec.drivers",
+  "DeviceClaim.requests",
   "EndpointSlice.endpoints",
   "EndpointSlice.ports",
+  "HorizontalPodAutoscalerStatus.currentMetrics",
+  "LimitRangeSpec.limits",
   "Role.rules",
   "PodFailurePolicy.rules",
   "ProjectedVolumeSource.sources",
 ]);
 
-/** Times that the server writes as `null` when they are unset. */
+/** Times and pointers that the server writes as `null` when they are unset. */
 export const NULL_WHEN_UNSET: ReadonlySet<string> = new Set(
   `deprecatedFirstTimestamp deprecatedLastTimestamp eventTime finishedAt firstTimestamp
   lastHeartbeatTime lastProbeTime lastTimestamp lastTransitionTime lastUpdateTime
-  startedAt`.split(/\s+/),
+  startedAt lastObservedTime secretNamespace
+  TypedLocalObjectReference.apiGroup TypedObjectReference.apiGroup`.split(/\s+/),
 );

@@ -128,6 +128,7 @@ export function apiOn(base, namespace) {
     blobs: client("blobs"),
     maps: client("configmaps"),
     secrets: client("secrets"),
+    services: client("services"),
     pods: client("pods"),
     deployments: client("deployments"),
     daemonsets: client("daemonsets"),

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { describeWithPlane } from "../support/control-plane.js";
 import { apiInNamespace } from "./api.js";
-import { HOLD } from "./rows/row.js";
+import { HOLD, pod } from "./rows/row.js";
 import { connectTo, startFake } from "./servers.js";
 
 const referenceTo = ({ metadata: { name, uid } }, more) => ({
@@ -87,6 +87,32 @@ const rows = {
     await becomes();
     await disappears(client("namespaces"), namespace);
   },
+  async "keeps a deleted claim until no pod on a node has it"({ client, pods }) {
+    const claims = client("persistentvolumeclaims");
+    const spec = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
+    for (const name of ["a", "unused"]) await claims.given({ metadata: { name }, spec });
+    const volumes = [{ name: "v", persistentVolumeClaim: { claimName: "a" } }];
+    await pods.given(pod({ nodeName: "node", volumes }));
+    await claims.deleteAll();
+    await disappears(claims, "unused");
+    expect((await claims.get()).body.metadata.finalizers).toEqual(["kubernetes.io/pvc-protection"]);
+    await pods.delete({ gracePeriodSeconds: 0 });
+    await disappears(claims, "a");
+  },
+  async "keeps a deleted volume while it is bound"({ client }) {
+    const volumes = client("persistentvolumes");
+    const spec = {
+      accessModes: ["ReadWriteOnce"],
+      capacity: { storage: "1Gi" },
+      hostPath: { path: "/a" },
+    };
+    const enter = (phase) => volumes.merge({ status: { phase } }, { sub: "status" });
+    await volumes.given({ spec });
+    await enter("Bound");
+    await volumes.delete();
+    expect((await enter("Released")).code).toBe(200);
+    await disappears(volumes, volumes.name);
+  },
 };
 
 const PATIENCE = { timeout: 40_000 };
@@ -132,7 +158,9 @@ async function collectorHasCaughtUp(maps) {
 describe("the fake's garbage collector", () =>
   suite(() => startFake({ garbageCollection: true }).connection));
 
-const controllerManager = ["--controllers=garbage-collector-controller,namespace-controller"];
+const controllerManager = [
+  "--controllers=garbage-collector-controller,namespace-controller,persistentvolumeclaim-protection-controller,persistentvolume-protection-controller",
+];
 
 describeWithPlane("the real garbage collector", { controllerManager }, (plane) => {
   let connection;

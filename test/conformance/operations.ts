@@ -83,7 +83,34 @@ function contents(nulls) {
       .map(([name, more]) => container(name, more)),
     { minLength: 1, maxLength: 3, selector: (each) => each.name },
   );
+  // Few names and numbers here too. Only the first node ports of the range are never chosen by a server.
+  const servicePort = some(
+    { protocol: pick("TCP"), targetPort: pick(80, "web"), nodePort: pick(0, 0, 30_001, 30_002) },
+    { name: key, port: pick(80, 81, 82) },
+  );
+  const rarely = (...values) => mostly(pick(undefined), pick(...values), 4);
+  // Left to rows: ExternalName, whose `internalTrafficPolicy` the server stores and hides, and dual
+  // stack, some changes of which it does not answer.
+  const service = some(
+    {
+      type: pick("ClusterIP", "NodePort", "LoadBalancer"),
+      selector: map(text),
+      sessionAffinity: pick("None", "ClientIP"),
+      clusterIP: rarely("None", "10.96.0.10", ""),
+      ipFamilyPolicy: rarely("SingleStack"),
+      externalTrafficPolicy: rarely("Cluster", "Local", "Local"),
+      allocateLoadBalancerNodePorts: rarely(true, false),
+    },
+    {
+      ports: fc.uniqueArray(servicePort, {
+        minLength: 1,
+        maxLength: 2,
+        selector: (each) => each.port,
+      }),
+    },
+  );
   return {
+    services: some({ metadata }, { spec: service }),
     widgets: some({
       metadata,
       note: text,
@@ -235,6 +262,7 @@ const FAMILIES = [
   ["blobs"],
   ["maps"],
   ["secrets"],
+  ["services"],
   ["deployments"],
   ...Object.keys(workloadSpecs).map((plural) => [plural]),
 ];

@@ -1,5 +1,16 @@
 const UID = /[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/g;
-const TIMES = ["creationTimestamp", "deletionTimestamp", "time", "lastTransitionTime"];
+const TIMES = [
+  "creationTimestamp",
+  "deletionTimestamp",
+  "time",
+  "lastTransitionTime",
+  "lastPhaseTransitionTime",
+];
+
+const ALLOCATED = /^(clusterIPs?|nodePort|healthCheckNodePort)$/;
+
+/** Whether an address or a node port is outside the first of its range, which fixtures ask for. */
+export const isChosenByServer = (value) => value > 30_085 || /^10\.96\.(?!0\.[1-9])/.test(value);
 
 const byJson = (a, b) => (JSON.stringify(a) < JSON.stringify(b) ? -1 : 1);
 const ownerKey = (entry) => [entry.manager, entry.operation, entry.apiVersion, entry.subresource];
@@ -7,9 +18,13 @@ const ownerKey = (entry) => [entry.manager, entry.operation, entry.apiVersion, e
 /**
  * Makes one server's answers comparable with another's. Uids and versions become numbers in order
  * of appearance, so it still shows which are equal. What depends on the clock, or on the order of
- * a Go map, is evened out. `wording: false` leaves out messages.
+ * a Go map, is evened out. `wording: false` leaves out messages, and `allocation` says what
+ * becomes of a Service's addresses and node ports.
  */
-export function normalizer({ wording = true } = {}) {
+export function normalizer({
+  wording = true,
+  allocation = (value) => (isChosenByServer(value) ? "<allocated>" : value),
+} = {}) {
   const seen = { uid: new Map(), version: new Map() };
   const number = (kind, value) => {
     if (!seen[kind].has(value)) seen[kind].set(value, seen[kind].size + 1);
@@ -17,6 +32,8 @@ export function normalizer({ wording = true } = {}) {
   };
 
   function visit(value, key, parent) {
+    if (ALLOCATED.test(key))
+      return Array.isArray(value) ? value.map((each) => allocation(each)) : allocation(value);
     if (typeof value === "string") {
       if (TIMES.includes(key)) return "<time>";
       if (key === "resourceVersion") return parent.uid ? number("version", value) : "<version>";

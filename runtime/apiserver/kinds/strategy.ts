@@ -26,6 +26,8 @@ export interface Strategy {
   readonly nameRule?: NameRule;
   /** The part of an object whose change raises `generation`. Without it, there is no generation. */
   readonly desiredState?: (object: UnknownObject) => unknown;
+  /** An empty list or map in the desired state is a change each time, as none is ever stored. */
+  readonly countsEmptyLists?: boolean;
   /** An update must carry a resourceVersion. */
   readonly needsVersion?: boolean;
   /** An update of a missing object creates it. */
@@ -60,6 +62,8 @@ export interface Strategy {
   /** The checks of the Go types that it is made of. */
   readonly rules?: ByType<TypeRules>;
   readonly validate?: (object: UnknownObject) => FieldError[];
+  /** What the answer to a valid write to the main resource warns of. */
+  readonly warn?: (object: UnknownObject) => string[];
   /** The paths of the fields that an update may not change. */
   readonly immutable?: readonly string[];
   readonly validateUpdate?: (object: UnknownObject, old: UnknownObject) => FieldError[];

@@ -1,6 +1,7 @@
 import { randomInt, randomUUID } from "node:crypto";
 import type { UnknownObject } from "../../meta/object.js";
 import { timestamp } from "../../meta/time.js";
+import { asStored } from "../../schema/go-struct.js";
 import { withValueAt } from "../../schema/json.js";
 import type { Target } from "../api.js";
 import { alreadyExists, unexplained } from "../status.js";
@@ -16,7 +17,7 @@ const MAX_PREFIX_LENGTH = 63 - SUFFIX_LENGTH;
 export async function createObject(target: Target, given: UnknownObject): Promise<UnknownObject> {
   const { kind, dryRun } = target;
   const admitted = await mutate(target, { operation: "CREATE", object: given }, kind.type);
-  const object = prepareNew(target, admitted);
+  const object = prepareNew(target, target.api.allocate?.(target, admitted) ?? admitted);
   validate(target, object);
   const named = { ...target, name: object.metadata.name ?? "" };
   await approve(named, { operation: "CREATE", object });
@@ -43,7 +44,7 @@ export function prepareNew({ kind }: Target, given: UnknownObject): UnknownObjec
   metadata.creationTimestamp = timestamp();
   if (strategy.desiredState) metadata.generation = 1;
 
-  let object = { ...given, metadata };
+  let object = { ...asStored(given, type.node), metadata };
   if (kind.subresource("status") && !strategy.createsStatus)
     object = withValueAt(object, ["status"], type.custom ? undefined : type.decode({}).status);
   return strategy.prepare?.(object, undefined) ?? object;

@@ -54,6 +54,8 @@ export async function deleteObject(
   // What can end gracefully is always marked first, so watchers see it change before it goes.
   if (stays || strategy.gracePeriod) ({ object } = current = await save(target, object, current));
   if (stays) return { object, gone: false };
+  // What goes at once is answered with as it was stored, with any finalizer that the policy dropped.
+  if (!strategy.gracePeriod && !strategy.markDeleted) object = old;
   const removal = await erase(target, current);
   if (removal) object = atRevision(object, removal.revision);
   return { object, gone: true, wasHeld: isHeld(kind, old) };

@@ -1,6 +1,7 @@
 import { deepEqual } from "../../util/json.js";
 import type { ObjectMeta, UnknownObject } from "../../meta/object.js";
 import { invalidValue } from "../../schema/field-errors.js";
+import { asStored, hadEmptyCollection } from "../../schema/go-struct.js";
 import { valueAt, withValueAt } from "../../schema/json.js";
 import type { Target } from "../api.js";
 import { contentOf } from "../kinds/strategy.js";
@@ -38,11 +39,14 @@ export async function updateObject(
 
 function prepareUpdate(target: Target, given: UnknownObject, old: UnknownObject): UnknownObject {
   checkVersion(target, given.metadata, old.metadata);
-  const object = confine(target, keepTimesIfUnchanged(given, old), old);
+  const object = confine(target, asStored(given, target.kind.type.node), old);
 
   const { uid, resourceVersion, creationTimestamp, deletionTimestamp, generation } = old.metadata;
-  const { desiredState } = target.kind.strategy;
-  const raised = desiredState && !deepEqual(desiredState(object), desiredState(old));
+  const { desiredState, countsEmptyLists } = target.kind.strategy;
+  const raised =
+    desiredState &&
+    (!deepEqual(desiredState(object), desiredState(old)) ||
+      (countsEmptyLists && hadEmptyCollection(desiredState(given))));
   const metadata = {
     uid,
     deletionGracePeriodSeconds: old.metadata.deletionGracePeriodSeconds,
@@ -53,7 +57,7 @@ function prepareUpdate(target: Target, given: UnknownObject, old: UnknownObject)
     generation: raised && target.subresource !== "status" ? (generation ?? 0) + 1 : generation,
   } as ObjectMeta;
   delete metadata.selfLink;
-  return { ...object, metadata };
+  return keepTimesIfUnchanged({ ...object, metadata }, old);
 }
 
 function checkVersion({ kind, name }: Target, given: ObjectMeta, old: ObjectMeta): void {
@@ -83,18 +87,16 @@ function keepTimesIfUnchanged(object: UnknownObject, old: UnknownObject): Unknow
 }
 
 /** Undoes the changes that the endpoint may not make: `status` has its own, and changes little else. */
-function confine(
-  { kind, subresource }: Target,
-  object: UnknownObject,
-  old: UnknownObject,
-): UnknownObject {
+function confine(target: Target, object: UnknownObject, old: UnknownObject): UnknownObject {
+  const { api, kind, subresource } = target;
   const { strategy } = kind;
   const take = (from: UnknownObject, into: UnknownObject, path: readonly string[]): UnknownObject =>
     withValueAt(into, path, valueAt(from, path));
 
   const { field, keepsMetadata = kind.type.custom } = kind.subresource(subresource) ?? {};
   if (!field) {
-    const next = kind.subresource("status") ? take(old, object, ["status"]) : object;
+    const own = kind.subresource("status") ? take(old, object, ["status"]) : object;
+    const next = api.allocate?.(target, own, old) ?? own;
     return strategy.prepare?.(next, old) ?? next;
   }
   const taken = take(object, old, field);

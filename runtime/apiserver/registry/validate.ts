@@ -53,6 +53,7 @@ export function validate(
     throw invalid({ group: kind.resource.group, kind: object.kind }, metadata.name ?? "", errors);
   }
 
+  if (!subresource) target.warnings.push(...(strategy.warn?.(object) ?? []));
   for (const name of kind.type.custom ? (metadata.finalizers ?? []) : []) {
     if (isQualified(name) || old?.metadata.finalizers?.includes(name)) continue;
     target.warnings.push(

@@ -5,7 +5,8 @@ import type { SchemaNode } from "../schema-node.js";
 type Constant = string | number | boolean | readonly unknown[] | Fields;
 
 /**
- * What one Go type gets, wherever it occurs. A default goes to a field that is absent or `""`. A
+ * What one Go type gets, wherever it occurs. A default goes to a field that is absent, or has
+ * the `""` that its schema gives an absent one. A
  * type gets its defaults before the values in it do, so `{}` is enough to ask for theirs.
  */
 export interface TypeDefaults {
@@ -27,23 +28,29 @@ export function fillDefaults(value: unknown, node: SchemaNode, table: ByType<Typ
   if (Array.isArray(value)) for (const item of value) fillDefaults(item, node.items, table);
   if (!isObject(value) || node.goType === "ObjectMeta") return;
   const defaults = table.get(node.schema.$ref ?? "");
-  if (defaults) fillType(value, defaults);
+  if (defaults) fillType(value, node, defaults);
   for (const name in value) {
     const field = typeof value[name] === "object" && node.fields.get(name);
     if (field) fillDefaults(value[name], field, table);
   }
 }
 
-function fillType(self: Fields, { always, sometimes, within, adjust }: TypeDefaults): void {
-  fillFields(self, always);
-  fillFields(self, sometimes);
-  for (const name in within) if (isObject(self[name])) fillType(self[name], within[name] ?? {});
+function fillType(
+  self: Fields,
+  node: SchemaNode,
+  { always, sometimes, within, adjust }: TypeDefaults,
+): void {
+  fillFields(self, node, always);
+  fillFields(self, node, sometimes);
+  for (const name in within)
+    if (isObject(self[name])) fillType(self[name], node.field(name) ?? node, within[name] ?? {});
   adjust?.(self);
 }
 
-function fillFields(self: Fields, defaults: Readonly<Fields> | undefined): void {
+function fillFields(self: Fields, node: SchemaNode, defaults: Readonly<Fields> | undefined): void {
   for (const name in defaults) {
-    if (self[name] !== undefined && self[name] !== "") continue;
+    const isZero = self[name] === "" && node.fields.get(name)?.schema.default === "";
+    if (self[name] !== undefined && !isZero) continue;
     const given = defaults[name];
     const value: unknown = typeof given === "function" ? given(self) : given;
     if (value !== undefined) self[name] = typeof value === "object" ? clone(value) : value;

@@ -12,9 +12,11 @@ import type { UnknownObject } from "../../meta/object.js";
 import type { Schemas } from "../../meta/schema.js";
 import type { UserInfo } from "../../webhook/review.js";
 import type { Webhooks } from "../../webhook/webhooks.js";
+import { defaultAdmission } from "./built-ins/default-admission.js";
 import { namespaceLifecycle } from "./built-ins/namespaces.js";
 import { podAdmission } from "./built-ins/pod-admission.js";
 import { bind, evict } from "./built-ins/pods.js";
+import { ServiceAllocator } from "./built-ins/service-allocator.js";
 import { strategyOf } from "./built-ins/strategies.js";
 import { serveCrds } from "./crds/serving.js";
 import { notSimulated } from "./not-simulated.js";
@@ -60,6 +62,8 @@ export class Cluster implements Api {
   readonly store = new MemoryStore();
   readonly turn = new Turn();
   readonly authorizer = new Authorizer(this.store);
+  readonly #services = new ServiceAllocator(this.store);
+  readonly allocate = this.#services.allocate.bind(this.#services);
   /** The admission that seeds go through too. */
   readonly checkNamespace: (target: Target, write: Write) => void;
   readonly admission: readonly Admission[];
@@ -84,7 +88,9 @@ export class Cluster implements Api {
       podAdmission(this.store),
       this.authorizer,
       serveCrds(this.catalog, this.store, converting),
+      defaultAdmission(this.store),
       ...(webhooks ? [new WebhookAdmission(webhooks, this.store, this.turn)] : []),
+      this.#services,
     ];
   }
 

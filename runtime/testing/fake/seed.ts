@@ -74,7 +74,8 @@ function plant(cluster: Cluster, seed: Fields, manager: string): void {
   const kept = Object.entries(object.metadata).filter(([key]) => KEPT.test(key));
   const target = cluster.targetOf(object);
   cluster.checkNamespace(target, { operation: "CREATE", object });
-  const created = prepareNew(target, recordUpdate(writerFor(target, manager), undefined, object));
+  const owned = recordUpdate(writerFor(target, manager), undefined, object);
+  const created = prepareNew(target, cluster.allocate(target, owned, undefined, true));
   if (seed.status !== undefined) created.status = object.status;
   created.metadata = { ...created.metadata, ...Object.fromEntries(kept) };
   validate(target, created, undefined, true);

@@ -16,6 +16,7 @@ import { Cluster } from "./cluster.js";
 import type { ClusterController } from "./controllers/controller.js";
 import { GarbageCollector } from "./controllers/garbage-collector.js";
 import { NamespaceCleaner } from "./controllers/namespace-cleaner.js";
+import { StorageProtector } from "./controllers/storage-protector.js";
 import { WorkloadController } from "./controllers/workloads.js";
 import { CrdController } from "./crds/controller.js";
 import type { FakeListener, FakeListenOptions } from "./listen/options.js";
@@ -26,7 +27,7 @@ import { type Seed, seedNamespaces, seedObjects } from "./seed.js";
 /** How a fake server behaves. */
 export interface FakeOptions {
   /**
-   * Deletes dependents with their owners, and a namespace's content with it, as a cluster's
+   * Deletes dependents with their owners, a namespace's content with it and claims that nothing uses, as a cluster's
    * controller manager does. On by default; turn it off to match a bare apiserver.
    */
   garbageCollection?: boolean | undefined;
@@ -78,7 +79,9 @@ export class FakeServer implements Transport {
     checkOptions("FakeServer", options, FAKE_OPTIONS);
     const { schemas, objects = [], garbageCollection = true, requireNamespaces = false } = options;
     this.#cluster = new Cluster(schemas, requireNamespaces, options.webhooks);
-    const collectors = garbageCollection ? [GarbageCollector, NamespaceCleaner] : [];
+    const collectors = garbageCollection
+      ? [GarbageCollector, NamespaceCleaner, StorageProtector]
+      : [];
     const controllers: ClusterController[] = [CrdController, ...collectors].map(
       (Controller) => new Controller(this.#cluster),
     );

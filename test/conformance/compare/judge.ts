@@ -12,14 +12,11 @@ export const ROWS = {
   accepted: { title: "Accepted writes with no false refusal", target: 1 },
 };
 
-/** Hides the addresses and node ports that a server chose, which are those that `given` lacks. */
-function withoutAllocations(body, given) {
-  if (body.kind !== "Service") return body;
-  const hide = (value) => (given.includes(value) ? value : "<allocated>");
-  return JSON.parse(JSON.stringify(body), (key, value) => {
-    if (key === "clusterIPs" && Array.isArray(value)) return value.map(hide);
-    return /^(clusterIP|nodePort|healthCheckNodePort)$/.test(key) ? hide(value) : value;
-  });
+/** One for each server. They hide the addresses and node ports that were not asked for. */
+function normalizersFor(...given) {
+  const words = JSON.stringify(given).match(/-?\w[\w.:]*/g);
+  const allocation = (value) => (words.includes(String(value)) ? value : "<allocated>");
+  return [normalizer({ allocation }), normalizer({ allocation })];
 }
 
 const show = (value) => JSON.stringify(value)?.slice(0, 200) ?? "nothing";
@@ -56,24 +53,29 @@ function refusalDifferences(real, fake, strictness) {
  * the reason and the message.
  */
 export function judgeOf({ object, custom }, strictness) {
-  const normalizers = [normalizer(), normalizer()];
+  const normalizers = normalizersFor(object);
   return ({ step, change, answer: real }, fake) => {
-    if (step === "remove") return [];
+    if (step === "chore") {
+      [real, fake].forEach(({ body }, i) => normalizers[i](body));
+      return [];
+    }
     const refusals = refusalDifferences(real, fake, strictness);
     if (real.code >= 400) {
       const row = custom ? (change ? "cel" : "custom") : step === "update" ? "updates" : "mistakes";
       return [{ row, differences: refusals }];
     }
-    const given = JSON.stringify([object, change]);
-    const bodies = [real, fake].map(({ body }, i) => {
-      // Each dry run has an identity of its own, and the server's controllers move versions on.
-      const normalize = change ? normalizer() : normalizers[i];
-      return normalize(withoutAllocations(body, given));
-    });
+    const accepted = { row: "accepted", differences: refusals };
+    // One of the server's own controllers has got there first.
+    if (real.body.metadata?.managedFields?.some(({ subresource }) => subresource))
+      return [accepted];
+    // Each dry run has an identity of its own.
+    const [expected, actual] = (change ? normalizersFor(object, change) : normalizers).map(
+      (normalize, i) => normalize([real, fake][i].body),
+    );
     const row = custom ? "custom" : step === "create" ? "content" : "changed";
     return [
-      { row: "accepted", differences: refusals },
-      { row, differences: fake.code >= 400 ? refusals : contentDifferences(...bodies) },
+      accepted,
+      { row, differences: fake.code >= 400 ? refusals : contentDifferences(expected, actual) },
     ];
   };
 }

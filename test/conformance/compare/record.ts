@@ -12,6 +12,16 @@ const PLUGINS_OFF =
   "ServiceAccount,MutatingAdmissionWebhook,ValidatingAdmissionWebhook,ValidatingAdmissionPolicy";
 const DRY = { dryRun: "All" };
 
+/** Makes the last apply an old one. The server ignores a write that changes nothing but that time. */
+const BACKDATING = [
+  { op: "add", path: "/metadata/managedFields/0/time", value: "2020-01-01T00:00:00Z" },
+  {
+    op: "add",
+    path: "/metadata/ownerReferences",
+    value: [{ apiVersion: "v1", kind: "Node", name: "a", uid: "a" }],
+  },
+];
+
 /** Sends a recorded request. */
 export async function send(api, { method, path, body, query, type }) {
   const headers = type && { "content-type": `application/${type}` };
@@ -27,7 +37,8 @@ async function exercise(real, ruleless, { object, resource, custom, node }, { se
   const path = `${collection}/${encodeURIComponent(object.metadata.name)}`;
   const post = (body, query) => ({ method: "POST", path: collection, body, query });
   const patch = (type, body, query) => ({ method: "PATCH", path, type, body, query });
-  const apply = (query) => patch("apply-patch+yaml", object, { fieldManager: "applier", ...query });
+  const apply = (body, query) =>
+    patch("apply-patch+yaml", body, { fieldManager: "applier", ...query });
   const trials = [];
   const attempt = async (step, request, change) => {
     const answer = await send(real, request);
@@ -50,7 +61,7 @@ async function exercise(real, ruleless, { object, resource, custom, node }, { se
   // The server has its own of that name, or does not serve the kind.
   if (first.code === 409 || first.code === 404) return [];
   if (first.code < 400) {
-    await attempt("apply", apply(DRY));
+    await attempt("apply", apply(object, DRY));
     await tryChanges("mistake", changesOf(object, node, { ...options, wrong: 3 }), (change) =>
       post(jsonPatch(structuredClone(object), [change]), DRY),
     );
@@ -59,15 +70,27 @@ async function exercise(real, ruleless, { object, resource, custom, node }, { se
   if (created.code >= 400) return trials;
 
   if (custom) await send(ruleless, post(object));
-  await tryChanges("update", changesOf(created.body, node, { ...options, wrong: 0 }), (change) =>
-    patch("json-patch+json", [change], DRY),
+  // The fake's object has other addresses and node ports, so no update may quote them.
+  const updates = changesOf(created.body, node, { ...options, wrong: 0 }).filter(
+    ({ path, value }) => !/(clusterIPs",\[|nodePort":)/.test(JSON.stringify([path, value])),
   );
-  await attempt("apply", apply());
-  await attempt("apply", apply());
+  await tryChanges("update", updates, (change) => patch("json-patch+json", [change], DRY));
+  // Whether an apply that changes nothing gives a new version depends on its empty lists, and on
+  // whether it comes in a later second than the one before.
+  const emptyLists = trials
+    .filter(
+      ({ step, change, answer }) => step === "mistake" && answer.code < 400 && change.op === "add",
+    )
+    .map(({ change }) => change)
+    .filter(({ value }) => value?.length === 0 && Array.isArray(value));
+  const configuration = custom ? object : jsonPatch(structuredClone(object), emptyLists);
+  await attempt("apply", apply(configuration));
+  await attempt("chore", patch("json-patch+json", BACKDATING));
+  await attempt("apply", apply(configuration));
 
   const removal = { method: "DELETE", path, body: { propagationPolicy: "Background" } };
   for (const request of [removal, patch("merge-patch+json", { metadata: { finalizers: null } })]) {
-    await attempt("remove", request);
+    await attempt("chore", request);
     if (custom) await send(ruleless, request);
   }
   return trials;

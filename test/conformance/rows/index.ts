@@ -5,11 +5,14 @@ import crds from "./crds.js";
 import create from "./create.js";
 import deletion from "./delete.js";
 import discovery from "./discovery.js";
+import fixtures from "./fixtures.js";
 import kinds from "./kinds.js";
 import list from "./list.js";
 import malformed from "./malformed.js";
 import patch from "./patch.js";
+import plugins from "./plugins.js";
 import schema from "./schema.js";
+import services from "./services.js";
 import subresources from "./subresources.js";
 import update from "./update.js";
 import watch from "./watch.js";
@@ -32,6 +35,9 @@ const areas = {
   workloads,
   crds,
   cel,
+  services,
+  plugins,
+  fixtures,
 };
 
 export const rows = Object.entries(areas)

@@ -42,7 +42,8 @@ export const namespaces: Strategy = {
     if (old)
       return withValueAt(namespace, NAMESPACE_FINALIZERS, valueAt(old, NAMESPACE_FINALIZERS));
     labelWithName(namespace);
-    const finalizers = [...new Set([...namespaceFinalizers(namespace), "kubernetes"])];
+    const given = namespaceFinalizers(namespace);
+    const finalizers = given.includes("kubernetes") ? given : [...given, "kubernetes"];
     return inPhase(withValueAt(namespace, NAMESPACE_FINALIZERS, finalizers), "Active");
   },
 };

@@ -1,9 +1,10 @@
 import type { UnknownObject } from "../../../meta/object.js";
 import { Quantity } from "../../../meta/quantity.js";
 import { timestamp } from "../../../meta/time.js";
-import { isEmpty, valueAt, withValueAt } from "../../../schema/json.js";
+import { valueAt, withValueAt } from "../../../schema/json.js";
 import { containersOf, type Resources } from "../../../schema/pod-resources.js";
 import { clone, deepEqual, type Fields, getField } from "../../../util/json.js";
+import { withoutPath } from "./dropping.js";
 import { APP_ARMOR } from "./rules/pods/index.js";
 
 /** The fields of a pod spec whose features Kubernetes 1.34 has turned off. `*` is each item of a list. */
@@ -18,21 +19,6 @@ const GATED = [
     `${list}.*.restartPolicyRules`,
   ]),
 ].map((path) => path.split("."));
-
-/** A value without what is at a path. It is the same value if nothing is there. */
-function dropping(value: unknown, [step, ...rest]: readonly string[]): unknown {
-  if (step === undefined) return undefined;
-  if (typeof value !== "object" || value === null) return value;
-  if (Array.isArray(value)) {
-    const items = value.map((item) => dropping(item, rest));
-    return items.every((item, i) => item === value[i]) ? value : items;
-  }
-  const before = (value as Fields)[step];
-  const after = dropping(before, rest);
-  if (after === before) return value;
-  // A `lifecycle` that held only a signal goes with it.
-  return withValueAt(value, [step], step === "lifecycle" && isEmpty(after) ? undefined : after);
-}
 
 /** Image volumes are gated too, and go along with their mounts. */
 function withoutImageVolumes(spec: Fields): Fields {
@@ -66,7 +52,7 @@ export function withoutGated(object: UnknownObject, podSpec: readonly string[]):
   return withValueAt(
     object,
     podSpec,
-    GATED.reduce<unknown>(dropping, withoutInitPolicies(withoutImageVolumes(spec))),
+    GATED.reduce<unknown>(withoutPath, withoutInitPolicies(withoutImageVolumes(spec))),
   );
 }
 

@@ -1,30 +1,27 @@
+import { randomUUID } from "node:crypto";
 import {
   contentOf,
   customStrategy,
   type Strategy,
   type SubresourceRules,
 } from "../../../apiserver/kinds/strategy.js";
-import { deepEqual, type Fields, getField, setField } from "../../../util/json.js";
-import type { UnknownObject } from "../../../meta/object.js";
+import { getField } from "../../../util/json.js";
 import { qualifiedName } from "../../../meta/resource.js";
 import type { ResourceSchema } from "../../../meta/schema.js";
-import {
-  duplicateValue,
-  type FieldError,
-  forbiddenValue,
-  invalidValue,
-  tooLong,
-} from "../../../schema/field-errors.js";
-import { isEmpty, valueAt, withValueAt } from "../../../schema/json.js";
-import { configKey, dns1035Label, dnsLabel, pathSegment } from "../../../meta/names.js";
+import { valueAt, withValueAt } from "../../../schema/json.js";
+import { dns1035Label, dnsLabel, pathSegment } from "../../../meta/names.js";
 import { fillDefaults } from "../../../schema/built-in-defaults/defaults.js";
 import { builtInDefaults } from "../../../schema/built-in-defaults/index.js";
 import { customResourceDefinitions } from "../crds/strategy.js";
 import { notSimulated } from "../not-simulated.js";
+import { dropping } from "./dropping.js";
 import { namespaces } from "./namespaces.js";
 import { keepQosClass, preparePod } from "./pod-preparation.js";
 import { hasEnded } from "./pods.js";
+import { ipName } from "./rules/addresses.js";
 import { builtInRules } from "./rules/index.js";
+import { ignoredFields, withoutLeftovers } from "./service-spec.js";
+import { claims, volumes } from "./storage.js";
 import {
   prepareDaemonSet,
   prepareJob,
@@ -39,7 +36,7 @@ const versioned: Strategy = { needsVersion: true };
 const upserted: Strategy = { createsOnUpdate: true };
 const returned: Strategy = { returnsDeleted: true };
 const rbac: Strategy = { ...upserted, nameRule: pathSegment };
-const binding: Strategy = { ...rbac, immutable: ["roleRef"] };
+const webhooks: Strategy = { ...ofContent, ...versioned, countsEmptyLists: true };
 const statusOnly: Strategy = {
   metadataFixedInStatus: ["labels", "annotations", "finalizers", "ownerReferences"],
 };
@@ -52,57 +49,6 @@ const replicated: Strategy = {
     statusReplicasPath: ".status.replicas",
     labelSelectorPath: ".spec.selector",
   },
-};
-
-const startsPending: Strategy = {
-  prepare: (object, old) => (old ? object : withValueAt(object, ["status", "phase"], "Pending")),
-};
-
-function checkImmutable(object: UnknownObject, old: UnknownObject): FieldError[] {
-  if (old.immutable !== true) return [];
-  return ["immutable", "data", "binaryData"]
-    .filter((field) => !deepEqual(object[field], old[field]))
-    .map((field) => forbiddenValue(field, "field is immutable when `immutable` is set"));
-}
-
-function checkKeys({ data, binaryData }: UnknownObject): FieldError[] {
-  return Object.entries({ data, binaryData }).flatMap(([field, entries]) =>
-    Object.keys(entries ?? {}).flatMap((key) =>
-      configKey(key).map((fault) => invalidValue(`${field}[${key}]`, key, fault)),
-    ),
-  );
-}
-
-const MAX_DATA_BYTES = 2 ** 20;
-
-function checkSize({ kind, data, binaryData }: UnknownObject): FieldError[] {
-  const size = (entries: unknown, encoding: BufferEncoding): number =>
-    Object.values((entries ?? {}) as Record<string, string>).reduce(
-      (sum, text) => sum + Buffer.byteLength(text, encoding),
-      0,
-    );
-  const isSecret = kind === "Secret";
-  const bytes = size(data, isSecret ? "base64" : "utf8") + size(binaryData, "base64");
-  return bytes > MAX_DATA_BYTES ? [tooLong(isSecret ? "data" : "[]", MAX_DATA_BYTES)] : [];
-}
-
-const configuration: Strategy = {
-  validate: (object) => [...checkKeys(object), ...checkSize(object)],
-  validateUpdate: checkImmutable,
-};
-
-const secrets: Strategy = {
-  ...configuration,
-  setDefaults(secret) {
-    const data = { ...(secret.data as Fields) };
-    for (const [key, text] of Object.entries((secret.stringData ?? {}) as Record<string, string>)) {
-      setField(data, key, Buffer.from(text).toString("base64"));
-    }
-    if (!isEmpty(data)) secret.data = data;
-    delete secret.stringData;
-    secret.type ||= "Opaque";
-  },
-  immutable: ["type"],
 };
 
 const streaming = (kind: string): SubresourceRules => ({
@@ -143,17 +89,13 @@ const pods: Strategy = {
   },
 };
 
-function checkPorts(service: UnknownObject): FieldError[] {
-  const ports = (valueAt(service, ["spec", "ports"]) ?? []) as Fields[];
-  const seen = new Set<string>();
-  const repeats = (key: string): boolean => seen.size === seen.add(key).size;
-  return ports.flatMap(({ name, port, protocol }, i) => [
-    ...(name && repeats(`name ${name}`) ? [duplicateValue(`spec.ports[${i}].name`, name)] : []),
-    ...(repeats(`${protocol} ${port}`)
-      ? [duplicateValue(`spec.ports[${i}]`, { port, protocol })]
-      : []),
-  ]);
-}
+const namedIfNameless: NonNullable<Strategy["prepare"]> = (object) =>
+  object.metadata.name ? object : withValueAt(object, ["metadata", "name"], randomUUID());
+
+const deviceClaim = (spec: string): Strategy =>
+  dropping(
+    ...["exactly", "firstAvailable.*"].map((how) => `${spec}.devices.requests.*.${how}.capacity`),
+  );
 
 /** The fields of a core Event that `events.k8s.io` calls by other names. */
 const EVENT_RENAMES: readonly (readonly [core: string, events: string])[] = [
@@ -181,20 +123,27 @@ const events: Strategy = {
 
 /** How built-in kinds differ from a plain one, by qualified name. */
 const builtInStrategies: Readonly<Record<string, Strategy>> = {
-  configmaps: configuration,
   endpoints: upserted,
   events: { ...events, nameRule: pathSegment, fieldAliases: { source: "source.component" } },
-  limitranges: upserted,
+  limitranges: { ...upserted, prepare: namedIfNameless },
   namespaces,
-  nodes: { createsStatus: true, subresources: { proxy: proxy("Node") } },
-  persistentvolumeclaims: { ...returned, ...startsPending },
-  persistentvolumes: { ...returned, ...startsPending },
+  nodes: {
+    ...dropping("spec.configSource"),
+    createsStatus: true,
+    subresources: { proxy: proxy("Node") },
+  },
+  persistentvolumeclaims: claims,
+  persistentvolumes: volumes,
   pods,
   podtemplates: { ...ofContent, ...returned, prepare: prepareTemplateAt("template") },
   replicationcontrollers: { ...replicated, orphansByDefault: true },
   resourcequotas: returned,
-  secrets,
   serviceaccounts: {
+    ...dropping(
+      ...["apiVersion", "fieldPath", "kind", "namespace", "resourceVersion", "uid"].map(
+        (name) => `secrets.*.${name}`,
+      ),
+    ),
     ...returned,
     subresources: { token: created("authentication.k8s.io", "TokenRequest") },
   },
@@ -202,7 +151,8 @@ const builtInStrategies: Readonly<Record<string, Strategy>> = {
     ...upserted,
     ...returned,
     nameRule: dns1035Label,
-    validate: checkPorts,
+    prepare: withoutLeftovers,
+    warn: ignoredFields,
     subresources: { proxy: proxy("Service") },
   },
 
@@ -227,17 +177,18 @@ const builtInStrategies: Readonly<Record<string, Strategy>> = {
     fieldAliases: { "status.successful": "status.succeeded" },
   },
 
-  "clusterrolebindings.rbac.authorization.k8s.io": binding,
+  "clusterrolebindings.rbac.authorization.k8s.io": rbac,
   "clusterroles.rbac.authorization.k8s.io": rbac,
-  "rolebindings.rbac.authorization.k8s.io": binding,
+  "rolebindings.rbac.authorization.k8s.io": rbac,
   "roles.rbac.authorization.k8s.io": rbac,
 
   "ingressclasses.networking.k8s.io": ofSpec,
   "ingresses.networking.k8s.io": ofSpec,
-  "ipaddresses.networking.k8s.io": { nameRule: pathSegment },
-  "networkpolicies.networking.k8s.io": ofSpec,
+  "ipaddresses.networking.k8s.io": { nameRule: ipName },
+  "networkpolicies.networking.k8s.io": { ...ofSpec, countsEmptyLists: true },
   "servicecidrs.networking.k8s.io": statusOnly,
   "endpointslices.discovery.k8s.io": {
+    ...dropping("endpoints.*.deprecatedTopology"),
     desiredState: (slice) => [contentOf(slice), slice.metadata.labels],
   },
 
@@ -245,8 +196,10 @@ const builtInStrategies: Readonly<Record<string, Strategy>> = {
     ...ofSpec,
     ...versioned,
     ...returned,
-    prepare: (driver, old) =>
-      old ? driver : withValueAt(driver, ["metadata", "generation"], undefined),
+    prepare(given, old) {
+      const driver = withValueAt(given, ["spec", "nodeAllocatableUpdatePeriodSeconds"], undefined);
+      return old ? driver : withValueAt(driver, ["metadata", "generation"], undefined);
+    },
   },
   "csinodes.storage.k8s.io": { ...versioned, ...returned },
   "csistoragecapacities.storage.k8s.io": versioned,
@@ -254,13 +207,17 @@ const builtInStrategies: Readonly<Record<string, Strategy>> = {
   "volumeattachments.storage.k8s.io": { ...versioned, ...returned, ...statusOnly },
   "volumeattributesclasses.storage.k8s.io": returned,
 
-  "deviceclasses.resource.k8s.io": { ...ofSpec, ...returned },
-  "resourceclaims.resource.k8s.io": { ...returned, ...statusOnly },
-  "resourceclaimtemplates.resource.k8s.io": returned,
+  "deviceclasses.resource.k8s.io": {
+    ...ofSpec,
+    ...returned,
+    ...dropping("spec.extendedResourceName"),
+  },
+  "resourceclaims.resource.k8s.io": { ...returned, ...statusOnly, ...deviceClaim("spec") },
+  "resourceclaimtemplates.resource.k8s.io": { ...returned, ...deviceClaim("spec.spec") },
   "resourceslices.resource.k8s.io": { ...ofSpec, ...returned },
 
-  "mutatingwebhookconfigurations.admissionregistration.k8s.io": { ...ofContent, ...versioned },
-  "validatingwebhookconfigurations.admissionregistration.k8s.io": { ...ofContent, ...versioned },
+  "mutatingwebhookconfigurations.admissionregistration.k8s.io": webhooks,
+  "validatingwebhookconfigurations.admissionregistration.k8s.io": webhooks,
   "validatingadmissionpolicies.admissionregistration.k8s.io": {
     ...ofSpec,
     ...versioned,
@@ -277,7 +234,15 @@ const builtInStrategies: Readonly<Record<string, Strategy>> = {
   "events.events.k8s.io": events,
   "flowschemas.flowcontrol.apiserver.k8s.io": { ...ofSpec, ...statusOnly },
   "prioritylevelconfigurations.flowcontrol.apiserver.k8s.io": { ...ofSpec, ...statusOnly },
-  "leases.coordination.k8s.io": { ...versioned, ...upserted },
+  "horizontalpodautoscalers.autoscaling": dropping(
+    "spec.behavior.scaleDown.tolerance",
+    "spec.behavior.scaleUp.tolerance",
+  ),
+  "leases.coordination.k8s.io": {
+    ...versioned,
+    ...upserted,
+    ...dropping("spec.preferredHolder", "spec.strategy"),
+  },
   "poddisruptionbudgets.policy": { ...ofSpec, ...versioned, nameRule: pathSegment },
   "priorityclasses.scheduling.k8s.io": { desiredState: () => null },
   "runtimeclasses.node.k8s.io": { ...versioned, ...upserted },

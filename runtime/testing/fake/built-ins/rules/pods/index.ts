@@ -1,4 +1,3 @@
-import { isIP } from "node:net";
 import { dnsLabel, dnsSubdomain, qualifiedName } from "../../../../../meta/names.js";
 import {
   alwaysNamed,
@@ -16,6 +15,7 @@ import {
 import type { Field } from "../../../../../schema/rules/field.js";
 import { type Check, rulesOf } from "../../../../../schema/rules/rules.js";
 import { containersIn, descendingPath, MAX_INT32 } from "./common.js";
+import { ipAddress } from "../addresses.js";
 import { containerRules, containersAgree } from "./containers.js";
 import { environmentRules } from "./environment.js";
 import { overhead, podResources, resourceRules } from "./resources.js";
@@ -23,11 +23,6 @@ import { schedulingRules, spreadsOnce } from "./scheduling.js";
 import { hostAllows, securityRules } from "./security.js";
 import { podSpecUpdate } from "./updates.js";
 import { volumeRules } from "./volumes.js";
-
-/** The server still takes an IPv4 address with leading zeros here. */
-const address: Check = (field) =>
-  !isIP(field.text.replace(/(?<=^|\.)0+(?=\d)/g, "")) &&
-  field.invalid("must be a valid IP address, (e.g. 10.9.8.7 or 2001:db8::ffff)", field.text);
 
 const searchDomain: Check = (domain) =>
   domain.text !== "." &&
@@ -47,7 +42,7 @@ const dnsConfig: Check = (config) => {
     searches.invalid(
       "must not have more than 2048 characters (including spaces) in the search list",
     );
-  each(address)(servers);
+  each(ipAddress)(servers);
   each(searchDomain)(searches);
   each((option) => !option.at("name").isSet && option.required("must not be empty"))(
     config.at("options"),
@@ -105,7 +100,7 @@ const ownRules = rulesOf("core.v1", {
     activeDeadlineSeconds: between(1, MAX_INT32),
     containers: required,
     dnsConfig,
-    hostAliases: each(fields({ ip: address, hostnames: each(alwaysNamed(dnsSubdomain)) })),
+    hostAliases: each(fields({ ip: ipAddress, hostnames: each(alwaysNamed(dnsSubdomain)) })),
     hostname: named(dnsLabel),
     nodeName: named(dnsSubdomain),
     nodeSelector: labels,

@@ -14,15 +14,17 @@ import { containersIn } from "./common.js";
 
 const isPages = (name: string): boolean => name.startsWith("hugepages-");
 const isNative = (name: string): boolean => !name.includes("/") || name.includes("kubernetes.io/");
-const isExtended = (name: string): boolean =>
+/** Whether a resource is one that a device plugin or an operator brings. */
+export const isExtended = (name: string): boolean =>
   !isNative(name) &&
   !name.startsWith("requests.") &&
   qualifiedName(`requests.${name}`).length === 0;
 
 /** A request for it may be below the limit. */
-const isShared = (name: string): boolean => isNative(name) && !isPages(name);
+export const isShared = (name: string): boolean => isNative(name) && !isPages(name);
 
-const containerResource: Check = (name) => {
+/** The name of a resource that a container can ask for. */
+export const containerResource: Check = (name) => {
   alwaysNamed(qualifiedName)(name);
   if (name.text.includes("/")) {
     if (!isNative(name.text) && !isExtended(name.text))

@@ -128,6 +128,15 @@ const needs = (...names: string[]): TypeRules =>
 const partition = between(0, 255, "must be between 1 and 255, inclusive");
 const namedSecret = fields({ name: required });
 
+/** The metadata of a template for claims. */
+export const templateMetadata: readonly Check[] = [
+  fields({ labels, annotations }),
+  (metadata) =>
+    metadata.keys
+      .filter((name) => !/^(labels|annotations)$/.test(name))
+      .forEach((name) => metadata.at(name).forbidden("cannot be set")),
+];
+
 /** The rules of a pod's volumes. Persistent volumes have some of the same sources. */
 export const volumeRules = rulesOf("core.v1", {
   Volume: volume,
@@ -140,13 +149,7 @@ export const volumeRules = rulesOf("core.v1", {
   PersistentVolumeClaimVolumeSource: needs("claimName"),
   EphemeralVolumeSource: needs("volumeClaimTemplate"),
   PersistentVolumeClaimTemplate: {
-    metadata: [
-      fields({ labels, annotations }),
-      (metadata) =>
-        metadata.keys
-          .filter((name) => !/^(labels|annotations)$/.test(name))
-          .forEach((name) => metadata.at(name).forbidden("cannot be set")),
-    ],
+    metadata: templateMetadata,
   },
 
   KeyToPath: { key: required, path: filePath, mode },
