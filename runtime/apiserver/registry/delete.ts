@@ -51,8 +51,11 @@ export async function deleteObject(
     object = { ...object, metadata: markDeleted(object.metadata, grace) };
 
   const stays = grace > 0 || isHeld(kind, object);
-  // What can end gracefully is always marked first, so watchers see it change before it goes.
-  if (stays || strategy.gracePeriod) ({ object } = current = await save(target, object, current));
+  // What can end gracefully is marked first, so watchers see it change before it goes. If its time
+  // was up already, it goes as it is.
+  if (!stays && strategy.gracePeriod && old.metadata.deletionGracePeriodSeconds === 0) object = old;
+  else if (stays || strategy.gracePeriod)
+    ({ object } = current = await save(target, object, current));
   if (stays) return { object, gone: false };
   // What goes at once is answered with as it was stored, with any finalizer that the policy dropped.
   if (!strategy.gracePeriod && !strategy.markDeleted) object = old;

@@ -158,6 +158,14 @@ export default [
       await succeeds(client(plural).apply("m", object), { metadata: { generation: 1 } });
     }
   }),
+  row("deletes an orphaning pod as it is, when asked again in the background", async ({ pods }) => {
+    await pods.given(MINIMAL.pods);
+    await succeeds(pods.delete({ propagationPolicy: "Orphan" }));
+    await succeeds(pods.delete({ propagationPolicy: "Background" }), {
+      metadata: { finalizers: ["orphan"] },
+    });
+    await fails(pods.get(), 404, "NotFound");
+  }),
   row("keeps a pod's class when a write of its status leaves it out", async ({ pods }) => {
     await pods.given(MINIMAL.pods);
     const running = pods.put({ ...MINIMAL.pods, status: { phase: "Running" } }, { sub: "status" });
