@@ -1,6 +1,6 @@
 import type { ApiResource, Module } from "../model.js";
 import type { TypeLayout } from "../types/layout.js";
-import { inheritedNames, NameScope, reservedWords } from "./scope.js";
+import { inheritedNames, NameScope, reservedWords, strictKeywords } from "./scope.js";
 import { identifier, pascalCase, pluralInCaseOf } from "./words.js";
 
 /** What one resource is called in its module. */
@@ -30,6 +30,11 @@ export interface ModuleNames extends ModuleClasses {
 export const isWatchable = ({ verbs }: ApiResource): boolean =>
   verbs.includes("list") && verbs.includes("watch");
 
+/** The name under which a resource's descriptor is exported, unless another has the same. */
+export function exportName({ kind, plural }: Pick<ApiResource, "kind" | "plural">): string {
+  return new NameScope(strictKeywords).claim(pluralInCaseOf(kind, plural));
+}
+
 /** Names a module's descriptors, accessors and classes, clear of each other and of its types. */
 export function nameModule(module: Module, alias: string, layout: TypeLayout): ModuleNames {
   const types = layout.exports.get(module)!.map(({ name }) => name);
@@ -38,12 +43,12 @@ export function nameModule(module: Module, alias: string, layout: TypeLayout): M
   // A client with a `then` method would be taken for a promise.
   const methods = new NameScope([...inheritedNames, "then"]);
   const resources = module.resources.map((resource) => {
-    const exported = exports.claim(pluralInCaseOf(resource.kind, resource.plural));
+    const exported = exports.claim(exportName(resource));
     return {
       resource,
       exported,
       descriptor: variables.claim(exported),
-      accessor: methods.claim(exported),
+      accessor: methods.claim(pluralInCaseOf(resource.kind, resource.plural)),
     };
   });
   const prefix = identifier(pascalCase(alias) + pascalCase(module.version));

@@ -9,12 +9,25 @@ export const inheritedNames: readonly string[] = [
   "valueOf",
 ];
 
+/**
+ * What a module may not even export under an alias. These are keywords only in strict mode, so
+ * esbuild's CommonJS output, which tsx runs, takes them for variables and is then a syntax error.
+ */
+export const strictKeywords: readonly string[] =
+  "implements interface let package private protected public static yield".split(" ");
+
+/** The variables that Node and Jest put around a module that was compiled to CommonJS. */
+const commonJsVariables = ["exports", "jest", "module", "require"];
+
 /** What a module may not declare, as a value or as a type. */
-export const reservedWords: readonly string[] = `any arguments as await bigint boolean break case
-  catch class const continue debugger default delete do else enum eval export exports extends false
-  finally for function globalThis if implements import in instanceof interface let never new null
-  number object package private protected public require return static string super switch symbol
-  this throw true try typeof undefined unknown var void while with yield`.split(/\s+/);
+export const reservedWords: readonly string[] = [
+  ...`any arguments as await bigint boolean break case catch class const continue debugger default
+  delete do else enum eval export extends false finally for function globalThis if import in
+  instanceof never new null number object return string super switch symbol this throw true try
+  typeof undefined unknown var void while with`.split(/\s+/),
+  ...strictKeywords,
+  ...commonJsVariables,
+];
 
 /** The names in use in one module or class. */
 export class NameScope {

@@ -3,8 +3,9 @@ import { join } from "node:path";
 import { globSync } from "tinyglobby";
 import { InputError } from "../../runtime/manifests/index.js";
 import { type ApiResource, folderOf } from "../model.js";
+import { exportName } from "../names/module.js";
 import { reservedWords } from "../names/scope.js";
-import { camelCase, identifier, pluralInCaseOf } from "../names/words.js";
+import { camelCase, identifier } from "../names/words.js";
 import { withExport } from "./edits.js";
 import { layout } from "./layout.js";
 import { kebabCase, type KindName } from "./names.js";
@@ -34,7 +35,7 @@ export async function createFor(
   const module = join(project.config.out, folderOf(resource), "index.ts");
   const substitutions = {
     "../generated/example.com/v1/index.js": project.specifier(file, module),
-    "api.widgets": `api.${pluralInCaseOf(resource.kind, resource.plural)}`,
+    "api.widgets": `api.${exportName(resource)}`,
     Widget: resource.kind,
     widget: variable !== "widget" && inUse.includes(variable) ? "object" : variable,
     "my-operator": project.name,

@@ -1,4 +1,7 @@
 import { join } from "node:path";
+import { compileFunction } from "node:vm";
+import { transformSync } from "esbuild";
+import ts from "typescript";
 import { describe, expect, test } from "vitest";
 import { nameGroups } from "../../generator/names/groups.js";
 import { pluralInCaseOf, singular } from "../../generator/names/words.js";
@@ -239,4 +242,31 @@ test("any name that the server allows is exported as it is spelt", async () => {
   expect(
     ["options", "namespace", "delete", "then_", "constructor_"].map((name) => exampleV1[name]("a")),
   ).toEqual(plurals.slice(0, 5).map((plural) => `a/${plural}`));
+});
+
+test("any plural loads once it is compiled to CommonJS", async () => {
+  const keywords = Object.values(ts.SyntaxKind)
+    .filter((kind) => kind >= ts.SyntaxKind.FirstKeyword && kind <= ts.SyntaxKind.LastKeyword)
+    .map((kind) => ts.tokenToString(kind));
+  const around = ["module", "exports", "require", "jest"];
+  const plurals = [...new Set([...keywords, ...around, "arguments", "eval"])];
+  const renamed = "implements interface let package private protected public static yield";
+  const space = workspace();
+  await space.generate(plurals.map((plural, index) => crd(`Kind${index}`, {}, { plural })));
+  const source = space.read("out/example.com/v1/index.ts");
+  // Babel and SWC keep a variable's name, which then clashes with one of those around the module.
+  expect(source).not.toMatch(new RegExp(`\\bconst (${around.join("|")})\\b`));
+
+  const compilerOptions = { strict: true, module: "commonjs", target: "es2022" };
+  const asTsx = { loader: "ts", format: "cjs", platform: "node", tsconfigRaw: { compilerOptions } };
+  for (const code of [transformSync(source, asTsx).code, ts.transpile(source, compilerOptions)]) {
+    const module = { exports: {} };
+    compileFunction(code, around)(module, module.exports);
+    const client = new module.exports.ExampleV1Client({ client: ({ plural }) => plural });
+    for (const plural of plurals) {
+      const name = renamed.split(" ").includes(plural) ? `${plural}_` : plural;
+      expect(module.exports[name].plural).toBe(plural);
+      expect(client[plural === "constructor" ? "constructor_" : plural]("a")).toBe(plural);
+    }
+  }
 });
