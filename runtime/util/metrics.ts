@@ -1,4 +1,10 @@
-import type { Registry } from "prom-client";
+import type * as Prometheus from "prom-client";
+import { importCommonJs } from "./commonjs.js";
+
+/** Loads prom-client, which a program without metrics never pays for. */
+export async function loadPrometheus(): Promise<Omit<typeof Prometheus, "default">> {
+  return (await importCommonJs(() => import("prom-client"))).default;
+}
 
 /**
  * Go's `ExponentialBuckets(10e-9, 10, 12)`, with its rounding. Prometheus sums histograms only
@@ -16,7 +22,7 @@ const families = new WeakMap<object, unknown>();
  * the family that `name` belongs to, and calls `register` if there is none yet.
  */
 export function sharedFamily<Family>(
-  registry: Registry,
+  registry: Prometheus.Registry,
   name: string,
   register: () => Family,
 ): Family {

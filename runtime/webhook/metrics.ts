@@ -1,5 +1,5 @@
 import type * as Prometheus from "prom-client";
-import { sharedFamily, TENFOLD_BUCKETS } from "../util/metrics.js";
+import { loadPrometheus, sharedFamily, TENFOLD_BUCKETS } from "../util/metrics.js";
 import type { CertificateFiles } from "./certificates.js";
 
 /** How a review ended. A handler that threw or timed out has `failed`. */
@@ -40,7 +40,7 @@ export async function createMeter(
   paths: Iterable<string>,
   files: CertificateFiles,
 ): Promise<Meter> {
-  const prometheus = (await import("prom-client")).default;
+  const prometheus = await loadPrometheus();
   const family = sharedFamily(registry, REQUESTS, () => register(prometheus, registry));
   const { tallies, latency, panics } = family;
   family.certificateReads.push(files.reads);

@@ -71,7 +71,8 @@ export class Endpoints {
 
   async close(): Promise<void> {
     for (const { server } of this.#servers.values()) {
-      const closed = once(server.close(), "close");
+      const closed = once(server, "close");
+      server.close();
       server.closeAllConnections();
       await closed;
     }

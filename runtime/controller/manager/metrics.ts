@@ -1,6 +1,6 @@
 import type * as Prometheus from "prom-client";
 import type { ObservedRequest } from "../../client/observer.js";
-import { sharedFamily, TENFOLD_BUCKETS } from "../../util/metrics.js";
+import { loadPrometheus, sharedFamily, TENFOLD_BUCKETS } from "../../util/metrics.js";
 import type { QueueMetrics, WorkQueue } from "../../workqueue/work-queue.js";
 import { type Claim, Labels } from "./metric-labels.js";
 
@@ -45,7 +45,7 @@ export async function loadMetrics(
   manager: string,
   controllers: Iterable<string>,
 ): Promise<Metrics> {
-  const prometheus = (await import("prom-client")).default;
+  const prometheus = await loadPrometheus();
   const registry = given ?? new prometheus.Registry();
   const family = sharedFamily(registry, RESULTS, () => register(prometheus, registry));
   // Claimed now, so that labels follow the order in which Managers are run, not elected.

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { connect as connectTcp, type Socket } from "node:net";
 import { connect as connectTls } from "node:tls";
+import { importCommonJs } from "../../util/commonjs.js";
 import { codeOf } from "../../util/errors.js";
 import { LinkedAbort } from "../../util/signals.js";
 import type { TlsMaterial } from "../config/credentials.js";
@@ -81,10 +82,12 @@ export class Dialer {
   async #reach(tls: TlsMaterial, signal: AbortSignal): Promise<Socket> {
     const { proxy, address } = this;
     if (!proxy) return ready(connectTcp(address), "connect", signal);
-    const { httpTunnel, socksTunnel } = await import("./proxy.js");
-    return proxy.protocol.startsWith("socks")
-      ? socksTunnel(proxy, address, signal)
-      : httpTunnel(await this.dialProxy(proxy, tls), proxy, address, signal);
+    if (proxy.protocol.startsWith("socks")) {
+      const { socksTunnel } = await importCommonJs(() => import("./socks-proxy.js"));
+      return socksTunnel(proxy, address, signal);
+    }
+    const { httpTunnel } = await import("./http-proxy.js");
+    return httpTunnel(await this.dialProxy(proxy, tls), proxy, address, signal);
   }
 
   async #inTime(open: (signal: AbortSignal) => Promise<Socket>): Promise<Socket> {

@@ -13,6 +13,11 @@ const IDLE_MS = 4000;
 
 /** HTTP/1.1 connections, for servers and proxies that lack HTTP/2 and for WebSockets. */
 export class Http1Agent extends Agent {
+  /**
+   * The dialer adds TLS, so Node needs only that requests name the same scheme. A runtime that
+   * ignores agents goes by that scheme, and so never sends credentials unencrypted.
+   */
+  readonly protocol: string;
   readonly #dialer: Dialer;
   readonly #open = new Set<Duplex>();
   #tls: TlsMaterial = {};
@@ -20,6 +25,7 @@ export class Http1Agent extends Agent {
 
   constructor(dialer: Dialer) {
     super({ keepAlive: true, keepAliveMsecs: IDLE_MS, timeout: IDLE_MS, maxFreeSockets: 64 });
+    this.protocol = dialer.url.protocol;
     this.#dialer = dialer;
   }
 
@@ -50,7 +56,9 @@ export class Http1Agent extends Agent {
   send(request: HttpRequest, headers: OutgoingHttpHeaders): Promise<HttpResponse> {
     const { method, path, body } = request;
     headers.host = this.#dialer.url.host;
-    const outgoing = httpRequest({ ...this.#dialer.address, agent: this, method, path, headers });
+    const { host, port } = this.#dialer.address;
+    const { protocol } = this;
+    const outgoing = httpRequest({ protocol, host, port, agent: this, method, path, headers });
     const exchange = new Exchange(request, () => outgoing.destroy());
     outgoing.on("error", (error) => exchange.break(error, Boolean(outgoing.socket)));
     outgoing.on("response", (incoming) => exchange.follow(incoming));

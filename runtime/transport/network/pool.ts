@@ -1,5 +1,6 @@
 import type { OutgoingHttpHeaders } from "node:http";
 import type { TLSSocket } from "node:tls";
+import { importCommonJs } from "../../util/commonjs.js";
 import type { TlsMaterial } from "../config/credentials.js";
 import type { HttpRequest, HttpResponse, Upgrade } from "../transport.js";
 import type { Dialer } from "./dialer.js";
@@ -38,7 +39,7 @@ export class Pool {
     const route = { dialer: this.#dialer, agent: this.#agent, healthCheckMs: this.#healthCheckMs };
     return {
       send: async (request, headers) => {
-        const { openWebSocket } = await import("./web-socket.js");
+        const { openWebSocket } = await importCommonJs(() => import("./web-socket.js"));
         this.#use(tls);
         return openWebSocket(request, headers, upgrade, route);
       },
@@ -75,11 +76,17 @@ export class Pool {
     const socket = await this.#dialer.dial(tls, ["h2", "http/1.1"]);
     this.#http2 = (socket as TLSSocket).alpnProtocol === "h2";
     if (!this.#http2 || tls !== this.#tls) return void socket.destroy();
-    const session = new Http2Session(this.#dialer.url, socket, this.#healthCheckMs, () =>
-      this.#sessions.delete(session),
-    );
-    this.#sessions.add(session);
-    await session.ready;
+    try {
+      const session = new Http2Session(this.#dialer.url, socket, this.#healthCheckMs, () =>
+        this.#sessions.delete(session),
+      );
+      this.#sessions.add(session);
+      await session.ready;
+    } catch (error) {
+      // With no session to close it, it would keep the process alive.
+      socket.destroy();
+      throw error;
+    }
     // Whoever asked may have given up by now.
     socket.unref();
   }

@@ -35,7 +35,9 @@ export interface Peer {
 export async function tlsOptions(material: TlsMaterial, peer: Peer): Promise<ConnectionOptions> {
   return {
     secureContext: await contextFor(material, peer),
-    servername: isIP(peer.name) ? "" : peer.name,
+    host: peer.name,
+    // TLS has no way to ask for an address.
+    ...(isIP(peer.name) === 0 && { servername: peer.name }),
     // Node would fall back on the common name, which no authority's name constraints cover.
     checkServerIdentity: (_host, certificate) =>
       tls.checkServerIdentity(peer.name, {

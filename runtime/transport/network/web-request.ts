@@ -1,11 +1,12 @@
 import { once } from "node:events";
-import { type IncomingMessage, request as httpRequest } from "node:http";
+import type { IncomingMessage } from "node:http";
 import { pipeline, type Readable } from "node:stream";
 import { createGunzip } from "node:zlib";
 import { onAbort } from "../../util/signals.js";
 import type { TlsMaterial } from "../config/credentials.js";
 import { isExposed, loginHeader } from "./address.js";
 import { Dialer } from "./dialer.js";
+import { requestOn } from "./request-on.js";
 
 /** A request to something other than an apiserver. */
 export interface WebRequest {
@@ -71,7 +72,7 @@ async function send(
   // Proxies commonly tunnel to port 443 only, and expect to be handed a plain request whole.
   const relay = !dialer.secure && dialer.proxy?.protocol.startsWith("http") && dialer.proxy;
   const socket = await (relay ? dialer.dialProxy(relay, tls) : dialer.dial(tls, ["http/1.1"]));
-  const outgoing = httpRequest({
+  const outgoing = requestOn(socket, relay || url, {
     method: form ? "POST" : "GET",
     path: (relay ? url.origin : "") + url.pathname + url.search,
     headers: {
@@ -83,7 +84,6 @@ async function send(
       ...(authorization && { authorization }),
       ...(relay && loginHeader("proxy-authorization", relay)),
     },
-    createConnection: () => socket,
   });
   let pending: { destroy(reason: Error): void } = outgoing;
   const unlink = onAbort(signal, () => pending.destroy(signal.reason as Error));

@@ -27,8 +27,8 @@ export function openWebSocket(
   { dialer, agent, healthCheckMs }: Route,
 ): Promise<HttpResponse> {
   request.signal?.throwIfAborted();
-  // Always `ws:`, because the agent adds TLS and any proxy.
-  const socket = new WebSocket(`ws://${authorityOf(dialer.address)}${request.path}`, protocols, {
+  const origin = `${dialer.secure ? "wss" : "ws"}://${authorityOf(dialer.address)}`;
+  const socket = new WebSocket(origin + request.path, protocols, {
     agent,
     headers: { ...headers, host: dialer.url.host },
     perMessageDeflate: false,

@@ -12,7 +12,7 @@ await build({
   minifyWhitespace: true,
   minifySyntax: true,
   lineLimit: 200,
-  // CommonJS dependencies call require() for Node's own modules.
+  // Lets you import CommonJS libraries, such as prom-client, which call require() for Node's modules.
   banner: {
     js: 'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);',
   },
