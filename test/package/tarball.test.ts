@@ -1,8 +1,9 @@
-import { mkdtempSync, readFileSync, rmSync, statSync, symlinkSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { extract } from "tar";
 import { globSync } from "tinyglobby";
+import ts from "typescript";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { packed, run } from "../support/package.js";
 import { root } from "../support/paths.js";
@@ -39,6 +40,22 @@ test("every entry point has the right types for ESM", async () => {
     ". controller webhook testing generator kubernetes kubernetes/fake kubernetes/apps/v1";
   const report = await npx("attw", tarball, ...options, "--entrypoints", ...entries.split(" "));
   expect(report).toContain('"kubeloom/kubernetes/apps/v1"');
+});
+
+test("`module: commonjs`, which reads no `exports`, finds the same types for every entry point", () => {
+  const project = join(folder, "project");
+  mkdirSync(join(project, "node_modules"), { recursive: true });
+  symlinkSync(folder, join(project, "node_modules/kubeloom"));
+  const { exports } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+  const options = { module: ts.ModuleKind.CommonJS, preserveSymlinks: true };
+  for (const [entry, { default: file }] of Object.entries(exports)) {
+    if (!file) continue;
+    const name = join("kubeloom", entry);
+    const found = ts.resolveModuleName(name, join(project, "main.ts"), options, ts.sys);
+    expect(found.resolvedModule?.resolvedFileName, name).toBe(
+      join(project, "node_modules/kubeloom", file.replace(/js$/, "d.ts")),
+    );
+  }
 });
 
 test("the tarball holds only what users need", () => {
