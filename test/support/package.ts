@@ -37,7 +37,8 @@ const QUIET_NPM = {
   npm_config_update_notifier: "false",
 };
 
-async function pack(copy: string): Promise<Packed> {
+/** Packs the checkout by way of a new folder, `copy`. */
+export async function pack(copy: string): Promise<Packed> {
   const unwanted = /^(\.git|\.scratch|dist|node_modules)$/;
   await fs.cp(root, copy, {
     recursive: true,
