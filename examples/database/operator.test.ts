@@ -25,7 +25,13 @@ async function start() {
     await run.quiet();
     return server.objects(databases)[0].status.conditions[0].reason;
   };
-  return { server, client, after, edit: (spec) => after(client.patch("shop", { spec })) };
+  return {
+    server,
+    connection,
+    client,
+    after,
+    edit: (spec) => after(client.patch("shop", { spec })),
+  };
 }
 
 test("the migration waits for the server, and the Database for the migration", async () => {
@@ -82,6 +88,14 @@ test("a failure shows as a condition and an Event, beside the rest of the status
     conditions: [{ status: "False", reason: "Failed" }],
   });
   expect(server.objects(events)).toMatchObject([{ type: "Warning", reason: "ReconcileFailed" }]);
+});
+
+test("an application's own ConfigMap of the same name is left alone", async () => {
+  const { server, connection, client, after } = await start();
+  const maps = connection.client(configMaps, "default");
+  const theirs = await maps.create({ metadata: { name: "shop" }, data: { mode: "live" } });
+  await expect(after(client.create(shop))).rejects.toThrow("ConfigMap default/shop");
+  expect(server.objects(configMaps)).toEqual([theirs]);
 });
 
 test("the committed RBAC is what the operator declares", async () => {
