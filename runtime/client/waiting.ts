@@ -64,11 +64,20 @@ export function untilReady(resource: Resource, path: string): Wait["done"] {
   };
 }
 
+/** Throws for a time that cannot be waited, such as the `NaN` of an unset variable. */
+export function checkTimeout(timeoutMs: number | undefined): void {
+  if (timeoutMs !== undefined && (typeof timeoutMs !== "number" || Number.isNaN(timeoutMs)))
+    throw new RangeError(
+      `timeoutMs must be a number of milliseconds, not ${typeof timeoutMs === "string" ? "text" : timeoutMs}`,
+    );
+}
+
 /** Resolves with the first state of an object that is `done`. */
 export async function wait(
   { source, path, goal, done }: Wait,
   { signal, timeoutMs = DEFAULT_WAIT_MS }: WaitOptions = {},
 ): Promise<Stored | undefined> {
+  checkTimeout(timeoutMs);
   const late = `${path} did not ${goal} within ${timeoutMs} ms`;
   const deadline = new LinkedAbort(signal).abortAfter(timeoutMs, late);
   let isAnswered = false;

@@ -5,6 +5,7 @@ import type { UnknownObject } from "../meta/object.js";
 import { isApiError } from "../transport/api-error.js";
 import { sleep } from "../util/signals.js";
 import type { ApplySet } from "./apply-set.js";
+import { clientSideEntries, conflictsOnlyWith, takeOverClientSide } from "./client-side.js";
 import { changeOf } from "./diff.js";
 import { LiveObjects } from "./live-objects.js";
 import { CRD } from "./order.js";
@@ -62,6 +63,8 @@ export class Applier {
     for (;;) {
       try {
         const live = await this.#read(member);
+        if (live && clientSideEntries(live, this.#options.fieldManager).length > 0)
+          await takeOverClientSide(clientOf(this.#connection, member), live.metadata.name ?? "");
         return changeOf(member.resource, live, await this.#send(member, wanted));
       } catch (error) {
         if (!mayBeOldSchema(error) || performance.now() > loadedBy) throw error;
@@ -76,14 +79,21 @@ export class Applier {
     // The kind may be new, or only this version of it.
     const served = awaited ? await this.#servedAs(member) : resource;
     const live = served && (await this.#read({ ...member, resource: served }));
+    // A dry run cannot take these fields over, so it overrules their owner instead.
+    const inherited = live ? clientSideEntries(live, this.#options.fieldManager) : [];
+    const overrule = (error: unknown): Promise<UnknownObject> =>
+      conflictsOnlyWith(error, inherited)
+        ? this.#send(member, wanted, { ...this.#options, force: true })
+        : Promise.reject(error);
     let stored: UnknownObject | undefined;
     try {
-      if (served?.version === resource.version) stored = await this.#send(member, wanted);
+      if (served?.version === resource.version)
+        stored = await this.#send(member, wanted).catch(overrule);
     } catch (error) {
       const isExcused = this.#created.has(missingFrom(error) ?? "");
       if (!isExcused && !(awaited && mayBeOldSchema(error))) throw error;
     }
-    if (stored && !awaited) return changeOf(resource, live, stored);
+    if (stored && !awaited && inherited.length === 0) return changeOf(resource, live, stored);
     const isStrict = this.#options.fieldValidation === "Strict";
     const local = awaited && (await underSchema(awaited.version, wanted, live, isStrict));
     return {
@@ -109,11 +119,11 @@ export class Applier {
     return live;
   }
 
-  #send(member: Member, wanted: UnknownObject): Promise<UnknownObject> {
+  #send(member: Member, wanted: UnknownObject, options = this.#options): Promise<UnknownObject> {
     const client = clientOf(this.#connection, member);
     return wanted.metadata.name
-      ? client.apply(wanted as never, this.#options)
-      : client.create(wanted, this.#options);
+      ? client.apply(wanted as never, options)
+      : client.create(wanted, options);
   }
 }
 

@@ -184,11 +184,13 @@ function kindOf(resource: Resource): string {
 
 /** Controllers copy an object's labels to what they make of it, as from a Service to its Endpoints. */
 function inheritsLabel({ metadata }: UnknownObject, fieldManager: string): boolean {
-  const writers = (metadata.managedFields ?? []).flatMap(({ manager = "", fieldsV1 }) => {
+  const writers = (metadata.managedFields ?? []).filter(({ fieldsV1 }) => {
     const labels = getField(fieldsV1?.["f:metadata"] as Fields | undefined, "f:labels");
-    return getField(labels as Fields | undefined, `f:${PART_OF}`) ? [manager] : [];
+    return getField(labels as Fields | undefined, `f:${PART_OF}`);
   });
-  if (writers.some((name) => name === fieldManager || name.startsWith("kubectl"))) return false;
-  const hasController = metadata.ownerReferences?.some(({ controller }) => controller);
-  return hasController || writers.includes("kube-controller-manager");
+  if (writers.some(({ manager }) => manager === fieldManager || manager?.startsWith("kubectl")))
+    return false;
+  if (metadata.ownerReferences?.length) return true;
+  // Whoever else applied the label is taken for an earlier run, under another name.
+  return writers.length > 0 && writers.every(({ operation }) => operation !== "Apply");
 }

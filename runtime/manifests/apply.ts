@@ -1,15 +1,18 @@
 import type { Connection } from "../client/connection.js";
-import type { KubernetesObject, UnknownObject } from "../meta/object.js";
+import type { KubernetesObject, List, UnknownObject } from "../meta/object.js";
 import { InputError } from "../meta/reading/error.js";
 import type { DeepReadonly } from "../meta/views.js";
 import { checkOptions } from "../util/options.js";
 import { faultOf, type Sourced, sourced } from "./load.js";
 import type { ManifestChange } from "./outcome.js";
-import { type ApplyManifestsOptions, OPTIONS } from "./options.js";
+import { type ApplyManifestsOptions, checkValues, OPTIONS } from "./options.js";
 import { Run } from "./run.js";
 
-/** An object of any kind, typed or not. */
-export type ManifestObject = DeepReadonly<KubernetesObject> | DeepReadonly<UnknownObject>;
+/** An object of any kind, typed or not, or a `List` of them. */
+export type ManifestObject =
+  | DeepReadonly<KubernetesObject>
+  | DeepReadonly<UnknownObject>
+  | DeepReadonly<List<KubernetesObject>>;
 
 /**
  * Applies objects of any kinds on the server, in an order that works. It resolves with one change
@@ -22,7 +25,7 @@ export async function applyManifests(
   options: ApplyManifestsOptions,
 ): Promise<ManifestChange[]> {
   if (!Array.isArray(objects)) throw new TypeError("applyManifests takes a list of objects");
-  return applySourced(connection, objects.map(sourced), options);
+  return applySourced(connection, sourced(objects), options);
 }
 
 /** The same, for objects that say where they came from. */
@@ -34,6 +37,7 @@ export async function applySourced(
   checkOptions("applyManifests", options, OPTIONS);
   const { fieldManager, namespace, applySet, allowEmpty, signal } = options;
   if (!fieldManager) throw new TypeError("applyManifests needs a fieldManager");
+  checkValues(options);
   if (namespace === "") throw new TypeError("applyManifests was given an empty namespace");
   if (applySet !== undefined && manifests.length === 0 && !allowEmpty) {
     throw new TypeError(

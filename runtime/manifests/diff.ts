@@ -3,13 +3,11 @@ import type { UnknownObject } from "../meta/object.js";
 import type { Resource } from "../meta/resource.js";
 import { isSecret } from "../meta/secret.js";
 import { deepEqual, type Fields, getField, isObject } from "../util/json.js";
+import { LAST_APPLIED } from "./client-side.js";
 import { type ManifestChange, nameOf } from "./outcome.js";
 
 /** Finding the shortest diff takes time by the square of this. Past it, the whole text is replaced. */
 const MAX_EDITS = 1000;
-
-/** It repeats the whole object, a Secret's values included. */
-const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
 /** What became of an object, from its state before and after. One of them may be missing. */
 export async function changeOf(
@@ -40,6 +38,7 @@ function contentOf(object: UnknownObject, { subresources }: Resource): UnknownOb
     generation: _generation,
     ...metadata
   } = object.metadata;
+  // It repeats the whole object, a Secret's values included.
   const { [LAST_APPLIED]: _copy, ...others } = metadata.annotations ?? {};
   if (Object.keys(others).length > 0) metadata.annotations = others;
   else delete metadata.annotations;

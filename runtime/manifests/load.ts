@@ -3,8 +3,8 @@ import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { UnknownObject } from "../meta/object.js";
 import { InputError } from "../meta/reading/error.js";
-import { type Manifest, parseManifests } from "../meta/reading/parse.js";
-import { isObject } from "../util/json.js";
+import { isList, type Manifest, parseManifests, typeOfItems } from "../meta/reading/parse.js";
+import { type Fields, isObject } from "../util/json.js";
 import { findManifestFiles, toolSettings } from "./files.js";
 
 /** A YAML or JSON file, a folder or glob of them, or text with the name that errors call it by. */
@@ -21,10 +21,15 @@ export interface Sourced {
 /** Kept beside the objects, which stay plain data. */
 const places = new WeakMap<object, () => string>();
 
-/** An object with its file and line, or else with its position among those given. */
-export function sourced(object: object, index: number): Sourced {
-  const place = places.get(object) ?? ((): string => `object ${index + 1}`);
-  return { object: object as UnknownObject, place };
+/** Objects with their file and line, or else with their position among those given. Lists are unwrapped. */
+export function sourced(objects: readonly unknown[], prefix = "object ", type?: Fields): Sourced[] {
+  return objects.flatMap((given, index) => {
+    const place = places.get(given as object) ?? ((): string => `${prefix}${index + 1}`);
+    if (isObject(given) && isList(given) && Array.isArray(given.items))
+      return sourced(given.items, `${place()}, item `, typeOfItems(given));
+    const object = type && isObject(given) ? { ...type, ...given } : given;
+    return { object: object as UnknownObject, place };
+  });
 }
 
 /**
@@ -83,7 +88,9 @@ export function faultOf(object: unknown): string | undefined {
     return "needs both apiVersion and kind";
   const isNamed = isObject(metadata) && Boolean(metadata.name ?? metadata.generateName);
   if (!isNamed && "items" in object)
-    return `has items, but its kind ${JSON.stringify(kind)} does not end in List`;
+    return kind.endsWith("List")
+      ? "its items must be a list"
+      : `has items, but its kind ${JSON.stringify(kind)} does not end in List`;
   if (!isObject(metadata) || !isNamed) return "needs metadata.name";
   if (!isObject(metadata.labels ?? {})) return "metadata.labels must be a map";
   const odd = ["name", "namespace"].find((key) => typeof (metadata[key] ?? "") !== "string");

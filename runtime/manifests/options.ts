@@ -1,4 +1,5 @@
 import type { WriteOptions } from "../client/options.js";
+import { checkTimeout } from "../client/waiting.js";
 import type { UnknownObject } from "../meta/object.js";
 import type { OptionNames } from "../util/options.js";
 
@@ -38,3 +39,15 @@ export const OPTIONS: OptionNames<ApplyManifestsOptions> = {
   fieldValidation: true,
   signal: true,
 };
+
+/** Scripts fill these in from the environment, where `"false"` is true and an unset number is `NaN`. */
+export function checkValues(options: ApplyManifestsOptions): void {
+  for (const name of ["allowEmpty", "dryRun", "force", "wait"] as const) {
+    const type = typeof (options[name] ?? false);
+    if (type !== "boolean" && !(name === "wait" && type === "function"))
+      throw new TypeError(
+        `The option ${name} of applyManifests must be true or false, not a ${type}`,
+      );
+  }
+  checkTimeout(options.timeoutMs);
+}

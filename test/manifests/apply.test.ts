@@ -274,6 +274,14 @@ describeWithPlane("applyManifests", {}, (plane) => {
       [[secret("shop", {})], {}, "among the manifests"],
       [[map("a")], { applySet: "taken" }, "is not the parent of this ApplySet"],
       [[map("a")], { applySet: "" }, "applySet must be NAME"],
+      [[{ apiVersion: "v1", kind: "List", items: [] }], {}, "Pass allowEmpty"],
+      [[{ apiVersion: "v1", kind: "List", items: null }], {}, "its items must be a list"],
+      [[{ kind: "List", items: [map("a"), 1] }], {}, "object 1, item 2: is not an object"],
+      [[], { allowEmpty: "false" }, "allowEmpty of applyManifests must be true or false"],
+      [[map("a")], { force: "false" }, "force of applyManifests must be true or false"],
+      [[map("a")], { dryRun: "" }, "dryRun of applyManifests must be true or false"],
+      [[map("a")], { wait: "no" }, "wait of applyManifests must be true or false"],
+      [[map("a")], { timeoutMs: NaN }, "timeoutMs must be a number"],
       [[map("a")], { dryrun: true }, 'no option "dryrun"'],
       [[map("a")], { fieldManager: undefined }, "needs a fieldManager"],
     ])
@@ -289,7 +297,73 @@ describeWithPlane("applyManifests", {}, (plane) => {
     expect(await sync([], { allowEmpty: true })).toEqual([]);
   });
 
+  test("applies the items of a List", async () => {
+    const typed = { apiVersion: "v1", kind: "SecretList", items: [{ metadata: { name: "b" } }] };
+    const list = { apiVersion: "v1", kind: "List", items: [map("a"), typed] };
+    expect(summary(await apply([list]))).toEqual(["created a", "created b"]);
+    const read = await (await client("configmaps")).list();
+    expect(summary(await apply([read]))).toEqual(["unchanged a"]);
+  });
+
+  test("as kubectl, removes what a plain kubectl apply set and the manifest has dropped", async () => {
+    const maps = await client("configmaps");
+    const before = ["ours", "theirs", "part"].map((name) => map(name, { a: "1", dropped: "1" }));
+    expect(kubectl(["apply", "-f-"], before).status).toBe(0);
+    for (const name of ["ours", "theirs"]) await maps.patch(name, { data: { added: "1" } });
+    const options = { fieldManager: "kubectl" };
+
+    expect(await apply([map("ours")], { ...options, dryRun: true })).toMatchObject([
+      { predicted: true },
+    ]);
+    const [{ diff, object }] = await apply([map("ours")], options);
+    expect(diff.match(/^[-+] .*/gm)).toEqual(["-  dropped: '1'"]);
+    expect(kubectl(["apply", "--server-side", "-f-"], [map("theirs")]).status).toBe(0);
+    expect(object.data).toEqual((await maps.get("theirs")).data);
+    expect(await apply([map("ours")], options)).toEqual([
+      { action: "unchanged", diff: "", object },
+    ]);
+    // A plain apply can still follow.
+    const back = kubectl(["apply", "-f-"], [map("ours", { b: "1" })]);
+    expect([back.stderr, (await maps.get("ours")).data]).toEqual(["", { added: "1", b: "1" }]);
+    // Another manager may be applying only a part.
+    expect((await apply([map("part")]))[0].object.data).toEqual({ a: "1", dropped: "1" });
+  });
+
+  test("as kubectl, does not conflict with a plain kubectl apply, but with an edit", async () => {
+    // The server fills in defaults inside this list, which is owned as a whole.
+    const claim = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
+    const labels = { app: "db" };
+    const set = (replicas) =>
+      object("apps/v1", "StatefulSet", "db", {
+        spec: {
+          replicas,
+          selector: { matchLabels: labels },
+          template: { metadata: { labels }, spec: { containers: podSpec.containers } },
+          volumeClaimTemplates: [{ metadata: { name: "data" }, spec: claim }],
+        },
+      });
+    expect(kubectl(["apply", "-f-"], [set(1), map("edited")]).status).toBe(0);
+    await (await client("configmaps")).patch("edited", { data: { a: "2" } });
+    for (const dryRun of [true, false]) {
+      const options = { fieldManager: "kubectl", dryRun };
+      const [{ diff }] = await apply([set(2)], options);
+      expect(diff.match(/^[-+] .*/gm)).toEqual(["-  replicas: 1", "+  replicas: 2"]);
+      await expect(apply([map("edited")], options)).rejects.toThrow("conflict with");
+    }
+  });
+
   describe("pruning", () => {
+    test("spares any copy of a member's labels, but not a member of a renamed manager", async () => {
+      await sync([map("old")], { fieldManager: "before" });
+      const maps = await client("configmaps");
+      const { labels, uid } = (await maps.get("old")).metadata;
+      const ownerReferences = [{ apiVersion: "v1", kind: "ConfigMap", name: "old", uid }];
+      const mirror = { fieldManager: "mirror" };
+      await maps.create(map("copy", {}, { labels }), mirror);
+      await maps.apply(map("dependent", {}, { labels, ownerReferences }), mirror);
+      expect(pruned(await sync([map("new")]))).toEqual(["pruned old"]);
+    });
+
     test("removes only its own members, in every namespace and kind that it has had", async () => {
       const far = map("far", {}, { namespace: "kube-public" });
       const [{ object: kept }] = await sync([
@@ -421,6 +495,11 @@ describeWithPlane("applyManifests", {}, (plane) => {
       await apply([crd(group)]);
       const [change] = await apply([widget({})], { wait: true, timeoutMs: 100 });
       expect(change.object).not.toHaveProperty("status");
+    });
+
+    test("a client refuses to wait for a time that is no number", async () => {
+      const waiting = (await client("configmaps")).waitForReady("a", { timeoutMs: NaN });
+      await expect(waiting).rejects.toThrow("timeoutMs must be a number");
     });
 
     test("says what is late, and prunes nothing", async () => {

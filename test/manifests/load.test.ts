@@ -2,10 +2,9 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { build } from "esbuild";
+import { inspect } from "node:util";
 import { InputError, loadManifests } from "kubeloom/manifests";
 import { expect, onTestFinished, test } from "vitest";
-import { root } from "../support/paths.js";
 
 const map = (name) => `apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: ${name}\n`;
 const namesOf = (objects) => objects.map(({ metadata }) => metadata.name);
@@ -64,24 +63,12 @@ test("refuses an input with nothing in it", async () => {
     await expect(loadManifests(input)).rejects.toThrow(TypeError);
 });
 
-test.for(["runtime/index.ts", "runtime/controller/index.ts"])(
-  "%s loads none of it",
-  async (entry) => {
-    const { metafile } = await build({
-      absWorkingDir: root,
-      entryPoints: [entry],
-      bundle: true,
-      write: false,
-      metafile: true,
-      packages: "external",
-      platform: "node",
-    });
-    const loaded = new Set([entry]);
-    for (const file of loaded) {
-      for (const { path, kind } of metafile.inputs[file]?.imports ?? [])
-        if (kind === "import-statement") loaded.add(path);
-    }
-    expect(loaded).toContain("runtime/util/json.ts");
-    expect([...loaded].filter((path) => /^(runtime\/manifests\/|diff$)/.test(path))).toEqual([]);
+test.for(["*hunter2", "!hunter2!x y", "!hunter2^ y", "!!int hunter2", "!<hunter2> y"])(
+  "an error does not repeat the unquoted password %s",
+  async (password) => {
+    const text = `${map("a")}stringData:\n  password: ${password}\n`;
+    const error = await loadManifests({ text }).catch((each) => each);
+    expect(error.message).toMatch(/^text:6: .* in quotes$/);
+    expect(inspect(error)).not.toContain("hunter2");
   },
 );

@@ -40,10 +40,7 @@ export function* eachManifest(input: Uint8Array | string, sourceName: string): I
     } else if (!isObject(value)) {
       throw new InputError(`${placeOf()}: expected an object with fields, not a ${typeof value}`);
     } else if (isList(value)) {
-      // The server leaves the type out of the items of a list of one kind.
-      const kind = value.kind.slice(0, -"List".length);
-      const type = kind === "" ? undefined : { apiVersion: value.apiVersion, kind };
-      collect(value.items, (path) => locate(["items", ...path]), type);
+      collect(value.items, (path) => locate(["items", ...path]), typeOfItems(value));
     } else {
       manifests.push({ object: implied ? { ...implied, ...value } : value, placeOf });
     }
@@ -79,10 +76,16 @@ function documentsOf(text: string): string[] {
 }
 
 /** A list has no name, unlike a custom resource whose kind happens to end in `List`. */
-function isList(object: Fields): object is Fields & { kind: string } {
+export function isList(object: Fields): object is Fields & { kind: string } {
   const { kind, metadata } = object;
   const isNamed = isObject(metadata) && Boolean(metadata.name);
   return typeof kind === "string" && kind.endsWith("List") && "items" in object && !isNamed;
+}
+
+/** The `apiVersion` and `kind` that the server leaves out of the items of a list of one kind. */
+export function typeOfItems(list: Fields & { kind: string }): Fields | undefined {
+  const kind = list.kind.slice(0, -"List".length);
+  return kind === "" ? undefined : { apiVersion: list.apiVersion, kind };
 }
 
 /** What to say of text that Helm has yet to fill in. */
@@ -114,7 +117,14 @@ function explain(reason: string, line: number, text: string, sourceName: string)
     const slipLine = at < 0 ? Infinity : lineAt(text, at);
     if (Math.abs(line - slipLine) <= 2) return error(slipLine, `not valid YAML or JSON; ${fix}`);
   }
-  return error(line, `not valid YAML or JSON: ${reason}`);
+  // A password that starts with `*` or `!` is read as an alias or a tag, which the parser then names.
+  const named = /\b(alias|tag)\b/.exec(reason)?.[1];
+  if (!named || !/"|!<|: /.test(reason)) return error(line, `not valid YAML or JSON: ${reason}`);
+  const [fault, sign] = named === "alias" ? ["unidentified alias", "*"] : ["unusable tag", "!"];
+  return error(
+    line,
+    `not valid YAML or JSON: ${fault}; put text that starts with ${sign} in quotes`,
+  );
 }
 
 /** The text of a file in UTF-8 or, after a byte order mark, UTF-16. Throws `InputError` for anything else. */

@@ -1,6 +1,5 @@
 import * as v from "valibot";
-import { type Manifest, parseManifests } from "../../meta/reading/parse.js";
-import { messageOf } from "../../util/errors.js";
+import { parseManifests } from "../../meta/reading/parse.js";
 import { fieldPath } from "../../util/json.js";
 
 // Every rule has a message of its own, because the library's would quote the value.
@@ -81,13 +80,7 @@ export type Kubeconfig = v.InferOutput<typeof kubeconfig>;
 
 /** Reads a kubeconfig as kubectl does. An error gives the line, and never a value. */
 export function parseKubeconfig(input: Uint8Array | string, sourceName: string): Kubeconfig {
-  let document: Manifest | undefined;
-  try {
-    [document] = parseManifests(input, sourceName);
-  } catch (error) {
-    // The parser names an alias or a tag that it does not know, which may be a password.
-    throw new Error(messageOf(error).replace(/(: not valid YAML.*?\b(alias|tag))\b.*/s, "$1"));
-  }
+  const [document] = parseManifests(input, sourceName);
   if (!document) return {};
   const { object, placeOf } = document;
   const fault = (path: (string | number)[], problem: string): Error =>
