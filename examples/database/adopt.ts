@@ -13,7 +13,7 @@ export async function applyChild<Kind extends Resource>(
   child: Apply<ObjectOf<Kind>>,
   options?: ApplyOwnedOptions,
 ): Promise<CachedOf<Kind>> {
-  const found = await context.get(kind, child.metadata.name ?? "");
+  const found = await context.get<Resource>(kind, child.metadata.name ?? "");
   const adopt = matchesSelector(managed, found?.metadata.labels);
   return context.applyOwned(kind, child, { ...options, adopt });
 }
