@@ -11,9 +11,7 @@ const ONE_NAME = /(?:^|,)metadata\.name==?([^,]+)/;
 
 /** What an authorizer is asked about a request. */
 export function accessOf(route: Route, query: URLSearchParams): Access {
-  const { verb, group, resource } = route;
-  // A Namespace is inside itself, so that a Role can allow reading it.
-  if (!group && resource === "namespaces" && route.name) return { ...route, namespace: route.name };
+  const { verb } = route;
   if (verb !== "list" && verb !== "watch") return route;
   return { ...route, name: ONE_NAME.exec(query.get("fieldSelector") ?? "")?.[1] ?? "" };
 }

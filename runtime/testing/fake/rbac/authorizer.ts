@@ -38,7 +38,9 @@ export class Authorizer implements Admission {
   denialOf(user: UserInfo, { route, query }: ApiRequest): StatusError | undefined {
     const rules = this.#rules.get(user);
     if (!rules || !route || SELF_REVIEW.test(route.resource)) return undefined;
-    const access = accessOf(route, query);
+    // A Namespace is inside itself, so that a Role can allow reading it.
+    const isNamespace = !route.group && route.resource === "namespaces";
+    const access = accessOf(isNamespace ? { ...route, namespace: route.name } : route, query);
     return allows(rules, access) ? undefined : accessDenied(user, access);
   }
 
