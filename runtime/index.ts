@@ -94,7 +94,8 @@ export type * from "./meta/status.js";
 export { microTime, timestamp } from "./meta/time.js";
 export type * from "./meta/views.js";
 
-export type { ProfileOptions } from "./transport/config/options.js";
+export type { OfficialKubeConfig } from "./transport/config/official.js";
+export type { KubeconfigRights, ProfileOptions } from "./transport/config/options.js";
 export { ConnectionError } from "./transport/connection-error.js";
 export type { RequestInfo } from "./transport/request-info.js";
 export type { Impersonation } from "./transport/impersonation.js";
