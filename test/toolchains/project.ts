@@ -108,5 +108,7 @@ function resultOf(hasExited: boolean, output: string): string {
   const failed = CHECKS.filter((check) => !lines.includes(`passed: ${check}`));
   if (failed.length === CHECKS.length) return "Does not run";
   if (!hasExited) failed.push("exit");
-  return failed.length === 0 ? "Passes" : `Passes, except ${failed.join(" and ")}`;
+  return failed.length === 0
+    ? "Passes"
+    : `Passes, except ${new Intl.ListFormat("en").format(failed)}`;
 }

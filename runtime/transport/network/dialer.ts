@@ -7,7 +7,7 @@ import { LinkedAbort } from "../../util/signals.js";
 import type { TlsMaterial } from "../config/credentials.js";
 import type { Endpoint } from "../config/profile.js";
 import { type Address, addressOf, proxyFor } from "./address.js";
-import { type Peer, tlsOptions, withoutNamesakes } from "./trust.js";
+import { nameMismatch, type Peer, tlsOptions, withoutNamesakes } from "./trust.js";
 
 /** For the proxy, TCP and TLS together. */
 const DIAL_TIMEOUT_MS = 10_000;
@@ -118,7 +118,12 @@ async function encrypt(
     const options = await tlsOptions(tls, peer);
     if (socket.destroyed) throw socket.errored ?? new Error("the connection was closed");
     const secure = connectTls({ ...options, socket, ALPNProtocols: protocols });
-    return await ready(secure, "secureConnect", signal);
+    await ready(secure, "secureConnect", signal);
+    // Not every runtime calls `checkServerIdentity` for a socket that it did not open itself.
+    const mismatch = nameMismatch(secure.getPeerCertificate(), peer);
+    if (!mismatch) return secure;
+    secure.destroy();
+    throw mismatch;
   } catch (error) {
     socket.destroy();
     throw error;

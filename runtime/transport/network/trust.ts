@@ -2,7 +2,7 @@ import { X509Certificate } from "node:crypto";
 import { readdir, readFile } from "node:fs/promises";
 import { isIP } from "node:net";
 import { delimiter, join } from "node:path";
-import tls, { type ConnectionOptions, type SecureContext } from "node:tls";
+import tls, { type ConnectionOptions, type PeerCertificate, type SecureContext } from "node:tls";
 import type { TlsMaterial } from "../config/credentials.js";
 
 /** Where Linux distributions and the BSDs keep their roots, in one file or as a folder of them. */
@@ -38,15 +38,18 @@ export async function tlsOptions(material: TlsMaterial, peer: Peer): Promise<Con
     host: peer.name,
     // TLS has no way to ask for an address.
     ...(isIP(peer.name) === 0 && { servername: peer.name }),
-    // Node would fall back on the common name, which no authority's name constraints cover.
-    checkServerIdentity: (_host, certificate) =>
-      tls.checkServerIdentity(peer.name, {
-        ...certificate,
-        subject: { ...certificate.subject, CN: "" },
-      }),
+    checkServerIdentity: (_host, certificate) => nameMismatch(certificate, peer),
     // Given outright, so that NODE_TLS_REJECT_UNAUTHORIZED cannot switch it off.
     rejectUnauthorized: !peer.insecure,
   };
+}
+
+/** The error for a certificate that is not the peer's, unless any will do. */
+export function nameMismatch(certificate: PeerCertificate, peer: Peer): Error | undefined {
+  if (peer.insecure) return undefined;
+  // Node would fall back on the common name, which no authority's name constraints cover.
+  const subject = { ...certificate.subject, CN: "" };
+  return tls.checkServerIdentity(peer.name, { ...certificate, subject });
 }
 
 /**
