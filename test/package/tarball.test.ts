@@ -60,7 +60,7 @@ test("`module: commonjs`, which reads no `exports`, finds the same types for eve
 
 test("the tarball holds only what users need", () => {
   const texts = ["package.json", "README.md", "CHANGELOG.md", "LICENSE", "NOTICE"];
-  const code = /^dist\/(runtime|generator|generated\/kubernetes)\/.*(?<!\.test)\.(js|d\.ts)$/;
+  const code = /^dist\/(runtime|generator|generated\/kubernetes)\/.*(?<!\.test)\.(c?js|d\.c?ts)$/;
   const templates = globSync("generator/scaffold/templates/**", { cwd: root, dot: true });
   const rest = paths.filter((path) => !code.test(path));
   expect(rest.sort()).toEqual([...texts, ...templates].sort());
