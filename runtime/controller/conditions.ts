@@ -6,7 +6,7 @@ import { shorten } from "../util/text.js";
 const MAX_MESSAGE_BYTES = 32_768;
 
 /** The least that the conditions of any kind have. */
-interface AnyCondition {
+export interface AnyCondition {
   readonly type: string;
   readonly status: string;
   readonly observedGeneration?: number | undefined;

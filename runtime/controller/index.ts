@@ -7,6 +7,7 @@ export type {
   TriggerOptions,
 } from "./builder.js";
 export {
+  type AnyCondition,
   condition,
   type ConditionInput,
   findCondition,
@@ -38,6 +39,7 @@ export { controllerOf, controllerReference, isControlledBy } from "./owners.js";
 export {
   and,
   annotationsChanged,
+  type AnyPredicate,
   type Change,
   changed,
   generationChanged,

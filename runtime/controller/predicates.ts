@@ -11,7 +11,7 @@ export type Change<T = Cached> =
 export type Predicate<T = Cached> = (change: Change<T>) => boolean;
 
 /** A predicate for every kind. Being generic, it lets those it is combined with see their own kind. */
-type AnyPredicate = <T extends Cached>(change: Change<T>) => boolean;
+export type AnyPredicate = <T extends Cached>(change: Change<T>) => boolean;
 
 /** Passes the updates that change what `pick` returns, and everything that is no update. */
 export function changed<T = Cached>(pick: (object: T) => unknown): Predicate<T> {
