@@ -255,6 +255,33 @@ export function children(connect) {
       expect(await names(configMaps)).toEqual(["kept", "shared", "theirs", "users"]);
     });
 
+    test("goes on while the kind cannot be listed, and finds the strays once it can", async () => {
+      const scene = await newScene(connect);
+      const labels = { selected: "" };
+      await scene.client.create({ metadata, spec: { wanted: true } });
+      await scene.operate((manager) =>
+        manager
+          .controller(apps, { backoff: NEVER })
+          .owns(configMaps, { labelSelector: labels })
+          .reconcile(async ({ spec }, { applyOwned, pruneOwned, applyStatus }) => {
+            if (spec.wanted) await applyOwned(configMaps, { metadata: { name: "a", labels } });
+            else await pruneOwned();
+            await applyStatus({ seen: `${spec.wanted}` });
+          }),
+      );
+      await scene.client.waitFor("a", ({ status }) => status);
+      await scene.calm(100);
+      const heal = scene.network.fail("configmaps");
+      await eventually(() => expect(scene.logs).not.toEqual([]));
+      await scene.client.patch("a", { spec: { wanted: false } });
+      await scene.client.waitFor("a", ({ status }) => status.seen === "false");
+      const ownerReferences = [controllerReference(await scene.client.get("a"))];
+      const stray = { metadata: { name: "stray", ownerReferences } };
+      await scene.of(configMaps).apply(stray, { fieldManager: "test/app" });
+      heal();
+      await eventually(async () => expect((await scene.of(configMaps).list()).items).toEqual([]));
+    });
+
     test.for([
       {
         reason: "a child's write failed",

@@ -159,9 +159,10 @@ export class Reads {
     lastKnown: boolean,
   ): Promise<Cached[] | undefined> {
     const wide = canBeLeft(informer) ? unselected(this.#sources.cache, informer) : undefined;
+    this.#sources.strays.watchBeside(informer);
     for (const each of wide ? [informer, wide] : [informer]) {
       if (await this.#knows(each, { namespace }, signal)) continue;
-      if (!(lastKnown && each.hasSynced && each.isFailingIn(namespace))) return undefined;
+      if (!(lastKnown && informer.hasSynced && each.isFailingIn(namespace))) return undefined;
     }
     const childrenIn = (each: SharedInformer): Cached[] =>
       this.#indexOf(each)
@@ -169,7 +170,7 @@ export class Reads {
         .filter(({ metadata }) => namespace === undefined || metadata.namespace === namespace);
     const children = childrenIn(informer);
     const selected = new Set(children.map(keyOf));
-    for (const { metadata } of wide ? childrenIn(wide) : []) {
+    for (const { metadata } of wide?.hasSynced ? childrenIn(wide) : []) {
       if (selected.has(keyOf({ metadata }))) continue;
       const place = { namespace: metadata.namespace, name: metadata.name };
       const stray = await this.find(informer.resource, place, signal);

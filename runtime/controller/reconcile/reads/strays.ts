@@ -78,6 +78,11 @@ export class StrayChildren {
     return [...owners];
   }
 
+  /** From now on, the children that an informer of `owns` leaves out trigger their owners too. */
+  watchBeside(informer: SharedInformer): void {
+    if (this.#unwatched.delete(informer)) this.#watch(informer);
+  }
+
   /** Warns, once for each kind, of a child in a namespace where the kind is not watched. */
   checkWatched(resource: Resource, namespace: string | undefined, logger: Logger): void {
     const informers = this.#informersOf(resource);
@@ -94,7 +99,7 @@ export class StrayChildren {
   #cover(resource: Resource, object: Cached): void {
     const informers = this.#informersOf(resource);
     if (informers.some((each) => isSelected(each, object))) return;
-    for (const informer of informers) if (this.#unwatched.delete(informer)) this.#watch(informer);
+    for (const informer of informers) this.watchBeside(informer);
   }
 
   #informersOf(resource: Resource): SharedInformer[] {
