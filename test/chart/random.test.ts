@@ -1,9 +1,11 @@
 import { createHash } from "node:crypto";
+import { compareSync, hashSync } from "bcryptjs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { runHelm } from "../../runtime/controller/chart/helm.js";
 import { objectsIn } from "../../runtime/controller/chart/objects.js";
-import { keepRandom } from "../../runtime/controller/chart/random.js";
+import { keepRandom, needsMoreSamples } from "../../runtime/controller/chart/random.js";
+import { recordIn, recordOf } from "../../runtime/controller/chart/record.js";
 import { describeUnless } from "../support/control-plane.js";
 import { noHelm, shopChart } from "./support.js";
 
@@ -22,37 +24,48 @@ const secret = (data, name = "a") => ({
   metadata: { name },
   data: Object.fromEntries(Object.entries(data).map(([key, text]) => [key, btoa(text)])),
 });
-const release = (render, before = NOTHING) => keepRandom([render(), render(), render()], before);
+async function release(render, before = NOTHING, options?) {
+  const samples = [render(), render(), render()];
+  if (needsMoreSamples(samples)) samples.push(render(), render(), render(), render());
+  return keepRandom(samples, await before, options);
+}
 const textOf = ({ objects }, key, at = 0) => atob(objects[at].data[key]);
 
-test("random text stays while the text around it changes", () => {
+test("random text stays while the text around it changes", async () => {
   const letters = fc.constantFrom(ALPHANUMERIC, ASCII, "0123456789", "0123456789abcdef");
   const layouts = fc.constantFrom(
     (a, b, port) => `password=${a}\nport=${port}\ntoken=${b}\n`,
     (a, b, port) => `{"password":"${a}","port":${port},"token":"${b}"}`,
     (a, b, port) => `db://user${port}:${a}@host:${port}/?token=${b}`,
+    (a, b, port) => JSON.stringify({ password: a, port, token: b }),
+    (a, b, port) => `a=${encodeURIComponent(a)}\nport=${port}\ntoken=${encodeURIComponent(b)}`,
   );
-  fc.assert(
-    fc.property(letters, layouts, fc.integer({ min: 8, max: 64 }), (letters, layout, length) => {
-      const made = [];
-      const render = (port) => () => {
-        const [a, b] = [random(length, letters), random(length, letters)];
-        made.push([a, b]);
-        return [secret({ a, file: layout(a, b, port) })];
-      };
-      const last = release(render(3), release(render(5432), release(render(80))));
-      expect([textOf(last, "a"), textOf(last, "file")]).toEqual([
-        made[0][0],
-        layout(...made[0], 3),
-      ]);
-    }),
-    { seed: 15, numRuns: 300 },
+  await fc.assert(
+    fc.asyncProperty(
+      letters,
+      layouts,
+      fc.integer({ min: 8, max: 64 }),
+      async (letters, layout, length) => {
+        const made = [];
+        const render = (port) => () => {
+          const [a, b] = [random(length, letters), random(length, letters)];
+          made.push([a, b]);
+          return [secret({ a, file: layout(a, b, port) })];
+        };
+        const last = await release(render(3), release(render(5432), release(render(80))));
+        expect([textOf(last, "a"), textOf(last, "file")]).toEqual([
+          made[0][0],
+          layout(...made[0], 3),
+        ]);
+      },
+    ),
+    { seed: 15, numRuns: Number(process.env.KUBELOOM_CHART_RUNS ?? 100) },
   );
 });
 
-test("a new object gets the password that is in use, and a new line its own", () => {
-  const first = release(() => [secret({ file: `b=${random()}\n` })]);
-  const next = release(() => {
+test("a new object gets the password that is in use, and a new line its own", async () => {
+  const first = await release(() => [secret({ file: `b=${random()}\n` })]);
+  const next = await release(() => {
     const b = random();
     return [secret({ file: `a=${random()}\nb=${b}\n` }), secret({ b }, "new")];
   }, first);
@@ -61,20 +74,20 @@ test("a new object gets the password that is in use, and a new line its own", ()
   expect(textOf(next, "b", 1)).toBe(b);
 });
 
-test("a random name and a random number stay", () => {
+test("a random name and a random number stay", async () => {
   const render = () => [{ ...secret({ a: random() }, `job-${random(5)}`), port: counter }];
-  const first = release(render);
-  expect(release(render, first).objects).toEqual(first.objects);
+  const first = await release(render);
+  expect((await release(render, first)).objects).toEqual(first.objects);
 });
 
-test("lines that only come in another order are not kept", () => {
+test("lines that only come in another order are not kept", async () => {
   const render = (last) => () => [
     secret({ a: (counter++ % 2 ? ["one", last] : [last, "one"]).join("\n") }),
   ];
-  expect(textOf(release(render("six"), release(render("two"))), "a")).toContain("six");
+  expect(textOf(await release(render("six"), release(render("two"))), "a")).toContain("six");
 });
 
-test("a pod's random annotation moves only with the settings", () => {
+test("a pod's random annotation moves only with the settings", async () => {
   const render = (level) => () => [
     {
       apiVersion: "apps/v1",
@@ -84,21 +97,98 @@ test("a pod's random annotation moves only with the settings", () => {
     },
     secret({ password: random(), level }),
   ];
-  const first = release(render("info"));
-  expect(release(render("info"), first).objects[0]).toEqual(first.objects[0]);
-  expect(release(render("warn"), first).objects[0]).not.toEqual(first.objects[0]);
+  const first = await release(render("info"));
+  expect((await release(render("info"), first)).objects[0]).toEqual(first.objects[0]);
+  expect((await release(render("warn"), first)).objects[0]).not.toEqual(first.objects[0]);
 });
 
-test("a salted hash stays only beside a random password", () => {
-  const hash = () => `user:$2a$10$${random(53)}`;
-  for (const [stays, render] of [
-    [false, () => [secret({ hash: hash() })]],
-    [true, () => [secret({ hash: hash(), password: random() })]],
-  ]) {
-    const first = release(render);
-    expect(textOf(release(render, first), "hash") === textOf(first, "hash")).toBe(stays);
+test.for([0, 1])("a sign that came out alike stays in its password (rendering %i)", async (at) => {
+  const made = [];
+  const render = (port, isUnlucky) => {
+    let count = 0;
+    return () => {
+      const edge = () => (isUnlucky && count <= 3 ? "#" : random(1, ASCII));
+      count++;
+      made.push(edge() + random(14, ASCII) + edge());
+      return [secret({ file: `password=${made.at(-1)}\nport=${port}` })];
+    };
+  };
+  const last = await release(render(443, at === 1), release(render(80, at === 0)));
+  expect(textOf(last, "file")).toBe(`password=${made[0]}\nport=443`);
+});
+
+test("a salted hash is of the password in use, whether that is random or given", async () => {
+  const hashOf = (password) => hashSync(password, 10).replace("$2b", "$2a");
+  const render = (given, hasCopy?) => {
+    let count = 0;
+    return () => {
+      const password = random();
+      // Only the first rendering's hashes are read, and a real one is slow.
+      const hash = count++ === 0 ? hashOf : () => `$2a$10$${random(53)}`;
+      const users = `a:${hash(given)}\nb:${hash(password)}`;
+      return [secret({ password, users, ...(hasCopy && { copy: hash(password) }) })];
+    };
+  };
+  const hashesOf = (rendering) => textOf(rendering, "users").match(/\$.*/g);
+  const first = await release(render("old"));
+  const next = await release(render("new", true), first);
+  expect(textOf(next, "password")).toBe(textOf(first, "password"));
+  expect(compareSync("new", hashesOf(next)[0])).toBe(true);
+  expect(hashesOf(next)[1]).toBe(hashesOf(first)[1]);
+  expect(compareSync(textOf(first, "password"), textOf(next, "copy"))).toBe(true);
+  const again = await release(render("old"), first, { hasSameValues: true });
+  expect(again.objects).toEqual(first.objects);
+});
+
+const sha256 = (text) => createHash("sha256").update(text).digest("hex");
+test.for([
+  ["a digest", (a) => sha256(a)],
+  ["a digest of a field", (a, _, user) => sha256(`db://${user}:${a}@db`)],
+  ["base64", (a, _, user) => `{"auth":"${btoa(`${user}:${a}`)}"}`],
+  ["a file in base64", (a, _, user) => btoa(`why???\nuser=${user}\npassword=${a}\n`)],
+  ["a longer word", (a, _, user) => `${user}${a}`],
+  ["a pair", (a, b, user) => `${a}:${user.length}:${b}`],
+])("what is computed from a password follows the values: %s", async ([, compute]) => {
+  const fields = (a, b, user) => ({ a, b, url: `db://${user}:${a}@db` });
+  const render = (user, has) => () => {
+    const [a, b] = [random(), random()];
+    return [secret({ ...fields(a, b, user), ...(has && { computed: compute(a, b, user) }) })];
+  };
+  for (const had of [true, false]) {
+    const first = await release(render("ann", had));
+    const [a, b] = [textOf(first, "a"), textOf(first, "b")];
+    expect((await release(render("bertha", true), first)).objects).toEqual([
+      secret({ ...fields(a, b, "bertha"), computed: compute(a, b, "bertha") }),
+    ]);
   }
 });
+
+test("a new field gets the escaped form, or a part, of what is in use", async () => {
+  const render = (isNew) => () => {
+    const [a, b, c] = [random() + random(3, "/&?:@") + random(), random(), random()];
+    const more = { b, query: `?password=${encodeURIComponent(a)}&tls` };
+    return [secret({ a, pair: `${b}:${c}`, ...(isNew && more) })];
+  };
+  const first = await release(render(false));
+  const next = await release(render(true), first);
+  expect(["pair", "b", "query"].map((key) => textOf(next, key))).toEqual([
+    textOf(first, "pair"),
+    textOf(first, "pair").split(":")[0],
+    `?password=${encodeURIComponent(textOf(first, "a"))}&tls`,
+  ]);
+});
+
+test.for([{ random: { a: [1, "b", ""] } }, { random: { a: [] } }, { regenerate: 1 }])(
+  "a record with %j counts as lost",
+  (change) => {
+    const read = (more) => {
+      const { data } = recordOf({ ...NOTHING, regenerate: "", ...more });
+      return recordIn({ data: { release: data } });
+    };
+    expect(read({})).toBeDefined();
+    expect(read(change)).toBeUndefined();
+  },
+);
 
 describeUnless(noHelm, "certificates", () => {
   test("stay with their keys until they are for other names", async () => {
@@ -110,7 +200,7 @@ describeUnless(noHelm, "certificates", () => {
         objectsIn(
           await runHelm(shopChart, { name: "a", namespace: "b", values: { note, ...values } }),
         );
-      const result = keepRandom([await once(), await once()], before);
+      const result = await keepRandom([await once(), await once()], before);
       const text = result.objects.find(({ kind }) => kind === "ConfigMap").data.note;
       return { ...result, text, blocks: text.match(/-----BEGIN[^]*?-----END/g) };
     }

@@ -1,77 +1,131 @@
 /** A text cut so that the pieces at odd positions are random, and the others are not. */
 export type Pieces = string[];
 
-/** A key or a certificate, whose length varies and whose parts belong together. */
-const PEM = /(-----BEGIN [A-Z ]+-----[^-]*-----END [A-Z ]+-----)/;
+/** As `htpasswd` and `bcrypt` give it. */
+export const BCRYPT = /\$2[aby]\$10\$[./A-Za-z\d]{53}/;
+/** A key, a certificate or a salted hash, whose parts belong together. */
+const WHOLE = new RegExp(`(-----BEGIN [A-Z ]+-----[^-]*-----END [A-Z ]+-----|${BCRYPT.source})`);
 const WORD = /[A-Za-z\d]/;
 /** Random texts agree in fewer characters in a row than this. */
 const LEAST_FIXED = 4;
+/** The same where their lengths vary. It is longer than an escape such as `\u003c`. */
+const LEAST_SHIFTED = 8;
+/** How much the lengths of one random text may vary. */
+const MOST_SHIFT = 128;
+
+/** The random pieces of a text. */
+export const randomIn = (pieces: Pieces): string[] => pieces.filter((_, at) => at % 2 === 1);
+
+/**
+ * Whether random signs are among the differences. Random letters end where their word does, but a
+ * sign that came out alike in a few renderings looks like fixed text.
+ */
+export function hasRandomSigns(samples: readonly string[]): boolean {
+  const signsOf = (text: string): string =>
+    text
+      .split(WHOLE)
+      .filter((_, at) => at % 2 === 0)
+      .join("")
+      .replace(/[A-Za-z\d]+/g, "a");
+  return new Set(samples.map(signsOf)).size > 1;
+}
 
 /** Cuts the first of several renderings of one text where they differ. */
 export function piecesOf(samples: readonly string[]): Pieces {
   const [text = ""] = samples;
-  const spans: [start: number, end: number][] = [];
-  const add = (start: number, end: number): void => {
-    const last = spans.at(-1);
-    const gap = last && text.slice(last[1], start);
-    const isApart = gap === undefined || gap.length >= LEAST_FIXED || gap.includes("\n");
-    if (isApart) spans.push([start, end]);
-    else last![1] = end;
-  };
-
-  const split = samples.map((each) => each.split(PEM));
+  if (samples.some((each) => each !== text) && samples.every(isEncodedText)) return ["", text, ""];
+  const split = samples.map((each) => each.split(WHOLE));
   const parts = split.every((each) => each.length === split[0]!.length)
     ? split
     : samples.map((each) => [each]);
+  const cuts = [0];
   let offset = 0;
   for (const [index, part] of parts[0]!.entries()) {
     const others = parts.map((each) => each[index]!);
-    if (others.some((each) => each !== part)) {
-      const found = index % 2 === 1 ? [[0, part.length] as const] : differences(part, others);
-      for (const [start, end] of found) add(offset + start, offset + end);
-    }
+    if (others.some((each) => each !== part))
+      for (const cut of index % 2 === 1 ? [0, part.length] : cutsIn(part, others))
+        cuts.push(offset + cut);
     offset += part.length;
   }
-
-  const cuts = [0, ...spans.flat(), text.length];
-  const pieces = cuts.slice(1).map((end, index) => text.slice(cuts[index], end));
-  // One sign beside a random text may be a part of it that came out alike.
-  const isAllRandom = pieces.length === 3 && /^\S$/.test(pieces[0]! + pieces[2]!);
-  return isAllRandom ? ["", text, ""] : pieces;
+  return cuts.map((start, index) => text.slice(start, cuts[index + 1]));
 }
 
-/** The words of a text in which others differ from it. */
-function* differences(
-  text: string,
-  others: readonly string[],
-): Iterable<readonly [number, number]> {
-  const differs = (at: number): boolean => others.some((each) => each.at(at) !== text.at(at));
-  const widened = (start: number, end: number): [number, number] => {
-    while (WORD.test(text[start - 1] ?? "")) start--;
+/** Whether it is a text in base64, which cannot be cut. */
+function isEncodedText(text: string): boolean {
+  const bytes = Buffer.from(text, "base64");
+  return bytes.toString("base64") === text && /^[\s -~]{12,}$/.test(bytes.toString("latin1"));
+}
+
+/** The starts and ends of the words in which others differ from a text. Those close together count as one. */
+function cutsIn(text: string, others: readonly string[]): number[] {
+  const cuts: number[] = [];
+  for (let [start, end] of differences(text, others)) {
+    const last = cuts.at(-1) ?? -Infinity;
+    if (end <= last) continue;
+    while (start > last && WORD.test(text[start - 1] ?? "")) start--;
     while (WORD.test(text[end] ?? "")) end++;
-    return [start, end];
-  };
-  if (others.every((each) => each.length === text.length)) {
-    for (let at = 0; at < text.length; at++) {
-      if (!differs(at)) continue;
-      const span = widened(at, at + 1);
-      yield span;
-      at = span[1] - 1;
-    }
-    return;
+    // The padding of base64.
+    end += /^==?(?![\w=])/.exec(text.slice(end, end + 3))?.[0].length ?? 0;
+    if (start - last >= LEAST_FIXED || (cuts.length > 0 && text.slice(last, start).includes("\n")))
+      cuts.push(start, end);
+    else cuts[cuts.length - 1] = end;
   }
-  let [start, end] = [0, text.length];
-  while (start < end && !differs(start)) start++;
-  while (end > start && !differs(end - text.length - 1)) end--;
-  yield widened(start, end);
+  return cuts;
+}
+
+/** The stretches of a text in which others differ from it. */
+function* differences(text: string, others: readonly string[]): Iterable<[number, number]> {
+  const isAligned = others.every((each) => each.length === text.length);
+  let shifts = others.map(() => 0);
+  const differs = (at: number): boolean =>
+    others.some((each, index) => each[at + shifts[index]!] !== text[at]);
+  for (let at = 0; at <= text.length; at++) {
+    if (!differs(at)) continue;
+    if (isAligned) {
+      yield [at, at + 1];
+      continue;
+    }
+    const floors = shifts.map((shift) => at + shift);
+    const found = nextAgreement(text, at, others, floors);
+    yield [at, found.end];
+    at = found.end;
+    shifts = found.ends.map((end) => end - at);
+  }
+}
+
+/** Where the fixed text goes on after a difference: in a text, and in each of the others. */
+function nextAgreement(
+  text: string,
+  start: number,
+  others: readonly string[],
+  starts: readonly number[],
+): { end: number; ends: number[] } {
+  for (let end = start; end + LEAST_SHIFTED <= text.length; end++) {
+    const fixed = text.slice(end, end + LEAST_SHIFTED);
+    const ends: number[] = [];
+    for (const [index, other] of others.entries()) {
+      const from = starts[index]! + Math.max(end - start - MOST_SHIFT, 0);
+      const found = other.slice(from, from + 2 * MOST_SHIFT).indexOf(fixed);
+      if (found < 0) break;
+      ends.push(from + found);
+    }
+    if (ends.length === others.length) return { end, ends };
+  }
+  let tail = 0;
+  const agrees = (other: string, index: number): boolean =>
+    other.length - tail > starts[index]! && other.at(-tail - 1) === text.at(-tail - 1);
+  while (text.length - tail > start && others.every(agrees)) tail++;
+  return { end: text.length - tail, ends: others.map(({ length }) => length - tail) };
 }
 
 /** For each random piece of a text, by its position, what stood there in an earlier form of the text. */
 export function earlierPieces(now: Pieces, before: Pieces): Map<number, string> {
   const [labels, earlier] = [labelsOf(now), before.length === 1 ? undefined : labelsOf(before)];
   const result = new Map<number, string>();
-  if (!earlier) {
-    const fitted = fit(now, before[0]!);
+  // A text whose fixed parts are all where they were stays as it is, however it was cut then.
+  const inPlace = cutLike(now, before.join(""));
+  if (inPlace || !earlier) {
+    const fitted = inPlace ?? fit(now, before[0]!);
     for (let at = 1; at < fitted.length; at += 2) result.set(at, fitted[at]!);
     return result;
   }
@@ -96,6 +150,14 @@ function labelsOf(pieces: Pieces): Map<string, number> {
     labels.set(`${counts.get(lead)} ${lead}`, at);
   }
   return labels;
+}
+
+/** Cuts a text where another is cut, if only their random pieces differ. */
+function cutLike(pattern: Pieces, text: string): Pieces | undefined {
+  let end = 0;
+  const pieces = pattern.map(({ length }) => text.slice(end, (end += length)));
+  const fits = pieces.every((piece, at) => at % 2 === 1 || piece === pattern[at]);
+  return fits && end === text.length ? pieces : undefined;
 }
 
 /** Cuts a text at the fixed pieces of another. It gives nothing if they are not all there. */

@@ -3,8 +3,9 @@ import type { UnknownObject } from "../../meta/object.js";
 import { isSecret } from "../../meta/secret.js";
 import { clone, deepEqual, type Fields, getField, isObject, setField } from "../../util/json.js";
 import { certificatesToRenew } from "./certificates.js";
+import { isEscapeOf, isHash, recompute, rehash, type Sampled } from "./derived.js";
 import { isConfiguration } from "./objects.js";
-import { earlierPieces, type Pieces, piecesOf } from "./pieces.js";
+import { earlierPieces, hasRandomSigns, type Pieces, piecesOf, randomIn } from "./pieces.js";
 
 /** Some objects, and which of their fields the chart made up. */
 export interface Rendering {
@@ -16,65 +17,87 @@ export interface Rendering {
 /** A text or a number within an object. One in base64 is read and written as what it encodes. */
 interface Leaf {
   readonly text: string;
-  readonly owner: UnknownObject;
   set(text: string): void;
 }
 
 const POD_ANNOTATION = /\/template\/metadata\/annotations\//;
-const BCRYPT = /\$2[aby]\$\d\d\$/;
 
 /**
  * The first of several renderings of the same values. What differs between them is random, and
  * gets the value that it had `before`, so that an upgrade changes no password.
  */
-export function keepRandom(
+export async function keepRandom(
   samples: readonly (readonly UnknownObject[])[],
   before: Rendering,
-): Rendering {
+  { hasSameValues = false } = {},
+): Promise<Rendering> {
   const objects = clone(samples[0]!) as UnknownObject[];
-  const fields = randomFields([objects, ...samples.slice(1)]);
+  const fields = randomFields([objects, ...samples.slice(1)]).map(({ key, leaf, texts }) => ({
+    key,
+    leaf,
+    pieces: piecesOf(texts),
+    other: piecesOf([...texts.slice(1), leaf.text]),
+  }));
   const earlierLeaves = leavesOf(before.objects, before.objects.map(idOf));
 
   // One random text may stand in several fields, of which some are new.
   const replacements = new Map<string, string>();
+  const own = new Map<string, Map<number, string>>();
   for (const { key, pieces } of fields) {
     const text = earlierLeaves.get(key)?.text;
     const earlier = getField(before.random, key) ?? (text === undefined ? undefined : [text]);
-    for (const [at, value] of earlier ? earlierPieces(pieces, earlier) : [])
-      if (!replacements.has(pieces[at]!)) replacements.set(pieces[at]!, value);
+    if (!earlier) continue;
+    own.set(key, earlierPieces(pieces, earlier));
+    for (const [at, value] of own.get(key)!) {
+      const known = replacements.get(pieces[at]!);
+      if (known === undefined || isEscapeOf(known, value)) replacements.set(pieces[at]!, value);
+    }
   }
-  const made = fields.flatMap(({ pieces }) => pieces.filter((_, at) => at % 2 === 1));
+  const made = fields.flatMap(({ pieces }) => randomIn(pieces));
   for (const text of certificatesToRenew(made, [...replacements.values()]))
-    replacements.delete(text);
+    replacements.set(text, text);
+
+  const isTrigger = ({ key }: RandomField): boolean => POD_ANNOTATION.test(key);
+  const settings = fields.filter((field) => !isTrigger(field));
+  recompute(settings, replacements);
+  const hashes = made.filter((text) => isHash(text) && !(hasSameValues && replacements.has(text)));
+  await rehash(new Set(hashes), settings, replacements);
 
   const random: Record<string, Pieces> = {};
   const settle = ({ key, leaf, pieces }: RandomField, keeps: boolean): void => {
-    const kept = pieces.map(
-      (piece, at) => (keeps && at % 2 === 1 && replacements.get(piece)) || piece,
-    );
+    const kept = pieces.map((piece, at) => {
+      if (!keeps || at % 2 === 0) return piece;
+      // A field may escape its password, though the new one happens to have nothing to escape.
+      const [shared, earlier] = [replacements.get(piece) ?? piece, own.get(key)?.get(at)];
+      return earlier !== undefined && isEscapeOf(earlier, shared) ? earlier : shared;
+    });
     setField(random, key, kept);
     leaf.set(kept.join(""));
   };
-  // A salted hash of a password from the values must follow it. One of a random password must stay.
-  const isHash = ({ leaf }: RandomField): boolean => BCRYPT.test(leaf.text);
-  const hasPassword = fields.some(
-    (each) => isSecret(each.leaf.owner) && !isHash(each) && !each.leaf.text.includes("-----BEGIN"),
-  );
-  const isTrigger = ({ key }: RandomField): boolean => POD_ANNOTATION.test(key);
-  for (const field of fields) if (!isTrigger(field)) settle(field, hasPassword || !isHash(field));
+  for (const field of settings) settle(field, true);
   // These are checksums of random text, or meant to roll the pods. They move when the settings do.
   const isSame = deepEqual(settingsIn(objects), settingsIn(before.objects));
   for (const field of fields) if (isTrigger(field)) settle(field, isSame);
   return { objects, random };
 }
 
-interface RandomField {
-  readonly key: string;
-  readonly leaf: Leaf;
-  readonly pieces: Pieces;
+/** Whether these renderings leave in doubt where a random text begins or ends. */
+export function needsMoreSamples(samples: readonly (readonly UnknownObject[])[]): boolean {
+  return randomFields(samples).some(({ texts }) => {
+    const fixed = piecesOf(texts).filter((_, at) => at % 2 === 0);
+    return fixed.join("") !== "" && hasRandomSigns(texts);
+  });
 }
 
-function randomFields(samples: readonly (readonly UnknownObject[])[]): RandomField[] {
+interface RandomField extends Sampled {
+  readonly key: string;
+  readonly leaf: Leaf;
+}
+
+/** The fields that differ between renderings, with their text in each. */
+function randomFields(
+  samples: readonly (readonly UnknownObject[])[],
+): { key: string; leaf: Leaf; texts: string[] }[] {
   // A name may be random too, so the objects are paired by their order.
   const ids = samples[0]!.map((object, index) => {
     const pieces = piecesOf(samples.map((each) => each[index]?.metadata.name ?? ""));
@@ -92,7 +115,7 @@ function randomFields(samples: readonly (readonly UnknownObject[])[]): RandomFie
       text === leaf.text ||
       moved[index]!.has(placeOf(key) + leaf.text) ||
       sorted(text) === sorted(leaf.text);
-    return texts.every(isFixed) ? [] : [{ key, leaf, pieces: piecesOf([leaf.text, ...texts]) }];
+    return texts.every(isFixed) ? [] : [{ key, leaf, texts: [leaf.text, ...texts] }];
   });
 }
 
@@ -128,7 +151,6 @@ function leavesOf(objects: readonly UnknownObject[], ids: readonly string[]): Ma
               : text;
         leaves.set(path + step, {
           text: inBase64 ? Buffer.from(value, "base64").toString("latin1") : String(value),
-          owner,
           set: (text) => setField(parent, name, stored(text)),
         });
       }

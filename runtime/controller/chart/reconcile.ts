@@ -18,6 +18,7 @@ import { ChartError, redact } from "./errors.js";
 import { isKept, type Marks } from "./marks.js";
 import { nameOf } from "./objects.js";
 import type { ChartOptions } from "./options.js";
+import { randomIn } from "./pieces.js";
 import { keepRandom, type Rendering } from "./random.js";
 import { readyCondition } from "./ready.js";
 import { recordIn, recordOf, type Release, type ReleaseRecord, secrets } from "./record.js";
@@ -101,13 +102,16 @@ export class ReleaseRun {
       kubeVersion,
       apiVersions,
     };
-    const inputs = renderer.digestOf(input, this.#capabilities);
+    const inputs = renderer.digestOf(input);
+    const capabilities = this.#capabilities.digest;
     // Taking the annotation away asks for nothing.
     const last = stored?.release.regenerate;
     const regenerate = this.#owner.metadata.annotations?.[REGENERATE] ?? last ?? "";
-    if (trusted?.release.inputs === inputs && last === regenerate) return trusted;
+    const hasSameValues = trusted?.release.inputs === inputs;
+    if (hasSameValues && trusted.release.capabilities === capabilities && last === regenerate)
+      return trusted;
 
-    const all = await renderer.samples(input, inputs, this.#context.signal);
+    const all = await renderer.samples(input, inputs + capabilities, this.#context.signal);
     const isSkipped = ({ kind }: UnknownObject): boolean => options.skip?.includes(kind) ?? false;
     const samples = all.map((objects) => objects.filter((each) => !isSkipped(each)));
     const admitted = this.#admit(samples[0]!);
@@ -116,7 +120,8 @@ export class ReleaseRun {
       ? { objects: [], random: {} }
       : await this.#before(admitted, stored?.release);
     const skipped = all[0]!.filter(isSkipped).map(nameOf);
-    const record = recordOf({ ...keepRandom(samples, before), inputs, regenerate, skipped });
+    const rendering = await keepRandom(samples, before, { hasSameValues });
+    const record = recordOf({ ...rendering, inputs, capabilities, regenerate, skipped });
     renderer.forget(input);
     return record;
   }
@@ -195,9 +200,7 @@ export class ReleaseRun {
       return await this.#context.applyOwned(resource, marked as never, options);
     } catch (error) {
       if (!isApiError(error)) throw error;
-      const made = Object.values(release.random).map((pieces) =>
-        pieces.filter((_, at) => at % 2 === 1),
-      );
+      const made = Object.values(release.random).map(randomIn);
       const hidden = [this.#owner.spec, made, isSecret(object) && object.data];
       const message = `${nameOf(object)}: ${redact(error.status.message ?? error.reason, hidden)}`;
       throw new ChartError("ApplyFailed", message, { isPassing: true });

@@ -4,7 +4,6 @@ import { faultOf } from "../../manifests/load.js";
 import { decodeJson } from "../../meta/decode.js";
 import { stringifyJson } from "../../meta/encode.js";
 import type { Resource } from "../../meta/resource.js";
-import { isObject } from "../../util/json.js";
 import { ChartError } from "./errors.js";
 import type { Rendering } from "./random.js";
 
@@ -19,8 +18,10 @@ export const secrets: Resource = {
 
 /** What helm made of a resource's values. */
 export interface Release extends Rendering {
-  /** Changes with the chart, the values and the cluster's capabilities. */
+  /** Changes with the chart and the values. */
   readonly inputs: string;
+  /** Changes with the cluster's version and APIs. */
+  readonly capabilities: string;
   /** The resource's annotation that asks for new random values, as it was then. */
   readonly regenerate: string;
   /** The names of the objects whose kinds are skipped. */
@@ -51,13 +52,21 @@ export function recordOf(release: Release): ReleaseRecord {
   return { release, data, digest: digestOf(data) };
 }
 
+const isPieces = (pieces: unknown): boolean =>
+  Array.isArray(pieces) &&
+  pieces.length % 2 === 1 &&
+  pieces.every((piece) => typeof piece === "string");
+
 /** The record in a Secret, unless it is missing or damaged. */
 export function recordIn(secret: object | undefined): ReleaseRecord | undefined {
   try {
     const data = (secret as { data: { release: string } }).data.release;
     const text = gunzipSync(Buffer.from(data, "base64"), { maxOutputLength: MAX_UNPACKED_BYTES });
     const release = decodeJson(text.toString()) as Release;
-    const isWhole = !release.objects.some(faultOf) && isObject(release.random);
+    const isWhole =
+      !release.objects.some(faultOf) &&
+      typeof release.regenerate === "string" &&
+      Object.values(release.random).every(isPieces);
     return isWhole ? { release, data, digest: digestOf(data) } : undefined;
   } catch {
     return undefined;

@@ -3,14 +3,16 @@ import type { UnknownObject } from "../../meta/object.js";
 import { messageOf } from "../../util/errors.js";
 import { deepEqual } from "../../util/json.js";
 import { Recent } from "../../util/recent.js";
-import type { Capabilities } from "./capabilities.js";
 import { ChartError } from "./errors.js";
 import { digestOfChart } from "./files.js";
 import { type HelmInput, runHelm } from "./helm.js";
 import { objectsIn } from "./objects.js";
 import type { ChartOptions } from "./options.js";
+import { needsMoreSamples } from "./random.js";
 
 const KEEP_MS = 600_000;
+/** One of 95 characters comes out alike in all of them once in 10^11 times. */
+const MOST_SAMPLES = 7;
 
 type Samples = UnknownObject[][];
 
@@ -25,8 +27,8 @@ export class Renderer {
     this.#options = options;
   }
 
-  /** Changes when a rendering could. */
-  digestOf({ name, namespace, values }: HelmInput, capabilities: Capabilities): string {
+  /** Changes with the chart and the values. */
+  digestOf({ name, namespace, values }: HelmInput): string {
     const { chart, skip = [] } = this.#options;
     try {
       this.#chart ??= digestOfChart(chart);
@@ -36,10 +38,10 @@ export class Renderer {
       });
     }
     // As entries, since `checksum` would pass over the metadata of an object within the values.
-    return checksum(this.#chart, skip, name, namespace, capabilities.digest, asEntries(values));
+    return checksum(this.#chart, skip, name, namespace, asEntries(values));
   }
 
-  /** One rendering if the chart always gives the same, and otherwise three. */
+  /** One rendering if the chart always gives the same, and otherwise enough to tell what is random. */
   async samples(input: HelmInput, inputs: string, signal: AbortSignal): Promise<Samples> {
     const key = `${input.namespace}/${input.name}`;
     const known = this.#unrecorded.get(key);
@@ -64,9 +66,11 @@ export class Renderer {
     const { chart, helm } = this.#options;
     const once = async (): Promise<UnknownObject[]> =>
       objectsIn(await runHelm(chart, input, helm, signal));
-    const [first, second] = [await once(), await once()];
-    // Two random texts agree in a character now and then, and three hardly ever.
-    return deepEqual(first, second) ? [first] : [first, second, await once()];
+    const samples = [await once(), await once()];
+    if (deepEqual(samples[0], samples[1])) return samples.slice(1);
+    samples.push(await once());
+    if (needsMoreSamples(samples)) while (samples.length < MOST_SAMPLES) samples.push(await once());
+    return samples;
   }
 }
 
