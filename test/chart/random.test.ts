@@ -4,8 +4,10 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { runHelm } from "../../runtime/controller/chart/helm.js";
 import { objectsIn } from "../../runtime/controller/chart/objects.js";
+import { piecesOf } from "../../runtime/controller/chart/pieces.js";
 import { keepRandom, needsMoreSamples } from "../../runtime/controller/chart/random.js";
 import { recordIn, recordOf } from "../../runtime/controller/chart/record.js";
+import { Renderer } from "../../runtime/controller/chart/renderer.js";
 import { describeUnless } from "../support/control-plane.js";
 import { noHelm, shopChart } from "./support.js";
 
@@ -117,6 +119,11 @@ test.for([0, 1])("a sign that came out alike stays in its password (rendering %i
   expect(textOf(last, "file")).toBe(`password=${made[0]}\nport=443`);
 });
 
+test("fixed text is found between random texts whose lengths vary but add up alike", () => {
+  const samples = ["ab port=8080 cde", "fgh port=8080 ij", "kl port=8080 mno"];
+  expect(piecesOf(samples)).toEqual(["", "ab", " port=8080 ", "cde", ""]);
+});
+
 test("a salted hash is of the password in use, whether that is random or given", async () => {
   const hashOf = (password) => hashSync(password, 10).replace("$2b", "$2a");
   const render = (given, hasCopy?) => {
@@ -165,7 +172,7 @@ test.for([
 
 test("a new field gets the escaped form, or a part, of what is in use", async () => {
   const render = (isNew) => () => {
-    const [a, b, c] = [random() + random(3, "/&?:@") + random(), random(), random()];
+    const [a, b, c] = [random(32, `${ALPHANUMERIC}/&?:@+=#,;`), random(), random()];
     const more = { b, query: `?password=${encodeURIComponent(a)}&tls` };
     return [secret({ a, pair: `${b}:${c}`, ...(isNew && more) })];
   };
@@ -189,6 +196,14 @@ test.for([{ random: { a: [1, "b", ""] } }, { random: { a: [] } }, { regenerate: 
     expect(read(change)).toBeUndefined();
   },
 );
+
+describeUnless(noHelm, "a chart", () => {
+  test("is rendered more often where a random sign could pass for fixed text", async () => {
+    const input = { name: "a", namespace: "b", values: { note: "a={{ randAscii 32 }};" } };
+    const renderer = new Renderer({ chart: shopChart, kinds: [] });
+    expect(await renderer.samples(input, "", false, new AbortController().signal)).toHaveLength(7);
+  });
+});
 
 describeUnless(noHelm, "certificates", () => {
   test("stay with their keys until they are for other names", async () => {

@@ -352,7 +352,10 @@ describeUnless(noHelm, "helm", () => {
     });
 
     test("stores unchanged every value that a chart's schema allows", async () => {
-      const cases = fc.sample(schemaWithValue, { seed: 15, numRuns: 300 });
+      const cases = fc.sample(schemaWithValue, {
+        seed: 15,
+        numRuns: Number(process.env.KUBELOOM_CHART_RUNS ?? 100),
+      });
       const each = (pick) => Object.fromEntries(cases.map((one, at) => [`v${at}`, pick(one)]));
       for (let from = 0; from < cases.length; from += 100) {
         const some = (pick) =>

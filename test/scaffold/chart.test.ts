@@ -142,7 +142,10 @@ describeUnless(noHelm, "init --from-chart", () => {
     expect(rbac).toContain("persistentvolumeclaims");
     expect(rbac).not.toContain("clusterroles");
   });
+});
 
+// It packs the package, and compiles, tests and bundles a whole project. `.ci/run` asks for it.
+describe.runIf(process.env.KUBELOOM_CHART_PROJECT)("the packed package", () => {
   const options = {
     workloads: true,
     controllerManager: ["--controllers=garbage-collector-controller"],

@@ -114,6 +114,8 @@ function* compoundsIn(fields: readonly Sampled[]): Iterable<Compound> {
         const bytes = Buffer.from(text, encoding);
         if (bytes.toString(encoding) !== text) continue;
         const pieces = cut(bytes.toString("latin1"), text);
+        // An escape at its start looks like fixed text.
+        if (pieces.length === 3 && ESCAPES.some((escape) => escape(pieces[1]!) === text)) continue;
         const twin = twins[index]!;
         const other = cutOther(Buffer.from(twin, encoding).toString("latin1"), twin);
         const isFixed = (piece: string, at: number): boolean => at % 2 === 1 || piece === other[at];

@@ -56,10 +56,28 @@ function isEncodedText(text: string): boolean {
   return bytes.toString("base64") === text && /^[\s -~]{12,}$/.test(bytes.toString("latin1"));
 }
 
-/** The starts and ends of the words in which others differ from a text. Those close together count as one. */
+/** The starts and ends of the random pieces of a text. */
 function cutsIn(text: string, others: readonly string[]): number[] {
+  if (others.every((each) => each.length === text.length)) {
+    const cuts = wordsAround(text, differencesInPlace(text, others));
+    // One random text may be longer by as much as another is shorter, which shifts what is between.
+    const hidesFixed = (start: number, index: number): boolean => {
+      const within = (each: string): string => each.slice(start, cuts[index + 1]);
+      const starts = others.map(() => 0);
+      const from = others.map(within);
+      return index % 2 === 0 && nextAgreement(within(text), 0, from, starts) !== undefined;
+    };
+    if (!cuts.some(hidesFixed)) return cuts;
+  }
+  return wordsAround(text, shiftedDifferences(text, others));
+}
+
+type Stretch = [start: number, end: number];
+
+/** The starts and ends of the words that stretches touch. Those close together count as one. */
+function wordsAround(text: string, stretches: Iterable<Stretch>): number[] {
   const cuts: number[] = [];
-  for (let [start, end] of differences(text, others)) {
+  for (let [start, end] of stretches) {
     const last = cuts.at(-1) ?? -Infinity;
     if (end <= last) continue;
     while (start > last && WORD.test(text[start - 1] ?? "")) start--;
@@ -73,20 +91,18 @@ function cutsIn(text: string, others: readonly string[]): number[] {
   return cuts;
 }
 
-/** The stretches of a text in which others differ from it. */
-function* differences(text: string, others: readonly string[]): Iterable<[number, number]> {
-  const isAligned = others.every((each) => each.length === text.length);
+function* differencesInPlace(text: string, others: readonly string[]): Iterable<Stretch> {
+  for (let at = 0; at < text.length; at++)
+    if (others.some((each) => each[at] !== text[at])) yield [at, at + 1];
+}
+
+/** The stretches of a text in which others differ from it, and may have other lengths. */
+function* shiftedDifferences(text: string, others: readonly string[]): Iterable<Stretch> {
   let shifts = others.map(() => 0);
-  const differs = (at: number): boolean =>
-    others.some((each, index) => each[at + shifts[index]!] !== text[at]);
   for (let at = 0; at <= text.length; at++) {
-    if (!differs(at)) continue;
-    if (isAligned) {
-      yield [at, at + 1];
-      continue;
-    }
-    const floors = shifts.map((shift) => at + shift);
-    const found = nextAgreement(text, at, others, floors);
+    if (others.every((each, index) => each[at + shifts[index]!] === text[at])) continue;
+    const starts = shifts.map((shift) => at + shift);
+    const found = nextAgreement(text, at, others, starts) ?? commonTail(text, at, others, starts);
     yield [at, found.end];
     at = found.end;
     shifts = found.ends.map((end) => end - at);
@@ -94,13 +110,20 @@ function* differences(text: string, others: readonly string[]): Iterable<[number
 }
 
 /** Where the fixed text goes on after a difference: in a text, and in each of the others. */
+interface Agreement {
+  readonly end: number;
+  readonly ends: readonly number[];
+}
+
 function nextAgreement(
   text: string,
   start: number,
   others: readonly string[],
   starts: readonly number[],
-): { end: number; ends: number[] } {
-  for (let end = start; end + LEAST_SHIFTED <= text.length; end++) {
+): Agreement | undefined {
+  let best: Agreement | undefined;
+  let last = text.length - LEAST_SHIFTED;
+  for (let end = start; end <= last; end++) {
     const fixed = text.slice(end, end + LEAST_SHIFTED);
     const ends: number[] = [];
     for (const [index, other] of others.entries()) {
@@ -109,8 +132,20 @@ function nextAgreement(
       if (found < 0) break;
       ends.push(from + found);
     }
-    if (ends.length === others.length) return { end, ends };
+    if (ends.length < others.length) continue;
+    // With a random text's last character, this may match a later line. A nearer match then follows.
+    last = Math.min(last, end + LEAST_FIXED);
+    if (!best || ends.some((each, index) => each < best!.ends[index]!)) best = { end, ends };
   }
+  return best;
+}
+
+function commonTail(
+  text: string,
+  start: number,
+  others: readonly string[],
+  starts: readonly number[],
+): Agreement {
   let tail = 0;
   const agrees = (other: string, index: number): boolean =>
     other.length - tail > starts[index]! && other.at(-tail - 1) === text.at(-tail - 1);

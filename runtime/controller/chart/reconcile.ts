@@ -111,7 +111,13 @@ export class ReleaseRun {
     if (hasSameValues && trusted.release.capabilities === capabilities && last === regenerate)
       return trusted;
 
-    const all = await renderer.samples(input, inputs + capabilities, this.#context.signal);
+    const wasRandom = Object.keys(stored?.release.random ?? {}).length > 0;
+    const all = await renderer.samples(
+      input,
+      inputs + capabilities,
+      wasRandom,
+      this.#context.signal,
+    );
     const isSkipped = ({ kind }: UnknownObject): boolean => options.skip?.includes(kind) ?? false;
     const samples = all.map((objects) => objects.filter((each) => !isSkipped(each)));
     const admitted = this.#admit(samples[0]!);

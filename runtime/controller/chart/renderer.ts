@@ -42,13 +42,18 @@ export class Renderer {
   }
 
   /** One rendering if the chart always gives the same, and otherwise enough to tell what is random. */
-  async samples(input: HelmInput, inputs: string, signal: AbortSignal): Promise<Samples> {
+  async samples(
+    input: HelmInput,
+    inputs: string,
+    wasRandom: boolean,
+    signal: AbortSignal,
+  ): Promise<Samples> {
     const key = `${input.namespace}/${input.name}`;
     const known = this.#unrecorded.get(key);
     const outcome =
       known?.inputs === inputs
         ? known.outcome
-        : await this.#render(input, signal).catch((error: unknown) => {
+        : await this.#render(input, wasRandom, signal).catch((error: unknown) => {
             if (error instanceof ChartError && !error.isPassing) return error;
             throw error;
           });
@@ -62,12 +67,13 @@ export class Renderer {
     this.#unrecorded.set(`${namespace}/${name}`, { inputs: "", outcome: [] });
   }
 
-  async #render(input: HelmInput, signal: AbortSignal): Promise<Samples> {
+  async #render(input: HelmInput, wasRandom: boolean, signal: AbortSignal): Promise<Samples> {
     const { chart, helm } = this.#options;
     const once = async (): Promise<UnknownObject[]> =>
       objectsIn(await runHelm(chart, input, helm, signal));
     const samples = [await once(), await once()];
-    if (deepEqual(samples[0], samples[1])) return samples.slice(1);
+    // A short random text, such as a PIN, can come out the same twice.
+    if (!wasRandom && deepEqual(samples[0], samples[1])) return samples.slice(1);
     samples.push(await once());
     if (needsMoreSamples(samples)) while (samples.length < MOST_SAMPLES) samples.push(await once());
     return samples;
