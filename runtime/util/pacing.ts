@@ -2,6 +2,8 @@
 const { setImmediate } = globalThis;
 
 const SLICE_MS = 10;
+/** Ends a slice under fake timers, whose clock stands still. */
+const SLICE_STEPS = 2 ** 14;
 
 /** Lets timers and I/O run. */
 export function nextTurn(): Promise<void> {
@@ -19,7 +21,7 @@ export class Pacer {
     if (++this.#steps % 16 !== 0) return false;
     const now = performance.now();
     if (this.#steps === 16) this.#since = now;
-    if (now - this.#since < SLICE_MS) return false;
+    if (now - this.#since < SLICE_MS && this.#steps < SLICE_STEPS) return false;
     this.#steps = 0;
     return true;
   }

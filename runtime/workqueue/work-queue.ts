@@ -168,7 +168,8 @@ export class WorkQueue<Key = string> {
         else if (this.#length > 0) yield this.#take();
         else if (this.#drained) return;
         else {
-          this.#pacer.reset();
+          // While another worker holds a key, this one's wait may end without any I/O.
+          if (this.#workingSince.size === 0) this.#pacer.reset();
           await new Promise<void>((resolve) => this.#idleWorkers.add((wake = resolve)));
         }
       }

@@ -136,3 +136,25 @@ test("a kind that is not served, or an unknown option, is refused at once", asyn
   );
   await expect(start(undefined, { seeds: [] })).rejects.toThrow('has no option "seeds"');
 });
+
+test("a stop does not wait for a hanging reconcile that quiet has named", async () => {
+  const run = await start(() => new Promise(() => {}));
+  await expect(run.quiet({ timeoutMs: 20 })).rejects.toThrow("ConfigMap default/a");
+  await expect(run.stop()).resolves.toBeUndefined();
+});
+
+test.for(["real", "fake"])("under %s timers, quiet names an endless requeue", async (timers) => {
+  if (timers === "fake") vi.useFakeTimers();
+  // Ends a loop that starves the event loop, which no timeout could.
+  let left = 200_000;
+  const setup = (manager) =>
+    void manager
+      .controller(configMaps)
+      .reconcile(() => (--left > 0 ? { requeueAfterMs: 0 } : undefined));
+  await using run = await startOperator(
+    { name: "test", setup },
+    { schemas: [schemas], objects: [configMap("a")], logger },
+  );
+  await expect(run.quiet({ timeoutMs: 20 })).rejects.toThrow("ConfigMap default/a");
+  expect(left).toBeGreaterThan(0);
+});

@@ -7,6 +7,9 @@ import { FakeServer } from "../fake/server.js";
 import { Failures } from "./failures.js";
 import type { OperatorRun, StartOperatorOptions } from "./start.js";
 
+/** How long a stop waits for work that `quiet` has already given up on. */
+const STUCK_MS = 100;
+
 /** The work of `startOperator`. */
 export async function run(
   operator: Operator,
@@ -21,7 +24,8 @@ export async function run(
   const connection = server.connect({ rules, user, namespace, logger });
   connection.observe({ onWorkBegun: failures.onWorkBegun });
   const alone = { leaderElection: false, health: undefined, metrics: undefined };
-  const manager = new Manager(connection, { ...operator, ...alone });
+  const { shutdownTimeoutMs = QUIET_TIMEOUT_MS } = operator;
+  const manager = new Manager(connection, { ...operator, ...alone, shutdownTimeoutMs });
   await operator.setup(manager);
   rules.push(...manager.rules());
   // This throws for a kind that is not served, whose informer would go on trying for minutes.
@@ -34,14 +38,16 @@ export async function run(
     crash.isTold = true;
     throw crash.error;
   }
+  let isStuck = false;
   async function stop(): Promise<void> {
     stopping.abort();
     // What waits for the test would hold up the shutdown, whose own deadline may be on a fake clock.
-    await server.quiet({ allowPending: true }).catch(() => {});
+    // What hangs would outlast the test's time limit, which would hide what `quiet` said of it.
+    const patience = { allowPending: true, timeoutMs: isStuck ? STUCK_MS : undefined };
+    const settle = (): Promise<void> => server.quiet(patience).catch(() => {});
+    await settle();
     await server.close();
-    await (timersAreFake()
-      ? Promise.race([running, server.quiet({ allowPending: true })])
-      : running);
+    await (timersAreFake() || isStuck ? Promise.race([running, settle()]) : running);
     if (!crash?.isTold) throwCrash();
   }
   await manager.elected.catch(stop);
@@ -56,10 +62,14 @@ export async function run(
       try {
         for (;;) {
           // What was thrown explains more than a timeout that follows from it.
-          await server.quietStrictly({ timeoutMs, allowPending }).finally(() => {
-            throwCrash();
-            failures.throwUntold();
-          });
+          isStuck = true;
+          const quiet = server.quietStrictly({ timeoutMs, allowPending });
+          await quiet
+            .then(() => (isStuck = false))
+            .finally(() => {
+              throwCrash();
+              failures.throwUntold();
+            });
           if (!failures.awaitsRetries || allowPending) return;
           if (timersAreFake() || nowMs() > deadline) throw failures.stillDue();
         }
