@@ -7,7 +7,7 @@ import { apiOn } from "../api.js";
 import { startFake } from "../servers.js";
 import { judgeOf, ROWS } from "./judge.js";
 import { readMaterial } from "./material.js";
-import { record, send } from "./record.js";
+import { DROPPED, record, send } from "./record.js";
 
 const USAGE = `Usage: hack/compare-fake FOLDER [OPTION...]
 
@@ -68,6 +68,11 @@ const fake = apiOn(startFake({ schemas: material.schemas }).connection);
 for (const sample of records) {
   const judge = judgeOf(sample, options.wording ? 3 : options.reasons ? 2 : 1);
   for (const trial of sample.trials) {
+    if (trial.answer.code === DROPPED) {
+      const what = `${sample.place} ${trial.step} ${stringifyJson(trial.change ?? "as it is")}`;
+      console.error(`Left out, as the real server gave no answer: ${what.slice(0, 300)}`);
+      continue;
+    }
     for (const { row: id, differences } of judge(trial, await send(fake, trial.request))) {
       const row = rows[id];
       row.all++;

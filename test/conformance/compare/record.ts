@@ -10,6 +10,8 @@ import { objectsFor, ruledPlaces } from "./rules.js";
 /** A sample that configures admission must not make the server call anyone, or refuse the rest. */
 const PLUGINS_OFF =
   "ServiceAccount,MutatingAdmissionWebhook,ValidatingAdmissionWebhook,ValidatingAdmissionPolicy";
+/** No server sends this code. It counts as a refusal, with nothing to compare. */
+export const DROPPED = 599;
 const DRY = { dryRun: "All" };
 
 /** Makes the last apply an old one. The server ignores a write that changes nothing but that time. */
@@ -30,6 +32,17 @@ export async function send(api, { method, path, body, query, type }) {
   return { code: answer.code, body: answer.body };
 }
 
+/** Like `send`. The server drops the connection when a handler panics, which gives the code `DROPPED`. */
+async function ask(real, request) {
+  try {
+    return await send(real, request);
+  } catch (error) {
+    // A server that has died ends the run.
+    await send(real, { method: "GET", path: "/version" });
+    return { code: DROPPED, body: { message: error.message } };
+  }
+}
+
 /** Puts one sample through its life on the real server. Returns each request with its answer. */
 async function exercise(real, ruleless, { object, resource, custom, node }, { seed, count }) {
   const home = resource.scope === "Namespaced" ? "/namespaces/default" : "";
@@ -41,7 +54,7 @@ async function exercise(real, ruleless, { object, resource, custom, node }, { se
     patch("apply-patch+yaml", body, { fieldManager: "applier", ...query });
   const trials = [];
   const attempt = async (step, request, change) => {
-    const answer = await send(real, request);
+    const answer = await ask(real, request);
     trials.push({ step, request, change, answer });
     return answer;
   };
@@ -57,7 +70,7 @@ async function exercise(real, ruleless, { object, resource, custom, node }, { se
     }
   };
 
-  const first = await send(real, post(object, DRY));
+  const first = await ask(real, post(object, DRY));
   // The server has its own of that name, or does not serve the kind.
   if (first.code === 409 || first.code === 404) return [];
   if (first.code < 400) {
@@ -110,7 +123,7 @@ async function exerciseRules(real, ruleless, { resource, schema }, place, { seed
     const isDry = request.query === DRY;
     if (step !== "remove" && (await send(ruleless, { ...request, query: DRY })).code >= 400)
       return false;
-    const answer = await send(real, request);
+    const answer = await ask(real, request);
     trials.push({ step, request, change: request.body, answer });
     if (!isDry && answer.code < 400) await send(ruleless, request);
     return answer.code < 400;
