@@ -88,6 +88,22 @@ function suite(server) {
     await becomes("web", "Ready");
   });
 
+  test("a StatefulSet rolls out only down to its partition", async () => {
+    const { client, becomes } = await start(statefulSets);
+    const rollTo = async (partition) => {
+      const updateStrategy = { rollingUpdate: { partition } };
+      await client.patch("web", { spec: { template: template("web:2"), updateStrategy } });
+      await becomes("web", "Ready");
+      const { status } = await client.get("web");
+      return [status.updatedReplicas ?? 0, status.currentRevision === status.updateRevision];
+    };
+    await client.create({ ...app("web"), spec: { ...app("web").spec, replicas: 3 } });
+    await becomes("web", "Ready");
+    expect(await rollTo(5)).toEqual([0, false]);
+    expect(await rollTo(2)).toEqual([1, false]);
+    expect(await rollTo(0)).toEqual([3, true]);
+  });
+
   test("a Job completes, runs or fails, and then stays as it ended", async () => {
     const { client, workloads, namespace, stateOf, becomes } = await start(jobs);
     await client.create(job("done", { completions: 3, completionMode: "Indexed" }));

@@ -35,6 +35,7 @@ interface Workload {
     backoffLimit?: number;
     completionMode?: string;
     managedBy?: string;
+    updateStrategy?: { rollingUpdate?: { partition?: number } };
   };
   status: { [Name in Count]?: number } & {
     conditions?: Condition[];
@@ -118,16 +119,21 @@ function statefulSet(workload: Workload, outcome: Outcome): object {
   const { spec, status } = workload;
   const { replicas = 1 } = spec;
   const updateRevision = revisionOf(workload);
-  const currentRevision = (outcome !== "succeed" && status.currentRevision) || updateRevision;
-  // A rolling update replaces one pod, and waits for it.
-  const replaced = currentRevision === updateRevision ? 0 : Math.min(1, replicas);
-  const ready = readyOf(outcome, replicas - replaced, status.readyReplicas);
+  const kept = Math.min(spec.updateStrategy?.rollingUpdate?.partition ?? 0, replicas);
+  const isComplete = outcome === "succeed" && kept === 0;
+  const currentRevision = (!isComplete && status.currentRevision) || updateRevision;
+  const isRolling = currentRevision !== updateRevision;
+  // A rolling update replaces the pods above the partition, and waits for each.
+  const due = isRolling ? replicas - kept : 0;
+  const awaited = outcome === "succeed" ? 0 : Math.min(1, due);
+  const replaced = awaited || due;
+  const ready = readyOf(outcome, replicas - awaited, status.readyReplicas);
   return {
     replicas,
     readyReplicas: ready,
     availableReplicas: ready,
     currentReplicas: replicas - replaced,
-    updatedReplicas: replaced || replicas,
+    updatedReplicas: isRolling ? replaced : replicas,
     currentRevision,
     updateRevision,
     collisionCount: 0,
