@@ -13,7 +13,7 @@ import { Watch } from "./handlers/watch.js";
 import { create, update } from "./handlers/write.js";
 import type { Kind } from "./kinds/kind.js";
 import { retrying } from "./registry/stored.js";
-import { type ApiRequest, MAX_BODY_BYTES, type Route } from "./request.js";
+import { type ApiRequest, checkDepth, MAX_BODY_BYTES, type Route } from "./request.js";
 import { jsonHeaders, respond, respondWithFailure } from "./response.js";
 import { badRequest, detailsOf, noSuchPath, notFound, StatusError, tooLarge } from "./status.js";
 
@@ -40,6 +40,7 @@ export async function serve(
     const kind = resolve(api, route);
     if (kind.source.deprecationWarning) warnings.push(kind.source.deprecationWarning);
     if ((http.body?.length ?? 0) > MAX_BODY_BYTES) throw tooLarge(MAX_BODY_BYTES);
+    checkDepth(api, body);
     const { verb, namespace, subresource } = route;
     const name = verb === "create" && !subresource ? "" : route.name;
     const dryRun = query.has("dryRun");

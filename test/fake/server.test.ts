@@ -204,6 +204,29 @@ describe("what it cannot serve", () => {
     });
   });
 
+  test("includes objects that are nested too deeply, however they come", async () => {
+    const nested = (levels) => JSON.parse(`${'{"a":'.repeat(levels)}1${"}".repeat(levels)}`);
+    const revision = { apiVersion: "apps/v1", kind: "ControllerRevision", metadata: { name: "a" } };
+    const { server, connection } = start({ objects: [{ ...revision, data: nested(490) }] });
+    const refusal = "does not simulate objects that are nested more than 500 levels deep";
+    const path = "/apis/apps/v1/namespaces/default/controllerrevisions/a";
+    const patch = (type, text) =>
+      connection.request({
+        method: "PATCH",
+        path,
+        query: { fieldManager: "m" },
+        headers: { "content-type": `application/${type}` },
+        body: Buffer.from(text),
+      });
+    const deep = `{"data":${"[".repeat(9000)}${"]".repeat(9000)}}`;
+    await expect(patch("merge-patch+json", deep)).rejects.toThrow(refusal);
+    await expect(patch("apply-patch+yaml", deep)).rejects.toThrow(refusal);
+    const copy = [{ op: "copy", from: "/data", path: `/data${"/a".repeat(490)}` }];
+    await expect(patch("json-patch+json", JSON.stringify(copy))).rejects.toThrow(refusal);
+    expect(() => server.seed([{ ...revision, data: nested(9000) }])).toThrow(refusal);
+    await patch("merge-patch+json", '{"metadata":{"labels":{"a":"b"}}}');
+  });
+
   test("includes schemas that are none", () => {
     expect(() => new FakeServer({ schemas: [configMaps] })).toThrow(/must list the `schemas`/);
     expect(() => new FakeServer({ schemas: { resources: [] } })).toThrow(/must list the `schemas`/);

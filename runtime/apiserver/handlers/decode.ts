@@ -33,7 +33,7 @@ export function readWriteOptions(call: Call, kind: string, more: FieldError[] = 
   if (!FIELD_VALIDATIONS.includes(validation))
     errors.push(unsupportedValue("fieldValidation", validation, FIELD_VALIDATIONS));
   refuseBadOptions(kind, errors);
-  return manager || (header(http.headers, "user-agent")?.split("/")[0] ?? "");
+  return manager || header(http.headers, "user-agent")?.split("/")[0] || "unknown";
 }
 
 /** Throws a 415 unless the body is of one of these media types. */

@@ -27,7 +27,7 @@ import { repeatedFields } from "../body.js";
 import { checkMediaType, decodeStrictly, placeAtPath, readWriteOptions } from "./decode.js";
 import { projectionOf } from "../registry/projection.js";
 import type { Call, Reply } from "../api.js";
-import { isOn, PATCH_TYPES, patchTypesOf } from "../request.js";
+import { checkDepth, isOn, PATCH_TYPES, patchTypesOf } from "../request.js";
 
 /** Handles a PATCH of any type, server-side apply among them. */
 export async function patch(call: Call): Promise<Reply> {
@@ -88,6 +88,8 @@ function patched(call: Call, writer: Writer, live: UnknownObject): UnknownObject
       : type === "merge"
         ? mergePatch(live, bodyOf(call))
         : strategicPatch(live, bodyOf(call), writer.type.node);
+  // Only this type can give an object that is deeper than both of its inputs.
+  if (type === "json") checkDepth(call.api, json);
   // The server quotes the whole patched object here, which may be a Secret.
   const object = decodeStrictly(call, writer.type, json, (why) =>
     invalid({ group: "", kind: "" }, "", [invalidValue("patch", "", why)]),

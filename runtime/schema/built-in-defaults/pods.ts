@@ -107,6 +107,14 @@ export const podDefaults = defaultsOf("core.v1", {
       roundResources("overhead")(spec);
     },
   },
+  PodStatus: {
+    // The server keeps only the list. Where the two disagree, `podIP` wins.
+    adjust(status) {
+      const first = (status.podIPs as Fields[] | undefined)?.[0]?.ip;
+      if (status.podIP && status.podIP !== first) status.podIPs = [{ ip: status.podIP }];
+      else if (first) status.podIP = first;
+    },
+  },
   Container: container,
   EphemeralContainer: container,
   ResourceRequirements: { adjust: roundResources("limits", "requests") },

@@ -7,6 +7,7 @@ import { joinKey } from "../../meta/keys.js";
 import { prepareNew } from "../../apiserver/registry/create.js";
 import { recordUpdate, writerFor } from "../../apiserver/registry/field-manager.js";
 import { validate } from "../../apiserver/registry/validate.js";
+import { checkDepth } from "../../apiserver/request.js";
 import { alreadyExists } from "../../apiserver/status.js";
 import { decodeJson } from "../../meta/decode.js";
 import type { Cluster } from "./cluster.js";
@@ -48,6 +49,7 @@ export function seedObjects(cluster: Cluster, seeds: readonly Seed[]): void {
   for (const [index, seed] of [...seeds.entries()].sort(([, a], [, b]) => rank(a) - rank(b))) {
     try {
       if (!isObject(seed)) throw new Error("it is not an object");
+      checkDepth(cluster, seed);
       plant(cluster, decodeJson(encodeJson(seed)) as Fields, "seed");
     } catch (error) {
       throw new TypeError(`Cannot seed objects[${index}]: ${messageOf(error)}`);

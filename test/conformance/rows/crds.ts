@@ -171,6 +171,12 @@ export default [
       );
       await isInvalid(define({ versions: [] }), "spec.versions", "status.storedVersions");
       await isInvalid(having({}, { schema: {} }), "spec.versions[0].schema.openAPIV3Schema");
+      const text = (more) => having({ a: { type: "string", ...more } });
+      await isInvalid(text({ pattern: "(?=a)" }), `${SCHEMA}.properties[a].pattern`);
+      await isInvalid(
+        text({ anyOf: [{ pattern: "a" }, { not: { pattern: "[" } }] }),
+        `${SCHEMA}.properties[a].anyOf[1].not.pattern`,
+      );
       await isInvalid(having({ a: {} }), `${SCHEMA}.properties[a].type`);
       await isInvalid(having({ a: { type: "array" } }), `${SCHEMA}.properties[a].items`);
       await isInvalid(having(size({ default: "big" })), `${SCHEMA}.properties[size].default`);

@@ -213,6 +213,15 @@ export default [
     },
     ownWords,
   ),
+  row("a pod's podIP and podIPs follow each other", async ({ pods }) => {
+    await pods.given({ spec: { containers: [{ name: "a", image: "a" }] } });
+    const write = (status) => pods.merge({ status }, { sub: "status" });
+    const podIPs = [{ ip: "10.0.0.1" }, { ip: "fd00::1" }];
+    await succeeds(write({ podIPs }), { status: { podIP: "10.0.0.1", podIPs } });
+    const status = { podIP: "10.0.0.2", podIPs: [{ ip: "10.0.0.2" }] };
+    await succeeds(write({ podIP: "10.0.0.2" }), { status });
+    await succeeds(write({ podIPs }), { status });
+  }),
   row("scale of a missing object is a 404", ({ deployments }) =>
     fails(deployments.put(scaleTo(1), scale), 404, "NotFound"),
   ),

@@ -315,6 +315,8 @@ export default [
     ...["* * * *", "60 * * * *", "* * * * 7", "*/0 * * * *", "@often", "TZ=UTC @daily"].map(
       (schedule) => [{ schedule }, "schedule"],
     ),
+    ...["PST", "IST", "SystemV/EST5"].map((timeZone) => [{ timeZone }, "timeZone"]),
+    ...["EST", "CET", "GMT"].map((timeZone) => [{ timeZone, schedule: "x" }, "schedule"]),
     [{ schedule: "1-5/2,9 ? * JAN mon-fri", timeZone: "Europe/Atlantis" }, "timeZone"],
     [
       { schedule: "@every 1h30m", timeZone: "Etc/UTC", concurrencyPolicy: "x" },

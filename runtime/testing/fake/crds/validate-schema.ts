@@ -7,8 +7,10 @@ import {
   requiredValue,
   unsupportedValue,
 } from "../../../schema/field-errors.js";
+import { compilePattern } from "../../../schema/keywords.js";
 import { withDefaults } from "../../../schema/structural.js";
 import { validateValues } from "../../../schema/validate-values.js";
+import { messageOf } from "../../../util/errors.js";
 import { getField, isObject } from "../../../util/json.js";
 import { validateRulesOf } from "./validate-rules.js";
 
@@ -17,11 +19,33 @@ const UNSUPPORTED = "id additionalItems patternProperties definitions dependenci
 
 /** The faults for which the server refuses the schema of a CRD's version, which lies at `path`. */
 export function validateSchema(schema: JsonSchema, path: string): FieldError[] {
+  // Defaults cannot be checked against a faulty pattern.
+  const patterns = [...ofPatterns(schema, path)];
+  if (patterns.length > 0) return patterns;
   const errors = [...ofNode(schema, path, "at the root")];
   if (schema.type && schema.type !== "object")
     errors.push(invalidValue(`${path}.type`, schema.type, "must be object at the root"));
   // Rules cannot be typed against a faulty schema.
   return errors.length > 0 ? errors : ofRules(schema, path, undefined, asResource(schema));
+}
+
+function* ofPatterns(schema: unknown, path: string): Iterable<FieldError> {
+  if (!isObject(schema)) return;
+  const { pattern, properties = {} } = schema as JsonSchema;
+  try {
+    if (pattern) compilePattern(pattern);
+  } catch (error) {
+    const detail = `must be a valid regular expression, but isn't: ${messageOf(error)}`;
+    yield invalidValue(`${path}.pattern`, pattern, detail);
+  }
+  for (const [name, field] of Object.entries(properties))
+    yield* ofPatterns(field, `${path}.properties[${name}]`);
+  for (const keyword of ["additionalProperties", "items", "not", "allOf", "anyOf", "oneOf"]) {
+    const below = schema[keyword];
+    if (!Array.isArray(below)) yield* ofPatterns(below, `${path}.${keyword}`);
+    else
+      for (const [i, each] of below.entries()) yield* ofPatterns(each, `${path}.${keyword}[${i}]`);
+  }
 }
 
 function ofRules(

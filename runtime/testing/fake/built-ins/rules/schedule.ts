@@ -49,8 +49,13 @@ function rangeFault(range: string, min: number, max: number, names = ""): string
   return Number(step) === 0 ? `step of range should be a positive number: ${range}` : undefined;
 }
 
+/** `Intl` also takes Java's abbreviations, such as `PST`, and some zones that have been withdrawn. */
+const ONLY_IN_INTL =
+  /^((?![CEMW]ET|[EHM]ST|GMT|UCT)[A-Z]{2}T|SystemV\/.*|US\/Pacific-New|Canada\/East-Saskatchewan)$/;
+
 /** Whether the time zone database has a zone of exactly this name. */
 export function isTimeZone(name: string): boolean {
+  if (ONLY_IN_INTL.test(name)) return false;
   try {
     const { timeZone } = new Intl.DateTimeFormat("en", { timeZone: name }).resolvedOptions();
     // `Intl` ignores case, and takes offsets. It answers with another name for an alias.
