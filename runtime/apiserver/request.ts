@@ -1,8 +1,6 @@
-import { isDeeperThan } from "../schema/json.js";
 import { header, textOf } from "../transport/body.js";
 import { type RequestInfo, requestInfo } from "../transport/request-info.js";
 import type { HttpRequest } from "../transport/transport.js";
-import type { Api } from "./api.js";
 import { readBody } from "./body.js";
 
 /** The kinds of patch, by media type. */
@@ -20,15 +18,6 @@ export function patchTypesOf(isCustom: boolean): string[] {
 
 /** The longest body that a request may have. */
 export const MAX_BODY_BYTES: number = 3 * 2 ** 20;
-
-/** Kubernetes takes 10,000 levels, for which the code that walks an object has no stack. */
-const MAX_DEPTH = 500;
-
-/** Throws if a value is nested too deeply to be worked on. */
-export function checkDepth(api: Api, value: unknown): void {
-  if (isDeeperThan(MAX_DEPTH, value))
-    throw api.notImplemented(`objects that are nested more than ${MAX_DEPTH} levels deep`);
-}
 
 /** What a path says about a resource. Strings are empty where they do not apply. */
 export type Route = { readonly [Key in keyof RequestInfo]: NonNullable<RequestInfo[Key]> };

@@ -4,6 +4,7 @@ import { pathSegment } from "../meta/names.js";
 import type { HttpResponse } from "../transport/transport.js";
 import type { UserInfo } from "../webhook/review.js";
 import type { Api, Call, Handler } from "./api.js";
+import { checkDepth } from "./depth.js";
 import { rendererFor } from "./handlers/accept.js";
 import { deleteCollection, deleteOne } from "./handlers/delete.js";
 import { describeSubresource, discover } from "./handlers/discovery.js";
@@ -13,7 +14,7 @@ import { Watch } from "./handlers/watch.js";
 import { create, update } from "./handlers/write.js";
 import type { Kind } from "./kinds/kind.js";
 import { retrying } from "./registry/stored.js";
-import { type ApiRequest, checkDepth, MAX_BODY_BYTES, type Route } from "./request.js";
+import { type ApiRequest, MAX_BODY_BYTES, type Route } from "./request.js";
 import { jsonHeaders, respond, respondWithFailure } from "./response.js";
 import { badRequest, detailsOf, noSuchPath, notFound, StatusError, tooLarge } from "./status.js";
 

@@ -63,12 +63,3 @@ export function isEmpty(value: unknown): boolean {
 export function isNumber(value: unknown): value is number | bigint {
   return typeof value === "number" || typeof value === "bigint";
 }
-
-/** Whether a value has more than so many levels of objects and lists. */
-export function isDeeperThan(levels: number, value: unknown): boolean {
-  if (typeof value !== "object" || value === null) return false;
-  if (levels === 0) return true;
-  for (const each of Array.isArray(value) ? value : Object.values(value))
-    if (isDeeperThan(levels - 1, each)) return true;
-  return false;
-}

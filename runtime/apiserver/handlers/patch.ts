@@ -24,10 +24,11 @@ import { find } from "../registry/stored.js";
 import { updateObject } from "../registry/update.js";
 import { withDefaults } from "../../schema/structural.js";
 import { repeatedFields } from "../body.js";
+import { checkDepth } from "../depth.js";
 import { checkMediaType, decodeStrictly, placeAtPath, readWriteOptions } from "./decode.js";
 import { projectionOf } from "../registry/projection.js";
 import type { Call, Reply } from "../api.js";
-import { checkDepth, isOn, PATCH_TYPES, patchTypesOf } from "../request.js";
+import { isOn, PATCH_TYPES, patchTypesOf } from "../request.js";
 
 /** Handles a PATCH of any type, server-side apply among them. */
 export async function patch(call: Call): Promise<Reply> {

@@ -7,7 +7,7 @@ import { joinKey } from "../../meta/keys.js";
 import { prepareNew } from "../../apiserver/registry/create.js";
 import { recordUpdate, writerFor } from "../../apiserver/registry/field-manager.js";
 import { validate } from "../../apiserver/registry/validate.js";
-import { checkDepth } from "../../apiserver/request.js";
+import { checkDepth } from "../../apiserver/depth.js";
 import { alreadyExists } from "../../apiserver/status.js";
 import { decodeJson } from "../../meta/decode.js";
 import type { Cluster } from "./cluster.js";
