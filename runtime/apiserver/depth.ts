@@ -1,7 +1,7 @@
 import type { Api } from "./api.js";
 
-/** Kubernetes takes 10,000 levels, for which the code that walks an object has no stack. */
-const MAX_DEPTH = 500;
+/** Kubernetes takes 10,000 levels, but the code that walks an object would run out of stack. */
+const MAX_DEPTH = 2048;
 
 /** Throws if a value is nested too deeply to be worked on. */
 export function checkDepth(api: Api, value: unknown): void {

@@ -18,6 +18,7 @@ export function prune(object: Fields, schema: JsonSchema, unknown: string[]): Fi
   function visit(value: unknown, at: JsonSchema, path: string, keeps: boolean): unknown {
     const keepsUnknown = keeps || at["x-kubernetes-preserve-unknown-fields"] === true;
     if (Array.isArray(value)) {
+      if (keepsUnknown && !at.items) return value;
       return value.map((item, i) => visit(item, at.items ?? {}, `${path}[${i}]`, keepsUnknown));
     }
     if (!isObject(value)) return value;

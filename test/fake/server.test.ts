@@ -207,8 +207,8 @@ describe("what it cannot serve", () => {
   test("includes objects that are nested too deeply, however they come", async () => {
     const nested = (levels) => JSON.parse(`${'{"a":'.repeat(levels)}1${"}".repeat(levels)}`);
     const revision = { apiVersion: "apps/v1", kind: "ControllerRevision", metadata: { name: "a" } };
-    const { server, connection } = start({ objects: [{ ...revision, data: nested(490) }] });
-    const refusal = "does not simulate objects that are nested more than 500 levels deep";
+    const { server, connection } = start({ objects: [{ ...revision, data: nested(2030) }] });
+    const refusal = "does not simulate objects that are nested more than 2048 levels deep";
     const path = "/apis/apps/v1/namespaces/default/controllerrevisions/a";
     const patch = (type, text) =>
       connection.request({
@@ -221,10 +221,48 @@ describe("what it cannot serve", () => {
     const deep = `{"data":${"[".repeat(9000)}${"]".repeat(9000)}}`;
     await expect(patch("merge-patch+json", deep)).rejects.toThrow(refusal);
     await expect(patch("apply-patch+yaml", deep)).rejects.toThrow(refusal);
-    const copy = [{ op: "copy", from: "/data", path: `/data${"/a".repeat(490)}` }];
+    const copy = [{ op: "copy", from: "/data", path: `/data${"/a".repeat(2030)}` }];
     await expect(patch("json-patch+json", JSON.stringify(copy))).rejects.toThrow(refusal);
     expect(() => server.seed([{ ...revision, data: nested(9000) }])).toThrow(refusal);
     await patch("merge-patch+json", '{"metadata":{"labels":{"a":"b"}}}');
+  });
+
+  test.for([
+    ["[", "]"],
+    ['{"a":', "}"],
+  ])("does not include %s nested up to that limit", async ([open, close]) => {
+    const spec = { "x-kubernetes-preserve-unknown-fields": true };
+    const schema = { openAPIV3Schema: { type: "object", properties: { spec } } };
+    const crd = {
+      apiVersion: "apiextensions.k8s.io/v1",
+      kind: "CustomResourceDefinition",
+      metadata: { name: "nests.example.com" },
+      spec: {
+        group: "example.com",
+        scope: "Cluster",
+        names: { plural: "nests", kind: "Nest" },
+        versions: [{ name: "v1", served: true, storage: true, schema }],
+      },
+    };
+    const { server } = start({ objects: [crd] });
+    const codes = [];
+    for (const [leaf, type] of [
+      "apply-patch+yaml",
+      "merge-patch+json",
+      "apply-patch+yaml",
+    ].entries()) {
+      const nested = `${open.repeat(2047)}${leaf}${close.repeat(2047)}`;
+      const { status } = await server.send({
+        method: "PATCH",
+        path: `/apis/example.com/v1/nests/a?fieldManager=m${leaf}`,
+        headers: { "content-type": `application/${type}` },
+        body: Buffer.from(
+          `{"apiVersion":"example.com/v1","kind":"Nest","metadata":{"name":"a"},"spec":${nested}}`,
+        ),
+      });
+      codes.push(status);
+    }
+    expect(codes).toEqual([201, 200, 409]);
   });
 
   test("includes schemas that are none", () => {

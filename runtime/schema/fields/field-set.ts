@@ -108,8 +108,9 @@ export function describePaths(set: FieldSet, prefix = ""): string[] {
     .filter(([step]) => step !== ".")
     .sort(([a], [b]) => compareText(a, b))
     .map(([step, child]) => ({ path: prefix + describeStep(step), child }));
-  return [
-    ...children.filter(({ child }) => hasSelf(child)).map(({ path }) => path),
-    ...children.flatMap(({ path, child }) => describePaths(child, path)),
-  ];
+  const paths = children.filter(({ child }) => hasSelf(child)).map(({ path }) => path);
+  // A loop takes less of the stack than `flatMap`, which a deeply nested object needs.
+  for (const { path, child } of children)
+    for (const below of describePaths(child, path)) paths.push(below);
+  return paths;
 }
