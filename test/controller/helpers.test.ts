@@ -143,7 +143,7 @@ test("an apply is skipped only if it would change nothing", async () => {
         );
       const template = {
         metadata: { labels: { app: "x" } },
-        spec: { containers: [{ name: "base" }] },
+        spec: { containers: ["base", "a", "b"].map((name) => ({ name, image: name })) },
       };
       await apply({ spec: { selector: { matchLabels: { app: "x" } }, template } }, "base");
       await apply(fieldsOf(first), "ours");

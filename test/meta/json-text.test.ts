@@ -81,10 +81,11 @@ test("the fake stores a bigint and gives it back", async () => {
   expect([read, ...server.objects(configMaps)]).toMatchObject([{ metadata }, { metadata }]);
 });
 
-test("a CRD whose bounds are those of int64 is read, as numbers", () => {
+test("a CRD's bounds are read as floats, as the server holds them, and its values exactly", () => {
   const { crd } = gadgetKind();
   const size = { type: "integer", maximum: 2n ** 63n - 1n, default: BIG, enum: [BIG] };
   crd.spec.versions[0].schema.openAPIV3Schema.properties = { size };
-  const read = JSON.stringify(readCrd(parseManifests(encodeJson(crd), "crd.json")[0]));
+  const read = stringifyJson(readCrd(parseManifests(encodeJson(crd), "crd.json")[0]));
   expect(read).toContain('"maximum":9223372036854776000');
+  expect(read).toContain(`"default":${BIG},"enum":[${BIG}]`);
 });

@@ -37,7 +37,8 @@ async function project(name, packages, source, compilerOptions) {
   const path = join(folder, name);
   fs.cpSync(join(folder, "package"), join(path, "node_modules/kubeloom"), { recursive: true });
   fs.mkdirSync(join(path, "node_modules/@types"));
-  for (const each of packages)
+  // The one dependency that the package's declarations name.
+  for (const each of ["prom-client", ...packages])
     fs.symlinkSync(join(root, "node_modules", each), join(path, "node_modules", each));
   const crds = join(import.meta.dirname, "fixtures/apis");
   const { groupVersions } = await generate({ crds, out: join(path, "generated") });
