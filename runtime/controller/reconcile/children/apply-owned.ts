@@ -81,14 +81,18 @@ async function tidy(child: Child, job: ApplyJob, applied: Cached): Promise<Cache
   const patch = (metadata: object): Promise<Cached> =>
     child.client.patch(child.name, { metadata }, { fieldManager: `${job.fieldManager}/applied` });
   try {
-    const tidied = await patch({ ...changes, resourceVersion });
+    const tidied = await patch({ ...changes, resourceVersion }).catch((error: unknown) => {
+      // A fingerprint holds whatever has changed meanwhile.
+      if (!isApiError(error, "Conflict") || !changes.annotations) throw error;
+      return patch({ annotations: changes.annotations, uid }).then(() => applied);
+    });
     // A webhook may change one of the fields at every write, this one included.
     if (print) job.lastResult.set(fingerprint(tidied, job.fields, job));
     return tidied;
   } catch (error) {
-    if (!isApiError(error)) throw error;
-    // The child is right either way. A fingerprint holds whatever has changed meanwhile.
-    if (error.reason !== "Conflict" || !changes.annotations) return applied;
-    return patch({ annotations: changes.annotations, uid }).catch(() => applied);
+    // The child is right either way, so only what a retry could mend fails the reconcile.
+    if (isApiError(error) && error.code < 500) return applied;
+    job.lastResult.set(undefined);
+    throw error;
   }
 }
