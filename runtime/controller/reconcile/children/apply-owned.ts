@@ -77,17 +77,25 @@ async function tidy(child: Child, job: ApplyJob, applied: Cached): Promise<Cache
     ...(managedFields.length < all.length && { managedFields }),
     ...(print && print !== annotations?.[FINGERPRINT] && { annotations: { [FINGERPRINT]: print } }),
   };
+  if (print && !changes.annotations) job.lastResult.set(undefined);
   if (Object.keys(changes).length === 0) return applied;
   const patch = (metadata: object): Promise<Cached> =>
     child.client.patch(child.name, { metadata }, { fieldManager: `${job.fieldManager}/applied` });
+  let conflicted = false;
   try {
     const tidied = await patch({ ...changes, resourceVersion }).catch((error: unknown) => {
       // A fingerprint holds whatever has changed meanwhile.
       if (!isApiError(error, "Conflict") || !changes.annotations) throw error;
-      return patch({ annotations: changes.annotations, uid }).then(() => applied);
+      conflicted = true;
+      return patch({ annotations: changes.annotations, uid });
     });
-    // A webhook may change one of the fields at every write, this one included.
-    if (print) job.lastResult.set(fingerprint(tidied, job.fields, job));
+    if (!print) return tidied;
+    // A webhook may change one of the fields at every write, this one included. Someone else's
+    // change, which made the first patch conflict, must not pass for the result of the apply.
+    const now = conflicted ? print : fingerprint(tidied, job.fields, job);
+    const stored = tidied.metadata.annotations?.[FINGERPRINT];
+    // Memory must not vouch for a later namesake, which would then never get the annotation.
+    job.lastResult.set(now === stored ? undefined : now);
     return tidied;
   } catch (error) {
     // The child is right either way, so only what a retry could mend fails the reconcile.
