@@ -44,7 +44,7 @@ export type {
   LogOptions,
   PortForwardOptions,
 } from "./client/pod-streams.js";
-export type { ResourceClient, SubresourcesOf } from "./client/resource-client.js";
+export type { ResourceClient, SubresourcesOf, Written } from "./client/resource-client.js";
 export { retryOnConflict, type RetryOptions } from "./client/retry-on-conflict.js";
 export { WaitError } from "./client/waiting.js";
 export type {
@@ -54,7 +54,8 @@ export type {
 } from "./client/subresource-client.js";
 
 export type { Backoff, Rate } from "./util/backoff.js";
-export { clone, deepEqual, type DeepMutable, type Thawed } from "./util/json.js";
+export { clone, type Editable } from "./meta/clone.js";
+export { deepEqual, type DeepMutable, type Thawed } from "./util/json.js";
 export { checksum } from "./meta/checksum.js";
 export { decodeJson } from "./meta/decode.js";
 export { parseDuration } from "./meta/duration.js";
@@ -90,6 +91,7 @@ export {
   matchesSelector,
   type Selector,
 } from "./meta/selectors.js";
+export type * from "./meta/filled.js";
 export type * from "./meta/status.js";
 export { microTime, timestamp } from "./meta/time.js";
 export type * from "./meta/views.js";

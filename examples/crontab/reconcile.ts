@@ -9,8 +9,8 @@ export const reconcile: Reconciler<typeof cronTabs> = async (cronTab, context) =
   const { spec, status } = await context.applyOwned(cronJobs, cronJobOf(cronTab));
   const [reason, message] = ["CronJobApplied", "The CronJob matches the spec"];
   await context.applyStatus({
-    replicas: spec?.jobTemplate.spec?.parallelism,
-    lastScheduleTime: status?.lastScheduleTime,
+    replicas: spec.jobTemplate.spec.parallelism,
+    lastScheduleTime: status.lastScheduleTime,
     conditions: [condition(cronTab, { type: "Ready", status: true, reason, message })],
   });
 };

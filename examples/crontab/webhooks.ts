@@ -1,5 +1,4 @@
-import type { DeepReadonly } from "kubeloom";
-import { type Review, Webhooks } from "kubeloom/webhook";
+import { type Admitted, type Review, Webhooks } from "kubeloom/webhook";
 import * as v1 from "../../generated/examples/stable.example.com/v1/index.js";
 import * as v2 from "../../generated/examples/stable.example.com/v2/index.js";
 import { faultsIn, formatSchedule, parseSchedule } from "./schedule.js";
@@ -15,9 +14,9 @@ function fillIn({ spec }: v1.CronTab | v2.CronTab): void {
   if (spec) spec.image ??= DEFAULT_IMAGE;
 }
 
-function check({ metadata, spec }: DeepReadonly<v1.CronTab>, review: Review<v1.CronTab>): void {
+function check({ metadata, spec }: Admitted<v1.CronTab>, review: Review<v1.CronTab>): void {
   const { request, previous } = review;
-  if (!previous && (metadata?.name?.length ?? 0) > MAX_NAME_LENGTH) {
+  if (!previous && metadata.name.length > MAX_NAME_LENGTH) {
     review.invalid("metadata.name", `must have at most ${MAX_NAME_LENGTH} characters`);
   }
   // A schedule stored before this rule existed must not block edits to other fields.

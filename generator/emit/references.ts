@@ -8,6 +8,7 @@ export class ModuleImports {
   readonly #from: Module;
   readonly #scope: NameScope;
   readonly #namespaces = new Map<Module, string>();
+  readonly #builtIns = new Map<string, string>();
 
   constructor(from: Module, scope: NameScope) {
     this.#from = from;
@@ -24,12 +25,24 @@ export class ModuleImports {
     return `${this.#namespaces.get(module)}.${name}`;
   }
 
+  /** The same for an entry point of the built-in kinds, such as `kubeloom/kubernetes/core/v1`. */
+  useBuiltIn(entryPoint: string, name: string): string {
+    if (!this.#builtIns.has(entryPoint))
+      this.#builtIns.set(
+        entryPoint,
+        this.#scope.claim(camelCase(entryPoint.split("/").slice(1).join("-"))),
+      );
+    return `${this.#builtIns.get(entryPoint)}.${name}`;
+  }
+
   /** The import statements. */
   statements(extension: ImportExtension): string[] {
     const statements = [...this.#namespaces].map(([module, namespace]) => {
       const path = specifier(folderOf(this.#from), `${folderOf(module)}/types`, extension);
       return `import type * as ${namespace} from ${quote(path)};`;
     });
+    for (const [entryPoint, namespace] of this.#builtIns)
+      statements.push(`import type * as ${namespace} from ${quote(entryPoint)};`);
     return statements.sort();
   }
 }

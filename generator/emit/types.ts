@@ -3,6 +3,7 @@ import { inheritedNames, NameScope, reservedWords } from "../names/scope.js";
 import type { TypeLayout } from "../types/layout.js";
 import { type NamedStruct, wordFor } from "../types/naming.js";
 import { type Member, type Struct, type Type, unionOf, unknownType } from "../types/type.js";
+import { declareReadType, type Names } from "./read-types.js";
 import { ModuleImports } from "./references.js";
 import { docComment, type ImportExtension, Imports, propertyName } from "./text.js";
 import { TypePrinter } from "./type-printer.js";
@@ -10,7 +11,12 @@ import { TypePrinter } from "./type-printer.js";
 /** The source of a module's `types.ts`. */
 export function emitTypes(module: Module, layout: TypeLayout, extension: ImportExtension): string {
   const exports = layout.exports.get(module)!;
-  const scope = new NameScope([...reservedWords, ...exports.map(({ name }) => name)]);
+  const reads = layout.reads.get(module)!;
+  const scope = new NameScope([
+    ...reservedWords,
+    ...exports.map(({ name }) => name),
+    ...reads.values(),
+  ]);
   const shipped = new Imports(scope);
   const others = new ModuleImports(module, scope);
   const printer = new TypePrinter();
@@ -48,6 +54,16 @@ export function emitTypes(module: Module, layout: TypeLayout, extension: ImportE
       const key = propertyName(member.name) + (member.optional ? "?" : "");
       text += `${docComment(member, "  ")}  ${key}: ${memberType(member, owner)};\n`;
     }
+    const read = struct.owner?.isKind && [...reads].find(([each]) => each.struct === struct);
+    // An index signature of one type would have to cover this field too.
+    if (
+      read &&
+      (rest ?? unknownType) === unknownType &&
+      !members.some(({ name }) => name === "~read")
+    ) {
+      text += `  /** Never present. It names the type that a read has. */\n`;
+      text += `  "~read"?: ${shipped.use("ReadAs")}<${read[1]}, ${name}>;\n`;
+    }
     if (rest) {
       // An index signature has to cover the declared fields too.
       const values = unionOf([rest, ...members.map(({ type }) => type)]);
@@ -76,6 +92,20 @@ export function emitTypes(module: Module, layout: TypeLayout, extension: ImportE
   }
   if (aliases.length > 0)
     blocks.push(`// The same shapes under their other names.\n${aliases.join("\n")}`);
+  const local: Names = {
+    shipped: (name) => shipped.use(name),
+    embedded: ({ from, name }) =>
+      from === "kubeloom" ? shipped.use(name) : others.useBuiltIn(from, name),
+    read: (read) =>
+      reads.get(read) ?? others.use(read.module, layout.reads.get(read.module)!.get(read)!),
+  };
+  const filled = [...reads.keys()].map((read) =>
+    declareReadType(read, declaredName(read.struct), local),
+  );
+  if (filled.length > 0)
+    blocks.push(
+      `// The same types as they are read, with what the server fills in.\n${filled.join("\n")}`,
+    );
   const names = shipped.specifiers;
   const imports = [
     ...(names.length ? [`import type { ${names.join(", ")} } from "kubeloom";`] : []),

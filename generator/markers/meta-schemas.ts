@@ -68,6 +68,7 @@ export const metaSchemas: ReadonlyMap<string, JsonSchema> = new Map(
     JsonObject: openObject,
     JsonValue: {},
     KubernetesObject,
+    UncheckedString: string,
     LabelSelector: {
       ...object({ matchLabels: stringMap, matchExpressions: atomicList(LabelSelectorRequirement) }),
       "x-kubernetes-map-type": "atomic",

@@ -1,6 +1,8 @@
 import { getField, isObject } from "../../runtime/util/json.js";
 import { apiVersionOf } from "../../runtime/meta/resource.js";
 import type { JsonSchema } from "../../runtime/meta/schema.js";
+import { builtInDefaults } from "../../runtime/schema/built-in-defaults/index.js";
+import { isNullByDefault } from "../../runtime/schema/go-tags.js";
 import { holdsBigint } from "../exact-values.js";
 import { homeFinder, shippedTypes, shortName } from "../definitions.js";
 import type { ApiResource, Definition, Module } from "../model.js";
@@ -26,11 +28,14 @@ interface Context {
   readonly module: Module;
   /** Within a CRD, where the schema is the whole truth. Other schemas only describe Go types. */
   readonly custom: boolean;
+  /** The name of the definition that it is in. */
+  readonly definition?: string | undefined;
 }
 
 type Body = Pick<Struct, "members" | "rest" | "base">;
 
 const objectMeta = shippedType("ObjectMeta");
+const conditionStatus = enumOf(["True", "False", "Unknown"]);
 const typeFields = ["apiVersion", "kind", "metadata"];
 
 /** What the CRD API's untyped definitions take besides a schema. Only their Go code says so. */
@@ -70,7 +75,7 @@ export class TypeBuilder {
       this.#own(
         { name: kind, module, isKind: true },
         root,
-        { module, custom },
+        { module, custom, definition: schema.$ref },
         deprecationWarning,
         {
           apiVersion,
@@ -126,7 +131,15 @@ export class TypeBuilder {
       deprecation === undefined ? "" : `@deprecated ${deprecation.replace(/\s+/g, " ")}\n`;
     const tags = tagsOf(schema, context.custom) + deprecated;
     const { description = "" } = schema;
-    const struct: Struct = { id: this.#structCount++, owner, members: [], description, tags };
+    const { definition } = context;
+    const struct: Struct = {
+      id: this.#structCount++,
+      owner,
+      definition,
+      members: [],
+      description,
+      tags,
+    };
     this.owners.push(struct);
     this.#unfinished.push(() => {
       if (!identity) return void Object.assign(struct, this.#body(schema, context));
@@ -165,7 +178,7 @@ export class TypeBuilder {
         module,
         isKind: false,
       };
-      return this.#own(owner, definition, { module, custom: false });
+      return this.#own(owner, definition, { module, custom: false, definition: name });
     });
   }
 
@@ -216,6 +229,8 @@ export class TypeBuilder {
       ? this.#embeddedHead(schema, context)
       : [];
     const body = this.#body(schema, context, head, isOpen);
+    if (body.members.map(({ name }) => name).join() === "key,operator,values")
+      body.members = body.members.map(asUncheckedOperator);
     if (body.members.length === 0) return mapOf(body.rest ?? enumOf([]));
     return this.#struct(body, schema.description ?? "", context);
   }
@@ -265,14 +280,21 @@ export class TypeBuilder {
 
   #member(name: string, given: JsonSchema, required: boolean, context: Context): Member {
     const schema = this.#fold(given);
-    const type = this.#type(given, context);
+    // Only of Kubernetes' own Go types is it known how they are written out.
+    const goType = context.definition?.startsWith("io.k8s.") ? shortName(context.definition) : "";
+    const isVerdict = name === "status" && goType.endsWith("Condition");
+    const type = isVerdict ? conditionStatus : this.#type(given, context);
     const target =
       schema.$ref === undefined || type.struct ? undefined : this.#definitions.get(schema.$ref);
+    // A default that only the Go code has. A zero one is no valid value.
+    const unpublished = getField(builtInDefaults.get(context.definition ?? "")?.always, name);
     const inner = schema.items ?? (schema.additionalProperties as JsonSchema | undefined);
     return {
       name,
-      type,
-      optional: !required || hasDefault(schema, context.custom),
+      type: goType && isNullByDefault(name, { goType }) ? orNull(type) : type,
+      optional: !required || hasDefault(schema, context.custom) || Boolean(unpublished),
+      // A Go struct that is no pointer has the default `{}`. A zero default is often left out.
+      defaulted: context.custom ? schema.default != null : Boolean(goType && schema.default),
       description: schema.description ?? inner?.description ?? "",
       tags: tagsOf(
         target?.type === "string" && !type.shipped ? { ...target, ...schema } : schema,
@@ -314,6 +336,12 @@ const bare = (name: string, type: Type, optional: boolean): Member => ({
   description: "",
   tags: "",
 });
+
+/** Marks a selector's operator that the schema leaves open, so that the selector fits `labelSelector`. */
+const asUncheckedOperator = (member: Member): Member =>
+  member.name === "operator" && member.type === scalarTypes.string
+    ? { ...member, type: shippedType("UncheckedString") }
+    : member;
 
 /** Whether an enum's entry is of the schema's type, as it must be for the server to accept it. */
 function fits(value: unknown, schema: JsonSchema): boolean {

@@ -6,8 +6,10 @@ import {
   groupBy,
   type Module,
 } from "../model.js";
+import { NameScope } from "../names/scope.js";
 import { TypeBuilder } from "./builder.js";
 import { type NamedStruct, nameStructs } from "./naming.js";
+import { type ReadType, readTypesOf } from "./read-types.js";
 import type { Struct, Type } from "./type.js";
 
 /** Every type of the output, and where it is declared. */
@@ -18,6 +20,8 @@ export interface TypeLayout {
   readonly exports: ReadonlyMap<Module, readonly NamedStruct[]>;
   /** Where each struct's one declaration is. Its other names are aliases. */
   readonly declarations: ReadonlyMap<Struct, { readonly module: Module; readonly name: string }>;
+  /** The types that each module declares for what is read, with their names. */
+  readonly reads: ReadonlyMap<Module, ReadonlyMap<ReadType, string>>;
 }
 
 /** Builds and names the types of some modules. A group's preferred version declares what its versions share. */
@@ -48,5 +52,21 @@ export function layOutTypes(
       if (!declarations.has(struct)) declarations.set(struct, { module, name });
     }
   }
-  return { types, exports, declarations };
+
+  const readTypes = groupBy(
+    readTypesOf(modules, (resource) => types.get(resource)!.struct!),
+    ({ module }) => module,
+  );
+  const reads = new Map<Module, Map<ReadType, string>>();
+  for (const [module, named] of exports) {
+    const scope = new NameScope(
+      named.flatMap(({ name, struct }) => [name, struct.owner?.name ?? name]),
+    );
+    const nameOf = (struct: Struct): string => declarations.get(struct)!.name;
+    const wanted = ({ struct, within }: ReadType): string =>
+      `Stored${nameOf(struct)}${within ? `In${nameOf(within)}` : ""}`;
+    const own = (readTypes.get(module) ?? []).toSorted((a, b) => compareText(wanted(a), wanted(b)));
+    reads.set(module, new Map(own.map((read) => [read, scope.claim(wanted(read))])));
+  }
+  return { types, exports, declarations, reads };
 }

@@ -31,6 +31,8 @@ export interface Member extends Doc {
   readonly name: string;
   readonly type: Type;
   readonly optional: boolean;
+  /** Its schema says that the server fills it in. */
+  readonly defaulted?: boolean;
 }
 
 /** An object with declared fields, which becomes a declared type. */
@@ -38,6 +40,8 @@ export interface Struct extends Doc {
   readonly id: number;
   /** Set on kinds and on definitions. Other structs are named after where they occur. */
   readonly owner?: { readonly name: string; readonly module: Module; readonly isKind: boolean };
+  /** The name of the definition that it comes from. */
+  readonly definition?: string | undefined;
   members: readonly Member[];
   /** The type of fields that are not declared, where it takes any. */
   rest?: Type;

@@ -1,17 +1,20 @@
-import { type Fields, isObject, setField } from "../util/json.js";
+import { type DeepMutable, type Fields, isObject, setField } from "../util/json.js";
 import { keyOf } from "../meta/keys.js";
 import type { Logger } from "../util/logger.js";
 import type { KubernetesObject } from "../meta/object.js";
 import type { Stored } from "../meta/views.js";
 import { freezeSharing, SHARED_DEPTH } from "./share.js";
 
-/** Edits an object before it is cached, usually to save memory. It cannot change its identity or version. */
+/**
+ * Edits an object before it is cached, usually to save memory. It cannot change its identity or
+ * version, and does not compile if it drops a field that readers of the cache count on.
+ */
 export type Transform<T extends KubernetesObject = KubernetesObject> = (
-  object: Stored<T>,
-) => Stored<T> | void;
+  object: DeepMutable<Stored<T>>,
+) => DeepMutable<Stored<T>> | void;
 
 /** A transform that drops `managedFields`, often half of an object. Updating such an object leaves them as they are. */
-export function dropManagedFields<T extends KubernetesObject>(object: Stored<T>): Stored<T> {
+export function dropManagedFields<T extends Stored>(object: T): T {
   // A copy, because `delete` turns an object into a larger and slower kind.
   const { managedFields: _dropped, ...metadata } = object.metadata;
   return { ...object, metadata };

@@ -16,7 +16,8 @@ import {
   type Subresource,
   type Traits,
 } from "../meta/resource.js";
-import type { Apply, Input, Stored } from "../meta/views.js";
+import type { Read } from "../meta/filled.js";
+import type { Accepted, Apply, Input, Stored } from "../meta/views.js";
 import { isApiError } from "../transport/api-error.js";
 import { acceptMetadata, Collection } from "./collection.js";
 import type { RestClient } from "./rest-client.js";
@@ -57,6 +58,14 @@ export type SubresourcesOf<X extends Traits> = X extends {
 }
   ? All
   : never;
+
+/** What a write that may create an object returns. A review is answered, and gets no name or uid. */
+export type Written<
+  T extends KubernetesObject,
+  S extends Scope,
+  X extends Traits,
+  DryRun,
+> = X extends { verbs: "create" } ? Read<T> : true extends DryRun ? Accepted<T, S> : Stored<T, S>;
 
 /** Every verb, for one resource in one namespace. `ClientFor` picks those that a resource has. */
 export class ResourceClient<
@@ -163,12 +172,18 @@ export class ResourceClient<
   }
 
   /** Creates an object. */
-  async create(object: Input<T>, options?: WriteOptions): Promise<Stored<T, S>> {
+  async create<DryRun extends boolean | undefined = false>(
+    object: Input<T>,
+    options?: WriteOptions & { dryRun?: DryRun },
+  ): Promise<Written<T, S, X, DryRun>> {
     return this.#at().create(undefined, this.#typed(object), options);
   }
 
   /** Replaces an object. It fails with `Conflict` if its `resourceVersion` is stale. */
-  async update(object: Input<T>, options?: WriteOptions): Promise<Stored<T, S>> {
+  async update<DryRun extends boolean | undefined = false>(
+    object: Input<T>,
+    options?: WriteOptions & { dryRun?: DryRun },
+  ): Promise<Written<T, S, X, DryRun>> {
     return this.#at().update(nameOf(object), this.#typed(object), options);
   }
 
@@ -182,7 +197,10 @@ export class ResourceClient<
   }
 
   /** Server-side apply: creates the object or sets the given fields, which `fieldManager` then owns. */
-  async apply(object: Apply<T>, options: ApplyOptions): Promise<Stored<T, S>> {
+  async apply<DryRun extends boolean | undefined = false>(
+    object: Apply<T>,
+    options: ApplyOptions & { dryRun?: DryRun },
+  ): Promise<Written<T, S, X, DryRun>> {
     return this.#at().apply(this.#typed(object), options);
   }
 

@@ -10,13 +10,13 @@ export interface AnyCondition {
   readonly type: string;
   readonly status: string;
   readonly observedGeneration?: number | undefined;
-  readonly lastTransitionTime?: string | undefined;
+  readonly lastTransitionTime?: string | null | undefined;
 }
 
 /** An object that may have `status.conditions`. */
 export interface HasConditions<C extends AnyCondition = AnyCondition> {
   readonly metadata: { readonly name?: string; readonly generation?: number | undefined };
-  readonly status?: { readonly conditions?: readonly C[] | undefined } | undefined;
+  readonly status?: { readonly conditions?: readonly C[] | null | undefined } | undefined;
 }
 
 /** What a reconciler knows of a condition. The rest follows from the object. */

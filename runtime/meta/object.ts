@@ -9,6 +9,15 @@ export interface JsonObject {
 /** A field that takes an integer or a string, such as a port's number or name. */
 export type IntOrString = number | string;
 
+/** What tells an `UncheckedString` from a literal. Having only an optional field, it takes no literal. */
+export interface Unchecked {
+  /** Never present. */
+  readonly "~unchecked"?: true;
+}
+
+/** Any string, in a field whose CRD does not list the few words that it should hold. */
+export type UncheckedString = string & Unchecked;
+
 /** The metadata that every stored object has. */
 export interface ObjectMeta {
   /** Unique within the kind and namespace. It cannot change. */
@@ -138,8 +147,7 @@ export interface LabelSelector {
 /** One test of a label. */
 export interface LabelSelectorRequirement {
   key: string;
-  /** `In`, `NotIn`, `Exists` or `DoesNotExist`. */
-  operator: string;
+  operator: "In" | "NotIn" | "Exists" | "DoesNotExist";
   values?: string[];
 }
 

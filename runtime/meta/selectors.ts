@@ -1,13 +1,22 @@
 import { getField } from "../util/json.js";
 import { labelValue, qualifiedName } from "./names.js";
-import type { LabelSelector } from "./object.js";
+import type { LabelSelector, Unchecked } from "./object.js";
 import type { DeepReadonly } from "./views.js";
 
 /**
  * Selects by label: kubectl's syntax (`"team in (a,b),!legacy"`), labels that must all be equal
  * (`{ app: "web" }`), or a `LabelSelector` taken from an object.
  */
-export type Selector = string | DeepReadonly<LabelSelector> | Readonly<Record<string, string>>;
+export type Selector = string | SelectorObject | Readonly<Record<string, string>>;
+
+/** A `LabelSelector`, or a CRD's copy of one, whose operators are checked when it is used. */
+interface SelectorObject extends DeepReadonly<Pick<LabelSelector, "matchLabels">> {
+  readonly matchExpressions?: readonly {
+    readonly key: string;
+    readonly operator: Requirement["operator"] | Unchecked;
+    readonly values?: readonly string[];
+  }[];
+}
 
 /** Selects by field: kubectl's syntax, or paths with the value each must have or not have. */
 export type FieldSelector<Path extends string = string> =

@@ -1,4 +1,5 @@
 import type { Leaf } from "../util/json.js";
+import type { Read } from "./filled.js";
 import type { KubernetesObject, ObjectMeta } from "./object.js";
 import type { Scope } from "./resource.js";
 
@@ -29,9 +30,22 @@ export interface NamespacedMeta extends StoredMeta {
   namespace: string;
 }
 
-/** An object as the server returns it: name, uid and resourceVersion are there. */
-export type Stored<T extends KubernetesObject = KubernetesObject, S extends Scope = Scope> = T & {
+/** An object as the server returns it: name, uid, resourceVersion and its defaults are there. */
+export type Stored<
+  T extends KubernetesObject = KubernetesObject,
+  S extends Scope = Scope,
+> = Read<T> & {
   metadata: [S] extends ["Namespaced"] ? NamespacedMeta : StoredMeta;
+};
+
+/** The metadata of an object that the server has accepted, and may not have stored. */
+export type AcceptedMeta<S extends Scope = Scope> = ObjectMeta &
+  Pick<StoredMeta, "name" | "uid" | "creationTimestamp" | "~stored"> &
+  ([S] extends ["Namespaced"] ? { namespace: string } : unknown);
+
+/** What a dry run returns. A new object has no `resourceVersion`, because nothing was stored. */
+export type Accepted<T extends KubernetesObject, S extends Scope = Scope> = Read<T> & {
+  metadata: AcceptedMeta<S>;
 };
 
 /** An object from a cache: deeply frozen. `clone` gives a copy to edit. */

@@ -3,7 +3,13 @@ import { microTime, timestamp } from "../meta/time.js";
 import { childPath } from "./field-errors.js";
 import { isEmpty, isNumber } from "./json.js";
 import { isBase64 } from "./formats.js";
-import { KEPT_WHEN_EMPTY, NULL_WHEN_EMPTY, NULL_WHEN_UNSET, OMITTED_WHEN_ZERO } from "./go-tags.js";
+import {
+  isAmong,
+  isNullByDefault,
+  KEPT_WHEN_EMPTY,
+  NULL_WHEN_EMPTY,
+  OMITTED_WHEN_ZERO,
+} from "./go-tags.js";
 import { readQuantity } from "../meta/quantity.js";
 import type { SchemaNode } from "./schema-node.js";
 
@@ -114,14 +120,6 @@ function alwaysWritten(node: SchemaNode): [string, SchemaNode][] {
   });
   alwaysWrittenByNode.set(node, fields);
   return fields;
-}
-
-function isAmong(fields: ReadonlySet<string>, name: string, parent: SchemaNode): boolean {
-  return fields.has(name) || fields.has(`${parent.goType}.${name}`);
-}
-
-function isNullByDefault(name: string, parent: SchemaNode): boolean {
-  return isAmong(NULL_WHEN_UNSET, name, parent) || isAmong(NULL_WHEN_EMPTY, name, parent);
 }
 
 function omitsZero(name: string, parent: SchemaNode): boolean {

@@ -42,6 +42,7 @@ export const NULL_WHEN_EMPTY: ReadonlySet<string> = new Set([
   "EndpointSlice.ports",
   "HorizontalPodAutoscalerStatus.currentMetrics",
   "LimitRangeSpec.limits",
+  "ResourceSliceSpec.devices",
   "Role.rules",
   "PodFailurePolicy.rules",
   "ProjectedVolumeSource.sources",
@@ -54,3 +55,15 @@ export const NULL_WHEN_UNSET: ReadonlySet<string> = new Set(
   startedAt lastObservedTime secretNamespace
   TypedLocalObjectReference.apiGroup TypedObjectReference.apiGroup`.split(/\s+/),
 );
+
+type Parent = { readonly goType: string | undefined };
+
+/** Whether a field is in one of these sets. */
+export function isAmong(fields: ReadonlySet<string>, name: string, parent: Parent): boolean {
+  return fields.has(name) || fields.has(`${parent.goType}.${name}`);
+}
+
+/** Whether the server writes a field as `null` when it has no value. */
+export function isNullByDefault(name: string, parent: Parent): boolean {
+  return isAmong(NULL_WHEN_UNSET, name, parent) || isAmong(NULL_WHEN_EMPTY, name, parent);
+}

@@ -9,6 +9,7 @@ export {
 export type { AdmissionOptions, DefaultOptions, RawOptions, ValidateOptions } from "./options.js";
 export type {
   AdmissionRequest,
+  Admitted,
   Defaulter,
   GroupVersionKind,
   GroupVersionResource,

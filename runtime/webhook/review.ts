@@ -1,6 +1,7 @@
 import type { Logger } from "../util/logger.js";
-import type { UnknownObject } from "../meta/object.js";
-import type { DeepReadonly } from "../meta/views.js";
+import type { Read } from "../meta/filled.js";
+import type { KubernetesObject, UnknownObject } from "../meta/object.js";
+import type { AcceptedMeta, Cached, DeepReadonly, Without } from "../meta/views.js";
 
 /** What is being done to an object. */
 export type Operation = "CREATE" | "UPDATE" | "DELETE" | "CONNECT";
@@ -84,13 +85,26 @@ export type Defaulter<T> =
       readonly update?: Handler<T, T, DeepReadonly<T>>;
     };
 
+/**
+ * An object that is about to be stored, with its defaults. A new one has no `resourceVersion` yet,
+ * and none of the defaults of its `status`.
+ */
+export type Admitted<T> = DeepReadonly<
+  Without<Read<T>, "status"> &
+    Pick<T, keyof T & "status"> &
+    // A review has no name.
+    (undefined extends T[keyof T & "metadata"] ? unknown : { metadata: AcceptedMeta })
+>;
+
+type Existing<T> = Cached<T extends KubernetesObject ? T : T & KubernetesObject>;
+
 /** Judges an object: one function for creates and updates, or one for each operation. */
 export type Validator<T> =
-  | Handler<DeepReadonly<T>, T>
+  | Handler<Admitted<T>, T, Existing<T> | undefined>
   | {
-      readonly create?: Handler<DeepReadonly<T>, T, undefined>;
-      readonly update?: Handler<DeepReadonly<T>, T, DeepReadonly<T>>;
-      readonly delete?: Handler<DeepReadonly<T>, T, DeepReadonly<T>>;
+      readonly create?: Handler<Admitted<T>, T, undefined>;
+      readonly update?: Handler<Admitted<T>, T, Existing<T>>;
+      readonly delete?: Handler<Existing<T>, T, Existing<T>>;
     };
 
 /** Handles any request. `object` is absent on a delete; in a mutating webhook it is a copy to edit. */

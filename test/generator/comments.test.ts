@@ -45,6 +45,15 @@ test("comments give descriptions, defaults, formats and limits", async () => {
    */
   size?: number;
 };
+
+// The same types as they are read, with what the server fills in.
+export type StoredPool = Filled<
+  Pool,
+  never,
+  { metadata: Pool["metadata"] & { generation: number } },
+  { spec: StoredPoolSpec }
+>;
+export type StoredPoolSpec = Filled<PoolSpec, "size">;
 `);
 });
 
@@ -85,7 +94,13 @@ test("text from a CRD is never code, a tag or a directive", async () => {
   );
   const source = space.read("out/example.com/v1/types.ts");
   const file = ts.createSourceFile("types.ts", source, ts.ScriptTarget.Latest, true);
-  expect(file.statements.map(({ name }) => name?.text)).toEqual([undefined, "Pool", "PoolSpec"]);
+  expect(file.statements.map(({ name }) => name?.text)).toEqual([
+    undefined,
+    "Pool",
+    "PoolSpec",
+    "StoredPool",
+    "StoredPoolSpec",
+  ]);
   expect(
     ts.getJSDocTags(file.statements[2].type.members[0]).map(({ tagName }) => tagName.text),
   ).toEqual(["default", "format", "pattern"]);

@@ -43,14 +43,21 @@ export interface Sample {
 /** `mixed` means that the kind's type and what `create` takes disagree. */
 export type Verdict = "accepted" | "rejected" | "mixed";
 
+/** A sample that a server returned. */
+export interface Answer extends Sample {
+  /** The type that it should have, given its kind's. */
+  readonly as: (kind: string) => string;
+}
+
 /** Asks the compiler about each sample. Errors in anything else below the folder are thrown. */
 export async function judge(
   folder: string,
-  samples: readonly Sample[],
+  samples: readonly (Sample | Answer)[],
   compiler?: (typeof compilers)[number],
 ): Promise<{ verdict: Verdict; error: string | undefined }[]> {
   const imports = new Map<string, string>();
-  const lines = samples.flatMap(({ out, object }, index) => {
+  const lines = samples.flatMap((sample, index) => {
+    const { out, object } = sample;
     const [version = "", group = ""] = String(object.apiVersion).split("/").reverse();
     const path = relative(folder, resolve(folder, out, folderOf({ group, version }), "index.js"));
     const key = `{ ${JSON.stringify(object.kind)} as @ } from ${JSON.stringify(`./${path}`)}`;
@@ -59,6 +66,13 @@ export async function judge(
       imports.get(key),
       JSON.stringify(object).replace(/[\u2028\u2029\u0085]/g, " "),
     ];
+    if ("as" in sample) {
+      // It has its read type, and can be written back.
+      return [
+        `export const a${index}: ${sample.as(type!)} = ${value};`,
+        `export const b${index}: Input<${type}> = a${index};`,
+      ];
+    }
     return [
       `export const a${index}: ${type} = ${value};`,
       `export const b${index}: Input<${type}> = ${value};`,
@@ -67,7 +81,10 @@ export async function judge(
   const head = [...imports].map(
     ([key, name]) => `import type ${key.replace("as @", `as ${name}`)};`,
   );
-  head.push('import type { Input } from "kubeloom";');
+  head.push(
+    'import type { Input } from "kubeloom";',
+    'import type * as kubeloom from "kubeloom"; export type { kubeloom };',
+  );
   writeFileSync(join(folder, "samples.ts"), [...head, ...lines].join("\n"));
 
   const byLine = new Map<number, string>();
@@ -83,6 +100,12 @@ export async function judge(
     const verdict = asKind && asInput ? "rejected" : (asKind ?? asInput) ? "mixed" : "accepted";
     return { verdict, error: asKind ?? asInput };
   });
+}
+
+/** An object that a server stored and returned. */
+export function stored(out: string, object: Fields): Answer {
+  const scope = (object.metadata as Fields).namespace ? "Namespaced" : "Cluster";
+  return { out, object, as: (kind) => `kubeloom.Stored<${kind}, "${scope}">` };
 }
 
 /** The objects in a file. */

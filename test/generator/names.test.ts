@@ -144,7 +144,9 @@ describe("nested types", () => {
         "RenewalConfig",
         "Spec",
         "Token",
-      ].map((name) => `Certificate${name}`),
+      ]
+        .map((name) => `Certificate${name}`)
+        .concat("StoredCertificate"),
     );
     await space.generate([
       certificate,
@@ -153,7 +155,7 @@ describe("nested types", () => {
     const source = space.read("out/example.com/v1/types.ts");
     expect(
       exportedTypes(source)
-        .filter((name) => !name.startsWith("Account"))
+        .filter((name) => !/^(Stored)?Account/.test(name))
         .sort(),
     ).toEqual(names);
     expect(source).toContain("password?: CertificatePassword;");

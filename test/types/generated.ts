@@ -1,4 +1,5 @@
 // Compiled, never run. Each `@ts-expect-error` marks a line that must not compile.
+import "./reads.js";
 import { ALL_NAMESPACES, clone, type Connection, type UnknownObject } from "kubeloom";
 import { Clientset, SharedInformerFactory } from "kubeloom/kubernetes";
 import type { CustomResourceDefinition } from "kubeloom/kubernetes/apiextensions.k8s.io/v1";

@@ -8,10 +8,13 @@ export const storageDefaults = [
   defaultsOf("core.v1", {
     PersistentVolumeClaimSpec: { always: { volumeMode: "Filesystem" } },
     PersistentVolumeClaimStatus: PENDING,
-    PersistentVolumeSpec: {
-      always: { persistentVolumeReclaimPolicy: "Retain", volumeMode: "Filesystem" },
-      adjust: roundResources("capacity"),
+    // The spec within a VolumeAttachment does not get these.
+    PersistentVolume: {
+      within: {
+        spec: { always: { persistentVolumeReclaimPolicy: "Retain", volumeMode: "Filesystem" } },
+      },
     },
+    PersistentVolumeSpec: { adjust: roundResources("capacity") },
     PersistentVolumeStatus: PENDING,
     VolumeResourceRequirements: { adjust: roundResources("limits", "requests") },
   }),

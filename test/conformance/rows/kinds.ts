@@ -27,7 +27,7 @@ const limit = (cpu) => ({ spec: { limits: [{ type: "Pod", max: { cpu } }] } });
 const later = { spec: { minReadySeconds: 5 } };
 
 /** For each built-in kind: a valid object, and a valid change to what it asks for. */
-const kinds = {
+export const kinds = {
   configmaps: [{}, { data: { a: "b" } }],
   endpoints: [{}],
   limitranges: [limit("1"), limit("2")],

@@ -5,13 +5,15 @@ import { join } from "node:path";
 import { check, resolveConfig } from "prettier";
 import { globSync } from "tinyglobby";
 import { generate } from "../../../generator/index.js";
+import { groupBy } from "../../../generator/model.js";
 import type { Resource, UnknownObject } from "../../../runtime/index.js";
 import { type Crd, parseManifests, readCrd } from "../../../runtime/manifests/index.js";
 import type { Fields } from "../../../runtime/util/json.js";
 import { waitUntil } from "../../../runtime/testing/envtest/wait.js";
 import { startControlPlane } from "../../../runtime/testing/index.js";
 import { scratchFolder } from "../../support/paths.js";
-import { compile, judge, objectsIn, type Sample, type Verdict } from "../compiler.js";
+import { compile, judge, objectsIn, type Sample, stored, type Verdict } from "../compiler.js";
+import { embeddedUses } from "./embedded.js";
 import { asStored, spoilt } from "./samples.js";
 
 /** The projects whose samples are also created on a server, through generated clients. */
@@ -37,10 +39,15 @@ const projects = readdirSync(corpus)
   });
 assert(projects.length > 0, `${corpus} has no PROJECT/crds folder`);
 
-function schemaOf({ apiVersion, kind }: Fields, crds: readonly Crd[]) {
-  const { group, versions } = crds.find(
+function crdOf({ apiVersion, kind }: Fields, crds: readonly Crd[]): Crd {
+  return crds.find(
     ({ spec }) => spec.names.kind === kind && String(apiVersion).startsWith(`${spec.group}/`),
-  )!.spec;
+  )!;
+}
+
+function schemaOf(object: Fields, crds: readonly Crd[]) {
+  const { apiVersion } = object;
+  const { group, versions } = crdOf(object, crds).spec;
   return versions.find(({ name }) => `${group}/${name}` === apiVersion)!.schema.openAPIV3Schema;
 }
 
@@ -59,13 +66,18 @@ function addTrials({ samples }: (typeof projects)[number], out: string): void {
   }
 }
 
+/** No webhook runs here, and labels may be a chart's templates. */
+const withoutConversion = (crd: Crd) => ({
+  ...crd,
+  metadata: { ...crd.metadata, labels: {} },
+  spec: { ...crd.spec, conversion: { strategy: "None" } },
+});
+
 /** Generates from the CRDs' OpenAPI documents too, and creates each sample through both outputs. */
 async function createSamples(cwd: string): Promise<void> {
   const chosen = projects.filter(({ name }) => served.includes(name));
   if (chosen.length === 0) return;
-  const crds = chosen.flatMap(({ crds }) =>
-    crds.map((crd) => ({ ...crd, spec: { ...crd.spec, conversion: { strategy: "None" } } })),
-  );
+  const crds = chosen.flatMap(({ crds }) => crds.map(withoutConversion));
   const plane = await startControlPlane({ crds });
   try {
     const { connection } = plane;
@@ -116,6 +128,42 @@ async function createSamples(cwd: string): Promise<void> {
   }
 }
 
+/** Creates every sample, and adds what the server returns as a trial of its read type. */
+async function readSamples(): Promise<void> {
+  const all = projects.flatMap(({ name: out, crds, samples }) =>
+    samples.map(({ file, object }) => ({ out, file, object, crd: crdOf(object, crds) })),
+  );
+  const versionOf = ({ apiVersion }: Fields): string => String(apiVersion).split("/")[1]!;
+  // With no webhook to convert it, a sample has to be stored in its own version, on another server.
+  const rounds = groupBy(all, ({ object, crd }) =>
+    crd.spec.versions.find(({ storage }) => storage)!.name === versionOf(object)
+      ? ""
+      : versionOf(object),
+  );
+  for (const [version, samples] of rounds) {
+    const crds = [...new Set(samples.map(({ crd }) => crd))].map(withoutConversion);
+    for (const { spec } of version ? crds : [])
+      spec.versions = spec.versions.map((each) => ({ ...each, storage: each.name === version }));
+    const plane = await startControlPlane({ crds });
+    try {
+      const { connection } = plane;
+      for (const [index, { out, file, object }] of samples.entries()) {
+        const sample = { ...object, metadata: { name: `sample-${index}` } } as UnknownObject;
+        const resource = await connection.discovery.resourceFor(sample);
+        const created = await connection.client(resource, "default").create(sample);
+        trials.push({
+          ...stored(out, created),
+          name: `${file} as it is read`,
+          verdict: "accepted",
+        });
+      }
+    } finally {
+      await plane.stop();
+    }
+  }
+  console.log(`Created ${all.length} samples, to check their read types`);
+}
+
 const scratch = scratchFolder();
 try {
   const cwd = join(scratch.path, "each");
@@ -133,6 +181,8 @@ try {
   console.log(`All together: ${kinds} kinds`);
   const underOldest = compile(together, "typescript");
   await createSamples(cwd);
+  await readSamples();
+  writeFileSync(join(cwd, "embedded.ts"), embeddedUses(projects.map(({ name }) => name)));
 
   const results = await judge(cwd, trials);
   const wrong = trials.flatMap(({ name, verdict }, i) =>
@@ -141,7 +191,7 @@ try {
   assert.deepEqual(wrong, []);
   const rejected = trials.filter(({ verdict }) => verdict === "rejected").length;
   console.log(
-    `${trials.length - rejected} samples compile, and ${rejected} copies with a wrong type do not`,
+    `${trials.length - rejected} samples and reads compile, and ${rejected} copies with a wrong type do not`,
   );
 
   for (const filepath of written) {

@@ -5,7 +5,7 @@ import * as api from "../generated/example.com/v1/index.js";
 export function register(webhooks: Webhooks): void {
   webhooks.validate(api.widgets, {
     create({ metadata }, review) {
-      if ((metadata?.name?.length ?? 0) > 63) {
+      if (metadata.name.length > 63) {
         review.invalid("metadata.name", "must have at most 63 characters, to fit in a label");
       }
     },

@@ -143,6 +143,7 @@ export const storageRules = [
       claimRef: notInline,
       persistentVolumeReclaimPolicy: (policy) =>
         !isStored(policy) &&
+        policy.isSet &&
         policy.text !== "Retain" &&
         policy.forbidden("may only be Retain in the context of inline volumes"),
       storageClassName: [named(dnsSubdomain), notInline],
