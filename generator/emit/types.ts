@@ -39,6 +39,12 @@ export function emitTypes(module: Module, layout: TypeLayout, extension: ImportE
     return print(type, owner, name) + (inherits ? ` | globalThis.Object["${name}"]` : "");
   }
 
+  function narrowing(variants: NonNullable<Struct["variants"]>, owner: Struct): string {
+    const field = (member: Member): string =>
+      `${propertyName(member.name)}${member.optional ? "?" : ""}: ${memberType(member, owner)}`;
+    return variants.map((members) => `{ ${members.map(field).join("; ")} }`).join(" | ");
+  }
+
   function declare({ name, struct, owner }: NamedStruct): string {
     const { members, rest, base } = struct;
     // An interface would not pass for an object of unknown fields, such as an embedded resource.
@@ -59,6 +65,7 @@ export function emitTypes(module: Module, layout: TypeLayout, extension: ImportE
         : print(values, owner, "value") + (optional.length ? " | undefined" : "");
       text += `  [key: string]: ${type};\n`;
     }
+    if (struct.variants) return `${text}} & (${narrowing(struct.variants, owner)});`;
     return text + (base ? "}" : "};");
   }
 

@@ -1,5 +1,6 @@
 import { isObject } from "../../runtime/util/json.js";
 import type { JsonSchema, Schemas } from "../../runtime/meta/schema.js";
+import { deepPartial } from "./deep-partial.js";
 import { metaSchemas } from "./meta-schemas.js";
 import {
   type Field,
@@ -22,7 +23,11 @@ export async function builtInsOf(entryPoint: string): Promise<Map<string, BuiltI
   if (entryPoint !== "kubeloom" && !label) return types;
 
   for (const [name, schema] of metaSchemas) types.set(name, () => fromSchema(schema, {}));
-  if (!label) return types.set("DeepReadonly", (type) => type?.() ?? { form: "unknown" });
+  if (!label) {
+    return types
+      .set("DeepReadonly", (type) => type?.() ?? { form: "unknown" })
+      .set("DeepPartial", (type) => deepPartial(type?.() ?? { form: "unknown" }));
+  }
 
   // oxlint-disable-next-line no-restricted-imports -- Read as data, and only for types that import the built-ins.
   const { schemas } = await import("kubeloom/kubernetes/fake");

@@ -47,6 +47,13 @@ export function applyListType(schema: JsonSchema, markers: readonly Marker[], si
   }
 }
 
+/** The server wants a list's keys set, even where a mapped type has made a built-in's optional. */
+export function requireListKeys({ items, "x-kubernetes-list-map-keys": keys }: JsonSchema): void {
+  if (!items || !keys) return;
+  const needed = keys.filter((key) => getField(items.properties, key)?.default === undefined);
+  if (needed.length > 0) items.required = [...new Set([...(items.required ?? []), ...needed])];
+}
+
 function checkKey({ properties, required }: JsonSchema, key: string, marker: Marker): string {
   const field = getField(properties, key);
   if (!field)

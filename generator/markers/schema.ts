@@ -3,9 +3,10 @@ import { setField } from "../../runtime/util/json.js";
 import type { JsonSchema, ValidationRule } from "../../runtime/meta/schema.js";
 import { type Marker, refuseMarker } from "./comment.js";
 import { applyDefault } from "./defaults.js";
+import { discriminatedSchema } from "./discriminated.js";
 import { type Place, refuse } from "./errors.js";
 import { applyKeywords, isOn, lastOf } from "./keywords.js";
-import { applyListType } from "./lists.js";
+import { applyListType, requireListKeys } from "./lists.js";
 import { mergeNotes } from "./notes.js";
 import { applyRules, keptRule } from "./rules.js";
 import {
@@ -17,6 +18,7 @@ import {
   type SourceType,
 } from "./source-type.js";
 import type { Site } from "./site.js";
+import { preferUnionRules } from "./union-rules.js";
 import { scalarSchema, sharedNotes } from "./unions.js";
 import { choiceOf, flagOf } from "./values.js";
 import { isKindMarker } from "./vocabulary.js";
@@ -32,7 +34,9 @@ const OPEN: JsonSchema = { "x-kubernetes-preserve-unknown-fields": true };
 /** The structural schema of a kind. */
 export function schemaOfKind(kind: SourceObject, name: string, place: Place): JsonSchema {
   const budget = { schemas: MOST_SCHEMAS };
-  return schemaOf(kind, { path: name, place, depth: 0, hasOldValue: true, budget });
+  const schema = schemaOf(kind, { path: name, place, depth: 0, hasOldValue: true, budget });
+  preferUnionRules(schema);
+  return schema;
 }
 
 function schemaOf(type: SourceType, site: Site): JsonSchema {
@@ -67,6 +71,7 @@ function schemaOf(type: SourceType, site: Site): JsonSchema {
     delete schema.enum;
   }
   applyListType(schema, markers, site);
+  requireListKeys(schema);
   applyRules(schema, markers, site);
   applyDefault(schema, markers);
   return schema;
@@ -85,7 +90,17 @@ function structureOf(
     forms.has(form),
   );
   if (forms.has("unknown") || isJson) return OPEN;
-  if (!members.every((member) => isSame(member, first))) return scalarSchema(members, site);
+  if (members.length > 1 && !members.every((member) => isSame(member, first))) {
+    if (forms.size > 1 || !forms.has("object")) return scalarSchema(members, site);
+    const distinct = members.filter((a, index) => members.findIndex((b) => isSame(a, b)) === index);
+    // The markers that all members have are the union's, and may name the fields of any.
+    const alone = ({ notes, ...member }: SourceType): SourceType => ({
+      ...member,
+      notes: { markers: notes?.markers.filter((each) => !markers.includes(each)) ?? [] },
+    });
+    const schemas = distinct.map((member) => schemaOf(alone(member), site));
+    return discriminatedSchema(schemas, site);
+  }
 
   const below = (type: SourceType, step: string): SourceType =>
     annotate(type, {

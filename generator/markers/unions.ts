@@ -23,8 +23,15 @@ export function sharedNotes(members: readonly SourceType[], site: Site): Notes {
     const marked = members.find((member) => !lacks(member, marker))!;
     const rivals = members.filter((member) => lacks(member, marker));
     const isApart = rivals.every((rival) => primitiveOf(rival) !== primitiveOf(marked));
-    if (rivals.length === 0 || isAnnotation(marker.name)) continue;
-    if (marked.form === "object" || (isApart && ONE_SIDED.test(marker.name))) continue;
+    if (rivals.length === 0) continue;
+    if (marked.form === "object") {
+      // In a union of several object types, it stays with its member.
+      const isOther = (rival: SourceType): boolean =>
+        rival.form === "object" && rival.fields !== marked.fields;
+      if (rivals.some(isOther)) markers.delete(marker);
+      continue;
+    }
+    if (isAnnotation(marker.name) || (isApart && ONE_SIDED.test(marker.name))) continue;
     refuse(
       site.place,
       `${marker.spelling} is on only some members of the union at ${site.path}, which a CRD cannot express; use one plain type with markers that allow every member`,

@@ -20,6 +20,7 @@ import {
   unknownType,
 } from "./type.js";
 import { hasDefault, tagsOf } from "./tags.js";
+import { variantsOf } from "./unions.js";
 
 /** Where a schema stands. */
 interface Context {
@@ -28,7 +29,7 @@ interface Context {
   readonly custom: boolean;
 }
 
-type Body = Pick<Struct, "members" | "rest" | "base">;
+type Body = Pick<Struct, "members" | "rest" | "base" | "variants">;
 
 const objectMeta = shippedType("ObjectMeta");
 const typeFields = ["apiVersion", "kind", "metadata"];
@@ -217,12 +218,13 @@ export class TypeBuilder {
       : [];
     const body = this.#body(schema, context, head, isOpen);
     if (body.members.length === 0) return mapOf(body.rest ?? enumOf([]));
-    return this.#struct(body, schema.description ?? "", context);
+    const variants = variantsOf(schema, body.members);
+    return this.#struct({ ...body, variants }, schema.description ?? "", context);
   }
 
   #struct(body: Body, description: string, { module }: Context): Type {
     let key = `${module.group} struct ${body.base} ${body.rest?.key}`;
-    for (const member of body.members) {
+    for (const member of [...body.members, ...(body.variants?.flat() ?? [])]) {
       key += `\0${member.name}\0${member.optional}${member.type.key}\0${member.description}\0${member.tags}`;
     }
     const type = this.#once(key, () =>

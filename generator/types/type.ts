@@ -41,6 +41,8 @@ export interface Struct extends Doc {
   members: readonly Member[];
   /** The type of fields that are not declared, where it takes any. */
   rest?: Type;
+  /** In a discriminated union, the fields that each member narrows. */
+  variants?: readonly (readonly Member[])[] | undefined;
   /** The shipped type that it narrows. */
   base?: string;
   description: string;

@@ -9,6 +9,7 @@ import { describeWithPlane } from "../support/control-plane.js";
 import { root } from "../support/paths.js";
 import { checkRoundTrips } from "./round-trip.js";
 import { crdsIn, crdsOf } from "./support.js";
+import { testUnions } from "./unions.js";
 
 const EVERYTHING = join(root, "test/markers/fixtures/everything");
 const WIDGETS = "/apis/markers.example.com/v1/namespaces/default/widgets";
@@ -184,6 +185,8 @@ describeWithPlane("CRDs from types on a real apiserver", {}, (plane) => {
     await expect(update({ name: "a", port: 2 })).rejects.toThrow("cannot be changed");
     await expect(update({ name: "a" })).rejects.toThrow("port cannot be removed");
   });
+
+  describe("with unions and overrides", () => testUnions(plane));
 
   describe("kubectl", () => {
     beforeAll(async () => {

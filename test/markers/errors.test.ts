@@ -79,6 +79,25 @@ test.for([
   ["a: [string, number]", "use an object with named fields"],
   ["a: string | boolean", "Thing.spec.a is a union of boolean and string"],
   ["a: { b: 1 } | { c: 1 }", "@exactlyOneOf"],
+  ['a: { t: "x"; b: 1 } | { t: "x" | "y"; c: 1 }', "no field tells apart"],
+  [
+    'a: { t: "x"; b: string } | { t: "y"; b: number }',
+    /a.b has different types.* t is "x" and when t is "y"/,
+  ],
+  [
+    'a: { t: "x"; /** @maxLength 1 */ b: string } | { t: "y"; b: string }',
+    "different types or markers",
+  ],
+  [
+    'a: { t: "x"; /** @default 1 */ b?: number } | { t: "y" }',
+    "also fill in for the members without",
+  ],
+  [
+    'a: { /** @default x */ t?: "x" } | { /** @default y */ t?: "y" }',
+    "@default in several members",
+  ],
+  ['a: { t: "x"; [key: string]: unknown } | { t: "y" }', "different markers or index signatures"],
+  ['a: { t?: "x"; /** @immutable */ b?: string } | { t: "y" }', "needs t to tell when it applies"],
   ["a: string | string[]", "union of array and string"],
   ["a: Record<number, string>", "plain string keys"],
   ["a: { b: string; [key: string]: string }", "move the index signature"],
