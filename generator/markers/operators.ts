@@ -105,6 +105,8 @@ export function keysOf(type: SourceType, place: Place): SourceType {
 export function lookUp(type: SourceType, keys: SourceType, place: Place): SourceType {
   const [list] = membersOf(type).filter((member) => member.form === "array");
   if (list) return list.items();
+  const choices = membersOf(type).filter((member) => !isNullish(member));
+  if (choices.length > 1) return unionOf(choices.map((each) => lookUp(each, keys, place)));
   const { fields, values } = asObject(type, place);
   return unionOf(
     membersOf(keys).map((key) => {

@@ -234,6 +234,18 @@ export class TypeReader {
       );
     if (source?.form === "array") return { ...source, items: valueAt({ form: "number" }) };
     if (source && !membersOf(source).some(({ form }) => form === "object")) return source;
+    const parameter = isKeyOf ? constraint.type.getText() : "";
+    if (source?.form === "union" && scope.has(parameter)) {
+      // A bare type parameter is mapped one member at a time.
+      return unionOf(
+        membersOf(source).map((each) =>
+          this.#mapped(
+            node,
+            new Map(scope).set(parameter, () => each),
+          ),
+        ),
+      );
+    }
     const object = source && asObject(source, place);
     const fieldOf = (key: SourceType): Field => {
       const field = key.form === "literal" ? object?.fields.get(String(key.value)) : undefined;

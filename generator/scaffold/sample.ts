@@ -5,6 +5,7 @@ import type { JsonSchema } from "../../runtime/meta/schema.js";
 import { validateListTypes } from "../../runtime/schema/validate-extensions.js";
 import { validateValues } from "../../runtime/schema/validate-values.js";
 import type { ApiResource } from "../model.js";
+import { unionIn } from "../types/unions.js";
 
 /** A small object of some kind, made from its schema. */
 export interface Sample {
@@ -79,7 +80,10 @@ export function sampleOf(resource: ApiResource): Sample {
     if (schema["x-kubernetes-int-or-string"] || /integer|number/.test(schema.type ?? ""))
       return numberFor(schema);
     const { properties = {}, allOf = [], oneOf = [], anyOf = [] } = schema;
-    const required = [schema, ...allOf, oneOf[0], anyOf[0]].flatMap((each) => each?.required ?? []);
+    const union = unionIn(schema);
+    const tag = union && valueFor(properties[union.tag]);
+    const choice = union?.cases.find(({ values }) => values.includes(tag)) ?? anyOf[0];
+    const required = [schema, ...allOf, oneOf[0], choice].flatMap((each) => each?.required ?? []);
     const names = new Set([...wanted.filter((name) => name in properties), ...required]);
     for (const name of Object.keys(properties))
       if (names.size < (schema.minProperties ?? 0)) names.add(name);

@@ -122,9 +122,14 @@ function fromRules(schema: JsonSchema): Union | undefined {
   return { tag, cases: [...cases.values()] };
 }
 
+/** The discriminated union that a schema is, if it is one. */
+export function unionIn(schema: JsonSchema): Union | undefined {
+  return fromBranches(schema) ?? fromRules(schema);
+}
+
 /** If a schema is a discriminated union: for each member, the fields that it narrows. */
 export function variantsOf(schema: JsonSchema, members: readonly Member[]): Member[][] | undefined {
-  const union = fromBranches(schema) ?? fromRules(schema);
+  const union = unionIn(schema);
   return union?.cases.map(({ values, required, forbidden }) =>
     members.flatMap((member): Member[] => {
       const { name } = member;

@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
+import { sampleOf } from "../../generator/scaffold/sample.js";
 import { compile, compilers } from "../generator/compiler.js";
 import { workspace } from "../generator/support.js";
 import { root } from "../support/paths.js";
@@ -32,6 +33,7 @@ const GOOD = [
   { template: sidecar, ownTemplate: sidecar },
   { template: { spec: { volumes: [{ name: "a", rbd: { image: "b" } }] } } },
   { limits: { ranges: [{ name: "a", max: 1 }], band: { low: 1 } } },
+  { copied: pvc, preferred: "local" },
   { partial: { claim: "c" } },
   { partial: { type: "s3", s3: {} } },
 ];
@@ -47,6 +49,8 @@ const BAD = [
     { one: { ...pvc, region: "eu" } },
     'region: Forbidden: region may only be set when type is "s3"',
   ],
+  [{ copied: noClaim }, `spec.copied.${NO_CLAIM}`],
+  [{ preferred: "nfs" }, 'Unsupported value: "nfs"'],
   [{ one: { type: "none" } }, "spec.one.name: Required value"],
   [{ one: { name: "a", type: "nfs" } }, 'Unsupported value: "nfs"'],
   [{ defaulted: { claim: "c" } }, 'bucket is required when type is "s3"'],
@@ -103,6 +107,14 @@ export function testUnions(plane): void {
   test("fills in a discriminant's default", async () => {
     const { spec } = await attempt({ defaulted: { bucket: "b" } });
     expect(spec.defaulted).toEqual({ type: "s3", bucket: "b" });
+  });
+
+  test("takes the scaffold's sample of a union", async () => {
+    const [crd] = await crdsIn(FOLDER);
+    const { properties } = crd.spec.versions[0].schema.openAPIV3Schema.properties.spec;
+    const spec = { properties, required: ["one", "defaulted", "unseen"] };
+    const { fields } = sampleOf({ ...resource, schema: { properties: { spec } } });
+    expect((await attempt(fields.spec)).spec.one).toHaveProperty("s3");
   });
 
   test("holds only a member to that member's rules", async () => {
