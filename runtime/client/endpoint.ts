@@ -111,6 +111,11 @@ export class Endpoint {
       fieldManager: options.fieldManager ?? connection.fieldManager,
       dryRun,
     };
+    if (write.verb === "apply" && !write.fieldManager) {
+      throw new TypeError(
+        `Applying ${resource.kind} "${write.name}" needs a fieldManager; give one in the call's options or the connection's`,
+      );
+    }
     const send: SendWrite = ({ verb, path, query, contentType, body, fieldManager }) => {
       const settings = { dryRun: dryRun ? "All" : undefined, fieldManager, fieldValidation };
       return connection.requestJson({

@@ -72,8 +72,11 @@ export interface WriteOptions extends RequestOptions {
 
 /** Options of `apply`. */
 export interface ApplyOptions extends WriteOptions {
-  /** Who owns the fields applied. Fields that it applied before and now leaves out are removed. */
-  fieldManager: string;
+  /**
+   * Who owns the fields applied. Fields that it applied before and now leaves out are removed.
+   * The connection's `fieldManager` by default; one of the two is needed.
+   */
+  fieldManager?: string | undefined;
   /** Take over fields that another manager owns, rather than fail with `Conflict`. */
   force?: boolean | undefined;
 }

@@ -182,7 +182,7 @@ export class ResourceClient<
   }
 
   /** Server-side apply: creates the object or sets the given fields, which `fieldManager` then owns. */
-  async apply(object: Apply<T>, options: ApplyOptions): Promise<Stored<T, S>> {
+  async apply(object: Apply<T>, options: ApplyOptions = {}): Promise<Stored<T, S>> {
     return this.#at().apply(this.#typed(object), options);
   }
 
@@ -228,7 +228,7 @@ export class ResourceClient<
   }
 
   /** Server-side apply of `status` alone. */
-  async applyStatus(object: Apply<T>, options: ApplyOptions): Promise<Stored<T, S>> {
+  async applyStatus(object: Apply<T>, options: ApplyOptions = {}): Promise<Stored<T, S>> {
     return this.#at("status").apply(this.#typed(object), options);
   }
 

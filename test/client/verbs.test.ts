@@ -89,6 +89,12 @@ describeClient("the client on a real apiserver", (plane) => {
       });
     });
 
+    test("apply needs a fieldManager, and says where to give one", async () => {
+      await expect(maps.apply({ metadata: { name: "a" } })).rejects.toThrow(
+        `Applying ConfigMap "a" needs a fieldManager; give one in the call's options or the connection's`,
+      );
+    });
+
     test("status and scale", async () => {
       const made = await gadgets.create({ metadata: { name: "g" }, spec: { replicas: 1 } });
       await gadgets.updateStatus({ ...made, spec: { replicas: 9 }, status: { replicas: 1 } });
