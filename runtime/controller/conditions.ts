@@ -5,11 +5,11 @@ import { shorten } from "../util/text.js";
 /** The limit in Kubernetes' own `Condition`. A longer message would fail the whole write. */
 const MAX_MESSAGE_BYTES = 32_768;
 
-/** The least that the conditions of any kind have. */
+/** What the conditions of any kind fit. Some, such as Istio's, require no field and allow a generation as text. */
 export interface AnyCondition {
-  readonly type: string;
-  readonly status: string;
-  readonly observedGeneration?: number | undefined;
+  readonly type?: string | undefined;
+  readonly status?: string | undefined;
+  readonly observedGeneration?: number | string | undefined;
   readonly lastTransitionTime?: string | undefined;
 }
 
@@ -37,7 +37,7 @@ export function findCondition<C extends AnyCondition>(
 export function isConditionTrue(object: HasConditions, type: string): boolean {
   const found = findCondition(object, type);
   const { generation = 0 } = object.metadata;
-  return found?.status === "True" && (found.observedGeneration ?? generation) >= generation;
+  return found?.status === "True" && Number(found.observedGeneration ?? generation) >= generation;
 }
 
 /** A condition at the object's generation. Its transition time moves only when its status does. */
@@ -61,8 +61,9 @@ export function withConditions<C extends AnyCondition = Condition>(
   object: HasConditions<C>,
   ...inputs: ConditionInput[]
 ): (C | Condition)[] {
-  const byType = new Map<string, C | Condition>(
-    object.status?.conditions?.map((each) => [each.type, each]),
+  // A condition with no type is someone else's, and is kept.
+  const byType = new Map<string | number, C | Condition>(
+    object.status?.conditions?.map((each, index) => [each.type ?? index, each]),
   );
   for (const input of inputs) byType.set(input.type, condition(object, input));
   return [...byType.values()];

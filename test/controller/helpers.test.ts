@@ -94,6 +94,17 @@ describe("conditions", () => {
     ]);
   });
 
+  test("a generation may be text, and conditions with no type are kept", () => {
+    const conditions = [
+      { type: "Ready", status: "True", observedGeneration: "9" },
+      { reason: "A" },
+      { reason: "B" },
+    ];
+    const at = (generation) => ({ metadata: { generation }, status: { conditions } });
+    expect([9, 10].map((each) => isConditionTrue(at(each), "Ready"))).toEqual([true, false]);
+    expect(withConditions(at(9))).toEqual(conditions);
+  });
+
   test("a condition from an earlier generation is not true", () => {
     expect(isConditionTrue(object, "Ready")).toBe(false);
     expect(isConditionTrue({ ...object, metadata: { generation: 1 } }, "Ready")).toBe(true);
