@@ -179,7 +179,7 @@ export function emitGroupVersion(
   }
 
   function informerAccessor({ resource, descriptor, accessor }: ResourceNames): Method {
-    const type = `${shipped.use("InformerOptions")}<${typeOf(resource)}>`;
+    const type = `${shipped.use("InformerOptionsFor")}<typeof ${descriptor}>`;
     return {
       docs: docs(`The shared informer and lister of ${resource.kind} objects.`, resource),
       name: accessor,

@@ -12,7 +12,13 @@ import {
 import { checkOptions, type OptionNames, overlay } from "../util/options.js";
 import { aborted, onAbort, timeoutError } from "../util/signals.js";
 import type { Cached } from "../meta/views.js";
-import type { Informer, InformerOptions, SyncOptions } from "./informer.js";
+import type {
+  Informer,
+  InformerOptions,
+  InformerOptionsFor,
+  SelectablePath,
+  SyncOptions,
+} from "./informer.js";
 import type { Transform } from "./object-preparer.js";
 import type { Lister } from "./lister.js";
 import { type InformerScope, SharedInformer } from "./shared-informer.js";
@@ -90,17 +96,14 @@ export class InformerCache {
   }
 
   /** The informer and lister of a resource. If the cache is running, a new informer starts itself. */
-  informer<R extends Resource>(
-    resource: R,
-    options?: InformerOptions<ObjectOf<R>>,
-  ): InformerFor<R> {
+  informer<R extends Resource>(resource: R, options?: InformerOptionsFor<R>): InformerFor<R> {
     return this.#view(this.shared(resource, options as InformerOptions));
   }
 
   /** Like `informer`, fetching and keeping only metadata. */
   metadataInformer<R extends Resource>(
     resource: R,
-    options?: InformerOptions<MetadataOnly<ObjectOf<R>>>,
+    options?: InformerOptions<MetadataOnly<ObjectOf<R>>, SelectablePath<R>>,
   ): InformerFor<MetadataResource<R>> {
     return this.#view(this.shared(resource, options as InformerOptions, true));
   }

@@ -1,17 +1,34 @@
-import type { Selection } from "../client/options.js";
+import type { FieldPath, Selection } from "../client/options.js";
 import type { KubernetesObject } from "../meta/object.js";
-import type { NamespaceScope, Resource } from "../meta/resource.js";
+import type { NamespaceScope, ObjectOf, Resource, TraitsOf } from "../meta/resource.js";
+import type { FieldSelector } from "../meta/selectors.js";
 import type { Transform } from "./object-preparer.js";
 import type { IndexValues } from "./store.js";
 import type { EventHandler } from "./subscription.js";
 
+/** The paths that a resource's field selectors take. Any path will do for a kind that the compiler does not know. */
+export type SelectablePath<R extends Resource> = string extends ObjectOf<R>["kind"]
+  ? string
+  : FieldPath<TraitsOf<R>>;
+
 /** What an informer watches and keeps. Informers with equal options share one watch. */
-export interface InformerOptions<T extends KubernetesObject = KubernetesObject> extends Selection {
+export interface InformerOptions<
+  T extends KubernetesObject = KubernetesObject,
+  Path extends string = string,
+> extends Selection {
+  // The second choice is for code in which the resource is a type parameter.
+  fieldSelector?: FieldSelector<Path> | FieldSelector<FieldPath<{}>> | undefined;
   /** One namespace, or several with a watch each. All by default. Cluster-scoped kinds ignore it. */
   namespace?: NamespaceScope | readonly string[] | undefined;
   /** Edits each object before it is cached. Informers share a watch only if this is the same function. */
   transform?: Transform<T> | undefined;
 }
+
+/** The options of one resource's informer. */
+export type InformerOptionsFor<R extends Resource> = InformerOptions<
+  ObjectOf<R>,
+  SelectablePath<R>
+>;
 
 /** Options of an event handler. */
 export interface HandlerOptions {

@@ -1,4 +1,4 @@
-import type { InformerOptions } from "../cache/informer.js";
+import type { InformerOptions, InformerOptionsFor, SelectablePath } from "../cache/informer.js";
 import {
   INFORMER_OPTIONS,
   type InformerCache,
@@ -25,7 +25,10 @@ import {
 } from "./reconcile/plan.js";
 
 /** Which objects of a kind are cached, and which of their changes count. */
-export interface TriggerOptions<R extends Resource> extends InformerOptions<ObjectOf<R>> {
+export interface TriggerOptions<
+  R extends Resource,
+  Path extends string = SelectablePath<R>,
+> extends InformerOptions<ObjectOf<R>, Path> {
   predicate?: Predicate<CachedOf<R>> | undefined;
 }
 
@@ -138,14 +141,14 @@ export class ControllerBuilder<R extends Resource> {
   watchesMetadata<Other extends Resource>(
     resource: Other,
     map: Mapper<CachedOf<MetadataResource<Other>>>,
-    options: TriggerOptions<MetadataResource<Other>> = {},
+    options: TriggerOptions<MetadataResource<Other>, SelectablePath<Other>> = {},
   ): this {
     this.plan.watches.push(this.#watch(resource, map as Watch["map"], options, true));
     return this;
   }
 
   /** Caches a kind for `context.get` and `context.list`. Its changes trigger nothing. */
-  reads<Other extends Resource>(resource: Other, options?: InformerOptions<ObjectOf<Other>>): this {
+  reads<Other extends Resource>(resource: Other, options?: InformerOptionsFor<Other>): this {
     this.#host.checkOpen();
     this.plan.reads.push(this.#host.cache.shared(resource, options as InformerOptions));
     return this;

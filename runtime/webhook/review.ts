@@ -1,6 +1,7 @@
 import type { Logger } from "../util/logger.js";
 import type { UnknownObject } from "../meta/object.js";
 import type { DeepReadonly } from "../meta/views.js";
+import type { CheckedPath } from "./field-path.js";
 
 /** What is being done to an object. */
 export type Operation = "CREATE" | "UPDATE" | "DELETE" | "CONNECT";
@@ -63,7 +64,7 @@ export interface Review<T = UnknownObject, Previous = DeepReadonly<T> | undefine
   /** Its lines name the webhook and the object. */
   readonly logger: Logger;
   /** Denies the request as `Invalid`, for a field such as `spec.ports[0].name`. Faults add up. */
-  readonly invalid: (field: string, message: string) => void;
+  readonly invalid: <Path extends string>(field: CheckedPath<T, Path>, message: string) => void;
   /** Denies the request as `Forbidden`. */
   readonly deny: (message: string) => void;
   /** Shows the client a warning, whether or not the request is allowed. */

@@ -9,7 +9,7 @@ test.for(compilers)(
     const space = workspace();
     space.write(
       "use.ts",
-      'import "../../test/types/generated.js";\nimport "../../generated/examples/fake.js";',
+      'import "../../test/types/generated.js";\nimport "../../test/types/paths.js";\nimport "../../test/types/leniency.js";\nimport "../../generated/examples/fake.js";',
     );
     expect(await compile(space.path, compiler)).toEqual([]);
   },

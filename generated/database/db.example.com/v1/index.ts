@@ -5,7 +5,7 @@ import type {
   Connection,
   InformerCache,
   InformerFor,
-  InformerOptions,
+  InformerOptionsFor,
   NamespaceScope,
   Resource,
 } from "kubeloom";
@@ -46,7 +46,7 @@ export class DbV1Informers {
   }
 
   /** The shared informer and lister of Database objects. */
-  databases(options?: InformerOptions<Database>): InformerFor<typeof databases> {
+  databases(options?: InformerOptionsFor<typeof databases>): InformerFor<typeof databases> {
     return this.#cache.informer(databases, options);
   }
 }

@@ -5,7 +5,7 @@ import type {
   Connection,
   InformerCache,
   InformerFor,
-  InformerOptions,
+  InformerOptionsFor,
   NamespaceScope,
   Resource,
 } from "kubeloom";
@@ -45,7 +45,7 @@ export class FirewalldV1Informers {
   }
 
   /** The shared informer and lister of PortRule objects. */
-  ports(options?: InformerOptions<PortRule>): InformerFor<typeof ports> {
+  ports(options?: InformerOptionsFor<typeof ports>): InformerFor<typeof ports> {
     return this.#cache.informer(ports, options);
   }
 }

@@ -5,7 +5,7 @@ import type {
   Connection,
   InformerCache,
   InformerFor,
-  InformerOptions,
+  InformerOptionsFor,
   NamespaceScope,
   Resource,
 } from "kubeloom";
@@ -46,7 +46,7 @@ export class GatewayV1Informers {
   }
 
   /** The shared informer and lister of Mapping objects. */
-  mappings(options?: InformerOptions<Mapping>): InformerFor<typeof mappings> {
+  mappings(options?: InformerOptionsFor<typeof mappings>): InformerFor<typeof mappings> {
     return this.#cache.informer(mappings, options);
   }
 }

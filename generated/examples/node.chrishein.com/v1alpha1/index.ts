@@ -5,7 +5,7 @@ import type {
   Connection,
   InformerCache,
   InformerFor,
-  InformerOptions,
+  InformerOptionsFor,
   Resource,
 } from "kubeloom";
 import type { AuthorizedKey } from "./types.js";
@@ -44,7 +44,9 @@ export class NodeV1alpha1Informers {
   }
 
   /** The shared informer and lister of AuthorizedKey objects. */
-  authorizedKeys(options?: InformerOptions<AuthorizedKey>): InformerFor<typeof authorizedKeys> {
+  authorizedKeys(
+    options?: InformerOptionsFor<typeof authorizedKeys>,
+  ): InformerFor<typeof authorizedKeys> {
     return this.#cache.informer(authorizedKeys, options);
   }
 }

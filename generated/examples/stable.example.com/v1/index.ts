@@ -5,7 +5,7 @@ import type {
   Connection,
   InformerCache,
   InformerFor,
-  InformerOptions,
+  InformerOptionsFor,
   NamespaceScope,
   Resource,
 } from "kubeloom";
@@ -56,7 +56,7 @@ export class StableV1Informers {
   }
 
   /** The shared informer and lister of CronTab objects. */
-  cronTabs(options?: InformerOptions<CronTab>): InformerFor<typeof cronTabs> {
+  cronTabs(options?: InformerOptionsFor<typeof cronTabs>): InformerFor<typeof cronTabs> {
     return this.#cache.informer(cronTabs, options);
   }
 }

@@ -5,7 +5,7 @@ import type {
   Connection,
   InformerCache,
   InformerFor,
-  InformerOptions,
+  InformerOptionsFor,
   Resource,
 } from "kubeloom";
 import type {
@@ -109,28 +109,28 @@ export class AdmissionregistrationV1Informers {
 
   /** The shared informer and lister of MutatingWebhookConfiguration objects. */
   mutatingWebhookConfigurations(
-    options?: InformerOptions<MutatingWebhookConfiguration>,
+    options?: InformerOptionsFor<typeof mutatingWebhookConfigurations>,
   ): InformerFor<typeof mutatingWebhookConfigurations> {
     return this.#cache.informer(mutatingWebhookConfigurations, options);
   }
 
   /** The shared informer and lister of ValidatingAdmissionPolicy objects. */
   validatingAdmissionPolicies(
-    options?: InformerOptions<ValidatingAdmissionPolicy>,
+    options?: InformerOptionsFor<typeof validatingAdmissionPolicies>,
   ): InformerFor<typeof validatingAdmissionPolicies> {
     return this.#cache.informer(validatingAdmissionPolicies, options);
   }
 
   /** The shared informer and lister of ValidatingAdmissionPolicyBinding objects. */
   validatingAdmissionPolicyBindings(
-    options?: InformerOptions<ValidatingAdmissionPolicyBinding>,
+    options?: InformerOptionsFor<typeof validatingAdmissionPolicyBindings>,
   ): InformerFor<typeof validatingAdmissionPolicyBindings> {
     return this.#cache.informer(validatingAdmissionPolicyBindings, options);
   }
 
   /** The shared informer and lister of ValidatingWebhookConfiguration objects. */
   validatingWebhookConfigurations(
-    options?: InformerOptions<ValidatingWebhookConfiguration>,
+    options?: InformerOptionsFor<typeof validatingWebhookConfigurations>,
   ): InformerFor<typeof validatingWebhookConfigurations> {
     return this.#cache.informer(validatingWebhookConfigurations, options);
   }

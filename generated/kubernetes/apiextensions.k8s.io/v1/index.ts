@@ -5,7 +5,7 @@ import type {
   Connection,
   InformerCache,
   InformerFor,
-  InformerOptions,
+  InformerOptionsFor,
   Resource,
 } from "kubeloom";
 import type { CustomResourceDefinition } from "./types.js";
@@ -50,7 +50,7 @@ export class ApiextensionsV1Informers {
 
   /** The shared informer and lister of CustomResourceDefinition objects. */
   customResourceDefinitions(
-    options?: InformerOptions<CustomResourceDefinition>,
+    options?: InformerOptionsFor<typeof customResourceDefinitions>,
   ): InformerFor<typeof customResourceDefinitions> {
     return this.#cache.informer(customResourceDefinitions, options);
   }

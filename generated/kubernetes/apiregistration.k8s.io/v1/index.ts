@@ -5,7 +5,7 @@ import type {
   Connection,
   InformerCache,
   InformerFor,
-  InformerOptions,
+  InformerOptionsFor,
   Resource,
 } from "kubeloom";
 import type { APIService } from "./types.js";
@@ -46,7 +46,7 @@ export class ApiregistrationV1Informers {
   }
 
   /** The shared informer and lister of APIService objects. */
-  apiServices(options?: InformerOptions<APIService>): InformerFor<typeof apiServices> {
+  apiServices(options?: InformerOptionsFor<typeof apiServices>): InformerFor<typeof apiServices> {
     return this.#cache.informer(apiServices, options);
   }
 }

@@ -5,7 +5,7 @@ import type {
   Connection,
   InformerCache,
   InformerFor,
-  InformerOptions,
+  InformerOptionsFor,
   NamespaceScope,
   Resource,
 } from "kubeloom";
@@ -131,28 +131,30 @@ export class AppsV1Informers {
 
   /** The shared informer and lister of ControllerRevision objects. */
   controllerRevisions(
-    options?: InformerOptions<ControllerRevision>,
+    options?: InformerOptionsFor<typeof controllerRevisions>,
   ): InformerFor<typeof controllerRevisions> {
     return this.#cache.informer(controllerRevisions, options);
   }
 
   /** The shared informer and lister of DaemonSet objects. */
-  daemonSets(options?: InformerOptions<DaemonSet>): InformerFor<typeof daemonSets> {
+  daemonSets(options?: InformerOptionsFor<typeof daemonSets>): InformerFor<typeof daemonSets> {
     return this.#cache.informer(daemonSets, options);
   }
 
   /** The shared informer and lister of Deployment objects. */
-  deployments(options?: InformerOptions<Deployment>): InformerFor<typeof deployments> {
+  deployments(options?: InformerOptionsFor<typeof deployments>): InformerFor<typeof deployments> {
     return this.#cache.informer(deployments, options);
   }
 
   /** The shared informer and lister of ReplicaSet objects. */
-  replicaSets(options?: InformerOptions<ReplicaSet>): InformerFor<typeof replicaSets> {
+  replicaSets(options?: InformerOptionsFor<typeof replicaSets>): InformerFor<typeof replicaSets> {
     return this.#cache.informer(replicaSets, options);
   }
 
   /** The shared informer and lister of StatefulSet objects. */
-  statefulSets(options?: InformerOptions<StatefulSet>): InformerFor<typeof statefulSets> {
+  statefulSets(
+    options?: InformerOptionsFor<typeof statefulSets>,
+  ): InformerFor<typeof statefulSets> {
     return this.#cache.informer(statefulSets, options);
   }
 }

@@ -5,7 +5,7 @@ import type {
   Connection,
   InformerCache,
   InformerFor,
-  InformerOptions,
+  InformerOptionsFor,
   NamespaceScope,
   Resource,
 } from "kubeloom";
@@ -53,7 +53,7 @@ export class AutoscalingV2Informers {
 
   /** The shared informer and lister of HorizontalPodAutoscaler objects. */
   horizontalPodAutoscalers(
-    options?: InformerOptions<HorizontalPodAutoscaler>,
+    options?: InformerOptionsFor<typeof horizontalPodAutoscalers>,
   ): InformerFor<typeof horizontalPodAutoscalers> {
     return this.#cache.informer(horizontalPodAutoscalers, options);
   }

@@ -5,7 +5,7 @@ import type {
   Connection,
   InformerCache,
   InformerFor,
-  InformerOptions,
+  InformerOptionsFor,
   NamespaceScope,
   Resource,
 } from "kubeloom";
@@ -65,12 +65,12 @@ export class BatchV1Informers {
   }
 
   /** The shared informer and lister of CronJob objects. */
-  cronJobs(options?: InformerOptions<CronJob>): InformerFor<typeof cronJobs> {
+  cronJobs(options?: InformerOptionsFor<typeof cronJobs>): InformerFor<typeof cronJobs> {
     return this.#cache.informer(cronJobs, options);
   }
 
   /** The shared informer and lister of Job objects. */
-  jobs(options?: InformerOptions<Job>): InformerFor<typeof jobs> {
+  jobs(options?: InformerOptionsFor<typeof jobs>): InformerFor<typeof jobs> {
     return this.#cache.informer(jobs, options);
   }
 }

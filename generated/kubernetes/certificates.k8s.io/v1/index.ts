@@ -5,7 +5,7 @@ import type {
   Connection,
   InformerCache,
   InformerFor,
-  InformerOptions,
+  InformerOptionsFor,
   Resource,
   Subresource,
 } from "kubeloom";
@@ -56,7 +56,7 @@ export class CertificatesV1Informers {
 
   /** The shared informer and lister of CertificateSigningRequest objects. */
   certificateSigningRequests(
-    options?: InformerOptions<CertificateSigningRequest>,
+    options?: InformerOptionsFor<typeof certificateSigningRequests>,
   ): InformerFor<typeof certificateSigningRequests> {
     return this.#cache.informer(certificateSigningRequests, options);
   }

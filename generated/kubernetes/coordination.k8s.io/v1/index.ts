@@ -5,7 +5,7 @@ import type {
   Connection,
   InformerCache,
   InformerFor,
-  InformerOptions,
+  InformerOptionsFor,
   NamespaceScope,
   Resource,
 } from "kubeloom";
@@ -45,7 +45,7 @@ export class CoordinationV1Informers {
   }
 
   /** The shared informer and lister of Lease objects. */
-  leases(options?: InformerOptions<Lease>): InformerFor<typeof leases> {
+  leases(options?: InformerOptionsFor<typeof leases>): InformerFor<typeof leases> {
     return this.#cache.informer(leases, options);
   }
 }

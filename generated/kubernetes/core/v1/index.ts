@@ -5,7 +5,7 @@ import type {
   Connection,
   InformerCache,
   InformerFor,
-  InformerOptions,
+  InformerOptionsFor,
   NamespaceScope,
   Resource,
   Subresource,
@@ -413,83 +413,89 @@ export class CoreV1Informers {
   }
 
   /** The shared informer and lister of ConfigMap objects. */
-  configMaps(options?: InformerOptions<ConfigMap>): InformerFor<typeof configMaps> {
+  configMaps(options?: InformerOptionsFor<typeof configMaps>): InformerFor<typeof configMaps> {
     return this.#cache.informer(configMaps, options);
   }
 
   /** The shared informer and lister of Endpoints objects. */
-  endpoints(options?: InformerOptions<Endpoints>): InformerFor<typeof endpoints> {
+  endpoints(options?: InformerOptionsFor<typeof endpoints>): InformerFor<typeof endpoints> {
     return this.#cache.informer(endpoints, options);
   }
 
   /** The shared informer and lister of Event objects. */
-  events(options?: InformerOptions<Event>): InformerFor<typeof events> {
+  events(options?: InformerOptionsFor<typeof events>): InformerFor<typeof events> {
     return this.#cache.informer(events, options);
   }
 
   /** The shared informer and lister of LimitRange objects. */
-  limitRanges(options?: InformerOptions<LimitRange>): InformerFor<typeof limitRanges> {
+  limitRanges(options?: InformerOptionsFor<typeof limitRanges>): InformerFor<typeof limitRanges> {
     return this.#cache.informer(limitRanges, options);
   }
 
   /** The shared informer and lister of Namespace objects. */
-  namespaces(options?: InformerOptions<Namespace>): InformerFor<typeof namespaces> {
+  namespaces(options?: InformerOptionsFor<typeof namespaces>): InformerFor<typeof namespaces> {
     return this.#cache.informer(namespaces, options);
   }
 
   /** The shared informer and lister of Node objects. */
-  nodes(options?: InformerOptions<Node>): InformerFor<typeof nodes> {
+  nodes(options?: InformerOptionsFor<typeof nodes>): InformerFor<typeof nodes> {
     return this.#cache.informer(nodes, options);
   }
 
   /** The shared informer and lister of PersistentVolume objects. */
   persistentVolumes(
-    options?: InformerOptions<PersistentVolume>,
+    options?: InformerOptionsFor<typeof persistentVolumes>,
   ): InformerFor<typeof persistentVolumes> {
     return this.#cache.informer(persistentVolumes, options);
   }
 
   /** The shared informer and lister of PersistentVolumeClaim objects. */
   persistentVolumeClaims(
-    options?: InformerOptions<PersistentVolumeClaim>,
+    options?: InformerOptionsFor<typeof persistentVolumeClaims>,
   ): InformerFor<typeof persistentVolumeClaims> {
     return this.#cache.informer(persistentVolumeClaims, options);
   }
 
   /** The shared informer and lister of Pod objects. */
-  pods(options?: InformerOptions<Pod>): InformerFor<typeof pods> {
+  pods(options?: InformerOptionsFor<typeof pods>): InformerFor<typeof pods> {
     return this.#cache.informer(pods, options);
   }
 
   /** The shared informer and lister of PodTemplate objects. */
-  podTemplates(options?: InformerOptions<PodTemplate>): InformerFor<typeof podTemplates> {
+  podTemplates(
+    options?: InformerOptionsFor<typeof podTemplates>,
+  ): InformerFor<typeof podTemplates> {
     return this.#cache.informer(podTemplates, options);
   }
 
   /** The shared informer and lister of ReplicationController objects. */
   replicationControllers(
-    options?: InformerOptions<ReplicationController>,
+    options?: InformerOptionsFor<typeof replicationControllers>,
   ): InformerFor<typeof replicationControllers> {
     return this.#cache.informer(replicationControllers, options);
   }
 
   /** The shared informer and lister of ResourceQuota objects. */
-  resourceQuotas(options?: InformerOptions<ResourceQuota>): InformerFor<typeof resourceQuotas> {
+  resourceQuotas(
+    options?: InformerOptionsFor<typeof resourceQuotas>,
+  ): InformerFor<typeof resourceQuotas> {
     return this.#cache.informer(resourceQuotas, options);
   }
 
   /** The shared informer and lister of Secret objects. */
-  secrets(options?: InformerOptions<Secret>): InformerFor<typeof secrets> {
+  secrets(options?: InformerOptionsFor<typeof secrets>): InformerFor<typeof secrets> {
     return this.#cache.informer(secrets, options);
   }
 
   /** The shared informer and lister of Service objects. */
-  services(options?: InformerOptions<Service>): InformerFor<typeof services> {
+  services(options?: InformerOptionsFor<typeof services>): InformerFor<typeof services> {
     return this.#cache.informer(services, options);
   }
 
   /** The shared informer and lister of ServiceAccount objects. */
-  serviceAccounts(options?: InformerOptions<ServiceAccount>): InformerFor<typeof serviceAccounts> {
+  serviceAccounts(
+    options?: InformerOptionsFor<typeof serviceAccounts>,
+  ): InformerFor<typeof serviceAccounts> {
     return this.#cache.informer(serviceAccounts, options);
   }
 }

@@ -5,7 +5,7 @@ import type {
   Connection,
   InformerCache,
   InformerFor,
-  InformerOptions,
+  InformerOptionsFor,
   NamespaceScope,
   Resource,
 } from "kubeloom";
@@ -45,7 +45,9 @@ export class DiscoveryV1Informers {
   }
 
   /** The shared informer and lister of EndpointSlice objects. */
-  endpointSlices(options?: InformerOptions<EndpointSlice>): InformerFor<typeof endpointSlices> {
+  endpointSlices(
+    options?: InformerOptionsFor<typeof endpointSlices>,
+  ): InformerFor<typeof endpointSlices> {
     return this.#cache.informer(endpointSlices, options);
   }
 }

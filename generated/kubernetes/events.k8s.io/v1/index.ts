@@ -5,7 +5,7 @@ import type {
   Connection,
   InformerCache,
   InformerFor,
-  InformerOptions,
+  InformerOptionsFor,
   NamespaceScope,
   Resource,
 } from "kubeloom";
@@ -62,7 +62,7 @@ export class EventsV1Informers {
   }
 
   /** The shared informer and lister of Event objects. */
-  events(options?: InformerOptions<Event>): InformerFor<typeof events> {
+  events(options?: InformerOptionsFor<typeof events>): InformerFor<typeof events> {
     return this.#cache.informer(events, options);
   }
 }

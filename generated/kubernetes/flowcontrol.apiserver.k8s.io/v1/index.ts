@@ -5,7 +5,7 @@ import type {
   Connection,
   InformerCache,
   InformerFor,
-  InformerOptions,
+  InformerOptionsFor,
   Resource,
 } from "kubeloom";
 import type { FlowSchema, PriorityLevelConfiguration } from "./types.js";
@@ -65,13 +65,13 @@ export class FlowcontrolV1Informers {
   }
 
   /** The shared informer and lister of FlowSchema objects. */
-  flowSchemas(options?: InformerOptions<FlowSchema>): InformerFor<typeof flowSchemas> {
+  flowSchemas(options?: InformerOptionsFor<typeof flowSchemas>): InformerFor<typeof flowSchemas> {
     return this.#cache.informer(flowSchemas, options);
   }
 
   /** The shared informer and lister of PriorityLevelConfiguration objects. */
   priorityLevelConfigurations(
-    options?: InformerOptions<PriorityLevelConfiguration>,
+    options?: InformerOptionsFor<typeof priorityLevelConfigurations>,
   ): InformerFor<typeof priorityLevelConfigurations> {
     return this.#cache.informer(priorityLevelConfigurations, options);
   }

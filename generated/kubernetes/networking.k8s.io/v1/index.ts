@@ -5,7 +5,7 @@ import type {
   Connection,
   InformerCache,
   InformerFor,
-  InformerOptions,
+  InformerOptionsFor,
   NamespaceScope,
   Resource,
 } from "kubeloom";
@@ -107,27 +107,33 @@ export class NetworkingV1Informers {
   }
 
   /** The shared informer and lister of IPAddress objects. */
-  ipAddresses(options?: InformerOptions<IPAddress>): InformerFor<typeof ipAddresses> {
+  ipAddresses(options?: InformerOptionsFor<typeof ipAddresses>): InformerFor<typeof ipAddresses> {
     return this.#cache.informer(ipAddresses, options);
   }
 
   /** The shared informer and lister of Ingress objects. */
-  ingresses(options?: InformerOptions<Ingress>): InformerFor<typeof ingresses> {
+  ingresses(options?: InformerOptionsFor<typeof ingresses>): InformerFor<typeof ingresses> {
     return this.#cache.informer(ingresses, options);
   }
 
   /** The shared informer and lister of IngressClass objects. */
-  ingressClasses(options?: InformerOptions<IngressClass>): InformerFor<typeof ingressClasses> {
+  ingressClasses(
+    options?: InformerOptionsFor<typeof ingressClasses>,
+  ): InformerFor<typeof ingressClasses> {
     return this.#cache.informer(ingressClasses, options);
   }
 
   /** The shared informer and lister of NetworkPolicy objects. */
-  networkPolicies(options?: InformerOptions<NetworkPolicy>): InformerFor<typeof networkPolicies> {
+  networkPolicies(
+    options?: InformerOptionsFor<typeof networkPolicies>,
+  ): InformerFor<typeof networkPolicies> {
     return this.#cache.informer(networkPolicies, options);
   }
 
   /** The shared informer and lister of ServiceCIDR objects. */
-  serviceCIDRs(options?: InformerOptions<ServiceCIDR>): InformerFor<typeof serviceCIDRs> {
+  serviceCIDRs(
+    options?: InformerOptionsFor<typeof serviceCIDRs>,
+  ): InformerFor<typeof serviceCIDRs> {
     return this.#cache.informer(serviceCIDRs, options);
   }
 }

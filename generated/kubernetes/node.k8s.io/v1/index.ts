@@ -5,7 +5,7 @@ import type {
   Connection,
   InformerCache,
   InformerFor,
-  InformerOptions,
+  InformerOptionsFor,
   Resource,
 } from "kubeloom";
 import type { RuntimeClass } from "./types.js";
@@ -44,7 +44,9 @@ export class NodeV1Informers {
   }
 
   /** The shared informer and lister of RuntimeClass objects. */
-  runtimeClasses(options?: InformerOptions<RuntimeClass>): InformerFor<typeof runtimeClasses> {
+  runtimeClasses(
+    options?: InformerOptionsFor<typeof runtimeClasses>,
+  ): InformerFor<typeof runtimeClasses> {
     return this.#cache.informer(runtimeClasses, options);
   }
 }

@@ -5,7 +5,7 @@ import type {
   Connection,
   InformerCache,
   InformerFor,
-  InformerOptions,
+  InformerOptionsFor,
   NamespaceScope,
   Resource,
 } from "kubeloom";
@@ -53,7 +53,7 @@ export class PolicyV1Informers {
 
   /** The shared informer and lister of PodDisruptionBudget objects. */
   podDisruptionBudgets(
-    options?: InformerOptions<PodDisruptionBudget>,
+    options?: InformerOptionsFor<typeof podDisruptionBudgets>,
   ): InformerFor<typeof podDisruptionBudgets> {
     return this.#cache.informer(podDisruptionBudgets, options);
   }

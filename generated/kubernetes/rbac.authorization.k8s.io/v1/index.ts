@@ -5,7 +5,7 @@ import type {
   Connection,
   InformerCache,
   InformerFor,
-  InformerOptions,
+  InformerOptionsFor,
   NamespaceScope,
   Resource,
 } from "kubeloom";
@@ -91,24 +91,28 @@ export class RbacV1Informers {
   }
 
   /** The shared informer and lister of ClusterRole objects. */
-  clusterRoles(options?: InformerOptions<ClusterRole>): InformerFor<typeof clusterRoles> {
+  clusterRoles(
+    options?: InformerOptionsFor<typeof clusterRoles>,
+  ): InformerFor<typeof clusterRoles> {
     return this.#cache.informer(clusterRoles, options);
   }
 
   /** The shared informer and lister of ClusterRoleBinding objects. */
   clusterRoleBindings(
-    options?: InformerOptions<ClusterRoleBinding>,
+    options?: InformerOptionsFor<typeof clusterRoleBindings>,
   ): InformerFor<typeof clusterRoleBindings> {
     return this.#cache.informer(clusterRoleBindings, options);
   }
 
   /** The shared informer and lister of Role objects. */
-  roles(options?: InformerOptions<Role>): InformerFor<typeof roles> {
+  roles(options?: InformerOptionsFor<typeof roles>): InformerFor<typeof roles> {
     return this.#cache.informer(roles, options);
   }
 
   /** The shared informer and lister of RoleBinding objects. */
-  roleBindings(options?: InformerOptions<RoleBinding>): InformerFor<typeof roleBindings> {
+  roleBindings(
+    options?: InformerOptionsFor<typeof roleBindings>,
+  ): InformerFor<typeof roleBindings> {
     return this.#cache.informer(roleBindings, options);
   }
 }

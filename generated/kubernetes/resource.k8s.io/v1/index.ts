@@ -5,7 +5,7 @@ import type {
   Connection,
   InformerCache,
   InformerFor,
-  InformerOptions,
+  InformerOptionsFor,
   NamespaceScope,
   Resource,
 } from "kubeloom";
@@ -102,24 +102,30 @@ export class ResourceV1Informers {
   }
 
   /** The shared informer and lister of DeviceClass objects. */
-  deviceClasses(options?: InformerOptions<DeviceClass>): InformerFor<typeof deviceClasses> {
+  deviceClasses(
+    options?: InformerOptionsFor<typeof deviceClasses>,
+  ): InformerFor<typeof deviceClasses> {
     return this.#cache.informer(deviceClasses, options);
   }
 
   /** The shared informer and lister of ResourceClaim objects. */
-  resourceClaims(options?: InformerOptions<ResourceClaim>): InformerFor<typeof resourceClaims> {
+  resourceClaims(
+    options?: InformerOptionsFor<typeof resourceClaims>,
+  ): InformerFor<typeof resourceClaims> {
     return this.#cache.informer(resourceClaims, options);
   }
 
   /** The shared informer and lister of ResourceClaimTemplate objects. */
   resourceClaimTemplates(
-    options?: InformerOptions<ResourceClaimTemplate>,
+    options?: InformerOptionsFor<typeof resourceClaimTemplates>,
   ): InformerFor<typeof resourceClaimTemplates> {
     return this.#cache.informer(resourceClaimTemplates, options);
   }
 
   /** The shared informer and lister of ResourceSlice objects. */
-  resourceSlices(options?: InformerOptions<ResourceSlice>): InformerFor<typeof resourceSlices> {
+  resourceSlices(
+    options?: InformerOptionsFor<typeof resourceSlices>,
+  ): InformerFor<typeof resourceSlices> {
     return this.#cache.informer(resourceSlices, options);
   }
 }

@@ -5,7 +5,7 @@ import type {
   Connection,
   InformerCache,
   InformerFor,
-  InformerOptions,
+  InformerOptionsFor,
   Resource,
 } from "kubeloom";
 import type { PriorityClass } from "./types.js";
@@ -44,7 +44,9 @@ export class SchedulingV1Informers {
   }
 
   /** The shared informer and lister of PriorityClass objects. */
-  priorityClasses(options?: InformerOptions<PriorityClass>): InformerFor<typeof priorityClasses> {
+  priorityClasses(
+    options?: InformerOptionsFor<typeof priorityClasses>,
+  ): InformerFor<typeof priorityClasses> {
     return this.#cache.informer(priorityClasses, options);
   }
 }

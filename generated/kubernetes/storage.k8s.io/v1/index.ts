@@ -5,7 +5,7 @@ import type {
   Connection,
   InformerCache,
   InformerFor,
-  InformerOptions,
+  InformerOptionsFor,
   NamespaceScope,
   Resource,
 } from "kubeloom";
@@ -137,37 +137,39 @@ export class StorageV1Informers {
   }
 
   /** The shared informer and lister of CSIDriver objects. */
-  csiDrivers(options?: InformerOptions<CSIDriver>): InformerFor<typeof csiDrivers> {
+  csiDrivers(options?: InformerOptionsFor<typeof csiDrivers>): InformerFor<typeof csiDrivers> {
     return this.#cache.informer(csiDrivers, options);
   }
 
   /** The shared informer and lister of CSINode objects. */
-  csiNodes(options?: InformerOptions<CSINode>): InformerFor<typeof csiNodes> {
+  csiNodes(options?: InformerOptionsFor<typeof csiNodes>): InformerFor<typeof csiNodes> {
     return this.#cache.informer(csiNodes, options);
   }
 
   /** The shared informer and lister of CSIStorageCapacity objects. */
   csiStorageCapacities(
-    options?: InformerOptions<CSIStorageCapacity>,
+    options?: InformerOptionsFor<typeof csiStorageCapacities>,
   ): InformerFor<typeof csiStorageCapacities> {
     return this.#cache.informer(csiStorageCapacities, options);
   }
 
   /** The shared informer and lister of StorageClass objects. */
-  storageClasses(options?: InformerOptions<StorageClass>): InformerFor<typeof storageClasses> {
+  storageClasses(
+    options?: InformerOptionsFor<typeof storageClasses>,
+  ): InformerFor<typeof storageClasses> {
     return this.#cache.informer(storageClasses, options);
   }
 
   /** The shared informer and lister of VolumeAttachment objects. */
   volumeAttachments(
-    options?: InformerOptions<VolumeAttachment>,
+    options?: InformerOptionsFor<typeof volumeAttachments>,
   ): InformerFor<typeof volumeAttachments> {
     return this.#cache.informer(volumeAttachments, options);
   }
 
   /** The shared informer and lister of VolumeAttributesClass objects. */
   volumeAttributesClasses(
-    options?: InformerOptions<VolumeAttributesClass>,
+    options?: InformerOptionsFor<typeof volumeAttributesClasses>,
   ): InformerFor<typeof volumeAttributesClasses> {
     return this.#cache.informer(volumeAttributesClasses, options);
   }
