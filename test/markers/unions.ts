@@ -80,6 +80,7 @@ for (const each of [spec.one!, ...spec.list!, ...spec.map!.a!]) {
   each.claim satisfies string;
 }
 if (spec.defaulted && spec.defaulted.type !== "pvc") spec.defaulted.bucket satisfies string;
+if (spec.filled?.type === "s3") spec.filled.s3.region satisfies string | undefined;
 if (spec.unseen?.type === "text") spec.unseen.text satisfies string | null;
 await client.update(await client.get("a"));
 await client.create({ metadata: { name: "a" }, spec: { defaulted: { bucket: "b" } } });
