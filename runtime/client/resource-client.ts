@@ -199,7 +199,7 @@ export class ResourceClient<
   /** Server-side apply: creates the object or sets the given fields, which `fieldManager` then owns. */
   async apply<DryRun extends boolean | undefined = false>(
     object: Apply<T>,
-    options: ApplyOptions & { dryRun?: DryRun },
+    options: ApplyOptions & { dryRun?: DryRun } = {},
   ): Promise<Written<T, S, X, DryRun>> {
     return this.#at().apply(this.#typed(object), options);
   }
@@ -246,7 +246,7 @@ export class ResourceClient<
   }
 
   /** Server-side apply of `status` alone. */
-  async applyStatus(object: Apply<T>, options: ApplyOptions): Promise<Stored<T, S>> {
+  async applyStatus(object: Apply<T>, options: ApplyOptions = {}): Promise<Stored<T, S>> {
     return this.#at("status").apply(this.#typed(object), options);
   }
 
