@@ -1,6 +1,8 @@
 import type { Logger } from "../util/logger.js";
-import type { UnknownObject } from "../meta/object.js";
-import type { DeepReadonly } from "../meta/views.js";
+import type { Read } from "../meta/filled.js";
+import type { KubernetesObject, UnknownObject } from "../meta/object.js";
+import type { AcceptedMeta, Cached, DeepReadonly, Without } from "../meta/views.js";
+import type { CheckedPath } from "./field-path.js";
 
 /** What is being done to an object. */
 export type Operation = "CREATE" | "UPDATE" | "DELETE" | "CONNECT";
@@ -63,7 +65,7 @@ export interface Review<T = UnknownObject, Previous = DeepReadonly<T> | undefine
   /** Its lines name the webhook and the object. */
   readonly logger: Logger;
   /** Denies the request as `Invalid`, for a field such as `spec.ports[0].name`. Faults add up. */
-  readonly invalid: (field: string, message: string) => void;
+  readonly invalid: <Path extends string>(field: CheckedPath<T, Path>, message: string) => void;
   /** Denies the request as `Forbidden`. */
   readonly deny: (message: string) => void;
   /** Shows the client a warning, whether or not the request is allowed. */
@@ -84,13 +86,26 @@ export type Defaulter<T> =
       readonly update?: Handler<T, T, DeepReadonly<T>>;
     };
 
+/**
+ * An object that is about to be stored, with its defaults. A new one has no `resourceVersion` yet,
+ * and none of the defaults of its `status`.
+ */
+export type Admitted<T> = DeepReadonly<
+  Without<Read<T>, "status"> &
+    Pick<T, keyof T & "status"> &
+    // A review has no name.
+    (undefined extends T[keyof T & "metadata"] ? unknown : { metadata: AcceptedMeta })
+>;
+
+type Existing<T> = Cached<T extends KubernetesObject ? T : T & KubernetesObject>;
+
 /** Judges an object: one function for creates and updates, or one for each operation. */
 export type Validator<T> =
-  | Handler<DeepReadonly<T>, T>
+  | Handler<Admitted<T>, T, Existing<T> | undefined>
   | {
-      readonly create?: Handler<DeepReadonly<T>, T, undefined>;
-      readonly update?: Handler<DeepReadonly<T>, T, DeepReadonly<T>>;
-      readonly delete?: Handler<DeepReadonly<T>, T, DeepReadonly<T>>;
+      readonly create?: Handler<Admitted<T>, T, undefined>;
+      readonly update?: Handler<Admitted<T>, T, Existing<T>>;
+      readonly delete?: Handler<Existing<T>, T, Existing<T>>;
     };
 
 /** Handles any request. `object` is absent on a delete; in a mutating webhook it is a copy to edit. */
