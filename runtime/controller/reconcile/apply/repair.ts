@@ -1,5 +1,4 @@
 import type { JsonPatchOperation } from "../../../client/options.js";
-import { keyOf } from "../../../meta/keys.js";
 import type { StatusCause } from "../../../meta/status.js";
 import type { Cached } from "../../../meta/views.js";
 import {
@@ -18,6 +17,7 @@ import { obstaclesOf } from "./obstacles.js";
 import { podSpecPath } from "./stored-form.js";
 import { isEntryOf } from "./proof.js";
 import { type Shares, Transition } from "./transition.js";
+import { kindAndKey } from "../kind-and-key.js";
 
 // Each repair is one patch, guarded by the version that was read. One that is refused changes nothing.
 
@@ -130,6 +130,6 @@ export function takeable(set: FieldSet, { fields }: ApplyJob, object: Cached): F
 }
 
 function report({ logger }: ApplyJob, object: Cached, fields: string[], why: string): void {
-  const place = `${object.kind} ${keyOf(object)}`;
+  const place = kindAndKey(object);
   logger.info({ object: place, fields }, `Removed ${fields.join(", ")} from ${place}, ${why}`);
 }

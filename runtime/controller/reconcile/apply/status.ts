@@ -1,6 +1,5 @@
 import type { ResourceClient } from "../../../client/resource-client.js";
 import { retryOnConflict } from "../../../client/retry-on-conflict.js";
-import { keyOf } from "../../../meta/keys.js";
 import type { UnknownObject } from "../../../meta/object.js";
 import type { Cached } from "../../../meta/views.js";
 import { ApiError, isApiError } from "../../../transport/api-error.js";
@@ -14,6 +13,7 @@ import { converge, isConverged } from "./converge.js";
 import type { ApplyJob } from "./job.js";
 import { appliedFields, type Applier, isEntryOf } from "./proof.js";
 import { unlessEmpty } from "./stored-form.js";
+import { kindAndKey } from "../kind-and-key.js";
 
 /** Makes the status fields that the controller owns exactly these or, after a failure, adds these to them. */
 export async function applyStatus(scope: ObjectScope, status: unknown): Promise<void> {
@@ -55,7 +55,7 @@ export async function applyStatus(scope: ObjectScope, status: unknown): Promise<
     cached = undefined;
     if (current?.metadata.uid !== uid) {
       const gone = { code: 404, reason: "NotFound", message: "it has been deleted" };
-      throw new ApiError(`Apply the status of ${resource.kind} ${keyOf(object)}`, gone);
+      throw new ApiError(`Apply the status of ${kindAndKey(object)}`, gone);
     }
     const applier: Applier = { fieldManager, subresource };
     const earlier = afterFailure ? appliedFields(current, applier, supersedesUpdates) : {};

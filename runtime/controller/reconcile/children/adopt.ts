@@ -9,8 +9,9 @@ import { getField, isObject } from "../../../util/json.js";
 import { type ApplyJob, repairManager } from "../apply/job.js";
 import { type Ownership, stepsIn } from "../apply/proof.js";
 import { takeable } from "../apply/repair.js";
-import { type Child, describe } from "./child.js";
+import { type Child } from "./child.js";
 import { createManager } from "./create-owned.js";
+import { kindAndKey } from "../kind-and-key.js";
 
 /** The managers under which tools install whole objects, unlike `kubectl-edit` and its kin. */
 const INSTALLER = /^(helm|kubectl(-create|-client-side-apply|-last-applied)?|before-first-apply)$/;
@@ -24,8 +25,8 @@ export async function takeOverFields(child: Child, job: ApplyJob, object: Cached
   const entries = metadata.managedFields ?? [];
   const makers = entries.filter((entry) => isMaker(entry, job));
   job.logger.info(
-    { object: describe(object), managers: makers.map(({ manager }) => manager) },
-    `Adopting ${describe(object)}`,
+    { object: kindAndKey(object), managers: makers.map(({ manager }) => manager) },
+    `Adopting ${kindAndKey(object)}`,
   );
   const manager = repairManager(job);
   let taken: FieldSet;

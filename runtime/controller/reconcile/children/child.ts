@@ -9,15 +9,11 @@ import { controllerOf, controllerReference } from "../../owners.js";
 import { storedForm, unlessEmpty } from "../apply/stored-form.js";
 import type { Labelled } from "../reads/scopes.js";
 import type { ObjectScope } from "../scope.js";
+import { kindAndKey } from "../kind-and-key.js";
 
 /** Names an object among a reconcile's children, whatever its version. */
 export function childId(resource: Resource, key: string): string {
   return `${qualifiedName(resource)} ${key}`;
-}
-
-/** An object as an error names it. */
-export function describe(object: Cached): string {
-  return `${object.kind} ${keyOf(object)}`;
 }
 
 /** A child that a reconcile has asked for. */
@@ -78,7 +74,7 @@ export class Child {
     if (controllerOf(object)) throw this.notOwned(object);
     if (object.metadata.deletionTimestamp) {
       this.awaitChange(object);
-      throw new NotOwnedError(`${describe(object)} is being deleted, so it is not adopted`);
+      throw new NotOwnedError(`${kindAndKey(object)} is being deleted, so it is not adopted`);
     }
     const owner = await ownerOnServer(this.scope);
     if (!owner || owner.metadata.deletionTimestamp) throw this.#ownerCollected();
@@ -100,7 +96,7 @@ export class Child {
       ? "has no controller"
       : `is controlled by ${earlier ? "an earlier " : ""}${other.kind} ${other.name}`;
     return new NotOwnedError(
-      `${describe(object)} exists and ${holder}, so ${describe(owner)} will not take it over`,
+      `${kindAndKey(object)} exists and ${holder}, so ${kindAndKey(owner)} will not take it over`,
     );
   }
 
@@ -109,7 +105,7 @@ export class Child {
   }
 
   #ownerCollected(): Error {
-    return new OwnerCollectedError(describe(this.scope.object), this.resource.kind, this.name);
+    return new OwnerCollectedError(kindAndKey(this.scope.object), this.resource.kind, this.name);
   }
 }
 
@@ -142,12 +138,12 @@ function namespaceOf(
   const namespace = resource.scope === "Cluster" ? undefined : (given ?? own);
   if (own !== undefined && namespace !== own) {
     throw new TerminalError(
-      `${describe(owner)} can only own objects in its own namespace, which this ${resource.kind} is not`,
+      `${kindAndKey(owner)} can only own objects in its own namespace, which this ${resource.kind} is not`,
     );
   }
   if (resource.scope === "Namespaced" && namespace === undefined) {
     throw new TerminalError(
-      `${describe(owner)} is cluster-scoped, so its ${resource.kind} needs metadata.namespace`,
+      `${kindAndKey(owner)} is cluster-scoped, so its ${resource.kind} needs metadata.namespace`,
     );
   }
   return namespace;

@@ -8,8 +8,9 @@ import { isApiError } from "../../../transport/api-error.js";
 import { deepEqual } from "../../../util/json.js";
 import { isControlledBy } from "../../owners.js";
 import type { ObjectScope } from "../scope.js";
-import { Child, childId, describe, ownerOnServer } from "./child.js";
+import { Child, childId, ownerOnServer } from "./child.js";
 import { createManager } from "./create-owned.js";
+import { kindAndKey } from "../kind-and-key.js";
 
 /** The children that one call of a reconciler has asked for, and the pruning of the rest. */
 export class Children {
@@ -70,7 +71,7 @@ export class Children {
         if (!child || !this.#isOursAlone(child)) return;
         if (!(await (confirmed ??= this.#ownerIsUnchanged()))) return;
         if (!(await this.#delete(resource, child))) return;
-        logger.info({ object: describe(child) }, `Pruned ${describe(child)}`);
+        logger.info({ object: kindAndKey(child) }, `Pruned ${kindAndKey(child)}`);
         pruned.push(child);
       };
       await retryOnConflict(attempt, { signal });

@@ -3,7 +3,8 @@ import { ApiError, isApiError } from "../../../transport/api-error.js";
 import type { Fields } from "../../../util/json.js";
 import type { ApplyJob } from "../apply/job.js";
 import { appliedFields } from "../apply/proof.js";
-import { type Child, describe } from "./child.js";
+import { type Child } from "./child.js";
+import { kindAndKey } from "../kind-and-key.js";
 
 /** How the server and CEL rules say that a field is fixed. No reason code means just that. */
 const IMMUTABLE =
@@ -28,7 +29,7 @@ export function checkStaysHeadless(job: ApplyJob, current: Cached): void {
   const cause = { field: "spec.clusterIP", message: "may not change once it is None" };
   const message = `${cause.field}: ${cause.message}`;
   const status = { code: 422, reason: "Invalid", message, details: { causes: [cause] } };
-  throw new ApiError(`Apply ${describe(current)}`, status);
+  throw new ApiError(`Apply ${kindAndKey(current)}`, status);
 }
 
 /** Deletes a child, once the server has said that it would take the replacement. */
@@ -51,8 +52,8 @@ export async function deleteToRecreate(
     const preconditions = { uid, resourceVersion };
     const lingering = await client.delete(name, { preconditions, propagationPolicy: "Background" });
     scope.logger.info(
-      { object: describe(current), fields: changed },
-      `Deleted ${describe(current)} to make it anew, as ${changed.join(", ")} cannot change`,
+      { object: kindAndKey(current), fields: changed },
+      `Deleted ${kindAndKey(current)} to make it anew, as ${changed.join(", ")} cannot change`,
     );
     if (!lingering) return;
   }

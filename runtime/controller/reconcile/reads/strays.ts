@@ -1,6 +1,5 @@
 import type { InformerCache } from "../../../cache/informer-cache.js";
 import type { SharedInformer } from "../../../cache/shared-informer.js";
-import { keyOf } from "../../../meta/keys.js";
 import { ALL_NAMESPACES, type Resource } from "../../../meta/resource.js";
 import type { Cached, Stored } from "../../../meta/views.js";
 import type { Logger } from "../../../util/logger.js";
@@ -12,6 +11,7 @@ import {
   lastingFields,
   watchesNamespace,
 } from "./scopes.js";
+import { kindAndKey } from "../kind-and-key.js";
 
 /** Keeps what says whose an object is, and whether it is going. */
 function ownershipOnly({ apiVersion, kind, metadata }: Stored): Stored {
@@ -65,7 +65,7 @@ export class StrayChildren {
   /** Notes that an owner depends on an object which has its child's name and is not its child. */
   await(resource: Resource, object: Cached, owner: string): void {
     if (this.#informersOf(resource).length === 0) return;
-    const id = idOf(object);
+    const id = kindAndKey(object);
     this.#awaiting.set(id, (this.#awaiting.get(id) ?? new Set<string>()).add(owner));
     this.#cover(resource, object);
   }
@@ -73,8 +73,8 @@ export class StrayChildren {
   /** The owners that awaited an object's next change. Their reconciles say so again if they still do. */
   takeAwaiting(object: Cached): string[] {
     if (this.#awaiting.size === 0) return [];
-    const owners = this.#awaiting.get(idOf(object)) ?? [];
-    this.#awaiting.delete(idOf(object));
+    const owners = this.#awaiting.get(kindAndKey(object)) ?? [];
+    this.#awaiting.delete(kindAndKey(object));
     return [...owners];
   }
 
@@ -105,8 +105,4 @@ export class StrayChildren {
   #informersOf(resource: Resource): SharedInformer[] {
     return this.#owned.filter((each) => isSameResource(each.resource, resource));
   }
-}
-
-function idOf(object: Cached): string {
-  return `${object.kind} ${keyOf(object)}`;
 }

@@ -1,5 +1,4 @@
 import { keyOf } from "../../../meta/keys.js";
-import type { Cached } from "../../../meta/views.js";
 import { backoffMs } from "../../../util/backoff.js";
 import { deepEqual, type Fields } from "../../../util/json.js";
 import type { Logger } from "../../../util/logger.js";
@@ -8,6 +7,7 @@ import type { Change } from "../../predicates.js";
 import { changedPaths } from "../changed-paths.js";
 import { NO_OBJECTS_VERSION } from "../writes/precondition.js";
 import { versionId, type Written } from "../writes/run-writer.js";
+import { kindAndKey } from "../kind-and-key.js";
 
 /** Reconciles in a row that each led to the next. */
 interface Streak {
@@ -63,7 +63,7 @@ export class LoopGuard {
       writes.every(({ verb }) => verb === "delete");
     const circular = round.changes.filter((change) => {
       if (isCircular(change, rewritten)) return true;
-      if (idOf(change.object) === `${this.#kind} ${key}` && changesSpec(change)) return false;
+      if (kindAndKey(change.object) === `${this.#kind} ${key}` && changesSpec(change)) return false;
       return !progresses && (round.failed || this.#isOwn(change));
     });
     const rounds = this.#ongoing(key)?.rounds ?? 0;
@@ -79,7 +79,7 @@ export class LoopGuard {
   delayMs(key: string, change: Change): number {
     const streak = this.#ongoing(key);
     if (!streak) return 0;
-    if (idOf(change.object) === `${this.#kind} ${key}`) {
+    if (kindAndKey(change.object) === `${this.#kind} ${key}`) {
       if (change.type !== "update") return 0;
       const [before, now] = [change.previous.metadata, change.object.metadata];
       if (before.deletionTimestamp !== now.deletionTimestamp) return 0;
@@ -104,10 +104,6 @@ function delayAfter(rounds: number): number {
   return rounds > FREE_ROUNDS ? backoffMs(DELAY, rounds - FREE_ROUNDS - 1) : 0;
 }
 
-function idOf(object: Cached): string {
-  return `${object.kind} ${keyOf(object)}`;
-}
-
 function changesSpec(change: Change): boolean {
   if (change.type !== "update") return true;
   return !deepEqual((change.previous as Fields).spec, (change.object as Fields).spec);
@@ -115,7 +111,7 @@ function changesSpec(change: Change): boolean {
 
 /** Whether a change is to something that its reconcile wrote. Answering a new spec with a status is not. */
 function isCircular(change: Change, rewritten: Rewritten): boolean {
-  const beyondStatus = rewritten.get(idOf(change.object));
+  const beyondStatus = rewritten.get(kindAndKey(change.object));
   return beyondStatus !== undefined && (beyondStatus || !changesSpec(change));
 }
 
@@ -125,7 +121,7 @@ function warn(logger: Logger, changes: readonly Change[]): void {
       change.type === "update"
         ? changedPaths(change.previous, change.object).join(", ") || "its version alone"
         : `${change.type}d`;
-    return `${idOf(change.object)} (${paths})`;
+    return `${kindAndKey(change.object)} (${paths})`;
   });
   const managers = changes.flatMap(({ object }) => object.metadata.managedFields ?? []);
   logger.warn(

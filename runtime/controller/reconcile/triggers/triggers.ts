@@ -1,10 +1,10 @@
-import { keyOf } from "../../../meta/keys.js";
 import type { WorkQueue } from "../../../workqueue/work-queue.js";
 import type { ResultLabel } from "../../manager/metrics.js";
 import type { Change } from "../../predicates.js";
 import type { Cause, Run } from "../run.js";
 import type { Echoes } from "./echoes.js";
 import type { LoopGuard } from "./loop-guard.js";
+import { kindAndKey } from "../kind-and-key.js";
 
 /** A run that hears more changes than this runs again, whoever made them. */
 const MAX_HEARD = 1000;
@@ -83,7 +83,7 @@ export class Triggers {
 }
 
 function subjectOf(cause: Cause): string {
-  return typeof cause === "string" ? cause : `${cause.object.kind} ${keyOf(cause.object)}`;
+  return typeof cause === "string" ? cause : kindAndKey(cause.object);
 }
 
 /** A cause as a log line gives it, such as `update of Secret shop/password`. */
