@@ -31,7 +31,10 @@ export class Connection extends RestClient {
     return new Connection(this, changes);
   }
 
-  /** @internal A connection whose writes pass through `writer`, as do those of any derived from it. */
+  /**
+   * @internal A connection whose writes pass through `writer`, as do those of any derived from it.
+   * It is cheap to make, and closing it does nothing: give users a derived one.
+   */
   writingAs(writer: Writer): Connection {
     return new Connection(this, {}, writer);
   }

@@ -75,7 +75,7 @@ export class RestClient implements AsyncDisposable {
   readonly #headers: HttpHeaders;
   readonly #settings: Settings;
   readonly #writer: Writer | undefined;
-  readonly #closed = new AbortController();
+  readonly #closed: AbortController | undefined;
   /** What ends its requests, besides the closing of the transport: its own signals and its ancestors'. */
   readonly #signals: readonly AbortSignal[];
 
@@ -84,7 +84,21 @@ export class RestClient implements AsyncDisposable {
   constructor(parent: RestClient, changes: Settings, writer?: Writer);
   constructor(source: Transport | RestClient, own: Settings = {}, writer?: Writer) {
     const parent = source instanceof RestClient ? source : undefined;
+    if (parent && writer) {
+      // One is made for each reconcile that writes, and a signal of its own would cost each request a link.
+      this.logger = parent.logger;
+      this.namespace = parent.namespace;
+      this.fieldManager = writer.fieldManager;
+      this.#settings = { ...parent.#settings, fieldManager: writer.fieldManager };
+      this.#shared = parent.#shared;
+      this.#send = parent.#send;
+      this.#signals = parent.#signals;
+      this.#headers = parent.#headers;
+      this.#writer = writer;
+      return;
+    }
     const settings = (this.#settings = settingsOf(own, parent && parent.#settings));
+    this.#closed = new AbortController();
     this.logger = settings.logger ??= createLogger();
     this.namespace = settings.namespace || "default";
     this.fieldManager = settings.fieldManager;
@@ -95,7 +109,7 @@ export class RestClient implements AsyncDisposable {
     const inherited = parent ? [...parent.#signals, this.#closed.signal] : [];
     this.#signals = own.signal ? [...inherited, own.signal] : inherited;
     this.#headers = headersOf(settings);
-    this.#writer = writer ?? (parent && parent.#writer);
+    this.#writer = parent && parent.#writer;
   }
 
   /** Tells `observer` what this connection and its relatives do. Returns the function that stops it. */
@@ -188,8 +202,8 @@ export class RestClient implements AsyncDisposable {
    * also closes the connections derived from it, but never the one that it was derived from.
    */
   async close(): Promise<void> {
-    this.#closed.abort(new Error("The connection is closed"));
-    if (this.#closed.signal === this.#shared.closed) await this.#shared.transport.close();
+    this.#closed?.abort(new Error("The connection is closed"));
+    if (this.#closed?.signal === this.#shared.closed) await this.#shared.transport.close();
   }
 
   [Symbol.asyncDispose](): Promise<void> {

@@ -24,5 +24,7 @@ export type SendWrite = (write: Write) => Promise<unknown>;
 export interface Writer {
   /** Read as each request that changes something begins, which then aborts with it. */
   readonly signal: AbortSignal;
+  /** The default of a connection that writes through it. */
+  readonly fieldManager: string;
   write(write: Write, send: SendWrite): Promise<unknown>;
 }

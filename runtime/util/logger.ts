@@ -14,6 +14,13 @@ function byLevel(make: (level: Level) => Logger[Level]): Logger {
   return { debug: make("debug"), info: make("info"), warn: make("warn"), error: make("error") };
 }
 
+const ignore = (): void => {};
+
+/** False where a level is known to be off, so that a line's fields need not be worked out. */
+export function logs(logger: Logger, level: Level): boolean {
+  return logger[level] !== ignore;
+}
+
 const MAX_CAUSES = 10;
 
 function printable(_key: string, value: unknown): unknown {
@@ -36,7 +43,7 @@ function describeError(error: unknown, depth: number): unknown {
 /** A logger that writes JSON lines to standard error, from the given level up. */
 export function createLogger(lowest: keyof Logger = "warn"): Logger {
   return byLevel((level) => {
-    if (LEVELS.indexOf(level) < LEVELS.indexOf(lowest)) return () => {};
+    if (LEVELS.indexOf(level) < LEVELS.indexOf(lowest)) return ignore;
     return (fields, msg) => {
       const line = { level, time: new Date().toISOString(), msg };
       try {
@@ -49,7 +56,14 @@ export function createLogger(lowest: keyof Logger = "warn"): Logger {
   });
 }
 
-/** A logger that adds `context` to every line. */
-export function withFields(logger: Logger, context: object): Logger {
-  return byLevel((level) => (fields, message) => logger[level]({ ...context, ...fields }, message));
+/** A logger that adds `context` to every line. A function is asked only when there is a line. */
+export function withFields(logger: Logger, context: object | (() => object)): Logger {
+  return byLevel((level) => {
+    if (!logs(logger, level)) return ignore;
+    return (fields, message) =>
+      logger[level](
+        { ...(typeof context === "function" ? context() : context), ...fields },
+        message,
+      );
+  });
 }

@@ -1,6 +1,6 @@
 import type { InformerCache } from "../../cache/informer-cache.js";
 import { isApiError } from "../../transport/api-error.js";
-import { withFields } from "../../util/logger.js";
+import { logs, withFields } from "../../util/logger.js";
 import type { Recent } from "../../util/recent.js";
 import { abortable } from "../../util/signals.js";
 import { WorkQueue } from "../../workqueue/work-queue.js";
@@ -57,7 +57,7 @@ export class Controller {
     const { cache, events, freshness, ownVersions, resyncMs } = host;
     // Two controllers that applied under one name would remove each other's fields.
     const fieldManager = name === host.name ? name : `${host.name}/${name}`;
-    const connection = cache.connection.with({ fieldManager });
+    const { connection } = cache;
     const logger = withFields(connection.logger, {
       controller: name,
       controllerKind: resource.kind,
@@ -144,15 +144,7 @@ export class Controller {
       outcome = await this.#attempt(run);
       const durationMs = performance.now() - began;
       if (outcome) this.#metrics?.onResult(outcome, durationMs);
-      run.logger.debug(
-        {
-          triggers: run.causes.map(describeCause),
-          writes: run.writer.written.map(describeWrite),
-          durationMs: Math.round(durationMs),
-          outcome: outcome ?? "interrupted",
-        },
-        "Reconciled",
-      );
+      if (logs(run.logger, "debug")) logRun(run, durationMs, outcome);
     } finally {
       try {
         this.#triggers.onRunEnded(run, outcome);
@@ -166,9 +158,7 @@ export class Controller {
 
   async #attempt(run: Run): Promise<ResultLabel | undefined> {
     try {
-      const result = await currentRun
-        .run(run, () => this.#steps.take(run))
-        .finally(() => run.writer.drain());
+      const result = await currentRun.run(run, () => this.#steps.take(run));
       if (run.timedOut) throw run.deadline.reason;
       return this.#onSuccess(run.key, result);
     } catch (error) {
@@ -236,6 +226,18 @@ export class Controller {
   #describe(key: string): string {
     return `the reconcile of ${this.#scope.resource.kind} ${key}`;
   }
+}
+
+function logRun(run: Run, durationMs: number, outcome: ResultLabel | undefined): void {
+  run.logger.debug(
+    {
+      triggers: run.causes.map(describeCause),
+      writes: run.writer.written.map(describeWrite),
+      durationMs: Math.round(durationMs),
+      outcome: outcome ?? "interrupted",
+    },
+    "Reconciled",
+  );
 }
 
 /** A write as a log line gives it, such as `apply Order shop/a status`. */

@@ -1,4 +1,5 @@
 import { AsyncLocalStorage } from "node:async_hooks";
+import { randomUUID } from "node:crypto";
 import type { SharedInformer } from "../../cache/shared-informer.js";
 import type { Connection } from "../../client/connection.js";
 import { qualifiedName } from "../../meta/resource.js";
@@ -32,7 +33,6 @@ const SLOW_MS = 30_000;
 
 /** One reconcile of one key. */
 export class Run {
-  readonly id: string;
   readonly key: string;
   readonly term: Term;
   readonly controller: ControllerScope;
@@ -53,6 +53,7 @@ export class Run {
   failure: { error: unknown } | undefined;
   readonly #deadline: LinkedAbort;
   readonly #stopSlowTimer: () => void;
+  #id: string | undefined;
   #interruption: LinkedAbort | undefined;
   #connection: Connection | undefined;
 
@@ -60,17 +61,18 @@ export class Run {
     key: string,
     causes: readonly Cause[],
     { term, controller, timeoutMs }: { term: Term; controller: ControllerScope; timeoutMs: number },
-    id: string = crypto.randomUUID(),
+    id?: string,
   ) {
-    this.id = id;
-    const slash = key.indexOf("/");
-    const namespace = slash < 0 ? undefined : key.slice(0, slash);
-    const fields = { key, namespace, name: key.slice(slash + 1), reconcileID: this.id };
+    this.#id = id;
     this.key = key;
     this.causes = causes;
     this.term = term;
     this.controller = controller;
-    this.logger = withFields(controller.logger, fields);
+    this.logger = withFields(controller.logger, () => ({
+      key,
+      ...partsOf(key),
+      reconcileID: this.id,
+    }));
     this.#deadline = new LinkedAbort(term.halt).abortAfter(
       timeoutMs,
       () => `The reconcile took longer than ${timeoutMs} ms`,
@@ -82,6 +84,11 @@ export class Run {
     const warn = (): void =>
       this.logger.warn({ timeoutMs }, `The reconcile has been running for ${SLOW_MS / 1000} s`);
     this.#stopSlowTimer = startTimer(SLOW_MS, warn, { keepAlive: false });
+  }
+
+  /** Names it in logs and spans. Most reconciles appear in neither. */
+  get id(): string {
+    return (this.#id ??= randomUUID());
   }
 
   /** Aborts at the timeout, and with the term's `halt`. */
@@ -125,6 +132,12 @@ export class Run {
     this.#interruption?.unlink();
     if (this.#interruption) linkWeakly(this.#interruption, this.term.stop);
   }
+}
+
+/** A key from a source can have any shape, and its reconcile must still be named. */
+export function partsOf(key: string): { namespace: string | undefined; name: string } {
+  const slash = key.indexOf("/");
+  return { namespace: slash < 0 ? undefined : key.slice(0, slash), name: key.slice(slash + 1) };
 }
 
 const controllers = new WeakMap<AbortSignal, AbortController>();

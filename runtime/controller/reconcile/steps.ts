@@ -35,7 +35,16 @@ export class Steps {
       this.unselected = unselected(cache, informer);
   }
 
+  /** It ends when the writes that it began are answered. */
   async take(run: Run): Promise<ReconcileResult | void> {
+    try {
+      return await this.#take(run);
+    } finally {
+      if (run.writer.isWriting) await run.writer.drain();
+    }
+  }
+
+  async #take(run: Run): Promise<ReconcileResult | void> {
     const { finalizers, reconcile, reconcileKey } = this.#plan;
     let object = (run.object = await this.#read(run));
     if (object && finalizers.size > 0) {
@@ -52,7 +61,7 @@ export class Steps {
     }
     if (reconcileKey) return reconcileKey(run.key, new RunKeyContext(run));
     if (object && reconcile && !awaitsOnlyCollector(object))
-      return this.#call(run, reconcile, object);
+      return await this.#call(run, reconcile, object);
   }
 
   /** Calls `onError`, in a run of its own, since the one that failed may be out of time. */

@@ -77,6 +77,14 @@ export class RunWriter implements Writer {
     return this.#signal();
   }
 
+  get fieldManager(): string {
+    return this.#setting.fieldManager;
+  }
+
+  get isWriting(): boolean {
+    return this.#inFlight.size > 0;
+  }
+
   async write(given: Write, send: SendWrite): Promise<unknown> {
     const { fieldManager, names, updatedParts } = this.#setting;
     if (!given.fieldManager || given.fieldManager === fieldManager) {
@@ -111,7 +119,7 @@ export class RunWriter implements Writer {
 
   /** Waits for writes that the reconcile did not await, as when one part of a `Promise.all` failed. */
   async drain(): Promise<void> {
-    while (this.#inFlight.size > 0) {
+    while (this.isWriting) {
       await Promise.all(this.#inFlight.values());
       // The code that made them may go on to further ones.
       await nextTurn();
