@@ -21,6 +21,7 @@ import type {
 } from "./informer.js";
 import type { Transform } from "./object-preparer.js";
 import type { Lister } from "./lister.js";
+import { Registry } from "./registry.js";
 import { type InformerScope, SharedInformer } from "./shared-informer.js";
 
 /** A resource's informer, and the lister over its cache. */
@@ -48,24 +49,14 @@ export const INFORMER_OPTIONS: OptionNames<InformerOptions> = {
 
 const CACHE_OPTIONS: OptionNames<CacheOptions> = { ...INFORMER_OPTIONS, resyncMs: true };
 
-/** What the caches of one family have in common. */
-interface Registry {
-  readonly informers: Map<string, SharedInformer[]>;
-  readonly running: Promise<void>[];
-  lifetime?: AbortController;
-  /** How many calls of `start` still want the informers to run. */
-  holders: number;
-  /** The informers whose listers and indexes users can read. */
-  readonly handedOut: Set<SharedInformer>;
-  checkRead?: (informer: SharedInformer) => void;
-}
-
 /** Holds one informer for each resource and scope, and runs them all. Factories and managers share one. */
 export class InformerCache {
   readonly connection: Connection;
   readonly #defaults: CacheOptions;
   readonly #registry: Registry;
   readonly #views: Map<SharedInformer, unknown>;
+  /** Whom the informers that it gives are kept for. The family itself never lets go. */
+  #user: object;
 
   /** Made from another cache, it has that one's informers and lifetime, and `defaults` over its defaults. */
   constructor(source: Connection | InformerCache, defaults: CacheOptions = {}) {
@@ -73,16 +64,15 @@ export class InformerCache {
     const parent = source instanceof InformerCache ? source : undefined;
     this.connection = parent ? parent.connection : (source as Connection);
     this.#defaults = parent ? overlay(parent.#defaults, defaults) : defaults;
-    this.#registry = parent
-      ? parent.#registry
-      : { informers: new Map(), running: [], holders: 0, handedOut: new Set() };
+    this.#registry = parent ? parent.#registry : new Registry();
+    this.#user = this.#registry;
     this.#views =
       parent && parent.#defaults.resyncMs === this.#defaults.resyncMs ? parent.#views : new Map();
   }
 
   /** Every informer that was asked for, to observe their health. */
   get informers(): Informer<Cached>[] {
-    return [...this.#registry.informers.values()].flat();
+    return this.#registry.informers;
   }
 
   /** @internal The informers whose listers and indexes users can read. */
@@ -93,6 +83,18 @@ export class InformerCache {
   /** @internal Has `check` called before each such read, which it can refuse by throwing. */
   checkReads(check: (informer: SharedInformer) => void): void {
     this.#registry.checkRead = check;
+  }
+
+  /** @internal A cache like this one, whose informers are kept only until its `release`. */
+  borrow(): InformerCache {
+    const borrowed = new InformerCache(this);
+    borrowed.#user = borrowed;
+    return borrowed;
+  }
+
+  /** @internal Lets go of what was borrowed, and resolves when the informers that nobody else uses have stopped. */
+  release(): Promise<void> {
+    return this.#registry.release(this);
   }
 
   /** The informer and lister of a resource. If the cache is running, a new informer starts itself. */
@@ -113,15 +115,8 @@ export class InformerCache {
     checkOptions(`The informer of ${qualifiedName(resource)}`, options, INFORMER_OPTIONS);
     const scope = scopeOf(resource, overlay(this.#defaults, options), metadataOnly);
     const id = JSON.stringify([apiVersionOf(resource), resource.plural, scope]);
-    const { informers, lifetime, running } = this.#registry;
-    const alike = informers.get(id) ?? [];
-    let informer = alike.find((each) => each.scope.transform === scope.transform);
-    if (!informer) {
-      informer = new SharedInformer(this.connection, resource, scope);
-      informers.set(id, [...alike, informer]);
-      if (lifetime) running.push(informer.run(lifetime.signal));
-    }
-    return informer;
+    const make = (): SharedInformer => new SharedInformer(this.connection, resource, scope);
+    return this.#registry.use(this.#user, id, scope.transform, make);
   }
 
   /**
@@ -131,30 +126,31 @@ export class InformerCache {
    */
   async start(signal?: AbortSignal): Promise<void> {
     const registry = this.#registry;
-    const { informers, running } = registry;
-    if (!registry.lifetime) {
-      registry.lifetime = new AbortController();
-      for (const informer of [...informers.values()].flat())
-        running.push(informer.run(registry.lifetime.signal));
-    }
-    if (!registry.lifetime.signal.aborted) {
+    const lifetime = registry.start();
+    if (!lifetime.signal.aborted) {
       const hold = this.connection.lifetime(signal);
-      const { lifetime } = registry;
       registry.holders++;
       onAbort(hold.signal, () => --registry.holders === 0 && lifetime.abort(hold.signal.reason));
       await aborted(hold.signal);
       hold.unlink();
     }
-    if (registry.holders === 0) await Promise.all(running);
+    if (registry.holders === 0) await registry.stopped();
   }
 
   /** Resolves once every informer has its first list. The error of a timeout names each one that has not, and why. */
   async waitForCacheSync(options?: SyncOptions | AbortSignal): Promise<void> {
     const settings = options instanceof AbortSignal ? { signal: options } : options;
-    for (let waiting; (waiting = this.informers.filter((each) => !each.hasSynced)).length > 0;) {
+    for (
+      let waiting: Informer<Cached>[];
+      (waiting = this.informers.filter((each) => !each.hasSynced)).length > 0;
+    ) {
       const outcomes = await Promise.allSettled(waiting.map((each) => each.waitForSync(settings)));
-      const failures = outcomes.flatMap((each): unknown[] =>
-        each.status === "rejected" ? [each.reason] : [],
+      // One that was released meanwhile is no longer wanted.
+      const wanted = new Set(this.informers);
+      const failures = outcomes.flatMap((each, index): unknown[] =>
+        each.status === "rejected" && wanted.has(waiting[index] as SharedInformer)
+          ? [each.reason]
+          : [],
       );
       if (failures.length === 0) continue;
       const timedOut = failures.every(

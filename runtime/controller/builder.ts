@@ -72,8 +72,11 @@ export type ErrorHandler<R extends Resource> = (
 export interface BuilderHost {
   readonly cache: InformerCache;
   readonly permissions: Permissions;
-  /** Throws once the Manager has started. */
-  checkOpen(): void;
+  /** Throws once the controller has been started or stopped. */
+  checkOpen(plan: Plan): void;
+  /** The controller has something to run. */
+  onComplete(plan: Plan): void;
+  stop(plan: Plan): Promise<void>;
 }
 
 /** Declares a controller. `reconcile` or `reconcileKey` completes it. */
@@ -101,6 +104,7 @@ export class ControllerBuilder<R extends Resource> {
     this.#resource = resource;
     this.plan = {
       name,
+      cache: host.cache,
       tuning: { concurrency, timeoutMs, backoff },
       primary: this.#watch(resource, keyOf, watch),
       watches: [],
@@ -149,14 +153,14 @@ export class ControllerBuilder<R extends Resource> {
 
   /** Caches a kind for `context.get` and `context.list`. Its changes trigger nothing. */
   reads<Other extends Resource>(resource: Other, options?: InformerOptionsFor<Other>): this {
-    this.#host.checkOpen();
+    this.#host.checkOpen(this.plan);
     this.plan.reads.push(this.#host.cache.shared(resource, options as InformerOptions));
     return this;
   }
 
   /** Adds events from outside the cluster. The source runs only on the leader. */
   source(source: Source): this {
-    this.#host.checkOpen();
+    this.#host.checkOpen(this.plan);
     this.plan.sources.push(source);
     return this;
   }
@@ -172,18 +176,19 @@ export class ControllerBuilder<R extends Resource> {
    * of the reconciler, and the finalizer goes once that returns nothing. It may run more than once.
    */
   finalizer(name: string, cleanUp: Reconciler<R>): this {
-    this.#host.checkOpen();
+    this.#host.checkOpen(this.plan);
     if (!isLabelKey(name) || !name.includes("/"))
       throw new TypeError(`"${name}" is no finalizer name: use one like "example.com/cleanup"`);
     if (this.plan.finalizers.has(name))
       throw new TypeError(`Controller ${this.plan.name} has the finalizer ${name} already`);
     this.plan.finalizers.set(name, cleanUp as unknown as ObjectHandler);
+    this.#host.onComplete(this.plan);
     return this.#allowOwn(["patch"]);
   }
 
   /** Runs after a reconcile or a clean-up has failed. Its `applyStatus` adds to what earlier runs applied. */
   onError(handler: ErrorHandler<R>): this {
-    this.#host.checkOpen();
+    this.#host.checkOpen(this.plan);
     if (this.plan.onError)
       throw new TypeError(`Controller ${this.plan.name} has an onError already`);
     this.plan.onError = handler as unknown as NonNullable<Plan["onError"]>;
@@ -194,6 +199,7 @@ export class ControllerBuilder<R extends Resource> {
   reconcile(reconciler: Reconciler<R>): this {
     this.#checkIncomplete();
     this.plan.reconcile = reconciler as unknown as ObjectHandler;
+    this.#host.onComplete(this.plan);
     return this;
   }
 
@@ -201,11 +207,20 @@ export class ControllerBuilder<R extends Resource> {
   reconcileKey(reconciler: (key: string, context: KeyContext) => Outcome): this {
     this.#checkIncomplete();
     this.plan.reconcileKey = reconciler;
+    this.#host.onComplete(this.plan);
     return this;
   }
 
+  /**
+   * Stops the controller for good, and the informers that only it uses. It resolves when the running
+   * reconciles have ended, so one of those must not await it.
+   */
+  stop(): Promise<void> {
+    return this.#host.stop(this.plan);
+  }
+
   #checkIncomplete(): void {
-    this.#host.checkOpen();
+    this.#host.checkOpen(this.plan);
     if (this.plan.reconcile || this.plan.reconcileKey)
       throw new TypeError(`Controller ${this.plan.name} has a reconciler already`);
   }
@@ -216,7 +231,8 @@ export class ControllerBuilder<R extends Resource> {
   }
 
   #watch(resource: Resource, map: Watch["map"], options: object, metadataOnly = false): Watch {
-    this.#host.checkOpen();
+    // The primary watch comes before the plan.
+    if (this.plan) this.#host.checkOpen(this.plan);
     checkOptions(`A watch of ${qualifiedName(resource)}`, options, TRIGGER_OPTIONS);
     const { predicate, ...scope } = options as TriggerOptions<Resource>;
     return { informer: this.#host.cache.shared(resource, scope, metadataOnly), predicate, map };

@@ -5,32 +5,32 @@ import { Recent } from "../../util/recent.js";
 import {
   abortable,
   aborted,
-  type LinkedAbort,
+  LinkedAbort,
   onAbort,
   sleep,
   startTimer,
   timeoutError,
 } from "../../util/signals.js";
-import { LeadershipLostError } from "../errors.js";
-import type { EventRecorder } from "../events/recorder.js";
+import { isAbort, LeadershipLostError } from "../errors.js";
 import type { LeaderElector } from "../leader/elector.js";
 import { Controller } from "../reconcile/controller.js";
-import type { Plan } from "../reconcile/plan.js";
-import { Freshness } from "../reconcile/reads/freshness.js";
+import { informersOf, type Plan } from "../reconcile/plan.js";
 import { currentRun, type Run, type Term } from "../reconcile/run.js";
 import type { Runnable } from "../runnable.js";
+import type { ClusterState } from "./cluster.js";
 import type { Metrics } from "./metrics.js";
 import type { ManagerOptions } from "./options.js";
+import type { Roster } from "./roster.js";
 import { Stage } from "./stage.js";
 
 /** All that a Manager runs. */
 export interface Parts {
   readonly options: ManagerOptions;
-  readonly cache: InformerCache;
-  readonly plans: readonly Plan[];
+  /** The cluster of the Manager's own connection. */
+  readonly home: ClusterState;
+  readonly roster: Roster;
   readonly runnables: ReadonlyMap<string, Runnable>;
   readonly elector: LeaderElector | undefined;
-  readonly events: EventRecorder | undefined;
   readonly metrics: Metrics | undefined;
   /** Whether another replica was seen to lead. */
   hasFollowed(): boolean;
@@ -65,11 +65,12 @@ export class Lifecycle {
   readonly #election = new Stage(this.#fail);
   readonly #leader = new Stage(this.#fail);
   readonly #term: Term;
+  readonly #ownVersions = new Recent<true>(OWN_VERSIONS_MS);
   #synced = false;
 
   constructor(parts: Parts, signal: AbortSignal | undefined) {
     this.#parts = parts;
-    this.#stopping = parts.cache.connection.lifetime(signal);
+    this.#stopping = parts.home.connection.lifetime(signal);
     this.#term = {
       stop: this.#leader.signal,
       halt: this.#halt.signal,
@@ -100,32 +101,30 @@ export class Lifecycle {
     const [first, ...others] = this.#failures;
     for (const err of others)
       if (err !== first && !(err instanceof LeadershipLostError))
-        this.#parts.cache.connection.logger.error({ err }, "The shutdown failed too");
+        this.#parts.home.connection.logger.error({ err }, "The shutdown failed too");
     if (this.#failures.length > 0) throw first;
   }
 
   #observe(): () => void {
-    const { cache, metrics } = this.#parts;
+    const { home, metrics } = this.#parts;
+    const { halt } = this.#term;
     const ownRun = (): Run | undefined => {
       const run = currentRun.getStore();
-      return run?.term === this.#term && !run.ended ? run : undefined;
+      return run?.term.halt === halt && !run.ended ? run : undefined;
     };
-    cache.checkReads((informer) => ownRun()?.checkFresh(informer));
-    return cache.connection.observe({
-      onRequest: (request) => metrics?.onRequest(request),
-      writerOfCaller: () => ownRun()?.writer,
-    });
+    return home.oversee({ ownRun, halt, metrics });
   }
 
   async #start(signal: AbortSignal): Promise<void> {
-    const { cache, elector, events, options } = this.#parts;
+    const { home, elector, options } = this.#parts;
+    const { cache, events } = home;
     signal.throwIfAborted();
     const early = this.#startRunnables(this.#early, (each) => each.early === true);
     const until = performance.now() + EARLY_WAIT_MS;
     while (early.some((each) => each.isReady?.() === false) && performance.now() < until)
       await sleep(10, signal);
 
-    this.#support.start(
+    void this.#support.start(
       () => ["an informer's event handler"],
       async (stop) => {
         await cache.start(stop);
@@ -133,8 +132,8 @@ export class Lifecycle {
           throw new Error("The Manager's cache has stopped: leave it to the Manager to start it");
       },
     );
-    if (events)
-      this.#support.start(
+    if (options.events !== false)
+      void this.#support.start(
         () => ["the event recorder"],
         (stop) => events.run(stop),
       );
@@ -146,27 +145,19 @@ export class Lifecycle {
       this.#everyReplica,
       (each) => !each.early && each.needsLeadership === false,
     );
-    this.#election.start(
+    void this.#election.start(
       () => (this.#leader.busy.length > 0 ? [] : ["the leader election"]),
       (stop) => elector?.run(stop, (ending, lost) => this.#lead(ending, lost)) ?? this.#lead(stop),
     );
   }
 
   async #lead(ending: AbortSignal, lost?: AbortSignal): Promise<void> {
-    const { options, cache, events, metrics, plans, onElected } = this.#parts;
+    const { home, roster, onElected } = this.#parts;
     onAbort(lost, () => this.#cutOff(lost?.reason));
-    const freshness = new Freshness(cache, this.#term.halt);
     // The cache may have yet to show the last children that the previous leader made.
-    if (this.#parts.hasFollowed()) freshness.doubtLists(possibleChildren(cache, plans));
-    const { name, cache: { resyncMs } = {} } = options;
-    const ownVersions = new Recent<true>(OWN_VERSIONS_MS);
-    const host = { name, resyncMs, cache, freshness, ownVersions, events, metrics };
-    for (const plan of plans) {
-      const controller = new Controller(plan, host, this.#term);
-      const describe = (): string[] =>
-        controller.busy.length > 0 ? controller.busy : [`a source of controller ${plan.name}`];
-      this.#leader.start(describe, () => controller.run(this.#fail));
-    }
+    if (this.#parts.hasFollowed())
+      home.freshness.doubtLists(possibleChildren(home.cache, roster.plans));
+    roster.runEach((plan, stopped) => this.#runController(plan, stopped));
     this.#startRunnables(this.#leader, (each) => !each.early && each.needsLeadership !== false);
     onElected();
     await aborted(ending);
@@ -174,12 +165,45 @@ export class Lifecycle {
     await abortable(this.#leader.stop(), this.#halt.signal).catch(() => {});
   }
 
+  /** Runs a controller until it is stopped alone, or with the rest of the leader's work. */
+  #runController(plan: Plan, stopped: AbortSignal): Promise<void> {
+    const { options, home, metrics } = this.#parts;
+    const host = {
+      name: options.name,
+      resyncMs: options.cache?.resyncMs,
+      cache: plan.cache,
+      freshness: home.freshness,
+      ownVersions: this.#ownVersions,
+      events: options.events === false ? undefined : home.events,
+      metrics,
+    };
+    let controller: Controller | undefined;
+    const describe = (): string[] =>
+      controller?.busy.length ? controller.busy : [`a source of controller ${plan.name}`];
+    return this.#leader.start(describe, async (ending) => {
+      const stopping = new LinkedAbort(ending, stopped);
+      const stop = stopping.signal;
+      try {
+        // One that was added late waits by itself. Its informers log what is in the way.
+        for (const informer of informersOf(plan))
+          if (!informer.hasSynced) await informer.until(() => informer.hasSynced, stop);
+        stop.throwIfAborted();
+        controller = new Controller(plan, host, { ...this.#term, stop });
+        await controller.run(this.#fail);
+      } catch (error) {
+        if (!isAbort(error, stop)) throw error;
+      } finally {
+        stopping.unlink();
+      }
+    });
+  }
+
   #startRunnables(stage: Stage, belongs: (runnable: Runnable) => boolean): Runnable[] {
-    const { runnables, cache, metrics } = this.#parts;
+    const { runnables, home, metrics } = this.#parts;
     const chosen = [...runnables].filter(([, runnable]) => belongs(runnable));
     for (const [name, runnable] of chosen) {
-      const logger = withFields(cache.connection.logger, { runnable: name });
-      stage.start(
+      const logger = withFields(home.connection.logger, { runnable: name });
+      void stage.start(
         () => [name],
         (signal) => runnable.run(signal, { logger, registry: metrics?.registry }),
       );

@@ -1,12 +1,12 @@
 import type { Informer } from "../../cache/informer.js";
-import { InformerCache } from "../../cache/informer-cache.js";
+import type { InformerCache } from "../../cache/informer-cache.js";
 import type { SharedInformer } from "../../cache/shared-informer.js";
 import type { Connection } from "../../client/connection.js";
 import { getField } from "../../util/json.js";
 import type { Logger } from "../../util/logger.js";
 import { ALL_NAMESPACES, type Resource } from "../../meta/resource.js";
-import { ControllerBuilder, type ControllerOptions } from "../builder.js";
-import { CLUSTER_EVENTS_NAMESPACE, EventRecorder, events } from "../events/recorder.js";
+import { type BuilderHost, ControllerBuilder, type ControllerOptions } from "../builder.js";
+import { CLUSTER_EVENTS_NAMESPACE, type EventRecorder, events } from "../events/recorder.js";
 import { LeaderElector } from "../leader/elector.js";
 import { leases } from "../leader/lease.js";
 import {
@@ -15,12 +15,13 @@ import {
   type RbacVerb,
   type ScopedRules,
 } from "../rbac/permissions.js";
-import type { Plan } from "../reconcile/plan.js";
 import type { Runnable } from "../runnable.js";
+import { ClusterState } from "./cluster.js";
 import { type Check, Endpoints, probe, scrape } from "./endpoints.js";
 import { Lifecycle } from "./lifecycle.js";
 import { loadMetrics, type Metrics } from "./metrics.js";
 import { checkManagerOptions, type ManagerOptions } from "./options.js";
+import { Roster } from "./roster.js";
 
 /** Runs an operator's controllers and other tasks over one connection and one cache. */
 export class Manager {
@@ -41,11 +42,16 @@ export class Manager {
   readonly #options: ManagerOptions;
   readonly #elector: LeaderElector | undefined;
   readonly #permissions: Permissions;
-  readonly #plans = new Map<string, Plan>();
+  readonly #home: ClusterState;
+  readonly #roster = new Roster();
+  /** The names of the controllers that were declared before the start, stopped ones too. */
+  readonly #declared = new Set<string>();
   readonly #runnables = new Map<string, Runnable>();
   readonly #healthChecks = new Map<string, Check>();
   readonly #readyChecks = new Map<string, Check>();
+  #metrics: Metrics | undefined;
   #started = false;
+  #ended = false;
   #leading = false;
   #hasFollowed = false;
   #onElected = (): void => {};
@@ -58,8 +64,9 @@ export class Manager {
     this.name = name;
     this.connection = connection;
     this.logger = connection.logger;
-    this.cache = new InformerCache(connection, cache);
-    this.events = new EventRecorder(connection, name);
+    this.#home = new ClusterState(connection, name, cache);
+    this.cache = this.#home.cache;
+    this.events = this.#home.events;
     this.elected = new Promise((resolve, reject) => {
       this.#onElected = resolve;
       this.#onNeverElected = reject;
@@ -88,22 +95,23 @@ export class Manager {
     return this.#leading && (this.#elector?.isLeader ?? true);
   }
 
-  /** Begins a controller, which reconciles the objects of one kind. */
+  /** Begins a controller, which reconciles the objects of one kind. It can also be added while the Manager runs. */
   controller<R extends Resource>(
     resource: R,
     options: ControllerOptions<R> = {},
   ): ControllerBuilder<R> {
-    if (options.name !== undefined && this.#plans.has(options.name))
+    if (this.#ended) throw new Error(`Manager ${this.name} has stopped`);
+    if (options.name !== undefined && this.#roster.has(options.name))
       throw new TypeError(`There is a controller named ${options.name} already`);
-    const name = options.name ?? unusedName(resource.kind.toLowerCase(), this.#plans);
-    const host = {
-      cache: this.cache,
-      permissions: this.#permissions,
-      checkOpen: () => this.#checkOpen(),
-    };
+    const name = options.name ?? unusedName(resource.kind.toLowerCase(), this.#roster);
     const tuning = getField(this.#options.controllers, name);
-    const builder = new ControllerBuilder(host, resource, { ...options, ...tuning, name });
-    this.#plans.set(name, builder.plan);
+    const builder = new ControllerBuilder(this.#builderHost(), resource, {
+      ...options,
+      ...tuning,
+      name,
+    });
+    this.#roster.add(builder.plan);
+    if (!this.#started) this.#declared.add(name);
     return builder;
   }
 
@@ -138,18 +146,7 @@ export class Manager {
   /** The RBAC rules that follow from all that was declared so far. It makes no request. */
   rules(): ScopedRules[] {
     const permissions = this.#permissions;
-    for (const { resource, scope } of this.cache.informers as SharedInformer[]) {
-      const namespace = scope.namespaces ?? ALL_NAMESPACES;
-      permissions.allow(resource, ["get", "list", "watch"], { namespace });
-    }
-    for (const { primary } of this.#options.events === false ? [] : this.#plans.values()) {
-      const { resource, scope } = primary.informer;
-      const namespace =
-        resource.scope === "Cluster"
-          ? CLUSTER_EVENTS_NAMESPACE
-          : (scope.namespaces ?? ALL_NAMESPACES);
-      permissions.allow(events, ["create", "patch"], { namespace });
-    }
+    this.#allowDeclared();
     if (this.#elector) {
       const { name, namespace } = this.#elector;
       permissions.allow(leases, ["create"], { namespace });
@@ -177,23 +174,25 @@ export class Manager {
   async #run(signal: AbortSignal | undefined): Promise<void> {
     this.#checkPlans();
     this.#started = true;
+    const { plans } = this.#roster;
+    for (const plan of plans) this.#roster.seal(plan);
     this.#endStartUp = this.connection.track(`the start of Manager ${this.name}`);
     const options = this.#options;
     const elector = this.#elector;
     const endpoints = new Endpoints(this.logger);
     let metrics: Metrics | undefined;
     try {
-      if (options.metrics)
-        metrics = await loadMetrics(options.metrics.registry, this.name, this.#plans.keys());
+      const names = plans.map(({ name }) => name);
+      if (options.metrics) metrics = await loadMetrics(options.metrics.registry, this.name, names);
+      this.#metrics = metrics;
       if (elector) metrics?.leadership(elector.name, () => elector.isLeader);
       const parts = {
         options,
         elector,
         metrics,
-        cache: this.cache,
-        plans: [...this.#plans.values()],
+        home: this.#home,
+        roster: this.#roster,
         runnables: this.#runnables,
-        events: options.events === false ? undefined : this.events,
         hasFollowed: (): boolean => this.#hasFollowed,
         onElected: (): void => {
           this.#leading = true;
@@ -206,9 +205,49 @@ export class Manager {
       await lifecycle.run();
     } finally {
       this.#leading = false;
+      this.#ended = true;
       this.#finishStartUp();
       metrics?.release();
       await endpoints.close();
+    }
+  }
+
+  #builderHost(): BuilderHost {
+    const roster = this.#roster;
+    return {
+      cache: this.cache.borrow(),
+      permissions: this.#permissions,
+      checkOpen: (plan) => {
+        if (!roster.isOpen(plan))
+          throw new Error(
+            `Controller ${plan.name} has been started or stopped: declare all of it at once`,
+          );
+      },
+      // The rest of the statement that declares it comes first.
+      onComplete: (plan) => void (this.#started && queueMicrotask(() => roster.seal(plan))),
+      stop: async (plan) => {
+        // Its rules stay, which is how an operator declares those of a controller that it adds later.
+        this.#allowDeclared();
+        await roster.stop(plan);
+        if (!roster.has(plan.name)) this.#metrics?.forget(plan.name);
+      },
+    };
+  }
+
+  /** Adds the rules that informers and Events need. */
+  #allowDeclared(): void {
+    const permissions = this.#permissions;
+    for (const { resource, scope } of this.cache.informers as SharedInformer[]) {
+      const namespace = scope.namespaces ?? ALL_NAMESPACES;
+      permissions.allow(resource, ["get", "list", "watch"], { namespace });
+    }
+    for (const { primary } of this.#options.events === false ? [] : this.#roster.plans) {
+      const { resource, scope } = primary.informer;
+      const namespace =
+        resource.scope === "Cluster"
+          ? CLUSTER_EVENTS_NAMESPACE
+          : (scope.namespaces ?? ALL_NAMESPACES);
+      permissions.allow(events, ["create", "patch"], { namespace });
     }
   }
 
@@ -254,13 +293,13 @@ export class Manager {
   }
 
   #checkPlans(): void {
-    for (const { name, reconcile, reconcileKey, finalizers } of this.#plans.values()) {
+    for (const { name, reconcile, reconcileKey, finalizers } of this.#roster.plans) {
       if (!reconcile && !reconcileKey && finalizers.size === 0)
         throw new TypeError(`Controller ${name} has no reconciler: end it with .reconcile(...)`);
     }
     for (const name of Object.keys(this.#options.controllers ?? {})) {
-      if (this.#plans.has(name)) continue;
-      const known = [...this.#plans.keys()].join(", ") || "none";
+      if (this.#declared.has(name)) continue;
+      const known = [...this.#declared].join(", ") || "none";
       throw new TypeError(
         `There are settings for controller ${name}, but the controllers are: ${known}`,
       );
@@ -272,7 +311,7 @@ function hasLostItsWatch({ health }: Informer<unknown>): boolean {
   return health.hasSynced && health.error !== undefined;
 }
 
-function unusedName(wanted: string, taken: ReadonlyMap<string, unknown>): string {
+function unusedName(wanted: string, taken: { has(name: string): boolean }): string {
   let name = wanted;
   for (let count = 2; taken.has(name); count++) name = `${wanted}-${count}`;
   return name;

@@ -30,6 +30,11 @@ export class Labels<Value> {
     };
   }
 
+  /** Frees a label, of which nothing is reported any more. */
+  forget(label: string): void {
+    this.#holders.delete(label);
+  }
+
   /** The value behind each label that reports. One that was released has none. */
   *read(): Generator<[label: string, value: Value | undefined]> {
     for (const [label, { running, read }] of this.#holders)

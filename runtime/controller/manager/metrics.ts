@@ -17,6 +17,8 @@ export interface ControllerMetrics extends QueueMetrics {
 export interface Metrics {
   readonly registry: Prometheus.Registry;
   controller(name: string, concurrency: number, queue: () => WorkQueue): ControllerMetrics;
+  /** A controller was stopped by itself, and its series go. */
+  forget(controller: string): void;
   onRequest(request: ObservedRequest): void;
   leadership(lease: string, isLeader: () => boolean): void;
   /** The Manager has stopped: its gauges fall to zero, and a successor of its name can continue its series. */
@@ -26,6 +28,7 @@ export interface Metrics {
 /** What all the Managers on one registry report to. */
 interface Family extends Pick<Metrics, "onRequest"> {
   controller(label: string, concurrency: number): ControllerMetrics;
+  forget(label: string): void;
   readonly controllers: Labels<WorkQueue>;
   readonly elections: Labels<boolean>;
 }
@@ -37,6 +40,7 @@ const RECONCILE_BUCKETS = [
 ];
 const REQUEST_BUCKETS = [0.005, 0.025, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60];
 
+const RESULT_LABELS = ["success", "error", "requeue", "requeue_after"];
 const RESULTS = "controller_runtime_reconcile_total";
 
 /** Loads prom-client, and gives one Manager's metrics in the given registry or a new one. */
@@ -57,9 +61,14 @@ export async function loadMetrics(
     registry,
     onRequest: family.onRequest,
     controller(name, concurrency, queue) {
-      const claim = claims.get(name) as Claim<WorkQueue>;
+      const claim = claims.get(name) ?? family.controllers.claim(manager, name);
+      claims.set(name, claim);
       claim.report(queue);
       return family.controller(claim.label, concurrency);
+    },
+    forget(name) {
+      const claim = claims.get(name);
+      if (claims.delete(name) && claim) family.forget(claim.label);
     },
     leadership(lease, isLeader) {
       election = family.elections.claim(manager, lease);
@@ -101,6 +110,7 @@ function register(
       labelNames,
       registers,
       collect() {
+        this.reset();
         for (const [controller, queue] of controllers.read())
           this.labels(...labelNames.map(() => controller)).set(queue ? read(queue) : 0);
       },
@@ -213,13 +223,21 @@ function register(
       requests.inc({ code: status ?? "<error>", method, host });
       latencies.observe({ verb: method, host }, durationMs / 1000);
     },
+    forget(controller) {
+      controllers.forget(controller);
+      started.delete(controller);
+      for (const result of RESULT_LABELS) results.remove({ controller, result });
+      for (const each of [errors, terminal, panics, timeouts, times, workers])
+        each.remove({ controller });
+      for (const each of [adds, retries, waits, works])
+        each.remove({ name: controller, controller });
+    },
     controller(controller, concurrency) {
       const labels = { controller };
       const queueLabels = { name: controller, controller };
       workers.set(labels, concurrency);
       // A series that starts at zero has a rate from its first increment on.
-      for (const result of ["success", "error", "requeue", "requeue_after"])
-        results.inc({ controller, result }, 0);
+      for (const result of RESULT_LABELS) results.inc({ controller, result }, 0);
       for (const each of [errors, terminal, panics, timeouts]) each.inc(labels, 0);
       for (const each of [adds, retries]) each.inc(queueLabels, 0);
       if (!started.has(controller)) for (const each of [waits, works]) each.zero(queueLabels);

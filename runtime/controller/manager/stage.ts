@@ -20,7 +20,8 @@ export class Stage {
     return [...this.#running.values()].flatMap((describe) => describe());
   }
 
-  start(describe: () => string[], task: (signal: AbortSignal) => Promise<void>): void {
+  /** Resolves when the task has ended, however it did. */
+  start(describe: () => string[], task: (signal: AbortSignal) => Promise<void>): Promise<void> {
     const { signal } = this;
     const running: Promise<void> = (async () => task(signal))()
       .catch((error: unknown) => {
@@ -28,6 +29,7 @@ export class Stage {
       })
       .finally(() => this.#running.delete(running));
     this.#running.set(running, describe);
+    return running;
   }
 
   /** Asks the tasks to end, and resolves when they have. */

@@ -1,3 +1,4 @@
+import type { InformerCache } from "../../cache/informer-cache.js";
 import type { SharedInformer } from "../../cache/shared-informer.js";
 import type { Backoff } from "../../util/backoff.js";
 import type { Named } from "../../meta/keys.js";
@@ -46,6 +47,8 @@ export type ObjectHandler = (object: Cached, context: ReconcileContext) => Outco
 export interface Plan {
   readonly name: string;
   readonly tuning: ControllerTuning;
+  /** Keeps the informers that it uses, until it is stopped. */
+  readonly cache: InformerCache;
   readonly primary: Watch;
   readonly watches: Watch[];
   /** The informers behind cached reads, in order of preference. */
@@ -57,4 +60,9 @@ export interface Plan {
   onError?: (object: Cached, error: Error, context: ReconcileContext) => void | Promise<void>;
   reconcile?: ObjectHandler;
   reconcileKey?: (key: string, context: KeyContext) => Outcome;
+}
+
+/** The informers that a controller declared, in order of preference for reads. */
+export function informersOf({ primary, reads, watches }: Plan): SharedInformer[] {
+  return [...new Set([primary.informer, ...reads, ...watches.map(({ informer }) => informer)])];
 }

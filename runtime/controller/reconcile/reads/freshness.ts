@@ -22,7 +22,7 @@ interface Backlog {
 export class Freshness {
   readonly #cache: InformerCache;
   readonly #halt: AbortSignal;
-  readonly #backlogs = new Map<SharedInformer, Backlog>();
+  readonly #backlogs = new WeakMap<SharedInformer, Backlog>();
 
   /** Its requests end when `halt` aborts. */
   constructor(cache: InformerCache, halt: AbortSignal) {

@@ -36,10 +36,12 @@ export interface ReadSources {
 /** How long a read waits for an informer that was started for it. */
 const FIRST_LIST_MS = 30_000;
 
+/** An index lasts as long as its informer, so controllers that come and go share one. */
+const byController = new WeakMap<SharedInformer, Index<Stored>>();
+
 /** A controller's reads. The cache answers where it is proven to know, and the server otherwise. */
 export class Reads {
   readonly #sources: ReadSources;
-  readonly #byController = new Map<SharedInformer, Index<Stored>>();
   readonly #uncovered = new Set<string>();
 
   constructor(sources: ReadSources) {
@@ -219,8 +221,8 @@ export class Reads {
 
   #indexOf(informer: SharedInformer): Index<Stored> {
     const index =
-      this.#byController.get(informer) ?? informer.addIndex((each) => controllerOf(each)?.uid);
-    this.#byController.set(informer, index);
+      byController.get(informer) ?? informer.addIndex((each) => controllerOf(each)?.uid);
+    byController.set(informer, index);
     return index;
   }
 
