@@ -9,6 +9,8 @@ import type { Column } from "./table/columns.js";
 
 /** What the request path is given to serve. */
 export interface Api {
+  /** What follows the plus sign in `/version`. */
+  readonly build: string;
   readonly catalog: Catalog;
   /** Asked in order: first each to mutate, then each to validate. */
   readonly admission: readonly Admission[];

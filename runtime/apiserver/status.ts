@@ -5,7 +5,7 @@ import type { FieldError } from "../schema/field-errors.js";
 
 type Named = Pick<Resource, "group" | "plural">;
 
-/** Ends a request with a failed `Status`. */
+/** Ends a request with a failed `Status`. A handler throws it to choose its answer. */
 export class StatusError extends Error {
   readonly status: Status & { code: number };
 

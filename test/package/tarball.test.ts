@@ -37,7 +37,7 @@ test("every entry point has the right types for ESM", async () => {
   const options = "--profile esm-only --no-definitely-typed --format ascii --no-color".split(" ");
   // Group-versions are all alike, and each takes time.
   const entries =
-    ". controller webhook testing generator kubernetes kubernetes/fake kubernetes/apps/v1";
+    ". controller webhook apiserver testing generator kubernetes kubernetes/fake kubernetes/apps/v1";
   const report = await npx("attw", tarball, ...options, "--entrypoints", ...entries.split(" "));
   expect(report).toContain('"kubeloom/kubernetes/apps/v1"');
 });

@@ -11,7 +11,12 @@ import { acceptedForms } from "./accept.js";
 const AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 
 /** The release whose behaviour the request path follows. */
-const VERSION = { major: "1", minor: "34", gitVersion: "v1.34.0+fake" };
+const VERSION = { major: "1", minor: "34", gitVersion: "v1.34.0" };
+
+const versionOf = ({ build }: Api): typeof VERSION => ({
+  ...VERSION,
+  gitVersion: `${VERSION.gitVersion}+${build}`,
+});
 
 /** What a subresource takes, and the verbs that it allows. */
 export function describeSubresource(
@@ -29,11 +34,11 @@ export async function discover(api: Api, http: HttpRequest): Promise<HttpRespons
   if (http.method === "GET" && /^\/openapi\/v3(\/|$)/.test(path)) {
     const { openApiAt } = await import("../openapi/document.js");
     const below = path.slice("/openapi/v3/".length);
-    const document = openApiAt(below, api.catalog.kinds, VERSION.gitVersion);
+    const document = openApiAt(below, api.catalog.kinds, versionOf(api).gitVersion);
     if (document) return respond(200, document);
     throw api.notServed(path);
   }
-  const body = http.method === "GET" ? documentFor(http, api.catalog.kinds) : undefined;
+  const body = http.method === "GET" ? documentFor(http, api) : undefined;
   if (body?.kind === "APIGroupDiscoveryList")
     return respond(200, body, { "content-type": AGGREGATED });
   if (body) return respond(200, body);
@@ -41,7 +46,8 @@ export async function discover(api: Api, http: HttpRequest): Promise<HttpRespons
   throw api.notImplemented(`${http.method} ${path}`);
 }
 
-function documentFor(http: HttpRequest, kinds: Kind[]): Fields | undefined {
+function documentFor(http: HttpRequest, api: Api): Fields | undefined {
+  const { kinds } = api.catalog;
   const kindsOf = (group: string): Kind[] => kinds.filter((each) => each.resource.group === group);
   const versionsOf = (group: string): string[] =>
     [...new Set(kindsOf(group).map(({ resource }) => resource.version))].sort(byVersionPriority);
@@ -58,7 +64,7 @@ function documentFor(http: HttpRequest, kinds: Kind[]): Fields | undefined {
   };
 
   const [prefix, ...rest] = segmentsOf(http.path);
-  if (prefix === "version") return VERSION;
+  if (prefix === "version") return versionOf(api);
   if (prefix !== "api" && prefix !== "apis") return undefined;
   if (rest.length === 0) {
     const named = new Set(kinds.map(({ resource }) => resource.group).filter(Boolean));

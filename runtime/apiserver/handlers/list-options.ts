@@ -15,7 +15,7 @@ export function integerOption({ query }: Call, name: string): number {
 /** The `resourceVersion` parameter, or 0 if it is absent. */
 export function revisionOption({ query }: Call): number {
   const text = query.get("resourceVersion") || "0";
-  if (/^\d+$/.test(text)) return Number(text);
+  if (/^\d+$/.test(text)) return Math.min(Number(text), Number.MAX_SAFE_INTEGER);
   const why = `strconv.ParseUint: parsing ${JSON.stringify(text)}: invalid syntax`;
   throw badRequest(
     `invalid resource version: resourceVersion: Invalid value: ${JSON.stringify(text)}: ${why}`,

@@ -5,12 +5,12 @@ import type { Kind } from "../kinds/kind.js";
 import { projectionOf } from "../registry/projection.js";
 import { load } from "../registry/stored.js";
 import { badRequest, StatusError } from "../status.js";
-import { Compacted } from "../storage/storage.js";
+import { CompactedError } from "../storage/storage.js";
 import { checkListOptions, integerOption, latestRevision, revisionOption } from "./list-options.js";
 import { type Selection, selectionOf } from "./selection.js";
 
-/** How many objects are asked of storage at a time, when it is not known how many are needed. */
-const BATCH = 1000;
+/** The most objects that are asked of storage at a time. */
+const BATCH = 500;
 
 interface Listing {
   readonly items: UnknownObject[];
@@ -58,7 +58,7 @@ export async function readPage(call: Call): Promise<Listing> {
   try {
     return await select(call, selects, (exact && pinned) || latest, after, limit);
   } catch (error) {
-    if (!(error instanceof Compacted)) throw error;
+    if (!(error instanceof CompactedError)) throw error;
     const message = token
       ? "The provided continue parameter is too old to display a consistent list result. Start a new list, or use the continue token in this response to read the rest at a newer version."
       : "The resourceVersion for the provided list is too old.";
@@ -77,11 +77,12 @@ export async function select(
   limit = 0,
 ): Promise<Listing> {
   const counts = limit > 0 && !query.get("labelSelector") && !query.get("fieldSelector");
-  const range = { namespace, revision, limit: counts ? limit : BATCH };
   const items: UnknownObject[] = [];
   const metadata: ListMeta = { resourceVersion: String(revision) };
   for (;;) {
-    const { objects, more, remaining } = await api.storageOf(kind).list({ ...range, after });
+    const wanted = counts ? Math.min(limit - items.length, BATCH) : BATCH;
+    const range = { namespace, revision, after, limit: wanted };
+    const { objects, more, remaining } = await api.storageOf(kind).list(range);
     for (const stored of objects) {
       const object = api.catalog.read(stored);
       after = joinKey(object.metadata.namespace, object.metadata.name ?? "");

@@ -5,7 +5,7 @@ import { onAbort } from "../../util/signals.js";
 import type { Call } from "../api.js";
 import { isOn } from "../request.js";
 import { StatusError } from "../status.js";
-import { atRevision, type ChangeListener, Compacted } from "../storage/storage.js";
+import { atRevision, type StorageListener, CompactedError } from "../storage/storage.js";
 import type { Render } from "./forms.js";
 import { checkListOptions, integerOption, latestRevision, revisionOption } from "./list-options.js";
 import { select } from "./read.js";
@@ -80,7 +80,7 @@ export class Watch {
     this.stream.end();
   }
 
-  readonly #report: ChangeListener = (changes, reached) => {
+  readonly #report: StorageListener = (changes, reached) => {
     const selected = (stored: UnknownObject | undefined): UnknownObject | undefined => {
       const object = stored && this.#call.api.catalog.read(stored);
       return object && this.#selects(object) ? object : undefined;
@@ -107,7 +107,7 @@ export class Watch {
   /** Once the stream has begun, a failure is its last event. */
   #fail(cause: unknown): void {
     const error =
-      cause instanceof Compacted ? new StatusError(410, "Expired", cause.message) : cause;
+      cause instanceof CompactedError ? new StatusError(410, "Expired", cause.message) : cause;
     if (!(error instanceof StatusError)) return this.stream.fail(error);
     this.stream.write(`${stringifyJson({ type: "ERROR", object: error.status })}\n`);
     this.stream.end();

@@ -60,7 +60,7 @@ export async function deleteObject(
   // What goes at once is answered with as it was stored, with any finalizer that the policy dropped.
   if (!strategy.gracePeriod && !strategy.markDeleted) object = old;
   const removal = await erase(target, current);
-  if (removal) object = atRevision(object, removal.revision);
+  if (removal) object = atRevision(object, removal);
   return { object, gone: true, wasHeld: isHeld(kind, old) };
 }
 

@@ -3,7 +3,7 @@ import { joinKey } from "../../meta/keys.js";
 import type { UnknownObject } from "../../meta/object.js";
 import type { Target } from "../api.js";
 import { modified, notFound } from "../status.js";
-import type { Change } from "../storage/storage.js";
+import { atRevision } from "../storage/storage.js";
 
 /** An object at the target's version, and as storage holds it. A write over it fails if it is outdated. */
 export interface Found {
@@ -54,11 +54,12 @@ export async function load(target: Target): Promise<Found> {
 export async function save(target: Target, object: UnknownObject, old?: Found): Promise<Found> {
   const next = target.api.catalog.toStored(target.kind, object);
   if (old && deepEqual(next, old.stored)) return old;
-  return found(target, (await write(target, old, next))?.after ?? next);
+  const revision = await write(target, old, next);
+  return found(target, revision ? atRevision(next, revision) : next);
 }
 
-/** Takes an object out of storage. Rejects with `LostRace`. */
-export function erase(target: Target, old: Found): Promise<Change | undefined> {
+/** Takes an object out of storage, and gives the revision of that. Rejects with `LostRace`. */
+export function erase(target: Target, old: Found): Promise<number | undefined> {
   return write(target, old, undefined);
 }
 
@@ -66,11 +67,11 @@ async function write(
   target: Target,
   old?: Found,
   next?: UnknownObject,
-): Promise<Change | undefined> {
+): Promise<number | undefined> {
   const { api, kind, namespace, name, dryRun } = target;
   if (dryRun) return undefined;
-  const expected = old?.stored.metadata.resourceVersion;
-  const change = await api.storageOf(kind).write(joinKey(namespace, name), expected, next);
-  if (change) return change;
+  const expected = old && Number(old.stored.metadata.resourceVersion);
+  const revision = await api.storageOf(kind).write(joinKey(namespace, name), expected, next);
+  if (revision) return revision;
   throw new LostRace();
 }

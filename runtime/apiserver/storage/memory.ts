@@ -1,43 +1,69 @@
-import { once } from "node:events";
 import type { UnknownObject } from "../../meta/object.js";
 import { stringifyFinal } from "../../schema/json.js";
-import { compareText } from "../../util/text.js";
+import { aborted } from "../../util/signals.js";
 import { unexplained } from "../status.js";
-import { atRevision, type Change, Compacted, type Storage } from "./storage.js";
+import { SortedKeys } from "./sorted-keys.js";
+import {
+  atRevision,
+  CompactedError,
+  type Storage,
+  type StorageChange,
+  type StoragePage,
+  type StorageRange,
+} from "./storage.js";
 
 /** A write to one of the tables. */
-export interface TableChange extends Change {
+export interface TableChange extends StorageChange {
   readonly table: string;
 }
 
-type Snapshot = readonly (readonly [key: string, object: UnknownObject])[];
+/** A `Storage` in the memory of this process. */
+export interface MemoryStorage extends Storage {
+  /** Forgets all history now. Otherwise the older half goes at 100,000 changes or 64 MiB of them. */
+  compact(): void;
+}
+
+/** A storage for a single replica, which starts empty each time. */
+export function memoryStorage(): MemoryStorage {
+  // From the clock, so that a client that outlives a restart finds its version expired, and lists again.
+  const store = new MemoryStore({ firstRevision: Date.now() * 1000, maxObjectBytes: Infinity });
+  return { ...store.storage(""), compact: () => store.compact() };
+}
+
+type Entry = readonly [key: string, object: UnknownObject];
+
+interface Table {
+  readonly objects: Map<string, UnknownObject>;
+  readonly keys: SortedKeys;
+}
 
 /** At this many changes or bytes of JSON, the older half is compacted, so that a long run's memory is bounded. */
 const MAX_HISTORY = 100_000;
 const MAX_HISTORY_BYTES = 64 * 2 ** 20;
 
 /** etcd's default limit on a request. */
-const MAX_OBJECT_BYTES = 1.5 * 2 ** 20;
+const ETCD_OBJECT_BYTES = 1.5 * 2 ** 20;
 
-/** A snapshot of so few objects is made again, rather than displacing that of a long list. */
-const CHEAP_SNAPSHOT = 100;
-
-const namespaceOf = (key: string): string => key.slice(0, Math.max(key.indexOf("/"), 0));
+/** It sorts after every character of a name. */
+const LAST = "\uffff";
 
 /** The part of etcd: tables of objects, with one history of their writes. */
 export class MemoryStore {
-  /** By table, namespace and key, so that work in one namespace costs nothing for the others. */
-  readonly #tables = new Map<string, Map<string, Map<string, UnknownObject>>>();
+  readonly #tables = new Map<string, Table>();
+  readonly #maxObjectBytes: number;
   /** Each is called after a write, and with nothing after a compaction. */
   readonly listeners = new Set<(change?: TableChange) => void>();
   /** Every change after `#compacted`, with no gaps. */
   #history: TableChange[] = [];
-  #compacted = 1;
+  #compacted: number;
   /** The size of the object that each change wrote, and their sum. */
   #sizes: number[] = [];
   #bytes = 0;
-  /** Each page of a list asks for the same snapshot. */
-  #lastSnapshot: { id: string; entries: Snapshot } | undefined;
+
+  constructor({ firstRevision = 1, maxObjectBytes = ETCD_OBJECT_BYTES } = {}) {
+    this.#compacted = firstRevision;
+    this.#maxObjectBytes = maxObjectBytes;
+  }
 
   get revision(): number {
     return this.#compacted + this.#history.length;
@@ -49,13 +75,7 @@ export class MemoryStore {
       revision: async () => this.revision,
       get: async (key) => this.get(table, key),
       write: async (key, expected, object) => this.write(table, key, expected, object),
-      list: async ({ namespace, revision, after, limit }) => {
-        const entries = this.snapshot(table, namespace, revision);
-        const start = indexAfter(entries, after);
-        const objects = entries.slice(start, start + limit).map(([, object]) => object);
-        const remaining = entries.length - start - objects.length;
-        return { objects, more: remaining > 0, remaining };
-      },
+      list: async (range) => this.#page(table, range),
       watch: async (after, listener, signal) => {
         const report = (change?: TableChange): void =>
           listener(
@@ -64,60 +84,57 @@ export class MemoryStore {
           );
         listener(this.#changesSince(table, after), this.revision);
         this.listeners.add(report);
-        if (!signal.aborted) await once(signal, "abort");
+        await aborted(signal);
         this.listeners.delete(report);
       },
     };
   }
 
   get(table: string, key: string): UnknownObject | undefined {
-    return this.#tables.get(table)?.get(namespaceOf(key))?.get(key);
+    return this.#tables.get(table)?.objects.get(key);
   }
 
-  /** A namespace's objects, in one group for each table that has any. */
-  contentOf(namespace: string): ReadonlyMap<string, UnknownObject>[] {
-    return [...this.#tables.values()].flatMap((table) => table.get(namespace) ?? []);
+  /** A namespace's objects, of every table. Nothing may be written while they are read. */
+  *contentOf(namespace: string): Generator<UnknownObject, void> {
+    for (const table of this.#tables.keys())
+      for (const [, object] of this.#entries(table, namespace)) yield object;
   }
 
   /** As a `Storage` writes, but at once. */
   write(
     table: string,
     ...[key, expected, object]: Parameters<Storage["write"]>
-  ): Change | undefined {
-    const namespace = namespaceOf(key);
-    const homes = this.#tables.get(table) ?? new Map<string, Map<string, UnknownObject>>();
-    const objects = homes.get(namespace) ?? new Map<string, UnknownObject>();
-    const before = objects.get(key);
-    if (before?.metadata.resourceVersion !== expected) return undefined;
+  ): number | undefined {
+    const before = this.get(table, key);
+    if ((before && Number(before.metadata.resourceVersion)) !== expected) return undefined;
     const revision = this.revision + 1;
     const after = object && atRevision(object, revision);
     const size = after ? Buffer.byteLength(stringifyFinal(after)) : 0;
-    if (size > MAX_OBJECT_BYTES) throw unexplained("etcdserver: request is too large");
+    if (size > this.#maxObjectBytes) throw unexplained("etcdserver: request is too large");
 
-    setOrDelete(objects, key, after);
-    setOrDelete(homes, namespace, objects.size > 0 ? objects : undefined);
-    this.#tables.set(table, homes);
+    let home = this.#tables.get(table);
+    if (!home) this.#tables.set(table, (home = { objects: new Map(), keys: new SortedKeys() }));
+    if (after) home.objects.set(key, after);
+    else if (home.objects.delete(key)) home.keys.delete(key);
+    if (after && !before) home.keys.add(key);
     const change = { revision, table, key, before, after };
     this.#remember(change, size);
     for (const listener of this.listeners) listener(change);
-    return change;
+    return revision;
   }
 
-  /** A table, or one namespace of it, as it was at a revision, in the order of its keys. */
-  snapshot(table: string, namespace = "", revision = this.revision): Snapshot {
-    const id = `${table} ${namespace} ${revision} ${this.#compacted}`;
-    if (this.#lastSnapshot?.id === id) return this.#lastSnapshot.entries;
-    const homes = this.#tables.get(table);
-    const objects = new Map<string, UnknownObject>();
-    for (const home of namespace ? [homes?.get(namespace)] : (homes?.values() ?? [])) {
-      home?.forEach((object, key) => objects.set(key, object));
+  /** A table, or one namespace of it, in the order of its keys. */
+  snapshot(table: string, namespace = ""): Entry[] {
+    return this.#tables.has(table) ? [...this.#entries(table, namespace)] : [];
+  }
+
+  *#entries(table: string, namespace: string): Generator<Entry, void> {
+    const { keys, objects } = this.#tables.get(table) as Table;
+    const prefix = namespace && `${namespace}/`;
+    for (const key of keys.after(prefix)) {
+      if (!key.startsWith(prefix)) return;
+      yield [key, objects.get(key) as UnknownObject];
     }
-    for (const { key, before } of this.#changesSince(table, revision).reverse()) {
-      if (!namespace || namespaceOf(key) === namespace) setOrDelete(objects, key, before);
-    }
-    const entries = [...objects].sort(([a], [b]) => compareText(a, b));
-    if (entries.length > CHEAP_SNAPSHOT) this.#lastSnapshot = { id, entries };
-    return entries;
   }
 
   /** Moves on by one revision and forgets all before it, so that every known one has expired. */
@@ -127,6 +144,35 @@ export class MemoryStore {
     this.#sizes = [];
     this.#bytes = 0;
     for (const listener of this.listeners) listener();
+  }
+
+  /** Reads today's keys in order, and undoes what has changed since the revision. */
+  #page(table: string, { namespace, revision, after, limit }: StorageRange): StoragePage {
+    const changes = this.#changesSince(table, revision);
+    const home = this.#tables.get(table);
+    const prefix = namespace && `${namespace}/`;
+    const [low, high] = [after > prefix ? after : prefix, prefix + LAST];
+    if (!home || low >= high) return { objects: [], more: false, remaining: 0 };
+
+    const earlier = new Map<string, UnknownObject | undefined>();
+    for (const { key, before } of changes)
+      if (key > low && key < high && !earlier.has(key)) earlier.set(key, before);
+    let total = home.keys.countUpTo(high) - home.keys.countUpTo(low);
+    for (const [key, object] of earlier)
+      total += Number(Boolean(object)) - Number(home.objects.has(key));
+    const removed = [...earlier.keys()].filter((key) => !home.objects.has(key)).sort();
+
+    const objects: UnknownObject[] = [];
+    const present = home.keys.after(low);
+    for (let next = present.next().value, i = 0; objects.length < Math.min(limit, total);) {
+      const gone = removed[i];
+      const key = (gone !== undefined && (next === undefined || gone < next) ? gone : next) ?? "";
+      if (key === gone) i++;
+      else next = present.next().value;
+      const object = earlier.has(key) ? earlier.get(key) : home.objects.get(key);
+      if (object) objects.push(object);
+    }
+    return { objects, more: total > objects.length, remaining: total - objects.length };
   }
 
   #remember(change: TableChange, size: number): void {
@@ -139,23 +185,8 @@ export class MemoryStore {
     this.#compacted += half;
   }
 
-  #changesSince(table: string, revision: number): Change[] {
-    if (revision < this.#compacted) throw new Compacted(revision, this.#compacted);
+  #changesSince(table: string, revision: number): TableChange[] {
+    if (revision < this.#compacted) throw new CompactedError(revision, this.#compacted);
     return this.#history.slice(revision - this.#compacted).filter((each) => each.table === table);
   }
-}
-
-function indexAfter(entries: Snapshot, key: string): number {
-  let [low, high] = [0, entries.length];
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    if ((entries[middle]?.[0] ?? "") <= key) low = middle + 1;
-    else high = middle;
-  }
-  return low;
-}
-
-function setOrDelete<T>(map: Map<string, T>, key: string, value: T | undefined): void {
-  if (value) map.set(key, value);
-  else map.delete(key);
 }

@@ -58,6 +58,7 @@ function kindsOf(schemas: Schemas): Kind[] {
 
 /** What one fake serves: its kinds with the built-ins' rules, in memory. */
 export class Cluster implements Api {
+  readonly build = "fake";
   readonly catalog: Catalog;
   readonly store = new MemoryStore();
   readonly turn = new Turn();

@@ -28,7 +28,7 @@ export class NamespaceCleaner implements ClusterController {
     if (!namespace) return;
     if (!this.#swept.has(namespace)) {
       const refusals: unknown[] = [];
-      for (const object of store.contentOf(name).flatMap((objects) => [...objects.values()])) {
+      for (const object of Array.from(store.contentOf(name))) {
         await deleteObject(cluster.targetOf(object), { propagationPolicy: "Background" }).catch(
           (error: unknown) => refusals.push(error),
         );
@@ -36,7 +36,7 @@ export class NamespaceCleaner implements ClusterController {
       if (refusals.length > 0) throw refusals[0];
       this.#swept.add(namespace);
     }
-    if (store.contentOf(name).length > 0) return;
+    if (!store.contentOf(name).next().done) return;
     const rest = namespaceFinalizers(namespace).filter((finalizer) => finalizer !== "kubernetes");
     await edit(cluster.targetOf(namespace, "finalize"), NAMESPACE_FINALIZERS, rest);
   }
