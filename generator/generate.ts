@@ -53,7 +53,7 @@ export async function generate(options: GenerateOptions): Promise<GenerateResult
 
   progress("Generating");
   // These take a while to load, and bad input should fail before that.
-  const [{ cachedEmit }, { formatFile }] = await Promise.all([
+  const [{ cachedEmit }, { outputFormatter }] = await Promise.all([
     import("./emit/cached-emit.js"),
     import("./emit/format.js"),
   ]);
@@ -61,6 +61,7 @@ export async function generate(options: GenerateOptions): Promise<GenerateResult
   const { definitions } = api;
   const emitted = await cachedEmit(out, { modules, definitions, kept, aliases, importExtension });
 
+  const formatFile = outputFormatter();
   async function output(
     folder: string,
     sources: ReadonlyMap<string, string>,

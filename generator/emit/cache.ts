@@ -23,7 +23,8 @@ export async function cached(
   const folder = cacheFolder(path);
   if (!folder) return compute();
   const entry = join(folder, hash(path));
-  const sealed = (text: string): string => hash(input + text) + text;
+  const key = hash(input);
+  const sealed = (text: string): string => hash(key + text) + text;
   const stored = await readFile(entry, "utf8").catch(() => "");
   const earlier = stored.slice(hash("").length);
   if (stored === sealed(earlier)) return earlier;

@@ -16,7 +16,9 @@ const ownCode = globSync(["generator", "runtime", "dist/generator", "dist/runtim
 /** `emit` for an output folder. If nothing has changed it loads no compiler, which is most of a run. */
 export async function cachedEmit(out: string, options: EmitOptions): Promise<Emitted> {
   const input = stringifyJson([ownCode, options, [...options.definitions]]);
+  let fresh: Emitted | undefined;
   const emit = async (): Promise<string> =>
-    JSON.stringify((await import("./index.js")).emit(options));
-  return JSON.parse(await cached(out, input, emit)) as Emitted;
+    JSON.stringify((fresh = (await import("./index.js")).emit(options)));
+  const text = await cached(out, input, emit);
+  return fresh ?? (JSON.parse(text) as Emitted);
 }

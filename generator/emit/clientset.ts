@@ -4,7 +4,6 @@ import type { GroupAccessors } from "../names/groups.js";
 import type { ModuleClasses } from "../names/module.js";
 import { inheritedNames, NameScope, reservedWords } from "../names/scope.js";
 import { camelCase, pascalCase } from "../names/words.js";
-import { printModule, StructureKind } from "./structures.js";
 import { type ImportExtension, quote, specifier } from "./text.js";
 
 /** A folder of the output, as the top-level files see it. */
@@ -40,51 +39,33 @@ export function emitClientset(parts: readonly Part[], extension: ImportExtension
       scope.claim(camelCase(version)),
       informers,
     ]);
-    return {
-      docs: [`The informers of the \`${groupName(group)}\` group, by version.`],
-      isReadonly: true,
-      name: versions[0]!.factoryField,
-      type: `{ ${keyed.map(([key, type]) => `readonly ${key}: ${type}`).join("; ")} }`,
-      initializer: `{ ${keyed.map(([key, type]) => `${key}: new ${type}(this.cache)`).join(", ")} }`,
-    };
+    const type = `{ ${keyed.map(([key, type]) => `readonly ${key}: ${type}`).join("; ")} }`;
+    const value = `{ ${keyed.map(([key, type]) => `${key}: new ${type}(this.cache)`).join(", ")} }`;
+    return `/** The informers of the \`${groupName(group)}\` group, by version. */
+readonly ${versions[0]!.factoryField}: ${type} = ${value};`;
   });
+  const clientFields = entries.map(
+    (entry) => `/** The clients of \`${apiVersionOf(entry)}\`. */
+readonly ${entry.field}: ${entry.client};`,
+  );
 
-  return printModule([
-    [
-      `import { type Connection, InformerFactory } from "kubeloom";`,
-      ...entries.map(({ statement }) => statement),
-    ],
-    [
-      {
-        kind: StructureKind.Class,
-        docs: ["A typed client for each group and version, all on one connection."],
-        isExported: true,
-        name: "Clientset",
-        properties: entries.map((entry) => ({
-          docs: [`The clients of \`${apiVersionOf(entry)}\`.`],
-          isReadonly: true,
-          name: entry.field,
-          type: entry.client,
-        })),
-        ctors: [
-          {
-            parameters: [{ name: "connection", type: "Connection" }],
-            statements: entries.map(
-              ({ field, client }) => `this.${field} = new ${client}(connection);`,
-            ),
-          },
-        ],
-      },
-      {
-        kind: StructureKind.Class,
-        docs: ["Typed informers and listers. All who ask for the same resource share one watch."],
-        isExported: true,
-        name: "SharedInformerFactory",
-        extends: "InformerFactory",
-        properties: informerFields,
-      },
-    ],
-  ]);
+  return `import { type Connection, InformerFactory } from "kubeloom";
+${entries.map(({ statement }) => statement).join("\n")}
+
+/** A typed client for each group and version, all on one connection. */
+export class Clientset {
+${clientFields.join("\n")}
+
+constructor(connection: Connection) {
+${entries.map(({ field, client }) => `this.${field} = new ${client}(connection);`).join("\n")}
+}
+}
+
+/** Typed informers and listers. All who ask for the same resource share one watch. */
+export class SharedInformerFactory extends InformerFactory {
+${informerFields.join("\n")}
+}
+`;
 }
 
 /** The source of the top-level `fake.ts`. */

@@ -1,9 +1,3 @@
-import type {
-  ClassDeclarationStructure,
-  MethodDeclarationStructure,
-  OptionalKind,
-  VariableDeclarationKind,
-} from "ts-morph";
 import { apiVersionOf } from "../../runtime/meta/resource.js";
 import {
   allVerbs,
@@ -16,21 +10,26 @@ import { isWatchable, type ModuleNames, type ResourceNames } from "../names/modu
 import { NameScope, reservedWords } from "../names/scope.js";
 import type { TypeLayout } from "../types/layout.js";
 import { ModuleImports } from "./references.js";
-import { printModule, type Statement, StructureKind } from "./structures.js";
-import { docLines, type ImportExtension, Imports, propertyName, quote, specifier } from "./text.js";
-
-type Method = OptionalKind<MethodDeclarationStructure>;
+import {
+  docComment,
+  type ImportExtension,
+  Imports,
+  moduleOf,
+  propertyName,
+  quote,
+  specifier,
+} from "./text.js";
 
 const union = (values: readonly string[]): string => values.map(quote).join(" | ");
 const list = (values: readonly string[]): string => `[${values.map(quote).join(", ")}]`;
 
 /** A doc comment about a resource, which also says when its version is deprecated. */
-function docs(description: string, { deprecationWarning }: ApiResource): string[] {
+function docs(description: string, { deprecationWarning }: ApiResource): string {
   const tags =
     deprecationWarning === undefined
       ? ""
       : `@deprecated ${deprecationWarning.replace(/\s+/g, " ")}`;
-  return [docLines({ description, tags }).join("\n")];
+  return docComment({ description, tags });
 }
 
 /** A class that holds one value, for its methods to pass descriptors to. */
@@ -39,17 +38,18 @@ function accessorClass(
   doc: string,
   field: string,
   type: string,
-  methods: Method[],
-): ClassDeclarationStructure {
-  return {
-    kind: StructureKind.Class,
-    docs: [doc],
-    isExported: true,
-    name,
-    properties: [{ name: `#${field}`, type, isReadonly: true }],
-    ctors: [{ parameters: [{ name: field, type }], statements: `this.#${field} = ${field};` }],
-    methods,
-  };
+  methods: string[],
+): string {
+  return `/** ${doc} */
+export class ${name} {
+readonly #${field}: ${type};
+
+constructor(${field}: ${type}) {
+this.#${field} = ${field};
+}
+
+${methods.join("\n\n")}
+}`;
 }
 
 /** The source of a module's `index.ts`: its descriptors, its client and its informers. */
@@ -118,7 +118,7 @@ export function emitGroupVersion(
     ];
   }
 
-  function describe({ resource, descriptor, exported }: ResourceNames): Statement[] {
+  function describe({ resource, descriptor, exported }: ResourceNames): string[] {
     const { kind, verbs, subresources } = resource;
     const traits = traitsOf(resource);
     const types = [
@@ -135,58 +135,36 @@ export function emitGroupVersion(
         ? [`subresources: ${list(subresources.map(({ name }) => name))}`]
         : []),
     ];
-    const declaration = {
-      name: descriptor,
-      type: `${shipped.use("Resource")}<${types.join(", ")}>`,
-      initializer: `{\n${fields.join(",\n")} }`,
-    };
+    const type = `${shipped.use("Resource")}<${types.join(", ")}>`;
     // This export hides a kind of the same spelling, so it has to be that type as well.
     const hidden = module.resources.find((other) => other.kind === exported);
     return [
-      {
-        kind: StructureKind.VariableStatement,
-        docs: docs(`Describes ${kind} to clients, informers and controllers.`, resource),
-        isExported: true,
-        declarationKind: "const" as VariableDeclarationKind,
-        declarations: [declaration],
-      },
+      docs(`Describes ${kind} to clients, informers and controllers.`, resource) +
+        `export const ${descriptor}: ${type} = {\n${fields.join(",\n")} };`,
       ...(hidden ? [`export type ${descriptor} = ${typeOf(hidden)};`] : []),
       ...(descriptor === exported ? [] : [`export { ${descriptor} as ${exported} };`]),
     ];
   }
 
-  function clientAccessor({ resource, descriptor, accessor }: ResourceNames): Method {
+  function clientAccessor({ resource, descriptor, accessor }: ResourceNames): string {
     const client = shipped.use("ClientFor");
     if (resource.scope === "Cluster") {
-      return {
-        docs: docs(`The cluster's ${resource.kind} objects.`, resource),
-        name: accessor,
-        returnType: `${client}<typeof ${descriptor}>`,
-        statements: `return this.#connection.client(${descriptor});`,
-      };
+      return `${docs(`The cluster's ${resource.kind} objects.`, resource)}${accessor}(): ${client}<typeof ${descriptor}> {
+return this.#connection.client(${descriptor});
+}`;
     }
-    return {
-      docs: docs(
-        `The ${resource.kind} objects of one namespace, or of \`ALL_NAMESPACES\`.`,
-        resource,
-      ),
-      name: accessor,
-      typeParameters: [{ name: "N", constraint: shipped.use("NamespaceScope") }],
-      parameters: [{ name: namespace, type: "N" }],
-      returnType: `${client}<typeof ${descriptor}, N>`,
-      statements: `return this.#connection.client(${descriptor}, ${namespace});`,
-    };
+    const doc = `The ${resource.kind} objects of one namespace, or of \`ALL_NAMESPACES\`.`;
+    return `${docs(doc, resource)}${accessor}<N extends ${shipped.use("NamespaceScope")}>(${namespace}: N): ${client}<typeof ${descriptor}, N> {
+return this.#connection.client(${descriptor}, ${namespace});
+}`;
   }
 
-  function informerAccessor({ resource, descriptor, accessor }: ResourceNames): Method {
+  function informerAccessor({ resource, descriptor, accessor }: ResourceNames): string {
     const type = `${shipped.use("InformerOptionsFor")}<typeof ${descriptor}>`;
-    return {
-      docs: docs(`The shared informer and lister of ${resource.kind} objects.`, resource),
-      name: accessor,
-      parameters: [{ name: options, type, hasQuestionToken: true }],
-      returnType: `${shipped.use("InformerFor")}<typeof ${descriptor}>`,
-      statements: `return this.#cache.informer(${descriptor}, ${options});`,
-    };
+    const doc = `The shared informer and lister of ${resource.kind} objects.`;
+    return `${docs(doc, resource)}${accessor}(${options}?: ${type}): ${shipped.use("InformerFor")}<typeof ${descriptor}> {
+return this.#cache.informer(${descriptor}, ${options});
+}`;
   }
 
   const groups = names.resources.map(describe);
@@ -221,7 +199,7 @@ export function emitGroupVersion(
     module.resources.some(({ kind }) => kind === "default") &&
     names.resources.every(({ exported }) => exported !== "default");
   const types = quote(specifier(folderOf(module), `${folderOf(module)}/types`, extension));
-  return printModule([
+  return moduleOf([
     [
       `import type { ${shipped.specifiers.join(", ")} } from "kubeloom";`,
       ...others.statements(extension),

@@ -8,48 +8,67 @@ export interface Names {
   shipped(name: string): string;
   embedded(type: Embedded): string;
   read(type: ReadType): string;
+  /** A type as it is declared in a struct that is being read. */
+  written(type: Type): string;
 }
 
 const isAlways = ({ member, isFilled }: ReadField): boolean => isFilled || !member.optional;
 
+/** An object type with a line for each member. */
+const literal = (members: string[]): string =>
+  members.length ? `{\n${members.map((member) => `  ${member}\n`).join("")}}` : "unknown";
+
 /** The declaration of a read type, given the name of the struct that it says more of. */
 export function declareReadType(read: ReadType, declared: string, names: Names): string {
-  /** `written` says the declared type, for what may be added to a list. */
-  function print(type: Type, inner: ReadType, written: string): string {
+  function print(type: Type, inner: ReadType): string {
     const { items, additionalProperties: values } = type;
-    const part = `(${written} & {})[${items ? "number" : "string"}]`;
     const text = items
-      ? `${names.shipped("FilledList")}<${print(items, inner, part)}, ${written}>`
+      ? `${names.shipped("FilledList")}<${print(items, inner)}, ${names.written(items)}>`
       : values
-        ? `{ [key: string]: ${print(values, inner, part)} }`
+        ? `{ [key: string]: ${print(values, inner)} }`
         : names.read(inner);
     return type.nullable ? `${text} | null` : text;
   }
 
-  function redeclare(field: ReadField): string[] {
-    const { member, inner, original } = field;
-    if (!inner && !original) return [];
-    const key = propertyName(member.name);
-    const written = `${declared}[${quote(member.name)}]`;
-    const type = inner
-      ? print(member.type, inner, written)
-      : `${names.embedded(original!)}[${quote(member.name)}] & {}${member.type.nullable ? " | null" : ""}`;
-    // No accessor can be optional, or have this name.
-    if (!isAlways(field) || member.name === "constructor") return [`${key}: ${type};`];
-    return [`get ${key}(): ${type};`, `set ${key}(value: ${written});`];
+  function readType({ member: { name, type }, inner, original }: ReadField): string {
+    if (inner) return print(type, inner);
+    if (!original) return names.written(type);
+    return `${names.embedded(original)}[${quote(name)}] & {}${type.nullable ? " | null" : ""}`;
   }
 
-  const present = read.fields
-    .filter(({ inner, original }) => !inner && !original)
-    .map(({ member }) => quote(member.name));
-  const always = [
-    ...(read.hasGeneration ? [`metadata: ${declared}["metadata"] & { generation: number };`] : []),
-    ...read.fields.filter(isAlways).flatMap(redeclare),
-  ];
-  const sometimes = read.fields.filter((field) => !isAlways(field)).flatMap(redeclare);
-  const literal = (members: string[]): string =>
-    members.length ? `{ ${members.join(" ")} }` : "unknown";
-  const parts = [declared, present.join(" | ") || "never", literal(always), literal(sometimes)];
-  while (parts.length > 2 && parts.at(-1) === "unknown") parts.pop();
-  return `export type ${names.read(read)} = ${names.shipped("Filled")}<${parts.join(", ")}>;`;
+  const property = (field: ReadField): string =>
+    `${propertyName(field.member.name)}: ${readType(field)};`;
+
+  function accessors(field: ReadField): string[] {
+    const { name, type, optional } = field.member;
+    // No accessor can have this name.
+    if (name === "constructor") return [property(field)];
+    const key = propertyName(name);
+    const written = names.written(type) + (optional ? " | undefined" : "");
+    return [`get ${key}(): ${readType(field)};`, `set ${key}(value: ${written});`];
+  }
+
+  const generation = read.hasGeneration
+    ? [`metadata: ${declared}["metadata"] & { generation: number };`]
+    : [];
+  const declare = (generic: string, parts: string[], rest = ""): string =>
+    `export type ${names.read(read)} = ${names.shipped(generic)}<${[declared, ...parts].join(", ")}>${rest};`;
+
+  if (read.struct.variants) {
+    const present = read.fields.filter(({ isFilled }) => isFilled);
+    const within = read.fields.filter(({ inner, original }) => inner ?? original);
+    return declare(
+      "FilledUnion",
+      [
+        present.map(({ member }) => quote(member.name)).join(" | ") || "never",
+        literal(within.map(property)),
+      ],
+      generation.map((member) => ` & { ${member} }`).join(""),
+    );
+  }
+  const always = literal([...generation, ...read.fields.filter(isAlways).flatMap(accessors)]);
+  const sometimes = read.fields.filter((field) => !isAlways(field)).flatMap(accessors);
+  return sometimes.length > 0
+    ? declare("Settable", [always, literal(sometimes)])
+    : declare("Filled", [always]);
 }

@@ -22,9 +22,9 @@ const prose = new Set([
 /** Keywords that hold a schema or a list of them. */
 const subschemas = new Set(["items", "additionalProperties", "not", "allOf", "anyOf", "oneOf"]);
 
-/** What a `ResourceSchema` says besides its resource and its schema. */
+/** What a `ResourceSchema` says besides its resource, its columns and its schema. */
 const facts =
-  "custom singular listKind shortNames categories storage deprecationWarning scale selectableFields printerColumns".split(
+  "custom singular listKind shortNames categories storage deprecationWarning scale selectableFields".split(
     " ",
   ) as Exclude<keyof ResourceSchema, "resource">[];
 
@@ -106,6 +106,8 @@ export function emitSchemas(
     const fields = facts
       .filter((key) => resource[key] !== undefined)
       .map((key) => `${key}: ${escapeInvisible(sortedJson(resource[key]))},`);
+    const columns = resource.printerColumns?.map((column) => `\n        ${sortedJson(column)}`);
+    if (columns) fields.push(`printerColumns: ${parsed(`[${columns.join(",")}\n      ]`, false)},`);
     const source = schema.$ref
       ? `{ $ref: ${quote(schema.$ref)} }`
       : parsed(schemaJson(schema, 2, "      "), isExact);

@@ -28,6 +28,13 @@ export const quote = (text: string): string => escapeInvisible(JSON.stringify(te
 export const propertyName = (name: string): string =>
   /^[A-Za-z_$][\w$]*$/.test(name) ? name : quote(name);
 
+/** The source of a module, with a blank line between groups of statements. */
+export const moduleOf = (groups: readonly (readonly string[])[]): string =>
+  `${groups
+    .filter((group) => group.length > 0)
+    .map((group) => group.join("\n"))
+    .join("\n\n")}\n`;
+
 /** The types that one module takes from `kubeloom`, renamed where the module has its own of the name. */
 export class Imports {
   readonly #scope: NameScope;
@@ -67,7 +74,7 @@ function inert(text: string): string {
 }
 
 /** The lines of a doc comment, without its frame. None where there is nothing to say. */
-export function docLines({ description, tags }: Doc): string[] {
+function docLines({ description, tags }: Doc): string[] {
   // The compiler looks for `@internal` anywhere in a comment, escaped or not.
   const noTags = (text: string): string =>
     text.replaceAll("@internal", "&#64;internal").replace(/(?<=^|[\s*/])@(?=\w)/g, "\\@");

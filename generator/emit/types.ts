@@ -5,7 +5,7 @@ import { type NamedStruct, wordFor } from "../types/naming.js";
 import { type Member, type Struct, type Type, unionOf, unknownType } from "../types/type.js";
 import { declareReadType, type Names } from "./read-types.js";
 import { ModuleImports } from "./references.js";
-import { docComment, type ImportExtension, Imports, propertyName } from "./text.js";
+import { docComment, type ImportExtension, Imports, moduleOf, propertyName } from "./text.js";
 import { TypePrinter } from "./type-printer.js";
 
 /** The source of a module's `types.ts`. */
@@ -105,6 +105,10 @@ export function emitTypes(module: Module, layout: TypeLayout, extension: ImportE
       from === "kubeloom" ? shipped.use(name) : others.useBuiltIn(from, name),
     read: (read) =>
       reads.get(read) ?? others.use(read.module, layout.reads.get(read.module)!.get(read)!),
+    written: (type) =>
+      printer.print(type, ({ struct, shipped: name }) =>
+        struct ? declaredName(struct) : shipped.use(name!),
+      ),
   };
   const filled = [...reads.keys()].map((read) =>
     declareReadType(read, declaredName(read.struct), local),
@@ -118,5 +122,5 @@ export function emitTypes(module: Module, layout: TypeLayout, extension: ImportE
     ...(names.length ? [`import type { ${names.join(", ")} } from "kubeloom";`] : []),
     ...others.statements(extension),
   ];
-  return `${[imports.join("\n"), ...blocks].filter(Boolean).join("\n\n")}\n`;
+  return moduleOf([imports, ...blocks.map((block) => [block])]);
 }

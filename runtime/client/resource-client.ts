@@ -17,7 +17,7 @@ import {
   type Traits,
 } from "../meta/resource.js";
 import type { Read } from "../meta/filled.js";
-import type { Accepted, Apply, Input, Stored } from "../meta/views.js";
+import type { Accepted, Apply, Computed, Input, Stored } from "../meta/views.js";
 import { isApiError } from "../transport/api-error.js";
 import { acceptMetadata, Collection } from "./collection.js";
 import type { RestClient } from "./rest-client.js";
@@ -59,6 +59,13 @@ export type SubresourcesOf<X extends Traits> = X extends {
   ? All
   : never;
 
+/** What a read returns. A kind that can be neither written nor watched is not stored. */
+export type Fetched<T extends KubernetesObject, S extends Scope, X extends Traits> = X extends {
+  verbs: "get" | "list";
+}
+  ? Computed<T, S>
+  : Stored<T, S>;
+
 /** What a write that may create an object returns. A review is answered, and gets no name or uid. */
 export type Written<
   T extends KubernetesObject,
@@ -85,12 +92,12 @@ export class ResourceClient<
   }
 
   /** Reads one object. A missing one is an `ApiError` with the reason `NotFound`. */
-  async get(name: string, options?: GetOptions): Promise<Stored<T, S>> {
+  async get(name: string, options?: GetOptions): Promise<Fetched<T, S, X>> {
     return this.#at().get(name, options);
   }
 
   /** Reads one object, or `undefined` if there is none. A missing CRD is still an error. */
-  async find(name: string, options?: GetOptions): Promise<Stored<T, S> | undefined> {
+  async find(name: string, options?: GetOptions): Promise<Fetched<T, S, X> | undefined> {
     return this.get(name, options).catch((error: unknown) => {
       if (isApiError(error, "NotFound") && error.status.details?.name) return undefined;
       throw error;
@@ -98,33 +105,35 @@ export class ResourceClient<
   }
 
   /** Reads only the metadata of one object. */
-  async getMetadata(name: string, options?: GetOptions): Promise<Stored<MetadataOnly<T>, S>> {
+  async getMetadata(name: string, options?: GetOptions): Promise<Fetched<MetadataOnly<T>, S, X>> {
     const headers = acceptMetadata("PartialObjectMetadata");
     const { metadata } = await this.#at().get<Stored>(name, options, headers);
-    return this.#typed({ metadata }) as Stored<MetadataOnly<T>, S>;
+    return this.#typed({ metadata }) as Fetched<MetadataOnly<T>, S, X>;
   }
 
   /** Reads every page of one consistent snapshot. */
-  list(options: ListOptions<FieldPath<X>> = {}): Promise<List<Stored<T, S>>> {
+  list(options: ListOptions<FieldPath<X>> = {}): Promise<List<Fetched<T, S, X>>> {
     return this.#list(options, false);
   }
 
   /** Like `list`, reading only metadata. */
-  listMetadata(options: ListOptions<FieldPath<X>> = {}): Promise<List<Stored<MetadataOnly<T>, S>>> {
+  listMetadata(
+    options: ListOptions<FieldPath<X>> = {},
+  ): Promise<List<Fetched<MetadataOnly<T>, S, X>>> {
     return this.#list(options, true);
   }
 
   /** Reads one page. While more remain, `metadata.continue` is the token of the next. */
-  async listPage(options: PageOptions<FieldPath<X>> = {}): Promise<List<Stored<T, S>>> {
+  async listPage(options: PageOptions<FieldPath<X>> = {}): Promise<List<Fetched<T, S, X>>> {
     const { metadata, items } = await this.#collection(options).onePage(options);
-    return this.#listOf(metadata, items as Stored<T, S>[]);
+    return this.#listOf(metadata, items as Fetched<T, S, X>[]);
   }
 
   /** Yields objects while holding one page at a time. A loop may outlast the snapshot: later pages are then newer. */
   async *iterate(
     options: ListOptions<FieldPath<X>> = {},
-  ): AsyncGenerator<Stored<T, S>, void, undefined> {
-    yield* this.#collection(options).iterate(options) as AsyncGenerator<Stored<T, S>>;
+  ): AsyncGenerator<Fetched<T, S, X>, void, undefined> {
+    yield* this.#collection(options).iterate(options) as AsyncGenerator<Fetched<T, S, X>>;
   }
 
   /** Also yields one `SYNCED` event, when the existing objects have all come. */

@@ -1,23 +1,47 @@
 // What generated code says of the fields that the server fills in.
 
 /**
- * `T` with the fields `Present` no longer optional, and those of `Always` in place of its own. Those
- * of `Sometimes` have another type where they are set. Each member of a union keeps its own fields.
+ * `T` as it is read. The fields of `Always` are there, and take the place of its own. Those of
+ * `Sometimes` have another type where they are set. Each member of a union keeps its own fields.
  */
-export type Filled<T, Present extends keyof T, Always = unknown, Sometimes = unknown> = {
-  [K in keyof T as K extends keyof Always ? never : K]: K extends keyof Sometimes
-    ? [T[K]] extends [undefined]
-      ? T[K]
-      : Sometimes[K]
-    : T[K];
-} & { [K in Present]-?: Exclude<T[K], undefined> } & Always;
+export type Filled<T, Always, Sometimes = unknown> = {
+  // Every field stays, for its doc comment.
+  [K in keyof T]: K extends keyof Always
+    ? unknown
+    : K extends keyof Sometimes
+      ? Sometimes[K]
+      : T[K];
+} & Always;
 
-/** A list that was read. An item that you add needs no more than one in the list `Written`. */
-export type FilledList<Item, Written extends readonly unknown[] | null | undefined> = Item[] & {
-  push(...items: NonNullable<Written>[number][]): number;
-  unshift(...items: NonNullable<Written>[number][]): number;
-  splice(start: number, deleteCount: number, ...items: NonNullable<Written>[number][]): Item[];
-};
+/**
+ * `Filled`, where the fields of `Sometimes` take what their setters do. No accessor can be optional,
+ * but a field of a union is optional if it is so in one member, and takes what any member takes.
+ */
+export type Settable<T, Always, Sometimes> =
+  Filled<T, Always, Sometimes> | Filled<T, Always & Sometimes & Setters>;
+
+/** Marks the member of a `Settable` that is only there for its setters. No value has this type. */
+export interface Setters {
+  readonly "~setters": true;
+}
+
+/** `Filled` for a union. Its members differ in their fields, so none of those can have a setter. */
+export type FilledUnion<T, Present extends keyof T, Within = unknown> = {
+  [K in keyof T]: K extends keyof Within ? ([T[K]] extends [undefined] ? T[K] : Within[K]) : T[K];
+} & { [K in Present]-?: Exclude<T[K], undefined> };
+
+/** A list that was read. An item that you add, or look for, needs no more than one that is `Written`. */
+export type FilledList<Item, Written> = Lenient<Item, Written> & Item[];
+
+/** It comes first in a `FilledList`, because the compiler infers from a method's last overload. */
+interface Lenient<Item, Written> {
+  push(...items: Written[]): number;
+  unshift(...items: Written[]): number;
+  splice(start: number, deleteCount: number, ...items: Written[]): Item[];
+  concat(...items: (Written | ConcatArray<Written>)[]): Written[];
+  includes(item: Written, from?: number): boolean;
+  indexOf(item: Written, from?: number): number;
+}
 
 /**
  * Names the type that a kind has when it is read. It leaves its parameters unused, so that it never

@@ -1,5 +1,5 @@
 import type { Leaf } from "../util/json.js";
-import type { Read } from "./filled.js";
+import type { Read, Setters } from "./filled.js";
 import type { KubernetesObject, ObjectMeta } from "./object.js";
 import type { Scope } from "./resource.js";
 
@@ -8,9 +8,11 @@ export type DeepReadonly<T> = T extends Leaf
   ? T
   : T extends readonly (infer Item)[]
     ? readonly DeepReadonly<Item>[]
-    : T extends object
-      ? Frozen<T>
-      : T;
+    : T extends Setters
+      ? never
+      : T extends object
+        ? Frozen<T>
+        : T;
 
 /** An object in `DeepReadonly`. Having a name keeps hovers and errors short: `Frozen<PodSpec>`. */
 export type Frozen<T> = { readonly [K in keyof T]: DeepReadonly<T[K]> };
@@ -46,6 +48,13 @@ export type AcceptedMeta<S extends Scope = Scope> = ObjectMeta &
 /** What a dry run returns. A new object has no `resourceVersion`, because nothing was stored. */
 export type Accepted<T extends KubernetesObject, S extends Scope = Scope> = Read<T> & {
   metadata: AcceptedMeta<S>;
+};
+
+/** An object that the server works out when it is asked, such as a pod's metrics. It has no uid or version. */
+export type Computed<T extends KubernetesObject, S extends Scope = Scope> = Read<T> & {
+  metadata: ObjectMeta &
+    Pick<StoredMeta, "name"> &
+    ([S] extends ["Namespaced"] ? { namespace: string } : unknown);
 };
 
 /** An object from a cache: deeply frozen. `clone` gives a copy to edit. */

@@ -47,13 +47,23 @@ test("comments give descriptions, defaults, formats and limits", async () => {
 };
 
 // The same types as they are read, with what the server fills in.
-export type StoredPool = Filled<
+export type StoredPool = Settable<
   Pool,
-  never,
-  { metadata: Pool["metadata"] & { generation: number } },
-  { spec: StoredPoolSpec }
+  {
+    metadata: Pool["metadata"] & { generation: number };
+  },
+  {
+    get spec(): StoredPoolSpec;
+    set spec(value: PoolSpec | undefined);
+  }
 >;
-export type StoredPoolSpec = Filled<PoolSpec, "size">;
+export type StoredPoolSpec = Filled<
+  PoolSpec,
+  {
+    get size(): number;
+    set size(value: number | undefined);
+  }
+>;
 `);
 });
 

@@ -162,7 +162,9 @@ describe("what was generated before", () => {
     return space;
   };
   const formatted = () =>
-    vi.mocked(format).mock.calls.map(([, { filepath }]) => basename(filepath));
+    [...new Set(vi.mocked(format).mock.calls.map(([, { filepath }]) => filepath))].map((path) =>
+      basename(path),
+    );
 
   test("is not formatted again, and a hand edit is still undone", async () => {
     const space = await setUp();
@@ -197,9 +199,11 @@ describe("what was generated before", () => {
     for (const [file, text] of Object.entries(space.files(cache)))
       space.write(`${cache}/${file}`, text.slice(0, -10));
     expect((await space.generate(apple)).written).toEqual([]);
+    expect(formatted()).toHaveLength(5);
+    vi.mocked(format).mockClear();
     rmSync(join(space.path, cache), { recursive: true });
     space.write(cache, "a file");
     expect((await space.generate(apple)).written).toEqual([]);
-    expect(formatted()).toHaveLength(10);
+    expect(formatted()).toHaveLength(5);
   });
 });

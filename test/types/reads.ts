@@ -110,3 +110,40 @@ await client.list({ labelSelector: cached.spec.selector });
 await client.list({ labelSelector: { matchExpressions: [{ key: "a", operator: "in" }] } });
 // @ts-expect-error Nor in an object.
 read.spec.selector.matchExpressions = [{ key: "a", operator: "in" }];
+
+// Plain parts go into a read, whether or not the server always fills their place.
+declare const container: Container;
+declare const replicas: number | undefined;
+for (const { spec } of [await client.get("web"), clone(cached)]) {
+  const pod = spec.template.spec;
+  spec.replicas = replicas;
+  pod.initContainers = [container];
+  pod.containers[0]!.livenessProbe = { httpGet: { port: 80 } };
+  pod.containers[0]!.ports = [{ containerPort: 80 }];
+  (pod.volumes ??= []).push({ name: "a", configMap: { name: "a" } });
+  if (pod.hostNetwork && pod.dnsPolicy === "None") pod.volumes = [{ name: "a", secret: {} }];
+  if (!pod.volumes) pod.volumes = [{ name: "a", secret: {} }];
+  if (!pod.containers.includes(container)) pod.containers = pod.containers.concat([container]);
+  delete pod.volumes;
+  // @ts-expect-error What is set is still checked.
+  pod.initContainers = [{ name: "a", imagePullPolicy: "Alwys" }];
+  // @ts-expect-error And an optional part may still be absent.
+  void pod.containers[1]!.readinessProbe.periodSeconds;
+  pod.containers[1]!.readinessProbe!.periodSeconds satisfies number;
+}
+// @ts-expect-error A cached object stays frozen.
+cached.spec.template.spec.volumes = [];
+
+// A kind that the server works out when it is asked.
+const components = coreV1.componentStatuses();
+for (const { metadata } of [await components.get("etcd-0"), ...(await components.list()).items]) {
+  metadata.name satisfies string;
+  // @ts-expect-error It is not stored.
+  metadata.uid satisfies string;
+}
+// @ts-expect-error Nor is its metadata.
+(await components.getMetadata("etcd-0")).metadata.resourceVersion satisfies string;
+
+// A list that was read still gives its items' defaults to code for any list.
+declare const first: <Item>(items: Item[]) => Item;
+first((await client.get("web")).spec.template.spec.containers).imagePullPolicy satisfies string;

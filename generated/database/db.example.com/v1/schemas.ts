@@ -16,19 +16,11 @@ export const schemas: Schemas = {
       listKind: "DatabaseList",
       shortNames: ["db"],
       storage: true,
-      printerColumns: [
-        {
-          jsonPath: '.status.conditions[?(@.type=="Ready")].status',
-          name: "Ready",
-          type: "string",
-        },
-        {
-          jsonPath: '.status.conditions[?(@.type=="Ready")].reason',
-          name: "Reason",
-          type: "string",
-        },
-        { jsonPath: ".metadata.creationTimestamp", name: "Age", type: "date" },
-      ],
+      printerColumns: JSON.parse(`[
+        {"jsonPath":".status.conditions[?(@.type==\\"Ready\\")].status","name":"Ready","type":"string"},
+        {"jsonPath":".status.conditions[?(@.type==\\"Ready\\")].reason","name":"Reason","type":"string"},
+        {"jsonPath":".metadata.creationTimestamp","name":"Age","type":"date"}
+      ]`),
       schema: JSON.parse(`{"required":["spec"],"type":"object","properties":{
         "apiVersion":{"type":"string"},
         "kind":{"type":"string"},

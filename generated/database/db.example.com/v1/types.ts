@@ -99,11 +99,16 @@ export type DatabaseCondition = {
 // The same types as they are read, with what the server fills in.
 export type StoredDatabase = Filled<
   Database,
-  never,
   {
     metadata: Database["metadata"] & { generation: number };
     get spec(): StoredDatabaseSpec;
-    set spec(value: Database["spec"]);
+    set spec(value: DatabaseSpec);
   }
 >;
-export type StoredDatabaseSpec = Filled<DatabaseSpec, "disruptionBudget">;
+export type StoredDatabaseSpec = Filled<
+  DatabaseSpec,
+  {
+    get disruptionBudget(): boolean;
+    set disruptionBudget(value: boolean | undefined);
+  }
+>;

@@ -22,6 +22,7 @@ export type PortRuleSpec = {
 // The same types as they are read, with what the server fills in.
 export type StoredPortRule = Filled<
   PortRule,
-  never,
-  { metadata: PortRule["metadata"] & { generation: number } }
+  {
+    metadata: PortRule["metadata"] & { generation: number };
+  }
 >;

@@ -15,15 +15,11 @@ export const schemas: Schemas = {
       singular: "mapping",
       listKind: "MappingList",
       storage: true,
-      printerColumns: [
-        { jsonPath: ".spec.prefix", name: "Prefix", type: "string" },
-        {
-          jsonPath: '.status.conditions[?(@.type=="Ready")].status',
-          name: "Ready",
-          type: "string",
-        },
-        { jsonPath: ".metadata.creationTimestamp", name: "Age", type: "date" },
-      ],
+      printerColumns: JSON.parse(`[
+        {"jsonPath":".spec.prefix","name":"Prefix","type":"string"},
+        {"jsonPath":".status.conditions[?(@.type==\\"Ready\\")].status","name":"Ready","type":"string"},
+        {"jsonPath":".metadata.creationTimestamp","name":"Age","type":"date"}
+      ]`),
       schema: JSON.parse(`{"required":["spec"],"type":"object","properties":{
         "spec":{"required":["prefix","selector","port"],"type":"object","properties":{
           "port":{"maximum":65535,"minimum":1,"type":"integer"},

@@ -58,6 +58,7 @@ export type MappingCondition = {
 // The same types as they are read, with what the server fills in.
 export type StoredMapping = Filled<
   Mapping,
-  never,
-  { metadata: Mapping["metadata"] & { generation: number } }
+  {
+    metadata: Mapping["metadata"] & { generation: number };
+  }
 >;

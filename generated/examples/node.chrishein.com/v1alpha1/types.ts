@@ -27,6 +27,7 @@ export type AuthorizedKeyData = {
 // The same types as they are read, with what the server fills in.
 export type StoredAuthorizedKey = Filled<
   AuthorizedKey,
-  never,
-  { metadata: AuthorizedKey["metadata"] & { generation: number } }
+  {
+    metadata: AuthorizedKey["metadata"] & { generation: number };
+  }
 >;

@@ -18,16 +18,12 @@ export const schemas: Schemas = {
       storage: true,
       scale: { specReplicasPath: ".spec.replicas", statusReplicasPath: ".status.replicas" },
       selectableFields: ["spec.suspend", "spec.image"],
-      printerColumns: [
-        { jsonPath: ".spec.cronSpec", name: "Schedule", type: "string" },
-        { jsonPath: ".spec.image", name: "Image", type: "string" },
-        {
-          jsonPath: '.status.conditions[?(@.type=="Ready")].status',
-          name: "Ready",
-          type: "string",
-        },
-        { jsonPath: ".metadata.creationTimestamp", name: "Age", type: "date" },
-      ],
+      printerColumns: JSON.parse(`[
+        {"jsonPath":".spec.cronSpec","name":"Schedule","type":"string"},
+        {"jsonPath":".spec.image","name":"Image","type":"string"},
+        {"jsonPath":".status.conditions[?(@.type==\\"Ready\\")].status","name":"Ready","type":"string"},
+        {"jsonPath":".metadata.creationTimestamp","name":"Age","type":"date"}
+      ]`),
       schema: JSON.parse(`{"required":["spec"],"type":"object","properties":{
         "apiVersion":{"type":"string"},
         "kind":{"type":"string"},

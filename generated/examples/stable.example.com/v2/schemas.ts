@@ -17,17 +17,13 @@ export const schemas: Schemas = {
       shortNames: ["ct"],
       scale: { specReplicasPath: ".spec.replicas", statusReplicasPath: ".status.replicas" },
       selectableFields: ["spec.image", "spec.suspend"],
-      printerColumns: [
-        { jsonPath: ".spec.schedule.minute", name: "Minute", type: "string" },
-        { jsonPath: ".spec.schedule.hour", name: "Hour", type: "string" },
-        { jsonPath: ".spec.image", name: "Image", type: "string" },
-        {
-          jsonPath: '.status.conditions[?(@.type=="Ready")].status',
-          name: "Ready",
-          type: "string",
-        },
-        { jsonPath: ".metadata.creationTimestamp", name: "Age", type: "date" },
-      ],
+      printerColumns: JSON.parse(`[
+        {"jsonPath":".spec.schedule.minute","name":"Minute","type":"string"},
+        {"jsonPath":".spec.schedule.hour","name":"Hour","type":"string"},
+        {"jsonPath":".spec.image","name":"Image","type":"string"},
+        {"jsonPath":".status.conditions[?(@.type==\\"Ready\\")].status","name":"Ready","type":"string"},
+        {"jsonPath":".metadata.creationTimestamp","name":"Age","type":"date"}
+      ]`),
       schema: JSON.parse(`{"required":["spec"],"type":"object","properties":{
         "apiVersion":{"type":"string"},
         "kind":{"type":"string"},

@@ -114,11 +114,16 @@ export type CronTabCondition = {
 // The same types as they are read, with what the server fills in.
 export type StoredCronTab = Filled<
   CronTab,
-  never,
   {
     metadata: CronTab["metadata"] & { generation: number };
     get spec(): StoredCronTabSpec;
-    set spec(value: CronTab["spec"]);
+    set spec(value: CronTabSpec);
   }
 >;
-export type StoredCronTabSpec = Filled<CronTabSpec, "replicas">;
+export type StoredCronTabSpec = Filled<
+  CronTabSpec,
+  {
+    get replicas(): number;
+    set replicas(value: number | undefined);
+  }
+>;

@@ -647,14 +647,16 @@ export type WebhookConversion = {
 // The same types as they are read, with what the server fills in.
 export type StoredCustomResourceDefinition = Filled<
   CustomResourceDefinition,
-  never,
   {
     metadata: CustomResourceDefinition["metadata"] & { generation: number };
     get status(): StoredCustomResourceDefinitionStatus;
-    set status(value: CustomResourceDefinition["status"]);
+    set status(value: CustomResourceDefinitionStatus | undefined);
   }
 >;
 export type StoredCustomResourceDefinitionStatus = Filled<
   CustomResourceDefinitionStatus,
-  "acceptedNames"
+  {
+    get acceptedNames(): CustomResourceDefinitionNames;
+    set acceptedNames(value: CustomResourceDefinitionNames | undefined);
+  }
 >;

@@ -150,13 +150,29 @@ export type UserInfo = {
 // The same types as they are read, with what the server fills in.
 export type StoredSelfSubjectReview = Filled<
   SelfSubjectReview,
-  never,
-  { get status(): StoredSelfSubjectReviewStatus; set status(value: SelfSubjectReview["status"]) }
+  {
+    get status(): StoredSelfSubjectReviewStatus;
+    set status(value: SelfSubjectReviewStatus | undefined);
+  }
 >;
-export type StoredSelfSubjectReviewStatus = Filled<SelfSubjectReviewStatus, "userInfo">;
+export type StoredSelfSubjectReviewStatus = Filled<
+  SelfSubjectReviewStatus,
+  {
+    get userInfo(): UserInfo;
+    set userInfo(value: UserInfo | undefined);
+  }
+>;
 export type StoredTokenReview = Filled<
   TokenReview,
-  never,
-  { get status(): StoredTokenReviewStatus; set status(value: TokenReview["status"]) }
+  {
+    get status(): StoredTokenReviewStatus;
+    set status(value: TokenReviewStatus | undefined);
+  }
 >;
-export type StoredTokenReviewStatus = Filled<TokenReviewStatus, "user">;
+export type StoredTokenReviewStatus = Filled<
+  TokenReviewStatus,
+  {
+    get user(): UserInfo;
+    set user(value: UserInfo | undefined);
+  }
+>;

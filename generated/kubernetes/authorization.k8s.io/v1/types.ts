@@ -314,7 +314,31 @@ export type SubjectRulesReviewStatus = {
 };
 
 // The same types as they are read, with what the server fills in.
-export type StoredLocalSubjectAccessReview = Filled<LocalSubjectAccessReview, "status">;
-export type StoredSelfSubjectAccessReview = Filled<SelfSubjectAccessReview, "status">;
-export type StoredSelfSubjectRulesReview = Filled<SelfSubjectRulesReview, "status">;
-export type StoredSubjectAccessReview = Filled<SubjectAccessReview, "status">;
+export type StoredLocalSubjectAccessReview = Filled<
+  LocalSubjectAccessReview,
+  {
+    get status(): SubjectAccessReviewStatus;
+    set status(value: SubjectAccessReviewStatus | undefined);
+  }
+>;
+export type StoredSelfSubjectAccessReview = Filled<
+  SelfSubjectAccessReview,
+  {
+    get status(): SubjectAccessReviewStatus;
+    set status(value: SubjectAccessReviewStatus | undefined);
+  }
+>;
+export type StoredSelfSubjectRulesReview = Filled<
+  SelfSubjectRulesReview,
+  {
+    get status(): SubjectRulesReviewStatus;
+    set status(value: SubjectRulesReviewStatus | undefined);
+  }
+>;
+export type StoredSubjectAccessReview = Filled<
+  SubjectAccessReview,
+  {
+    get status(): SubjectAccessReviewStatus;
+    set status(value: SubjectAccessReviewStatus | undefined);
+  }
+>;

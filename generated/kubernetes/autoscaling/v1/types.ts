@@ -95,10 +95,17 @@ export type HorizontalPodAutoscalerStatus = {
 // The same types as they are read, with what the server fills in.
 export type StoredHorizontalPodAutoscaler = Filled<
   HorizontalPodAutoscaler,
-  "status",
   {
     get spec(): StoredHorizontalPodAutoscalerSpec;
-    set spec(value: HorizontalPodAutoscaler["spec"]);
+    set spec(value: HorizontalPodAutoscalerSpec | undefined);
+    get status(): HorizontalPodAutoscalerStatus;
+    set status(value: HorizontalPodAutoscalerStatus | undefined);
   }
 >;
-export type StoredHorizontalPodAutoscalerSpec = Filled<HorizontalPodAutoscalerSpec, "minReplicas">;
+export type StoredHorizontalPodAutoscalerSpec = Filled<
+  HorizontalPodAutoscalerSpec,
+  {
+    get minReplicas(): number;
+    set minReplicas(value: number | undefined);
+  }
+>;

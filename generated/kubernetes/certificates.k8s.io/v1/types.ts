@@ -237,4 +237,10 @@ export type CertificateSigningRequestStatus = {
 };
 
 // The same types as they are read, with what the server fills in.
-export type StoredCertificateSigningRequest = Filled<CertificateSigningRequest, "status">;
+export type StoredCertificateSigningRequest = Filled<
+  CertificateSigningRequest,
+  {
+    get status(): CertificateSigningRequestStatus;
+    set status(value: CertificateSigningRequestStatus | undefined);
+  }
+>;

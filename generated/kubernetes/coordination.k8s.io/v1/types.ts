@@ -59,4 +59,10 @@ export type LeaseSpec = {
 };
 
 // The same types as they are read, with what the server fills in.
-export type StoredLease = Filled<Lease, "spec">;
+export type StoredLease = Filled<
+  Lease,
+  {
+    get spec(): LeaseSpec;
+    set spec(value: LeaseSpec | undefined);
+  }
+>;

@@ -8,6 +8,7 @@ import type {
   LabelSelector,
   ObjectMeta,
   ReadAs,
+  Settable,
 } from "kubeloom";
 
 /** Binding ties one object to another; for example, a pod is bound to a node by a scheduler. */
@@ -6320,334 +6321,664 @@ export type WindowsSecurityContextOptions = {
 // The same types as they are read, with what the server fills in.
 export type StoredAzureDiskVolumeSource = Filled<
   AzureDiskVolumeSource,
-  "cachingMode" | "fsType" | "kind"
+  {
+    get cachingMode(): "None" | "ReadOnly" | "ReadWrite";
+    set cachingMode(value: "None" | "ReadOnly" | "ReadWrite" | undefined);
+    get fsType(): string;
+    set fsType(value: string | undefined);
+    get kind(): "Dedicated" | "Managed" | "Shared";
+    set kind(value: "Dedicated" | "Managed" | "Shared" | undefined);
+  }
 >;
-export type StoredConfigMapVolumeSource = Filled<ConfigMapVolumeSource, "defaultMode">;
-export type StoredContainer = Filled<
+export type StoredConfigMapVolumeSource = Filled<
+  ConfigMapVolumeSource,
+  {
+    get defaultMode(): number;
+    set defaultMode(value: number | undefined);
+  }
+>;
+export type StoredContainer = Settable<
   Container,
-  "imagePullPolicy" | "resources" | "terminationMessagePath" | "terminationMessagePolicy",
-  unknown,
   {
-    env: FilledList<StoredEnvVar, Container["env"]>;
-    lifecycle: StoredLifecycle;
-    livenessProbe: StoredProbe;
-    ports: FilledList<StoredContainerPort, Container["ports"]>;
-    readinessProbe: StoredProbe;
-    startupProbe: StoredProbe;
+    get imagePullPolicy(): "Always" | "IfNotPresent" | "Never";
+    set imagePullPolicy(value: "Always" | "IfNotPresent" | "Never" | undefined);
+    get resources(): ResourceRequirements;
+    set resources(value: ResourceRequirements | undefined);
+    get terminationMessagePath(): string;
+    set terminationMessagePath(value: string | undefined);
+    get terminationMessagePolicy(): "FallbackToLogsOnError" | "File";
+    set terminationMessagePolicy(value: "FallbackToLogsOnError" | "File" | undefined);
+  },
+  {
+    get env(): FilledList<StoredEnvVar, EnvVar>;
+    set env(value: EnvVar[] | undefined);
+    get lifecycle(): StoredLifecycle;
+    set lifecycle(value: Lifecycle | undefined);
+    get livenessProbe(): StoredProbe;
+    set livenessProbe(value: Probe | undefined);
+    get ports(): FilledList<StoredContainerPort, ContainerPort>;
+    set ports(value: ContainerPort[] | undefined);
+    get readinessProbe(): StoredProbe;
+    set readinessProbe(value: Probe | undefined);
+    get startupProbe(): StoredProbe;
+    set startupProbe(value: Probe | undefined);
   }
 >;
-export type StoredContainerPort = Filled<ContainerPort, "protocol">;
-export type StoredContainerStatus = Filled<ContainerStatus, "lastState" | "state">;
-export type StoredDownwardAPIProjection = Filled<
+export type StoredContainerPort = Filled<
+  ContainerPort,
+  {
+    get protocol(): "SCTP" | "TCP" | "UDP";
+    set protocol(value: "SCTP" | "TCP" | "UDP" | undefined);
+  }
+>;
+export type StoredContainerStatus = Filled<
+  ContainerStatus,
+  {
+    get lastState(): ContainerState;
+    set lastState(value: ContainerState | undefined);
+    get state(): ContainerState;
+    set state(value: ContainerState | undefined);
+  }
+>;
+export type StoredDownwardAPIProjection = Settable<
   DownwardAPIProjection,
-  never,
-  unknown,
-  { items: FilledList<StoredDownwardAPIVolumeFile, DownwardAPIProjection["items"]> }
->;
-export type StoredDownwardAPIVolumeFile = Filled<
-  DownwardAPIVolumeFile,
-  never,
-  unknown,
-  { fieldRef: StoredObjectFieldSelector; resourceFieldRef: StoredResourceFieldSelector }
->;
-export type StoredDownwardAPIVolumeSource = Filled<
-  DownwardAPIVolumeSource,
-  "defaultMode",
-  unknown,
-  { items: FilledList<StoredDownwardAPIVolumeFile, DownwardAPIVolumeSource["items"]> }
->;
-export type StoredEndpointPort = Filled<EndpointPort, "protocol">;
-export type StoredEndpointSubset = Filled<
-  EndpointSubset,
-  never,
-  unknown,
-  { ports: FilledList<StoredEndpointPort, EndpointSubset["ports"]> }
->;
-export type StoredEndpoints = Filled<
-  Endpoints,
-  never,
-  unknown,
-  { subsets: FilledList<StoredEndpointSubset, Endpoints["subsets"]> }
->;
-export type StoredEnvVar = Filled<EnvVar, never, unknown, { valueFrom: StoredEnvVarSource }>;
-export type StoredEnvVarSource = Filled<
-  EnvVarSource,
-  never,
-  unknown,
-  { fieldRef: StoredObjectFieldSelector; resourceFieldRef: StoredResourceFieldSelector }
->;
-export type StoredEphemeralContainer = Filled<
-  EphemeralContainer,
-  "imagePullPolicy" | "resources" | "terminationMessagePath" | "terminationMessagePolicy",
   unknown,
   {
-    env: FilledList<StoredEnvVar, EphemeralContainer["env"]>;
-    lifecycle: StoredLifecycle;
-    livenessProbe: StoredProbe;
-    ports: FilledList<StoredContainerPort, EphemeralContainer["ports"]>;
-    readinessProbe: StoredProbe;
-    startupProbe: StoredProbe;
+    get items(): FilledList<StoredDownwardAPIVolumeFile, DownwardAPIVolumeFile>;
+    set items(value: DownwardAPIVolumeFile[] | undefined);
   }
 >;
-export type StoredEphemeralVolumeSource = Filled<
-  EphemeralVolumeSource,
-  never,
+export type StoredDownwardAPIVolumeFile = Settable<
+  DownwardAPIVolumeFile,
   unknown,
-  { volumeClaimTemplate: StoredPersistentVolumeClaimTemplate }
+  {
+    get fieldRef(): StoredObjectFieldSelector;
+    set fieldRef(value: ObjectFieldSelector | undefined);
+    get resourceFieldRef(): StoredResourceFieldSelector;
+    set resourceFieldRef(value: ResourceFieldSelector | undefined);
+  }
 >;
-export type StoredEvent = Filled<Event, "source">;
-export type StoredHTTPGetAction = Filled<HTTPGetAction, "path" | "scheme">;
-export type StoredHostPathVolumeSource = Filled<HostPathVolumeSource, "type">;
+export type StoredDownwardAPIVolumeSource = Settable<
+  DownwardAPIVolumeSource,
+  {
+    get defaultMode(): number;
+    set defaultMode(value: number | undefined);
+  },
+  {
+    get items(): FilledList<StoredDownwardAPIVolumeFile, DownwardAPIVolumeFile>;
+    set items(value: DownwardAPIVolumeFile[] | undefined);
+  }
+>;
+export type StoredEndpointPort = Filled<
+  EndpointPort,
+  {
+    get protocol(): "SCTP" | "TCP" | "UDP";
+    set protocol(value: "SCTP" | "TCP" | "UDP" | undefined);
+  }
+>;
+export type StoredEndpointSubset = Settable<
+  EndpointSubset,
+  unknown,
+  {
+    get ports(): FilledList<StoredEndpointPort, EndpointPort>;
+    set ports(value: EndpointPort[] | undefined);
+  }
+>;
+export type StoredEndpoints = Settable<
+  Endpoints,
+  unknown,
+  {
+    get subsets(): FilledList<StoredEndpointSubset, EndpointSubset>;
+    set subsets(value: EndpointSubset[] | undefined);
+  }
+>;
+export type StoredEnvVar = Settable<
+  EnvVar,
+  unknown,
+  {
+    get valueFrom(): StoredEnvVarSource;
+    set valueFrom(value: EnvVarSource | undefined);
+  }
+>;
+export type StoredEnvVarSource = Settable<
+  EnvVarSource,
+  unknown,
+  {
+    get fieldRef(): StoredObjectFieldSelector;
+    set fieldRef(value: ObjectFieldSelector | undefined);
+    get resourceFieldRef(): StoredResourceFieldSelector;
+    set resourceFieldRef(value: ResourceFieldSelector | undefined);
+  }
+>;
+export type StoredEphemeralContainer = Settable<
+  EphemeralContainer,
+  {
+    get imagePullPolicy(): "Always" | "IfNotPresent" | "Never";
+    set imagePullPolicy(value: "Always" | "IfNotPresent" | "Never" | undefined);
+    get resources(): ResourceRequirements;
+    set resources(value: ResourceRequirements | undefined);
+    get terminationMessagePath(): string;
+    set terminationMessagePath(value: string | undefined);
+    get terminationMessagePolicy(): "FallbackToLogsOnError" | "File";
+    set terminationMessagePolicy(value: "FallbackToLogsOnError" | "File" | undefined);
+  },
+  {
+    get env(): FilledList<StoredEnvVar, EnvVar>;
+    set env(value: EnvVar[] | undefined);
+    get lifecycle(): StoredLifecycle;
+    set lifecycle(value: Lifecycle | undefined);
+    get livenessProbe(): StoredProbe;
+    set livenessProbe(value: Probe | undefined);
+    get ports(): FilledList<StoredContainerPort, ContainerPort>;
+    set ports(value: ContainerPort[] | undefined);
+    get readinessProbe(): StoredProbe;
+    set readinessProbe(value: Probe | undefined);
+    get startupProbe(): StoredProbe;
+    set startupProbe(value: Probe | undefined);
+  }
+>;
+export type StoredEphemeralVolumeSource = Settable<
+  EphemeralVolumeSource,
+  unknown,
+  {
+    get volumeClaimTemplate(): StoredPersistentVolumeClaimTemplate;
+    set volumeClaimTemplate(value: PersistentVolumeClaimTemplate | undefined);
+  }
+>;
+export type StoredEvent = Filled<
+  Event,
+  {
+    get source(): EventSource;
+    set source(value: EventSource | undefined);
+  }
+>;
+export type StoredHTTPGetAction = Filled<
+  HTTPGetAction,
+  {
+    get path(): string;
+    set path(value: string | undefined);
+    get scheme(): "HTTP" | "HTTPS";
+    set scheme(value: "HTTP" | "HTTPS" | undefined);
+  }
+>;
+export type StoredHostPathVolumeSource = Filled<
+  HostPathVolumeSource,
+  {
+    get type():
+      | ""
+      | "BlockDevice"
+      | "CharDevice"
+      | "Directory"
+      | "DirectoryOrCreate"
+      | "File"
+      | "FileOrCreate"
+      | "Socket";
+    set type(
+      value:
+        | ""
+        | "BlockDevice"
+        | "CharDevice"
+        | "Directory"
+        | "DirectoryOrCreate"
+        | "File"
+        | "FileOrCreate"
+        | "Socket"
+        | undefined,
+    );
+  }
+>;
 export type StoredISCSIPersistentVolumeSource = Filled<
   ISCSIPersistentVolumeSource,
-  "iscsiInterface"
->;
-export type StoredISCSIVolumeSource = Filled<ISCSIVolumeSource, "iscsiInterface">;
-export type StoredLifecycle = Filled<
-  Lifecycle,
-  never,
-  unknown,
-  { postStart: StoredLifecycleHandler; preStop: StoredLifecycleHandler }
->;
-export type StoredLifecycleHandler = Filled<
-  LifecycleHandler,
-  never,
-  unknown,
-  { httpGet: StoredHTTPGetAction }
->;
-export type StoredLimitRange = Filled<LimitRange, "spec">;
-export type StoredNamespace = Filled<Namespace, "spec" | "status">;
-export type StoredNode = Filled<
-  Node,
-  "spec",
-  { get status(): StoredNodeStatus; set status(value: Node["status"]) }
->;
-export type StoredNodeDaemonEndpoints = Filled<NodeDaemonEndpoints, "kubeletEndpoint">;
-export type StoredNodeStatus = Filled<
-  NodeStatus,
-  "nodeInfo",
   {
-    get daemonEndpoints(): StoredNodeDaemonEndpoints;
-    set daemonEndpoints(value: NodeStatus["daemonEndpoints"]);
+    get iscsiInterface(): string;
+    set iscsiInterface(value: string | undefined);
   }
 >;
-export type StoredObjectFieldSelector = Filled<ObjectFieldSelector, "apiVersion">;
+export type StoredISCSIVolumeSource = Filled<
+  ISCSIVolumeSource,
+  {
+    get iscsiInterface(): string;
+    set iscsiInterface(value: string | undefined);
+  }
+>;
+export type StoredLifecycle = Settable<
+  Lifecycle,
+  unknown,
+  {
+    get postStart(): StoredLifecycleHandler;
+    set postStart(value: LifecycleHandler | undefined);
+    get preStop(): StoredLifecycleHandler;
+    set preStop(value: LifecycleHandler | undefined);
+  }
+>;
+export type StoredLifecycleHandler = Settable<
+  LifecycleHandler,
+  unknown,
+  {
+    get httpGet(): StoredHTTPGetAction;
+    set httpGet(value: HTTPGetAction | undefined);
+  }
+>;
+export type StoredLimitRange = Filled<
+  LimitRange,
+  {
+    get spec(): LimitRangeSpec;
+    set spec(value: LimitRangeSpec | undefined);
+  }
+>;
+export type StoredNamespace = Filled<
+  Namespace,
+  {
+    get spec(): NamespaceSpec;
+    set spec(value: NamespaceSpec | undefined);
+    get status(): NamespaceStatus;
+    set status(value: NamespaceStatus | undefined);
+  }
+>;
+export type StoredNode = Filled<
+  Node,
+  {
+    get spec(): NodeSpec;
+    set spec(value: NodeSpec | undefined);
+    get status(): StoredNodeStatus;
+    set status(value: NodeStatus | undefined);
+  }
+>;
+export type StoredNodeDaemonEndpoints = Filled<
+  NodeDaemonEndpoints,
+  {
+    get kubeletEndpoint(): DaemonEndpoint;
+    set kubeletEndpoint(value: DaemonEndpoint | undefined);
+  }
+>;
+export type StoredNodeStatus = Filled<
+  NodeStatus,
+  {
+    get daemonEndpoints(): StoredNodeDaemonEndpoints;
+    set daemonEndpoints(value: NodeDaemonEndpoints | undefined);
+    get nodeInfo(): NodeSystemInfo;
+    set nodeInfo(value: NodeSystemInfo | undefined);
+  }
+>;
+export type StoredObjectFieldSelector = Filled<
+  ObjectFieldSelector,
+  {
+    get apiVersion(): string;
+    set apiVersion(value: string | undefined);
+  }
+>;
 export type StoredPersistentVolume = Filled<
   PersistentVolume,
-  never,
   {
     get spec(): StoredPersistentVolumeSpecInPersistentVolume;
-    set spec(value: PersistentVolume["spec"]);
+    set spec(value: PersistentVolumeSpec | undefined);
     get status(): StoredPersistentVolumeStatus;
-    set status(value: PersistentVolume["status"]);
+    set status(value: PersistentVolumeStatus | undefined);
   }
 >;
 export type StoredPersistentVolumeClaim = Filled<
   PersistentVolumeClaim,
-  never,
   {
     get spec(): StoredPersistentVolumeClaimSpec;
-    set spec(value: PersistentVolumeClaim["spec"]);
+    set spec(value: PersistentVolumeClaimSpec | undefined);
     get status(): StoredPersistentVolumeClaimStatus;
-    set status(value: PersistentVolumeClaim["status"]);
+    set status(value: PersistentVolumeClaimStatus | undefined);
   }
 >;
 export type StoredPersistentVolumeClaimSpec = Filled<
   PersistentVolumeClaimSpec,
-  "resources" | "volumeMode"
+  {
+    get resources(): VolumeResourceRequirements;
+    set resources(value: VolumeResourceRequirements | undefined);
+    get volumeMode(): "Block" | "Filesystem";
+    set volumeMode(value: "Block" | "Filesystem" | undefined);
+  }
 >;
-export type StoredPersistentVolumeClaimStatus = Filled<PersistentVolumeClaimStatus, "phase">;
+export type StoredPersistentVolumeClaimStatus = Filled<
+  PersistentVolumeClaimStatus,
+  {
+    get phase(): "Bound" | "Lost" | "Pending";
+    set phase(value: "Bound" | "Lost" | "Pending" | undefined);
+  }
+>;
 export type StoredPersistentVolumeClaimTemplate = Filled<
   PersistentVolumeClaimTemplate,
-  never,
   {
     get spec(): StoredPersistentVolumeClaimSpec;
-    set spec(value: PersistentVolumeClaimTemplate["spec"]);
+    set spec(value: PersistentVolumeClaimSpec);
   }
 >;
-export type StoredPersistentVolumeSpec = Filled<
+export type StoredPersistentVolumeSpec = Settable<
   PersistentVolumeSpec,
-  never,
   unknown,
   {
-    azureDisk: StoredAzureDiskVolumeSource;
-    hostPath: StoredHostPathVolumeSource;
-    iscsi: StoredISCSIPersistentVolumeSource;
-    rbd: StoredRBDPersistentVolumeSource;
-    scaleIO: StoredScaleIOPersistentVolumeSource;
+    get azureDisk(): StoredAzureDiskVolumeSource;
+    set azureDisk(value: AzureDiskVolumeSource | undefined);
+    get hostPath(): StoredHostPathVolumeSource;
+    set hostPath(value: HostPathVolumeSource | undefined);
+    get iscsi(): StoredISCSIPersistentVolumeSource;
+    set iscsi(value: ISCSIPersistentVolumeSource | undefined);
+    get rbd(): StoredRBDPersistentVolumeSource;
+    set rbd(value: RBDPersistentVolumeSource | undefined);
+    get scaleIO(): StoredScaleIOPersistentVolumeSource;
+    set scaleIO(value: ScaleIOPersistentVolumeSource | undefined);
   }
 >;
-export type StoredPersistentVolumeSpecInPersistentVolume = Filled<
+export type StoredPersistentVolumeSpecInPersistentVolume = Settable<
   PersistentVolumeSpec,
-  "persistentVolumeReclaimPolicy" | "volumeMode",
-  unknown,
   {
-    azureDisk: StoredAzureDiskVolumeSource;
-    hostPath: StoredHostPathVolumeSource;
-    iscsi: StoredISCSIPersistentVolumeSource;
-    rbd: StoredRBDPersistentVolumeSource;
-    scaleIO: StoredScaleIOPersistentVolumeSource;
+    get persistentVolumeReclaimPolicy(): "Delete" | "Recycle" | "Retain";
+    set persistentVolumeReclaimPolicy(value: "Delete" | "Recycle" | "Retain" | undefined);
+    get volumeMode(): "Block" | "Filesystem";
+    set volumeMode(value: "Block" | "Filesystem" | undefined);
+  },
+  {
+    get azureDisk(): StoredAzureDiskVolumeSource;
+    set azureDisk(value: AzureDiskVolumeSource | undefined);
+    get hostPath(): StoredHostPathVolumeSource;
+    set hostPath(value: HostPathVolumeSource | undefined);
+    get iscsi(): StoredISCSIPersistentVolumeSource;
+    set iscsi(value: ISCSIPersistentVolumeSource | undefined);
+    get rbd(): StoredRBDPersistentVolumeSource;
+    set rbd(value: RBDPersistentVolumeSource | undefined);
+    get scaleIO(): StoredScaleIOPersistentVolumeSource;
+    set scaleIO(value: ScaleIOPersistentVolumeSource | undefined);
   }
 >;
-export type StoredPersistentVolumeStatus = Filled<PersistentVolumeStatus, "phase">;
+export type StoredPersistentVolumeStatus = Filled<
+  PersistentVolumeStatus,
+  {
+    get phase(): "Available" | "Bound" | "Failed" | "Pending" | "Released";
+    set phase(value: "Available" | "Bound" | "Failed" | "Pending" | "Released" | undefined);
+  }
+>;
 export type StoredPod = Filled<
   Pod,
-  never,
   {
     get spec(): StoredPodSpecInPod;
-    set spec(value: Pod["spec"]);
+    set spec(value: PodSpec | undefined);
     get status(): StoredPodStatus;
-    set status(value: Pod["status"]);
+    set status(value: PodStatus | undefined);
   }
 >;
-export type StoredPodSpec = Filled<
+export type StoredPodSpec = Settable<
   PodSpec,
-  | "dnsPolicy"
-  | "restartPolicy"
-  | "schedulerName"
-  | "securityContext"
-  | "terminationGracePeriodSeconds",
   {
-    get containers(): FilledList<StoredContainer, PodSpec["containers"]>;
-    set containers(value: PodSpec["containers"]);
+    get containers(): FilledList<StoredContainer, Container>;
+    set containers(value: Container[]);
+    get dnsPolicy(): "ClusterFirst" | "ClusterFirstWithHostNet" | "Default" | "None";
+    set dnsPolicy(
+      value: "ClusterFirst" | "ClusterFirstWithHostNet" | "Default" | "None" | undefined,
+    );
+    get restartPolicy(): "Always" | "Never" | "OnFailure";
+    set restartPolicy(value: "Always" | "Never" | "OnFailure" | undefined);
+    get schedulerName(): string;
+    set schedulerName(value: string | undefined);
+    get securityContext(): PodSecurityContext;
+    set securityContext(value: PodSecurityContext | undefined);
+    get terminationGracePeriodSeconds(): number;
+    set terminationGracePeriodSeconds(value: number | undefined);
   },
   {
-    ephemeralContainers: FilledList<StoredEphemeralContainer, PodSpec["ephemeralContainers"]>;
-    initContainers: FilledList<StoredContainer, PodSpec["initContainers"]>;
-    volumes: FilledList<StoredVolume, PodSpec["volumes"]>;
+    get ephemeralContainers(): FilledList<StoredEphemeralContainer, EphemeralContainer>;
+    set ephemeralContainers(value: EphemeralContainer[] | undefined);
+    get initContainers(): FilledList<StoredContainer, Container>;
+    set initContainers(value: Container[] | undefined);
+    get volumes(): FilledList<StoredVolume, Volume>;
+    set volumes(value: Volume[] | undefined);
   }
 >;
-export type StoredPodSpecInPod = Filled<
+export type StoredPodSpecInPod = Settable<
   PodSpec,
-  | "dnsPolicy"
-  | "enableServiceLinks"
-  | "restartPolicy"
-  | "schedulerName"
-  | "securityContext"
-  | "terminationGracePeriodSeconds",
   {
-    get containers(): FilledList<StoredContainer, PodSpec["containers"]>;
-    set containers(value: PodSpec["containers"]);
+    get containers(): FilledList<StoredContainer, Container>;
+    set containers(value: Container[]);
+    get dnsPolicy(): "ClusterFirst" | "ClusterFirstWithHostNet" | "Default" | "None";
+    set dnsPolicy(
+      value: "ClusterFirst" | "ClusterFirstWithHostNet" | "Default" | "None" | undefined,
+    );
+    get enableServiceLinks(): boolean;
+    set enableServiceLinks(value: boolean | undefined);
+    get restartPolicy(): "Always" | "Never" | "OnFailure";
+    set restartPolicy(value: "Always" | "Never" | "OnFailure" | undefined);
+    get schedulerName(): string;
+    set schedulerName(value: string | undefined);
+    get securityContext(): PodSecurityContext;
+    set securityContext(value: PodSecurityContext | undefined);
+    get terminationGracePeriodSeconds(): number;
+    set terminationGracePeriodSeconds(value: number | undefined);
   },
   {
-    ephemeralContainers: FilledList<StoredEphemeralContainer, PodSpec["ephemeralContainers"]>;
-    initContainers: FilledList<StoredContainer, PodSpec["initContainers"]>;
-    volumes: FilledList<StoredVolume, PodSpec["volumes"]>;
+    get ephemeralContainers(): FilledList<StoredEphemeralContainer, EphemeralContainer>;
+    set ephemeralContainers(value: EphemeralContainer[] | undefined);
+    get initContainers(): FilledList<StoredContainer, Container>;
+    set initContainers(value: Container[] | undefined);
+    get volumes(): FilledList<StoredVolume, Volume>;
+    set volumes(value: Volume[] | undefined);
   }
 >;
-export type StoredPodStatus = Filled<
+export type StoredPodStatus = Settable<
   PodStatus,
-  never,
   unknown,
   {
-    containerStatuses: FilledList<StoredContainerStatus, PodStatus["containerStatuses"]>;
-    ephemeralContainerStatuses: FilledList<
-      StoredContainerStatus,
-      PodStatus["ephemeralContainerStatuses"]
-    >;
-    initContainerStatuses: FilledList<StoredContainerStatus, PodStatus["initContainerStatuses"]>;
+    get containerStatuses(): FilledList<StoredContainerStatus, ContainerStatus>;
+    set containerStatuses(value: ContainerStatus[] | undefined);
+    get ephemeralContainerStatuses(): FilledList<StoredContainerStatus, ContainerStatus>;
+    set ephemeralContainerStatuses(value: ContainerStatus[] | undefined);
+    get initContainerStatuses(): FilledList<StoredContainerStatus, ContainerStatus>;
+    set initContainerStatuses(value: ContainerStatus[] | undefined);
   }
 >;
 export type StoredPodTemplate = Filled<
   PodTemplate,
-  never,
   {
     metadata: PodTemplate["metadata"] & { generation: number };
     get template(): StoredPodTemplateSpec;
-    set template(value: PodTemplate["template"]);
+    set template(value: PodTemplateSpec | undefined);
   }
 >;
 export type StoredPodTemplateSpec = Filled<
   PodTemplateSpec,
-  never,
-  { get spec(): StoredPodSpec; set spec(value: PodTemplateSpec["spec"]) }
+  {
+    get spec(): StoredPodSpec;
+    set spec(value: PodSpec | undefined);
+  }
 >;
-export type StoredProbe = Filled<
+export type StoredProbe = Settable<
   Probe,
-  "failureThreshold" | "periodSeconds" | "successThreshold" | "timeoutSeconds",
-  unknown,
-  { httpGet: StoredHTTPGetAction }
+  {
+    get failureThreshold(): number;
+    set failureThreshold(value: number | undefined);
+    get periodSeconds(): number;
+    set periodSeconds(value: number | undefined);
+    get successThreshold(): number;
+    set successThreshold(value: number | undefined);
+    get timeoutSeconds(): number;
+    set timeoutSeconds(value: number | undefined);
+  },
+  {
+    get httpGet(): StoredHTTPGetAction;
+    set httpGet(value: HTTPGetAction | undefined);
+  }
 >;
-export type StoredProjectedVolumeSource = Filled<
+export type StoredProjectedVolumeSource = Settable<
   ProjectedVolumeSource,
-  "defaultMode",
-  unknown,
-  { sources: FilledList<StoredVolumeProjection, ProjectedVolumeSource["sources"]> | null }
+  {
+    get defaultMode(): number;
+    set defaultMode(value: number | undefined);
+  },
+  {
+    get sources(): FilledList<StoredVolumeProjection, VolumeProjection> | null;
+    set sources(value: VolumeProjection[] | null | undefined);
+  }
 >;
 export type StoredRBDPersistentVolumeSource = Filled<
   RBDPersistentVolumeSource,
-  "keyring" | "pool" | "user"
+  {
+    get keyring(): string;
+    set keyring(value: string | undefined);
+    get pool(): string;
+    set pool(value: string | undefined);
+    get user(): string;
+    set user(value: string | undefined);
+  }
 >;
-export type StoredRBDVolumeSource = Filled<RBDVolumeSource, "keyring" | "pool" | "user">;
+export type StoredRBDVolumeSource = Filled<
+  RBDVolumeSource,
+  {
+    get keyring(): string;
+    set keyring(value: string | undefined);
+    get pool(): string;
+    set pool(value: string | undefined);
+    get user(): string;
+    set user(value: string | undefined);
+  }
+>;
 export type StoredReplicationController = Filled<
   ReplicationController,
-  "status",
   {
     metadata: ReplicationController["metadata"] & { generation: number };
     get spec(): StoredReplicationControllerSpec;
-    set spec(value: ReplicationController["spec"]);
+    set spec(value: ReplicationControllerSpec | undefined);
+    get status(): ReplicationControllerStatus;
+    set status(value: ReplicationControllerStatus | undefined);
   }
 >;
-export type StoredReplicationControllerSpec = Filled<
+export type StoredReplicationControllerSpec = Settable<
   ReplicationControllerSpec,
-  "replicas",
-  unknown,
-  { template: StoredPodTemplateSpec }
+  {
+    get replicas(): number;
+    set replicas(value: number | undefined);
+  },
+  {
+    get template(): StoredPodTemplateSpec;
+    set template(value: PodTemplateSpec | undefined);
+  }
 >;
-export type StoredResourceFieldSelector = Filled<ResourceFieldSelector, "divisor">;
-export type StoredResourceQuota = Filled<ResourceQuota, "spec" | "status">;
+export type StoredResourceFieldSelector = Filled<
+  ResourceFieldSelector,
+  {
+    get divisor(): string | number;
+    set divisor(value: string | number | undefined);
+  }
+>;
+export type StoredResourceQuota = Filled<
+  ResourceQuota,
+  {
+    get spec(): ResourceQuotaSpec;
+    set spec(value: ResourceQuotaSpec | undefined);
+    get status(): ResourceQuotaStatus;
+    set status(value: ResourceQuotaStatus | undefined);
+  }
+>;
 export type StoredScaleIOPersistentVolumeSource = Filled<
   ScaleIOPersistentVolumeSource,
-  "fsType" | "storageMode"
+  {
+    get fsType(): string;
+    set fsType(value: string | undefined);
+    get storageMode(): string;
+    set storageMode(value: string | undefined);
+  }
 >;
-export type StoredScaleIOVolumeSource = Filled<ScaleIOVolumeSource, "fsType" | "storageMode">;
-export type StoredSecret = Filled<Secret, "type">;
-export type StoredSecretVolumeSource = Filled<SecretVolumeSource, "defaultMode">;
+export type StoredScaleIOVolumeSource = Filled<
+  ScaleIOVolumeSource,
+  {
+    get fsType(): string;
+    set fsType(value: string | undefined);
+    get storageMode(): string;
+    set storageMode(value: string | undefined);
+  }
+>;
+export type StoredSecret = Filled<
+  Secret,
+  {
+    get type(): string;
+    set type(value: string | undefined);
+  }
+>;
+export type StoredSecretVolumeSource = Filled<
+  SecretVolumeSource,
+  {
+    get defaultMode(): number;
+    set defaultMode(value: number | undefined);
+  }
+>;
 export type StoredService = Filled<
   Service,
-  never,
   {
     get spec(): StoredServiceSpec;
-    set spec(value: Service["spec"]);
+    set spec(value: ServiceSpec | undefined);
     get status(): StoredServiceStatus;
-    set status(value: Service["status"]);
+    set status(value: ServiceStatus | undefined);
   }
 >;
 export type StoredServiceAccountTokenProjection = Filled<
   ServiceAccountTokenProjection,
-  "expirationSeconds"
->;
-export type StoredServicePort = Filled<ServicePort, "protocol">;
-export type StoredServiceSpec = Filled<
-  ServiceSpec,
-  "sessionAffinity" | "type",
-  unknown,
-  { ports: FilledList<StoredServicePort, ServiceSpec["ports"]> }
->;
-export type StoredServiceStatus = Filled<ServiceStatus, "loadBalancer">;
-export type StoredVolume = Filled<
-  Volume,
-  never,
-  unknown,
   {
-    azureDisk: StoredAzureDiskVolumeSource;
-    configMap: StoredConfigMapVolumeSource;
-    downwardAPI: StoredDownwardAPIVolumeSource;
-    ephemeral: StoredEphemeralVolumeSource;
-    hostPath: StoredHostPathVolumeSource;
-    iscsi: StoredISCSIVolumeSource;
-    projected: StoredProjectedVolumeSource;
-    rbd: StoredRBDVolumeSource;
-    scaleIO: StoredScaleIOVolumeSource;
-    secret: StoredSecretVolumeSource;
+    get expirationSeconds(): number;
+    set expirationSeconds(value: number | undefined);
   }
 >;
-export type StoredVolumeProjection = Filled<
-  VolumeProjection,
-  never,
+export type StoredServicePort = Filled<
+  ServicePort,
+  {
+    get protocol(): "SCTP" | "TCP" | "UDP";
+    set protocol(value: "SCTP" | "TCP" | "UDP" | undefined);
+  }
+>;
+export type StoredServiceSpec = Settable<
+  ServiceSpec,
+  {
+    get sessionAffinity(): "ClientIP" | "None";
+    set sessionAffinity(value: "ClientIP" | "None" | undefined);
+    get type(): "ClusterIP" | "ExternalName" | "LoadBalancer" | "NodePort";
+    set type(value: "ClusterIP" | "ExternalName" | "LoadBalancer" | "NodePort" | undefined);
+  },
+  {
+    get ports(): FilledList<StoredServicePort, ServicePort>;
+    set ports(value: ServicePort[] | undefined);
+  }
+>;
+export type StoredServiceStatus = Filled<
+  ServiceStatus,
+  {
+    get loadBalancer(): LoadBalancerStatus;
+    set loadBalancer(value: LoadBalancerStatus | undefined);
+  }
+>;
+export type StoredVolume = Settable<
+  Volume,
   unknown,
   {
-    downwardAPI: StoredDownwardAPIProjection;
-    serviceAccountToken: StoredServiceAccountTokenProjection;
+    get azureDisk(): StoredAzureDiskVolumeSource;
+    set azureDisk(value: AzureDiskVolumeSource | undefined);
+    get configMap(): StoredConfigMapVolumeSource;
+    set configMap(value: ConfigMapVolumeSource | undefined);
+    get downwardAPI(): StoredDownwardAPIVolumeSource;
+    set downwardAPI(value: DownwardAPIVolumeSource | undefined);
+    get ephemeral(): StoredEphemeralVolumeSource;
+    set ephemeral(value: EphemeralVolumeSource | undefined);
+    get hostPath(): StoredHostPathVolumeSource;
+    set hostPath(value: HostPathVolumeSource | undefined);
+    get iscsi(): StoredISCSIVolumeSource;
+    set iscsi(value: ISCSIVolumeSource | undefined);
+    get projected(): StoredProjectedVolumeSource;
+    set projected(value: ProjectedVolumeSource | undefined);
+    get rbd(): StoredRBDVolumeSource;
+    set rbd(value: RBDVolumeSource | undefined);
+    get scaleIO(): StoredScaleIOVolumeSource;
+    set scaleIO(value: ScaleIOVolumeSource | undefined);
+    get secret(): StoredSecretVolumeSource;
+    set secret(value: SecretVolumeSource | undefined);
+  }
+>;
+export type StoredVolumeProjection = Settable<
+  VolumeProjection,
+  unknown,
+  {
+    get downwardAPI(): StoredDownwardAPIProjection;
+    set downwardAPI(value: DownwardAPIProjection | undefined);
+    get serviceAccountToken(): StoredServiceAccountTokenProjection;
+    set serviceAccountToken(value: ServiceAccountTokenProjection | undefined);
   }
 >;

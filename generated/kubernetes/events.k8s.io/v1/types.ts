@@ -104,4 +104,12 @@ export type EventSeries = {
 };
 
 // The same types as they are read, with what the server fills in.
-export type StoredEvent = Filled<Event, "deprecatedSource" | "regarding">;
+export type StoredEvent = Filled<
+  Event,
+  {
+    get deprecatedSource(): coreV1.EventSource;
+    set deprecatedSource(value: coreV1.EventSource | undefined);
+    get regarding(): coreV1.ObjectReference;
+    set regarding(value: coreV1.ObjectReference | undefined);
+  }
+>;

@@ -8,6 +8,7 @@ import type {
   LabelSelector,
   ObjectMeta,
   ReadAs,
+  Settable,
 } from "kubeloom";
 import type * as coreV1 from "../../core/v1/types.js";
 
@@ -554,100 +555,150 @@ export type ServiceCIDRStatus = {
 // The same types as they are read, with what the server fills in.
 export type StoredHTTPIngressPath = Filled<
   HTTPIngressPath,
-  never,
-  { get backend(): StoredIngressBackend; set backend(value: HTTPIngressPath["backend"]) }
+  {
+    get backend(): StoredIngressBackend;
+    set backend(value: IngressBackend);
+  }
 >;
 export type StoredHTTPIngressRuleValue = Filled<
   HTTPIngressRuleValue,
-  never,
   {
-    get paths(): FilledList<StoredHTTPIngressPath, HTTPIngressRuleValue["paths"]>;
-    set paths(value: HTTPIngressRuleValue["paths"]);
+    get paths(): FilledList<StoredHTTPIngressPath, HTTPIngressPath>;
+    set paths(value: HTTPIngressPath[]);
   }
 >;
-export type StoredIPAddress = Filled<IPAddress, "spec">;
+export type StoredIPAddress = Filled<
+  IPAddress,
+  {
+    get spec(): IPAddressSpec;
+    set spec(value: IPAddressSpec | undefined);
+  }
+>;
 export type StoredIngress = Filled<
   Ingress,
-  never,
   {
     metadata: Ingress["metadata"] & { generation: number };
     get spec(): StoredIngressSpec;
-    set spec(value: Ingress["spec"]);
+    set spec(value: IngressSpec | undefined);
     get status(): StoredIngressStatus;
-    set status(value: Ingress["status"]);
+    set status(value: IngressStatus | undefined);
   }
 >;
-export type StoredIngressBackend = Filled<
+export type StoredIngressBackend = Settable<
   IngressBackend,
-  never,
   unknown,
-  { service: StoredIngressServiceBackend }
+  {
+    get service(): StoredIngressServiceBackend;
+    set service(value: IngressServiceBackend | undefined);
+  }
 >;
 export type StoredIngressClass = Filled<
   IngressClass,
-  never,
   {
     metadata: IngressClass["metadata"] & { generation: number };
     get spec(): StoredIngressClassSpec;
-    set spec(value: IngressClass["spec"]);
+    set spec(value: IngressClassSpec | undefined);
   }
 >;
 export type StoredIngressClassParametersReference = Filled<
   IngressClassParametersReference,
-  "scope"
->;
-export type StoredIngressClassSpec = Filled<
-  IngressClassSpec,
-  never,
-  unknown,
-  { parameters: StoredIngressClassParametersReference }
->;
-export type StoredIngressRule = Filled<
-  IngressRule,
-  never,
-  unknown,
-  { http: StoredHTTPIngressRuleValue }
->;
-export type StoredIngressServiceBackend = Filled<IngressServiceBackend, "port">;
-export type StoredIngressSpec = Filled<
-  IngressSpec,
-  never,
-  unknown,
   {
-    defaultBackend: StoredIngressBackend;
-    rules: FilledList<StoredIngressRule, IngressSpec["rules"]>;
+    get scope(): string;
+    set scope(value: string | undefined);
   }
 >;
-export type StoredIngressStatus = Filled<IngressStatus, "loadBalancer">;
+export type StoredIngressClassSpec = Settable<
+  IngressClassSpec,
+  unknown,
+  {
+    get parameters(): StoredIngressClassParametersReference;
+    set parameters(value: IngressClassParametersReference | undefined);
+  }
+>;
+export type StoredIngressRule = Settable<
+  IngressRule,
+  unknown,
+  {
+    get http(): StoredHTTPIngressRuleValue;
+    set http(value: HTTPIngressRuleValue | undefined);
+  }
+>;
+export type StoredIngressServiceBackend = Filled<
+  IngressServiceBackend,
+  {
+    get port(): ServiceBackendPort;
+    set port(value: ServiceBackendPort | undefined);
+  }
+>;
+export type StoredIngressSpec = Settable<
+  IngressSpec,
+  unknown,
+  {
+    get defaultBackend(): StoredIngressBackend;
+    set defaultBackend(value: IngressBackend | undefined);
+    get rules(): FilledList<StoredIngressRule, IngressRule>;
+    set rules(value: IngressRule[] | undefined);
+  }
+>;
+export type StoredIngressStatus = Filled<
+  IngressStatus,
+  {
+    get loadBalancer(): IngressLoadBalancerStatus;
+    set loadBalancer(value: IngressLoadBalancerStatus | undefined);
+  }
+>;
 export type StoredNetworkPolicy = Filled<
   NetworkPolicy,
-  never,
   {
     metadata: NetworkPolicy["metadata"] & { generation: number };
     get spec(): StoredNetworkPolicySpec;
-    set spec(value: NetworkPolicy["spec"]);
+    set spec(value: NetworkPolicySpec | undefined);
   }
 >;
-export type StoredNetworkPolicyEgressRule = Filled<
+export type StoredNetworkPolicyEgressRule = Settable<
   NetworkPolicyEgressRule,
-  never,
-  unknown,
-  { ports: FilledList<StoredNetworkPolicyPort, NetworkPolicyEgressRule["ports"]> }
->;
-export type StoredNetworkPolicyIngressRule = Filled<
-  NetworkPolicyIngressRule,
-  never,
-  unknown,
-  { ports: FilledList<StoredNetworkPolicyPort, NetworkPolicyIngressRule["ports"]> }
->;
-export type StoredNetworkPolicyPort = Filled<NetworkPolicyPort, "protocol">;
-export type StoredNetworkPolicySpec = Filled<
-  NetworkPolicySpec,
-  "podSelector" | "policyTypes",
   unknown,
   {
-    egress: FilledList<StoredNetworkPolicyEgressRule, NetworkPolicySpec["egress"]>;
-    ingress: FilledList<StoredNetworkPolicyIngressRule, NetworkPolicySpec["ingress"]>;
+    get ports(): FilledList<StoredNetworkPolicyPort, NetworkPolicyPort>;
+    set ports(value: NetworkPolicyPort[] | undefined);
   }
 >;
-export type StoredServiceCIDR = Filled<ServiceCIDR, "spec" | "status">;
+export type StoredNetworkPolicyIngressRule = Settable<
+  NetworkPolicyIngressRule,
+  unknown,
+  {
+    get ports(): FilledList<StoredNetworkPolicyPort, NetworkPolicyPort>;
+    set ports(value: NetworkPolicyPort[] | undefined);
+  }
+>;
+export type StoredNetworkPolicyPort = Filled<
+  NetworkPolicyPort,
+  {
+    get protocol(): "SCTP" | "TCP" | "UDP";
+    set protocol(value: "SCTP" | "TCP" | "UDP" | undefined);
+  }
+>;
+export type StoredNetworkPolicySpec = Settable<
+  NetworkPolicySpec,
+  {
+    get podSelector(): LabelSelector;
+    set podSelector(value: LabelSelector | undefined);
+    get policyTypes(): ("Egress" | "Ingress")[];
+    set policyTypes(value: ("Egress" | "Ingress")[] | undefined);
+  },
+  {
+    get egress(): FilledList<StoredNetworkPolicyEgressRule, NetworkPolicyEgressRule>;
+    set egress(value: NetworkPolicyEgressRule[] | undefined);
+    get ingress(): FilledList<StoredNetworkPolicyIngressRule, NetworkPolicyIngressRule>;
+    set ingress(value: NetworkPolicyIngressRule[] | undefined);
+  }
+>;
+export type StoredServiceCIDR = Filled<
+  ServiceCIDR,
+  {
+    get spec(): ServiceCIDRSpec;
+    set spec(value: ServiceCIDRSpec | undefined);
+    get status(): ServiceCIDRStatus;
+    set status(value: ServiceCIDRStatus | undefined);
+  }
+>;

@@ -214,6 +214,11 @@ export type Preconditions = {
 // The same types as they are read, with what the server fills in.
 export type StoredPodDisruptionBudget = Filled<
   PodDisruptionBudget,
-  "spec" | "status",
-  { metadata: PodDisruptionBudget["metadata"] & { generation: number } }
+  {
+    metadata: PodDisruptionBudget["metadata"] & { generation: number };
+    get spec(): PodDisruptionBudgetSpec;
+    set spec(value: PodDisruptionBudgetSpec | undefined);
+    get status(): PodDisruptionBudgetStatus;
+    set status(value: PodDisruptionBudgetStatus | undefined);
+  }
 >;

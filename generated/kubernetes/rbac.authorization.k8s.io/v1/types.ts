@@ -146,12 +146,22 @@ export type Subject = {
 // The same types as they are read, with what the server fills in.
 export type StoredClusterRoleBinding = Filled<
   ClusterRoleBinding,
-  never,
-  { get roleRef(): StoredRoleRef; set roleRef(value: ClusterRoleBinding["roleRef"]) }
+  {
+    get roleRef(): StoredRoleRef;
+    set roleRef(value: RoleRef);
+  }
 >;
 export type StoredRoleBinding = Filled<
   RoleBinding,
-  never,
-  { get roleRef(): StoredRoleRef; set roleRef(value: RoleBinding["roleRef"]) }
+  {
+    get roleRef(): StoredRoleRef;
+    set roleRef(value: RoleRef);
+  }
 >;
-export type StoredRoleRef = Filled<RoleRef, "apiGroup">;
+export type StoredRoleRef = Filled<
+  RoleRef,
+  {
+    get apiGroup(): string;
+    set apiGroup(value: string | undefined);
+  }
+>;

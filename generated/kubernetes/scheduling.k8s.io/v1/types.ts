@@ -39,6 +39,9 @@ export type PriorityClass = {
 // The same types as they are read, with what the server fills in.
 export type StoredPriorityClass = Filled<
   PriorityClass,
-  "preemptionPolicy",
-  { metadata: PriorityClass["metadata"] & { generation: number } }
+  {
+    metadata: PriorityClass["metadata"] & { generation: number };
+    get preemptionPolicy(): "Never" | "PreemptLowerPriority";
+    set preemptionPolicy(value: "Never" | "PreemptLowerPriority" | undefined);
+  }
 >;
