@@ -33,7 +33,7 @@ export { type LeaderElectionOptions, LeaderElector, type LeaderWork } from "./le
 export { loadConfig } from "./manager/config.js";
 export type { Check } from "./manager/endpoints.js";
 export { Manager } from "./manager/manager.js";
-export type { ListenOptions, ManagerOptions } from "./manager/options.js";
+export type { ListenOptions, ManagerElectionOptions, ManagerOptions } from "./manager/options.js";
 export type { Operator } from "./operator.js";
 export { controllerOf, controllerReference, isControlledBy } from "./owners.js";
 export {
@@ -54,4 +54,5 @@ export type { AllowOptions, PolicyRule, RbacVerb, ScopedRules } from "./rbac/per
 export type { ControllerTuning, Source, Target, Targets } from "./reconcile/plan.js";
 export { runOperator } from "./run-operator.js";
 export type { RunContext, Runnable } from "./runnable.js";
+export { shardOf } from "./shards/hash.js";
 export { shutdownSignal } from "./shutdown-signal.js";

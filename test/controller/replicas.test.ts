@@ -8,6 +8,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { bundle } from "../support/bundle.js";
 import { describeWithPlane } from "../support/control-plane.js";
 import { startFaultProxy } from "../support/fault-proxy.js";
+import { shardedReplicas } from "./shards/processes.js";
 import { eventually, mapping, mappings } from "./support.js";
 
 const ROUNDS = Number(process.env.KUBELOOM_FAILOVERS ?? 3);
@@ -29,9 +30,9 @@ function replay(journal) {
   return { overlaps, leader, terms };
 }
 
-describeWithPlane("three replicas", { crds: ["apis/mapping"] }, (plane) => {
+describeWithPlane("replicas as processes", { crds: ["apis/mapping"] }, (plane) => {
   test(
-    `never reconcile at once, and converge, through ${ROUNDS} kills, stops and partitions`,
+    `with one leader never reconcile at once, and converge, through ${ROUNDS} kills, stops and partitions`,
     { timeout: 60_000 + ROUNDS * 20_000 },
     async () => {
       const built = await bundle("test/controller/fixtures/replica.ts");
@@ -113,4 +114,6 @@ describeWithPlane("three replicas", { crds: ["apis/mapping"] }, (plane) => {
       expect(terms).toBeGreaterThan(ROUNDS);
     },
   );
+
+  shardedReplicas(plane);
 });

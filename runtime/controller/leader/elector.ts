@@ -7,13 +7,14 @@ import { ResourceClient } from "../../client/resource-client.js";
 import { retryOnConflict } from "../../client/retry-on-conflict.js";
 import { jitter } from "../../util/backoff.js";
 import { messageOf } from "../../util/errors.js";
-import { deepEqual } from "../../util/json.js";
 import { type Logger, withFields } from "../../util/logger.js";
 import { checkOptions, type OptionNames } from "../../util/options.js";
-import { LinkedAbort, sleep, startTimer } from "../../util/signals.js";
+import { LinkedAbort, startTimer } from "../../util/signals.js";
 import type { Stored } from "../../meta/views.js";
 import { checkPositive, isAbort, LeadershipLostError } from "../errors.js";
-import { claim, type Lease, leases, vacancy } from "./lease.js";
+import { blank, claim, type Lease, leases, vacancy } from "./lease.js";
+import { ObservedLease } from "./observed-lease.js";
+import { Wakeup } from "./wakeup.js";
 
 /** Options of a `LeaderElector`. */
 export interface LeaderElectionOptions {
@@ -33,7 +34,8 @@ export interface LeaderElectionOptions {
   onNewLeader?: ((identity: string) => void) | undefined;
 }
 
-const OPTIONS: OptionNames<LeaderElectionOptions> = {
+/** @internal */
+export const ELECTION_OPTIONS: OptionNames<LeaderElectionOptions> = {
   name: true,
   namespace: true,
   identity: true,
@@ -46,34 +48,57 @@ const OPTIONS: OptionNames<LeaderElectionOptions> = {
 /** The leader's work. `signal` aborts when it should end; `lost` only when it must end at once. */
 export type LeaderWork = (signal: AbortSignal, lost: AbortSignal) => Promise<void>;
 
+/** @internal What a sharded Manager changes about the elector of one of its Leases. */
+export interface LeaseRole {
+  /** Its owner watches many Leases at once, and calls `hear`. */
+  readonly sharesWatch?: boolean;
+  /** Holding it makes nobody the leader, so the log does not say so. */
+  readonly silent?: boolean;
+  /** Amends the write that takes or renews it. */
+  claiming?(next: Lease, old: Lease | undefined): Lease;
+  /** Amends the write that releases it. */
+  releasing?(next: Lease, old: Lease): Lease;
+  /** Hears of the Lease each time that it is read, written or seen in a watch. */
+  onSeen?(lease: Lease | undefined): void;
+}
+
+/** @internal The timings of an election, with the defaults filled in. */
+export type Timings = Readonly<
+  Record<"leaseDurationMs" | "renewDeadlineMs" | "retryPeriodMs", number>
+>;
+
+/** How often a write that meets a conflict is tried in a row. Several replicas may renew one Lease. */
+const ATTEMPTS = 6;
+
+/** The least time that a request to release has. One that fails costs the successor a whole Lease. */
+const RELEASE_MS = 2000;
+
 /** Elects one leader among processes through a Lease, which it can share with client-go's elector. */
 export class LeaderElector {
   readonly name: string;
   readonly namespace: string;
   readonly identity: string;
+  /** @internal */
+  readonly timings: Timings;
+  /** @internal It is set before the elector runs. */
+  role: LeaseRole = {};
   readonly #connection: Connection;
   readonly #client: ResourceClient<Lease>;
   readonly #logger: Logger;
-  readonly #leaseDurationMs: number;
-  readonly #renewDeadlineMs: number;
-  readonly #retryPeriodMs: number;
   readonly #onNewLeader: LeaderElectionOptions["onNewLeader"];
+  readonly #lease: ObservedLease;
+  readonly #wakeup = new Wakeup();
   #running = false;
-  /** The Lease as it was last read or written. */
-  #lease: Stored<Lease> | undefined;
-  /** When the holder's time is up. Like every time here it is by this process's monotonic clock. */
-  #expiresAt = 0;
   #leader: string | undefined;
   /** A write was sent, so the Lease may be ours even if no answer came. */
   #mayHold = false;
+  /** Like every time here, it is by this process's monotonic clock. */
   #leadsUntil = 0;
   #lost: AbortController | undefined;
   #trouble: string | undefined;
-  /** Aborts when the watch shows that someone else has the Lease, or nobody. */
-  #news = new AbortController();
 
   constructor(connection: Connection, options: LeaderElectionOptions) {
-    checkOptions("LeaderElector", options, OPTIONS);
+    checkOptions("LeaderElector", options, ELECTION_OPTIONS);
     const { leaseDurationMs = 15_000, renewDeadlineMs = 10_000, retryPeriodMs = 2000 } = options;
     checkPositive("retryPeriodMs", retryPeriodMs);
     if (!(leaseDurationMs > renewDeadlineMs && renewDeadlineMs > 1.2 * retryPeriodMs)) {
@@ -90,9 +115,8 @@ export class LeaderElector {
     this.#connection = connection.with({ timeoutMs: renewDeadlineMs / 2 });
     this.#client = new ResourceClient(this.#connection, leases, this.namespace);
     this.#logger = withFields(connection.logger, { lease: `${this.namespace}/${this.name}` });
-    this.#leaseDurationMs = leaseDurationMs;
-    this.#renewDeadlineMs = renewDeadlineMs;
-    this.#retryPeriodMs = retryPeriodMs;
+    this.timings = { leaseDurationMs, renewDeadlineMs, retryPeriodMs };
+    this.#lease = new ObservedLease(this.#client, this.name, leaseDurationMs, () => this.#onSeen());
     this.#onNewLeader = options.onNewLeader;
   }
 
@@ -106,16 +130,57 @@ export class LeaderElector {
    * Waits to be elected, runs `work` while renewing the Lease, and releases it when `work` has
    * ended. If leadership is lost, it rejects with `LeadershipLostError` once `work` has ended.
    */
-  async run(signal: AbortSignal | undefined, work: LeaderWork): Promise<void> {
+  run(signal: AbortSignal | undefined, work: LeaderWork): Promise<void> {
+    return this.#run(signal, work, (stop) => this.#campaign(stop));
+  }
+
+  /** @internal Like `run`, but it returns if its first try does not win the Lease. */
+  runIfFree(signal: AbortSignal, work: LeaderWork): Promise<void> {
+    return this.#run(signal, work, (stop) => this.#tryToAcquire(stop));
+  }
+
+  /** @internal Who holds the Lease, and until when, as far as this process has seen. */
+  get tenancy(): Readonly<Pick<ObservedLease, "current" | "holder" | "expiresAt">> {
+    return this.#lease;
+  }
+
+  /** @internal A standby hears of a release this way, and a leader of a Lease that was edited or deleted. */
+  hear(lease: Stored<Lease>, deleted: boolean): void {
+    this.#lease.hear(lease, deleted);
+    const holder = lease.spec?.holderIdentity;
+    const isOurs = holder === this.identity;
+    if (deleted || (this.#lost ? !isOurs : isOurs || !holder)) this.#wakeup.wake();
+  }
+
+  /** @internal Renews the Lease without waiting for the period to end. */
+  renewNow(): void {
+    this.#wakeup.wake();
+  }
+
+  /** @internal Stops renewing and leaves the Lease to expire, for work that will not end. */
+  abandon(reason: string): void {
+    this.#lose(reason);
+  }
+
+  /** @internal The same, because a Lease on which this one depends was lost. */
+  forfeit(error: unknown): void {
+    this.#mayHold = false;
+    this.#lost?.abort(error);
+  }
+
+  async #run(
+    signal: AbortSignal | undefined,
+    work: LeaderWork,
+    acquire: (stop: AbortSignal) => Promise<boolean>,
+  ): Promise<void> {
     if (this.#running) throw new Error("This LeaderElector is running already");
     this.#running = true;
     const stop = this.#connection.lifetime(signal);
     // It outlasts `stop`, as the leader's work does.
     const watching = this.#connection.lifetime(undefined);
-    const watch = stop.signal.aborted ? undefined : this.#watch(watching.signal);
+    const watch = !stop.signal.aborted && !this.role.sharesWatch && this.#watch(watching.signal);
     try {
-      await this.#campaign(stop.signal);
-      if (!stop.signal.aborted) await this.#lead(stop.signal, work);
+      if ((await acquire(stop.signal)) && !stop.signal.aborted) await this.#lead(stop.signal, work);
     } finally {
       watching.abort();
       await Promise.all([watch, this.#mayHold && this.#release()]);
@@ -125,36 +190,22 @@ export class LeaderElector {
     }
   }
 
-  /** @internal Stops renewing and leaves the Lease to expire, for work that will not end. */
-  abandon(reason: string): void {
-    this.#lose(reason);
-  }
-
-  /** Resolves on being elected, or when `stop` aborts. */
-  async #campaign(stop: AbortSignal): Promise<void> {
+  /** True on being elected, and false when `stop` aborts. */
+  async #campaign(stop: AbortSignal): Promise<boolean> {
     while (!stop.aborted) {
-      const elected = await this.#tryToAcquire(stop).catch((error: unknown) => {
-        if (!stop.aborted) this.#report(error);
-      });
-      if (elected) return;
-      const leftMs = this.#expiresAt - performance.now();
-      const waitMs = Math.min(jitter(this.#retryPeriodMs, 0.2), leftMs > 0 ? leftMs : Infinity);
-      await this.#nap(Math.ceil(waitMs), stop);
+      if (await this.#tryToAcquire(stop)) return true;
+      const leftMs = this.#lease.expiresAt - performance.now();
+      const periodMs = jitter(this.timings.retryPeriodMs, 0.2);
+      await this.#wakeup.nap(Math.ceil(Math.min(periodMs, leftMs > 0 ? leftMs : Infinity)), stop);
     }
+    return false;
   }
 
-  /** Waits `ms`, or until there is news of the Lease or `signal` aborts. */
-  async #nap(ms: number, signal: AbortSignal): Promise<void> {
-    await sleep(ms, signal, this.#news.signal).catch(() => {});
-    if (this.#news.signal.aborted) this.#news = new AbortController();
-  }
-
-  /** A standby hears of a release this way, and a leader of a Lease that was edited or deleted. */
   async #watch(signal: AbortSignal): Promise<void> {
     try {
       const fieldSelector = { "metadata.name": this.name };
       for await (const { type, object } of this.#client.watch({ fieldSelector, signal }))
-        if (type === "DELETED" || object.spec?.holderIdentity !== this.identity) this.#news.abort();
+        this.hear(object, type === "DELETED");
     } catch (err) {
       if (!signal.aborted)
         this.#logger.warn({ err }, "The Lease cannot be watched, so it is polled");
@@ -162,11 +213,17 @@ export class LeaderElector {
   }
 
   async #tryToAcquire(signal: AbortSignal): Promise<boolean> {
-    const lease = await this.#read({ signal });
-    const holder = lease?.spec?.holderIdentity;
-    if (holder !== this.identity && performance.now() < this.#expiresAt) return false;
-    await this.#claim({});
-    return performance.now() < this.#leadsUntil;
+    try {
+      await this.#lease.read({ signal });
+      const { holder, expiresAt } = this.#lease;
+      if (holder !== this.identity) this.#mayHold = false;
+      if (holder !== this.identity && performance.now() < expiresAt) return false;
+      await this.#claim({});
+      return performance.now() < this.#leadsUntil;
+    } catch (error) {
+      if (!signal.aborted) this.#report(error);
+      return false;
+    }
   }
 
   async #lead(stop: AbortSignal, work: LeaderWork): Promise<void> {
@@ -174,7 +231,8 @@ export class LeaderElector {
     const ending = new LinkedAbort(stop, lost.signal);
     const renewing = new LinkedAbort(lost.signal);
     const renewals = this.#keepRenewing(renewing.signal);
-    this.#logger.info({ identity: this.identity }, "This process is now the leader");
+    if (!this.role.silent)
+      this.#logger.info({ identity: this.identity }, "This process is now the leader");
     try {
       await work(ending.signal, lost.signal);
     } catch (error) {
@@ -191,79 +249,77 @@ export class LeaderElector {
   async #keepRenewing(signal: AbortSignal): Promise<void> {
     const arm = (): (() => void) =>
       startTimer(this.#leadsUntil - performance.now(), () => this.#onDeadline());
+    const { retryPeriodMs } = this.timings;
     let disarm = arm();
-    for (let waitMs = this.#retryPeriodMs; !signal.aborted;) {
+    for (let waitMs = retryPeriodMs; !signal.aborted;) {
       try {
-        await this.#nap(waitMs, signal);
+        await this.#wakeup.nap(waitMs, signal);
         if (signal.aborted || !this.isLeader) break;
         await this.#renew(signal);
         disarm();
         disarm = arm();
-        waitMs = this.#retryPeriodMs;
+        waitMs = retryPeriodMs;
       } catch (error) {
         if (!signal.aborted) this.#report(error);
-        waitMs = this.#retryPeriodMs / 2;
+        waitMs = retryPeriodMs / 2;
       }
     }
     disarm();
   }
 
   async #renew(signal: AbortSignal): Promise<void> {
-    try {
-      await this.#claim({ signal });
-    } catch (error) {
-      if (!isApiError(error, "Conflict", "NotFound", "AlreadyExists")) throw error;
-      const lease = await this.#read({ signal });
-      const holder = lease?.spec?.holderIdentity;
-      if (!lease || holder === this.identity) await this.#claim({ signal });
-      else this.#lose(holder ? `${holder} holds it now` : "someone else released it");
+    const lease = this.#lease;
+    const isOurs = (): boolean => !lease.current || lease.holder === this.identity;
+    for (let attempt = 1; ; attempt++) {
+      if (attempt > 1 || !isOurs()) await lease.read({ signal });
+      if (!isOurs())
+        return this.#lose(
+          lease.holder ? `${lease.holder} holds it now` : "someone else released it",
+        );
+      try {
+        return await this.#claim({ signal });
+      } catch (error) {
+        const raced = isApiError(error, "Conflict", "NotFound", "AlreadyExists");
+        if (!raced || attempt === ATTEMPTS) throw error;
+      }
     }
   }
 
   /** Takes or renews the Lease, provided that it is still as it was last seen. */
   async #claim(options: RequestOptions): Promise<void> {
-    const old = this.#lease;
-    const spec = claim(old?.spec, this.identity, this.#leaseDurationMs);
+    const old = this.#lease.current;
+    const spec = claim(old?.spec, this.identity, this.timings.leaseDurationMs);
+    const next: Lease = { ...(old ?? blank(this.name)), spec };
     // Others count from when they see the write, which cannot be earlier than this.
     const sentAt = performance.now();
     this.#mayHold = true;
-    const lease = await (old
-      ? this.#client.update({ ...old, spec }, options)
-      : this.#client.create({ metadata: { name: this.name }, spec }, options));
-    this.#leadsUntil = sentAt + this.#renewDeadlineMs;
+    await this.#lease.write(this.role.claiming?.(next, old) ?? next, options);
+    this.#leadsUntil = sentAt + this.timings.renewDeadlineMs;
     this.#trouble = undefined;
-    this.#observe(lease);
   }
 
-  async #read(options: RequestOptions): Promise<Stored<Lease> | undefined> {
-    const lease = await this.#client.find(this.name, options);
-    this.#observe(lease);
-    return lease;
-  }
-
-  /** The times in the record are by another machine's clock, so only a change to it counts. */
-  #observe(lease: Stored<Lease> | undefined): void {
-    const before = this.#lease;
-    this.#lease = lease;
-    if (deepEqual(before?.spec, lease?.spec)) return;
-    // The holder of a Lease that was deleted works on, and has its usual time to make a new one.
-    const { holderIdentity, leaseDurationSeconds } = (lease ?? before)?.spec ?? {};
-    const durationMs = leaseDurationSeconds ? leaseDurationSeconds * 1000 : this.#leaseDurationMs;
-    this.#expiresAt = holderIdentity ? performance.now() + durationMs : 0;
-    if (holderIdentity !== this.identity) this.#mayHold = false;
-    if (!holderIdentity || holderIdentity === this.#leader) return;
-    this.#leader = holderIdentity;
-    this.#onNewLeader?.(holderIdentity);
+  #onSeen(): void {
+    const { current, holder } = this.#lease;
+    this.role.onSeen?.(current);
+    if (!holder || holder === this.#leader) return;
+    this.#leader = holder;
+    try {
+      this.#onNewLeader?.(holder);
+    } catch (err) {
+      this.#logger.error({ err }, "onNewLeader failed");
+    }
   }
 
   async #release(): Promise<void> {
-    const options = { timeoutMs: this.#retryPeriodMs };
+    const options = { timeoutMs: Math.max(this.timings.retryPeriodMs, RELEASE_MS) };
     const attempt = async (): Promise<void> => {
-      const lease = await this.#read(options);
-      if (lease?.spec?.holderIdentity !== this.identity) return;
-      this.#observe(await this.#client.update({ ...lease, spec: vacancy(lease.spec) }, options));
+      await this.#lease.read(options);
+      const old = this.#lease.current;
+      if (old?.spec?.holderIdentity !== this.identity) return;
+      const next = { ...old, spec: vacancy(old.spec) };
+      await this.#lease.write(this.role.releasing?.(next, old) ?? next, options);
     };
-    await retryOnConflict(attempt, { attempts: 3 }).catch((err: unknown) =>
+    await retryOnConflict(attempt, { attempts: ATTEMPTS }).catch((err: unknown) =>
       this.#logger.warn({ err }, "The Lease could not be released, and will expire"),
     );
     this.#mayHold = false;
@@ -271,14 +327,11 @@ export class LeaderElector {
 
   #onDeadline(): void {
     const cause = this.#trouble ? ` (${this.#trouble})` : "";
-    this.#lose(`it was not renewed for ${this.#renewDeadlineMs} ms${cause}`);
+    this.#lose(`it was not renewed for ${this.timings.renewDeadlineMs} ms${cause}`);
   }
 
   #lose(why: string): void {
-    this.#mayHold = false;
-    this.#lost?.abort(
-      new LeadershipLostError(`Lost the Lease ${this.namespace}/${this.name}: ${why}`),
-    );
+    this.forfeit(new LeadershipLostError(`Lost the Lease ${this.namespace}/${this.name}: ${why}`));
   }
 
   /** Losing a race is routine, and the same failure is logged once. */

@@ -1,5 +1,5 @@
 import type { KubernetesObject } from "../../meta/object.js";
-import type { Resource } from "../../meta/resource.js";
+import { apiVersionOf, type Resource } from "../../meta/resource.js";
 import { microTime } from "../../meta/time.js";
 
 /** The fields of a Lease that an election uses. Others are kept as they are. */
@@ -24,6 +24,11 @@ export const leases: Resource<Lease, "Namespaced"> = {
   scope: "Namespaced",
 };
 
+/** A Lease that has yet to be created. */
+export function blank(name: string): Lease {
+  return { apiVersion: apiVersionOf(leases), kind: leases.kind, metadata: { name } };
+}
+
 /** The record with which `identity` takes or renews a Lease, as client-go writes it. */
 export function claim(old: LeaseSpec | undefined, identity: string, durationMs: number): LeaseSpec {
   const now = microTime();
@@ -37,4 +42,21 @@ export function claim(old: LeaseSpec | undefined, identity: string, durationMs: 
 export function vacancy(old: LeaseSpec | undefined): LeaseSpec {
   const now = microTime();
   return { ...old, holderIdentity: "", leaseDurationSeconds: 1, acquireTime: now, renewTime: now };
+}
+
+/** A Lease with an annotation set or, given no value, without it. */
+export function annotated(lease: Lease, name: string, value: string | undefined): Lease {
+  const { [name]: _old, ...others } = lease.metadata?.annotations ?? {};
+  const annotations = value === undefined ? others : { ...others, [name]: value };
+  return { ...lease, metadata: { ...lease.metadata, annotations } };
+}
+
+/** The JSON in an annotation. One that is missing or was garbled by hand gives `undefined`. */
+export function readAnnotation(lease: Lease | undefined, name: string): unknown {
+  const text = lease?.metadata?.annotations?.[name];
+  try {
+    return text === undefined ? undefined : JSON.parse(text);
+  } catch {
+    return undefined;
+  }
 }

@@ -3,6 +3,7 @@ import type * as Valibot from "valibot";
 import { messageOf } from "../../util/errors.js";
 import { isObject } from "../../util/json.js";
 import { parseSelector } from "../../meta/selectors.js";
+import { MAX_SHARDS } from "../shards/shards.js";
 import type { ManagerOptions } from "./options.js";
 
 function schemaOf(v: typeof Valibot): Valibot.GenericSchema<unknown, { version?: 1 | undefined }> {
@@ -52,6 +53,7 @@ function schemaOf(v: typeof Valibot): Valibot.GenericSchema<unknown, { version?:
     leaseDurationMs: optional(ms),
     renewDeadlineMs: optional(ms),
     retryPeriodMs: optional(ms),
+    shards: optional(whole(1, MAX_SHARDS, `expected a whole number from 1 to ${MAX_SHARDS}`)),
   });
   const namespaces = v.pipe(v.array(text), v.nonEmpty("cannot be empty"));
   const tuning = object({

@@ -17,6 +17,7 @@ import { Controller } from "../reconcile/controller.js";
 import { informersOf, type Plan } from "../reconcile/plan.js";
 import { currentRun, type Run, type Term } from "../reconcile/run.js";
 import type { Runnable } from "../runnable.js";
+import type { Shards } from "../shards/shards.js";
 import type { ClusterState } from "./cluster.js";
 import type { Metrics } from "./metrics.js";
 import type { ManagerOptions } from "./options.js";
@@ -31,11 +32,15 @@ export interface Parts {
   readonly roster: Roster;
   readonly runnables: ReadonlyMap<string, Runnable>;
   readonly elector: LeaderElector | undefined;
+  /** With these there is no `elector`, and the controllers run on every replica. */
+  readonly shards: Shards | undefined;
   readonly metrics: Metrics | undefined;
   /** Whether another replica was seen to lead. */
   hasFollowed(): boolean;
-  /** The controllers have started. */
+  /** The leader's work has started. */
   onElected(): void;
+  /** This replica has set about taking its shards, or has found that it must wait. */
+  onSharing(): void;
 }
 
 const DEFAULT_SHUTDOWN_MS = 25_000;
@@ -72,6 +77,7 @@ export class Lifecycle {
     this.#parts = parts;
     this.#stopping = parts.home.connection.lifetime(signal);
     this.#term = {
+      owner: this,
       stop: this.#leader.signal,
       halt: this.#halt.signal,
       check: () => void parts.elector?.isLeader,
@@ -110,13 +116,13 @@ export class Lifecycle {
     const { halt } = this.#term;
     const ownRun = (): Run | undefined => {
       const run = currentRun.getStore();
-      return run?.term.halt === halt && !run.ended ? run : undefined;
+      return run?.term.owner === this && !run.ended ? run : undefined;
     };
     return home.oversee({ ownRun, halt, metrics });
   }
 
   async #start(signal: AbortSignal): Promise<void> {
-    const { home, elector, options } = this.#parts;
+    const { home, elector, shards, options } = this.#parts;
     const { cache, events } = home;
     signal.throwIfAborted();
     const early = this.#startRunnables(this.#early, (each) => each.early === true);
@@ -137,7 +143,13 @@ export class Lifecycle {
         () => ["the event recorder"],
         (stop) => events.run(stop),
       );
-    await cache.waitForCacheSync({ signal, timeoutMs: options.cacheSyncTimeoutMs });
+    if (shards)
+      void this.#support.start(
+        () => ["the watch of the shards"],
+        (stop) => shards.informer.run(stop),
+      );
+    const patience = { signal, timeoutMs: options.cacheSyncTimeoutMs };
+    await Promise.all([cache.waitForCacheSync(patience), shards?.informer.waitForSync(patience)]);
     signal.throwIfAborted();
     this.#synced = true;
 
@@ -147,17 +159,40 @@ export class Lifecycle {
     );
     void this.#election.start(
       () => (this.#leader.busy.length > 0 ? [] : ["the leader election"]),
-      (stop) => elector?.run(stop, (ending, lost) => this.#lead(ending, lost)) ?? this.#lead(stop),
+      (stop) =>
+        shards
+          ? this.#share(shards, stop)
+          : (elector?.run(stop, (ending, lost) => this.#lead(ending, lost)) ?? this.#lead(stop)),
     );
   }
 
-  async #lead(ending: AbortSignal, lost?: AbortSignal): Promise<void> {
-    const { home, roster, onElected } = this.#parts;
-    onAbort(lost, () => this.#cutOff(lost?.reason));
+  /** Runs the controllers on whichever shards this replica holds, and the leader's tasks if it leads. */
+  async #share(shards: Shards, stop: AbortSignal): Promise<void> {
+    const { home, onSharing } = this.#parts;
+    this.#runControllers();
+    onAbort(stop, () => void this.#leader.stop());
+    await shards.run(stop, {
+      halt: this.#halt.signal,
+      lead: (ending, lost) => this.#lead(ending, lost),
+      catchUp: () => home.freshness.catchUp(),
+      cutOff: (error) => this.#cutOff(error),
+      onStarted: onSharing,
+    });
+    await abortable(this.#leader.stop(), this.#halt.signal).catch(() => {});
+  }
+
+  #runControllers(): void {
+    const { home, roster } = this.#parts;
     // The cache may have yet to show the last children that the previous leader made.
     if (this.#parts.hasFollowed())
       home.freshness.doubtLists(possibleChildren(home.cache, roster.plans));
     roster.runEach((plan, stopped) => this.#runController(plan, stopped));
+  }
+
+  async #lead(ending: AbortSignal, lost?: AbortSignal): Promise<void> {
+    const { shards, onElected } = this.#parts;
+    onAbort(lost, () => this.#cutOff(lost?.reason));
+    if (!shards) this.#runControllers();
     this.#startRunnables(this.#leader, (each) => !each.early && each.needsLeadership !== false);
     onElected();
     await aborted(ending);
@@ -176,6 +211,7 @@ export class Lifecycle {
       ownVersions: this.#ownVersions,
       events: options.events === false ? undefined : home.events,
       metrics,
+      shards: this.#parts.shards,
     };
     let controller: Controller | undefined;
     const describe = (): string[] =>
@@ -226,7 +262,7 @@ export class Lifecycle {
   }
 
   async #stop(): Promise<void> {
-    const { elector, options } = this.#parts;
+    const { elector, shards, options } = this.#parts;
     const { shutdownTimeoutMs = DEFAULT_SHUTDOWN_MS } = options;
     const stages = [this.#election, this.#everyReplica, this.#support, this.#early];
     if (!(await within(shutdownTimeoutMs, Promise.race([stopInOrder(stages), this.#overstay()])))) {
@@ -236,7 +272,7 @@ export class Lifecycle {
       if (this.#halt.signal.aborted) this.#failures.push(error);
       this.#cutOff(error);
       // Releasing would let the next leader start beside work that still runs.
-      elector?.abandon("the shutdown timed out");
+      (elector ?? shards)?.abandon("the shutdown timed out");
     }
     await within(LAST_CALL_MS, Promise.all([this.#leader, ...stages].map((each) => each.stop())));
   }

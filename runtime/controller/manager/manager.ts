@@ -16,6 +16,7 @@ import {
   type ScopedRules,
 } from "../rbac/permissions.js";
 import type { Runnable } from "../runnable.js";
+import { Shards } from "../shards/shards.js";
 import { ClusterState } from "./cluster.js";
 import { type Check, Endpoints, probe, scrape } from "./endpoints.js";
 import { Lifecycle } from "./lifecycle.js";
@@ -34,13 +35,15 @@ export class Manager {
   readonly events: EventRecorder;
   /**
    * Resolves when the controllers have started: after the first sync and, if there is one, the
-   * election. If `run` ends first, it rejects with the same error, or with an `AbortError`.
+   * election. If `run` ends first, it rejects with the same error, or with an `AbortError`. With
+   * shards, it resolves only on the replica that runs the tasks which need leadership.
    */
   readonly elected: Promise<void>;
   /** The ports on which the endpoints listen, once they do. */
   readonly ports: { health?: number; metrics?: number } = {};
   readonly #options: ManagerOptions;
   readonly #elector: LeaderElector | undefined;
+  readonly #shards: Shards | undefined;
   readonly #permissions: Permissions;
   readonly #home: ClusterState;
   readonly #roster = new Roster();
@@ -76,7 +79,11 @@ export class Manager {
     this.#options = options;
     this.#permissions = new Permissions(cache?.namespace);
     if (!leaderElection) return;
-    const election = leaderElection === true ? {} : leaderElection;
+    const { shards, ...election } = leaderElection === true ? {} : leaderElection;
+    if (shards !== undefined) {
+      this.#shards = new Shards(connection, shards, { ...election, name: election.name ?? name });
+      return;
+    }
     this.#elector = new LeaderElector(connection, {
       ...election,
       name: election.name ?? name,
@@ -90,9 +97,14 @@ export class Manager {
     });
   }
 
-  /** Whether this replica's controllers are running. */
+  /** Whether this replica's controllers are running. With shards, whether it runs the leader's tasks. */
   get isLeader(): boolean {
-    return this.#leading && (this.#elector?.isLeader ?? true);
+    return this.#leading && ((this.#elector ?? this.#shards)?.isLeader ?? true);
+  }
+
+  /** The shards that this replica works on now, in order. It is empty without `leaderElection.shards`. */
+  get shards(): number[] {
+    return this.#shards?.held ?? [];
   }
 
   /** Begins a controller, which reconciles the objects of one kind. It can also be added while the Manager runs. */
@@ -152,6 +164,12 @@ export class Manager {
       permissions.allow(leases, ["create"], { namespace });
       permissions.allow(leases, ["get", "list", "update", "watch"], { namespace, names: [name] });
     }
+    if (this.#shards) {
+      // Names would shut out the replicas that still have another number of shards.
+      const { namespace } = this.#shards.main;
+      const verbs = ["create", "delete", "get", "list", "update", "watch"];
+      permissions.allow(leases, verbs, { namespace });
+    }
     return permissions.rules();
   }
 
@@ -179,6 +197,7 @@ export class Manager {
     this.#endStartUp = this.connection.track(`the start of Manager ${this.name}`);
     const options = this.#options;
     const elector = this.#elector;
+    const shards = this.#shards;
     const endpoints = new Endpoints(this.logger);
     let metrics: Metrics | undefined;
     try {
@@ -186,9 +205,12 @@ export class Manager {
       if (options.metrics) metrics = await loadMetrics(options.metrics.registry, this.name, names);
       this.#metrics = metrics;
       if (elector) metrics?.leadership(elector.name, () => elector.isLeader);
+      if (shards) metrics?.leadership(shards.main.name, () => shards.isLeader, shards);
       const parts = {
         options,
         elector,
+        shards,
+        onSharing: (): void => this.#finishStartUp(),
         metrics,
         home: this.#home,
         roster: this.#roster,
@@ -273,6 +295,8 @@ export class Manager {
     // A list may need this pod's conversion webhook, which gets no traffic until the pod is ready.
     if (![...this.#runnables.values()].some(({ early }) => early))
       yield ["caches", () => lifecycle.hasSynced && !this.cache.informers.some(hasLostItsWatch)];
+    const informer = this.#shards?.informer;
+    if (informer) yield ["shards", () => informer.hasSynced && !hasLostItsWatch(informer)];
     for (const [name, runnable] of this.#runnables) {
       const runsHere = runnable.early || runnable.needsLeadership === false || this.#leading;
       if (runsHere && runnable.isReady) yield [name, () => runnable.isReady?.()];

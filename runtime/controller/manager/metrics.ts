@@ -13,6 +13,18 @@ export interface ControllerMetrics extends QueueMetrics {
   onTimeout(): void;
 }
 
+/** How many shards there are, and which of them this replica works on. */
+interface ShardFigures {
+  readonly count: number;
+  readonly held: readonly number[];
+}
+
+/** What the gauges of one election read. */
+interface Election {
+  readonly isLeader: boolean;
+  readonly shards: ShardFigures | undefined;
+}
+
 /** The Manager's metrics, under controller-runtime's and client-go's names. */
 export interface Metrics {
   readonly registry: Prometheus.Registry;
@@ -20,7 +32,7 @@ export interface Metrics {
   /** A controller was stopped by itself, and its series go. */
   forget(controller: string): void;
   onRequest(request: ObservedRequest): void;
-  leadership(lease: string, isLeader: () => boolean): void;
+  leadership(lease: string, isLeader: () => boolean, shards?: ShardFigures): void;
   /** The Manager has stopped: its gauges fall to zero, and a successor of its name can continue its series. */
   release(): void;
 }
@@ -30,7 +42,7 @@ interface Family extends Pick<Metrics, "onRequest"> {
   controller(label: string, concurrency: number): ControllerMetrics;
   forget(label: string): void;
   readonly controllers: Labels<WorkQueue>;
-  readonly elections: Labels<boolean>;
+  readonly elections: Labels<Election>;
 }
 
 // The buckets are Go's too, so that histograms of both can be summed.
@@ -56,7 +68,7 @@ export async function loadMetrics(
   const claims = new Map(
     [...controllers].map((name) => [name, family.controllers.claim(manager, name)]),
   );
-  let election: Claim<boolean> | undefined;
+  let election: Claim<Election> | undefined;
   return {
     registry,
     onRequest: family.onRequest,
@@ -70,9 +82,9 @@ export async function loadMetrics(
       const claim = claims.get(name);
       if (claims.delete(name) && claim) family.forget(claim.label);
     },
-    leadership(lease, isLeader) {
+    leadership(lease, isLeader, shards) {
       election = family.elections.claim(manager, lease);
-      election.report(isLeader);
+      election.report(() => ({ isLeader: isLeader(), shards }));
     },
     release: () => [...claims.values(), election].forEach((claim) => claim?.release()),
   };
@@ -199,16 +211,43 @@ function register(
     REQUEST_BUCKETS,
   );
 
-  const elections = new Labels<boolean>();
+  const elections = new Labels<Election>();
   new Gauge({
     name: "leader_election_master_status",
     help: "1 on the leader, 0 on a standby",
     labelNames: ["name"],
     registers,
     collect() {
-      for (const [name, isLeader] of elections.read()) this.set({ name }, isLeader ? 1 : 0);
+      for (const [name, election] of elections.read())
+        this.set({ name }, election?.isLeader ? 1 : 0);
     },
   });
+  const shardGauge = (
+    name: string,
+    help: string,
+    read: (shards: ShardFigures) => number,
+  ): unknown =>
+    new Gauge({
+      name,
+      help,
+      labelNames: ["name"],
+      registers,
+      collect() {
+        this.reset();
+        for (const [name, election] of elections.read())
+          if (election?.shards) this.set({ name }, read(election.shards));
+      },
+    });
+  shardGauge(
+    "kubeloom_shards",
+    "How many shards the objects are divided into",
+    ({ count }) => count,
+  );
+  shardGauge(
+    "kubeloom_shards_held",
+    "The shards that this replica works on",
+    ({ held }) => held.length,
+  );
 
   /** `zero` would erase what an earlier Manager counted. */
   const started = new Set<string>();

@@ -2,7 +2,7 @@ import type { Registry } from "prom-client";
 import type { CacheOptions } from "../../cache/informer-cache.js";
 import { checkOptions, type OptionNames } from "../../util/options.js";
 import { checkPositive } from "../errors.js";
-import type { LeaderElectionOptions } from "../leader/elector.js";
+import { ELECTION_OPTIONS, type LeaderElectionOptions } from "../leader/elector.js";
 import { type ControllerTuning, TUNING_OPTIONS } from "../reconcile/plan.js";
 
 /** Where an HTTP endpoint listens. */
@@ -13,12 +13,18 @@ export interface ListenOptions {
   host?: string | undefined;
 }
 
+/** A Manager's `leaderElection`. */
+export interface ManagerElectionOptions extends Partial<LeaderElectionOptions> {
+  /** Divides the objects into this many shards, up to 256, and has every replica work on its share. */
+  shards?: number | undefined;
+}
+
 /** Options of a `Manager`. */
 export interface ManagerOptions {
   /** Names the operator: its field manager, its Events' source, its Lease and its roles. */
   name: string;
-  /** Runs controllers on one replica at a time. Off by default. */
-  leaderElection?: boolean | Partial<LeaderElectionOptions> | undefined;
+  /** Runs controllers on one replica at a time or, with `shards`, each object on one. Off by default. */
+  leaderElection?: boolean | ManagerElectionOptions | undefined;
   /** The defaults of every informer. Its `namespace` also narrows the RBAC rules. */
   cache?: CacheOptions | undefined;
   /** Serves `/healthz` and `/readyz`. Off by default. */
@@ -50,7 +56,7 @@ const MANAGER_OPTIONS: OptionNames<ManagerOptions & { setup: unknown }> = {
 };
 const LISTEN_OPTIONS: OptionNames<ListenOptions> = { port: true, host: true };
 
-/** Refuses what a Manager cannot use. The cache and the elector check their own options. */
+/** Refuses what a Manager cannot use. The cache and the elector check the values of their own options. */
 export function checkManagerOptions(options: ManagerOptions): void {
   checkOptions<ManagerOptions>("Manager", options, MANAGER_OPTIONS);
   const { name, leaderElection, health, metrics, controllers = {} } = options;
@@ -60,6 +66,8 @@ export function checkManagerOptions(options: ManagerOptions): void {
   // The text "false", as from an environment variable, would turn it on.
   if (leaderElection && leaderElection !== true && typeof leaderElection !== "object")
     throw new TypeError("A Manager's leaderElection must be true, false or an object");
+  if (leaderElection && leaderElection !== true)
+    checkOptions("Manager's leaderElection", leaderElection, { ...ELECTION_OPTIONS, shards: true });
   if (health) checkOptions("Manager's health", health, LISTEN_OPTIONS);
   if (metrics) checkOptions("Manager's metrics", metrics, { ...LISTEN_OPTIONS, registry: true });
   for (const [controller, tuning] of Object.entries(controllers))

@@ -8,6 +8,8 @@ import type { ReconcileResult } from "../context.js";
 import { isAbort, OwnerCollectedError, TerminalError } from "../errors.js";
 import type { EventRecorder } from "../events/recorder.js";
 import type { ControllerMetrics, Metrics, ResultLabel } from "../manager/metrics.js";
+import { ShardedKeys } from "../shards/sharded-keys.js";
+import type { Shards } from "../shards/shards.js";
 import { failureEvent } from "./failure-event.js";
 import type { Plan } from "./plan.js";
 import type { Freshness } from "./reads/freshness.js";
@@ -32,6 +34,7 @@ export interface ControllerHost {
   readonly resyncMs: number | undefined;
   readonly events: EventRecorder | undefined;
   readonly metrics: Metrics | undefined;
+  readonly shards: Shards | undefined;
 }
 
 const DEFAULT_CONCURRENCY = 10;
@@ -50,6 +53,7 @@ export class Controller {
   readonly #steps: Steps;
   readonly #triggers: Triggers;
   readonly #inputs: Inputs;
+  readonly #sharded: ShardedKeys | undefined;
 
   constructor(plan: Plan, host: ControllerHost, term: Term) {
     const { name, primary, tuning } = plan;
@@ -68,6 +72,18 @@ export class Controller {
       this.#inputs.watchStrays(each),
     );
     const echoes = new Echoes();
+    const sharded = (this.#sharded =
+      host.shards &&
+      new ShardedKeys(host.shards, {
+        name,
+        term,
+        logger,
+        cachedKeys: () => primary.informer.keysIn(undefined),
+        startsWith: (key) => this.#inputs.startsWith(key),
+        matters: (key) =>
+          !!(plan.reconcileKey ?? primary.informer.peek(key) ?? this.#steps.unselected?.peek(key)),
+        enqueue: (key) => this.#triggers.resume(key),
+      }));
     this.#plan = plan;
     this.#term = term;
     this.#concurrency = tuning.concurrency ?? DEFAULT_CONCURRENCY;
@@ -84,7 +100,7 @@ export class Controller {
       strays,
       reads: new Reads({ cache, declared, freshness, strays, logger }),
       ownedKinds: [...new Set(plan.owned.map((informer) => informer.resource))],
-      names: new GeneratedNames(),
+      names: new GeneratedNames((key) => sharded?.onUnanswered(key)),
       updatedParts: new Set(),
     };
     this.#metrics = host.metrics?.controller(name, this.#concurrency, () => this.#queue);
@@ -94,6 +110,7 @@ export class Controller {
       this.#queue,
       echoes,
       new LoopGuard(resource.kind, ownVersions),
+      sharded && ((key, cause) => sharded.admit(key, cause)),
     ));
     this.#inputs = new Inputs({
       plan,
@@ -114,19 +131,29 @@ export class Controller {
 
   /** Resolves once the term has stopped and no reconcile runs. `fail` hears of a source that failed. */
   async run(fail: (error: unknown) => void): Promise<void> {
+    const leaveShards = this.#sharded?.start();
     const feeding = this.#inputs.start(fail);
     await Promise.all(Array.from({ length: this.#concurrency }, () => this.#work()));
     this.#inputs.end();
     await Promise.all([this.#queue.shutDown(), feeding]);
+    leaveShards?.();
   }
 
   async #work(): Promise<void> {
     const setting = { term: this.#term, controller: this.#scope, timeoutMs: this.#timeoutMs };
     for await (const key of this.#queue.keys(this.#term.stop)) {
-      const run = new Run(key, this.#triggers.takeCauses(key), setting);
+      const causes = this.#triggers.takeCauses(key);
+      const term = this.#sharded ? this.#sharded.termOf(key) : this.#term;
+      if (!term) {
+        // Its shard has gone, and whoever takes that reconciles all of it.
+        this.#queue.forget(key);
+        this.#queue.done(key);
+        continue;
+      }
+      const run = new Run(key, causes, this.#sharded ? { ...setting, term } : setting);
       // A reconcile that ignores its timeout keeps its key, but not the worker.
       await abortable(this.#process(run), run.deadline).catch((err: unknown) => {
-        if (this.#term.halt.aborted) return;
+        if (term.halt.aborted) return;
         if (!run.timedOut) return run.logger.error({ err }, "The reconcile ended badly");
         this.#metrics?.onTimeout();
         run.logger.error({ err }, "The reconcile timed out");
@@ -139,6 +166,7 @@ export class Controller {
     const began = performance.now();
     const untrack = this.#scope.connection.track(this.#describe(run.key));
     this.#triggers.onRunBegun(run);
+    this.#sharded?.onRunBegun(run);
     let outcome: ResultLabel | undefined;
     try {
       outcome = await this.#attempt(run);
@@ -150,6 +178,7 @@ export class Controller {
         this.#triggers.onRunEnded(run, outcome);
       } finally {
         run.end();
+        this.#sharded?.onRunEnded(run, outcome === "success" || outcome === "terminal");
         this.#queue.done(run.key);
         untrack(run.failure);
       }
@@ -163,7 +192,7 @@ export class Controller {
       return this.#onSuccess(run.key, result);
     } catch (error) {
       // Being interrupted by shutdown is not a failure of this key.
-      if (isAbort(error, this.#term.stop) || this.#term.halt.aborted) return undefined;
+      if (isAbort(error, run.term.stop) || run.term.halt.aborted) return undefined;
       if (!(error instanceof OwnerCollectedError)) {
         run.failure = { error };
         return this.#onFailure(run, error);
@@ -210,15 +239,17 @@ export class Controller {
       if (recordsEvent)
         this.#scope.events?.record(object, "Warning", ...failureEvent(error, cleaning));
       if (!this.#plan.onError) return;
-      const setting = { term: this.#term, controller: this.#scope, timeoutMs: ON_ERROR_MS };
+      const setting = { term: run.term, controller: this.#scope, timeoutMs: ON_ERROR_MS };
       const own = new Run(key, [], setting, id);
+      this.#sharded?.enter(own);
       const handling = currentRun.run(own, () => this.#steps.handleError(own, object, error));
       await abortable(handling, own.deadline).catch((err: unknown) => {
-        if (this.#term.halt.aborted) return;
+        if (run.term.halt.aborted) return;
         own.logger[isApiError(err, "NotFound") ? "info" : "error"]({ err }, "onError failed too");
       });
       run.writer.written.push(...own.writer.written);
       own.end();
+      this.#sharded?.leave(own);
     };
     return (run.report ??= report());
   }

@@ -12,6 +12,8 @@ import { RunWriter } from "./writes/run-writer.js";
 
 /** The time in which controllers may work. */
 export interface Term {
+  /** The same in every term of one Manager, whose connection other Managers may share. */
+  readonly owner: object;
   /** No further reconcile starts, and those that run are asked to end. It also aborts with `halt`. */
   readonly stop: AbortSignal;
   /** The grace period or the leadership is over, so requests are cancelled too. */

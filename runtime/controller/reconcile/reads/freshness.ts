@@ -51,6 +51,27 @@ export class Freshness {
         this.#add(informer, { namespace }, undefined, `lists of ${namespace}`);
   }
 
+  /**
+   * Waits briefly until every informer shows what the server has now, whoever wrote it. One that
+   * does not by then is not read from until it does.
+   */
+  async catchUp(): Promise<void> {
+    const confirm = async (informer: SharedInformer, namespace?: string): Promise<void> => {
+      const now = new Expectation(informer, { namespace });
+      const waiting = informer.hasSynced && this.#wait(informer, [now], PATIENCE_MS, this.#halt);
+      if (await waiting) return;
+      const { byPlace } = this.#backlogOf(informer);
+      // A doubt that is there already may be later than this one's request.
+      if (byPlace.has(idOf(namespace))) this.#add(informer, now.place, undefined, idOf(namespace));
+      else byPlace.set(idOf(namespace), now);
+    };
+    const confirming = (this.#cache.informers as SharedInformer[]).flatMap((informer) =>
+      (informer.scope.namespaces ?? [undefined]).map((namespace) => confirm(informer, namespace)),
+    );
+    // They reject only with `halt`.
+    await Promise.allSettled(confirming);
+  }
+
   /** The latest version of an object that an informer holds or is about to. */
   versionOf(informer: SharedInformer, { namespace, name = "" }: Place): string | undefined {
     const cached = informer.peek(joinKey(namespace, name))?.metadata.resourceVersion;
@@ -79,12 +100,17 @@ export class Freshness {
   }
 
   #add(informer: SharedInformer, place: Place, seen: Sighting | undefined, id: string): void {
-    const backlog = this.#backlogs.get(informer) ?? { byPlace: new Map(), sweepAt: 0 };
+    const backlog = this.#backlogOf(informer);
     const { byPlace } = backlog;
-    this.#backlogs.set(informer, backlog);
     if (byPlace.size >= backlog.sweepAt)
       backlog.sweepAt = 64 + 2 * this.#pending(informer, {}).length;
     byPlace.set(id, new Expectation(informer, place, seen, byPlace.get(id)));
+  }
+
+  #backlogOf(informer: SharedInformer): Backlog {
+    const backlog = this.#backlogs.get(informer) ?? { byPlace: new Map(), sweepAt: 0 };
+    this.#backlogs.set(informer, backlog);
+    return backlog;
   }
 
   /** What bears on a place and is not met. What is met is forgotten. */

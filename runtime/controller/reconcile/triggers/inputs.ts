@@ -39,6 +39,7 @@ export class Inputs implements TriggerSink {
   readonly logger: Logger;
   readonly stop: AbortSignal;
   readonly #wiring: InputWiring;
+  readonly #primary: Watch;
   readonly #registrations: Registration[] = [];
   #sweptAt = -Infinity;
   #cancelSweep: (() => void) | undefined;
@@ -47,13 +48,16 @@ export class Inputs implements TriggerSink {
     this.#wiring = wiring;
     this.logger = wiring.logger;
     this.stop = wiring.stop;
+    const { primary } = wiring.plan;
+    const predicate = primary.predicate && wiring.steps.finalizers.heededBy(primary.predicate);
+    this.#primary = { ...primary, predicate };
   }
 
   /** Resolves when the sources have ended. `fail` hears of one that failed. */
   async start(fail: (error: unknown) => void): Promise<void> {
     const { plan, steps, triggers, resyncMs } = this.#wiring;
     const { finalizers, notebook } = steps;
-    const { informer, predicate } = plan.primary;
+    const { informer } = plan.primary;
     const noteCollection = (object: Cached): void => {
       if (isBeingCollected(object)) notebook.open(object).collected = true;
     };
@@ -64,8 +68,7 @@ export class Inputs implements TriggerSink {
         onDelete: (object) => notebook.forget(object),
       }),
     );
-    const primary = { ...plan.primary, predicate: predicate && finalizers.heededBy(predicate) };
-    this.#subscribe(primary, resyncMs ?? defaultResyncMs());
+    this.#subscribe(this.#primary, resyncMs ?? defaultResyncMs());
     for (const watch of plan.watches) this.#subscribe(watch, resyncMs);
     for (const each of plan.owned) this.#watchAwaited(each);
     if (steps.unselected) {
@@ -87,6 +90,12 @@ export class Inputs implements TriggerSink {
       }
     });
     await Promise.all(feeding);
+  }
+
+  /** Whether a controller that started now would reconcile a key for the sake of its cached object. */
+  startsWith(key: string): boolean {
+    const object = this.#primary.informer.peek(key);
+    return !!object && passes(this.#primary, { type: "create", object }, this.logger);
   }
 
   /** From now on, also hears of the children that an informer's selectors leave out. */

@@ -12,18 +12,23 @@ const MAX_HEARD = 1000;
 /** How many causes are kept for a key that waits. */
 const MAX_CAUSES = 16;
 
+/** Whether a key is this replica's to reconcile. */
+export type Admit = (key: string, cause: Cause) => boolean;
+
 /** Decides whether and when a change leads to a reconcile, and remembers why each key was queued. */
 export class Triggers {
   readonly #queue: WorkQueue;
   readonly #echoes: Echoes;
   readonly #guard: LoopGuard;
+  readonly #admit: Admit | undefined;
   readonly #causes = new Map<string, Cause[]>();
   readonly #runs = new Map<string, Run>();
 
-  constructor(queue: WorkQueue, echoes: Echoes, guard: LoopGuard) {
+  constructor(queue: WorkQueue, echoes: Echoes, guard: LoopGuard, admit?: Admit) {
     this.#queue = queue;
     this.#echoes = echoes;
     this.#guard = guard;
+    this.#admit = admit;
   }
 
   /** The keys whose reconciles are running. */
@@ -33,14 +38,22 @@ export class Triggers {
 
   /** Queues a key for something other than a change. */
   add(key: string, cause: "start" | "resync" | "source"): void {
+    if (this.#admit?.(key, cause) === false) return;
     this.#note(key, cause);
     this.#queue.add(key, { background: cause !== "source" });
+  }
+
+  /** Queues a key of a shard that this replica has taken. */
+  resume(key: string): void {
+    this.#note(key, "start");
+    this.#queue.add(key, { background: true });
   }
 
   onChange(key: string, change: Change): void {
     const run = this.#runs.get(key);
     if (run && run.heard.length < MAX_HEARD) run.heard.push(change);
     else if (!this.#echoes.isEcho(key, change)) {
+      if (this.#admit?.(key, change) === false) return;
       this.#note(key, change);
       const delayMs = this.#guard.delayMs(key, change);
       if (delayMs > 0) this.#queue.addAfter(key, delayMs);

@@ -17,6 +17,11 @@ const REMEMBER_MS = 10 * 60_000;
  */
 export class GeneratedNames {
   readonly #unanswered = new Recent<string[]>(REMEMBER_MS);
+  readonly #onUnanswered: ((key: string) => void) | undefined;
+
+  constructor(onUnanswered?: (key: string) => void) {
+    this.#onUnanswered = onUnanswered;
+  }
 
   /** A write of `key`'s reconcile, with the name of the object that it would create. */
   name(key: string, write: Write): Write {
@@ -35,6 +40,7 @@ export class GeneratedNames {
     if (given.verb !== "create" || !name || (given.body as KubernetesObject).metadata?.name) return;
     const id = idOf(key, given);
     this.#unanswered.set(id, [...(this.#unanswered.get(id) ?? []), name]);
+    this.#onUnanswered?.(key);
   }
 }
 
