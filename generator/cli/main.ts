@@ -7,6 +7,7 @@ import { generateCommand } from "./generate.js";
 import { initCommand } from "./init.js";
 import { manifestsCommand } from "./manifests.js";
 import { reportError } from "./report.js";
+import { diffCrdsCommand, migrateCommand } from "./upgrade.js";
 
 // Node 22 and later can keep the compiled form of the two compilers that generating loads.
 (module as { enableCompileCache?: () => void }).enableCompileCache?.();
@@ -26,6 +27,8 @@ const program = new Command("kubeloom")
   .addCommand(addCommand())
   .addCommand(generateCommand())
   .addCommand(manifestsCommand())
+  .addCommand(diffCrdsCommand())
+  .addCommand(migrateCommand())
   .addCommand(controlPlaneCommand());
 
 try {

@@ -3,7 +3,10 @@ import { codeOf, messageOf } from "../../runtime/util/errors.js";
 
 /** Prints a failure. Only a fault of the program's own comes with a stack. */
 export function reportError(error: unknown): void {
-  const isExpected = error instanceof InputError || /^E[A-Z]+$/.test(String(codeOf(error)));
+  // By name, so that a command which needs no cluster does not load the client.
+  const isClusters = error instanceof Error && /^(Api|Connection|Timeout)Error$/.test(error.name);
+  const isExpected =
+    error instanceof InputError || isClusters || /^E[A-Z]+$/.test(String(codeOf(error)));
   console.error(isExpected ? `error: ${messageOf(error)}` : error);
 }
 

@@ -24,7 +24,7 @@ const downloadsAtOnce = 8;
 const ownWords = /kind"?:\s*["']?CustomResourceDefinition|openAPIV3Schema|"openapi"/;
 
 /** The manifests of each input in turn. Later inputs are fetched while an earlier one is parsed. */
-async function* manifestsOf(
+export async function* manifestsOf(
   inputs: readonly Input[],
   progress: Progress,
   onTemplate?: (name: string) => void,
@@ -51,7 +51,7 @@ async function* manifestsOf(
 const named = (sources: Iterable<string>): string => [...sources].map(displaySource).join(", ");
 
 /** Whether a manifest is only part of a CRD, as Kustomize's patches are. */
-function isPatch({ object }: Manifest): boolean {
+export function isPatch({ object }: Manifest): boolean {
   const { group, names, versions, version }: Fields = isObject(object.spec) ? object.spec : {};
   const isWhole = group && isObject(names) && names.kind && (versions ?? version);
   return object.kind === "CustomResourceDefinition" && !isWhole;

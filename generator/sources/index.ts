@@ -1,11 +1,10 @@
 import { resolve } from "node:path";
-import type { Connection } from "../../runtime/index.js";
 import { InputError } from "../../runtime/manifests/index.js";
-import { messageOf } from "../../runtime/util/errors.js";
 import { type Config, listOf } from "../config.js";
 import type { Api } from "../model.js";
 import { previousCrds } from "../output/previous.js";
 import { ClusterReader } from "./cluster.js";
+import { withConnection } from "./connection.js";
 import { addCrdInputs, addOpenApiInputs, type Progress } from "./files.js";
 import { GroupFilter } from "./group-filter.js";
 import { displayPath, findInputs } from "./inputs.js";
@@ -19,19 +18,7 @@ export async function withCluster<T>(
   groups = new GroupFilter(listOf(config.groups)),
 ): Promise<T> {
   if (typeof config.cluster === "object") return use(new ClusterReader(config.cluster, groups));
-  const { connect } = await import("../../runtime/index.js");
-  const { kubeconfig, context } = config;
-  const connection: Connection = await connect({
-    ...(kubeconfig && { kubeconfig: resolve(cwd, kubeconfig) }),
-    ...(context && { context }),
-  }).catch((error: unknown) => {
-    throw new InputError(`cannot connect to the cluster: ${messageOf(error)}`, { cause: error });
-  });
-  try {
-    return await use(new ClusterReader(connection, groups));
-  } finally {
-    await connection.close();
-  }
+  return withConnection(config, cwd, (connection) => use(new ClusterReader(connection, groups)));
 }
 
 /** Reads all of a config's sources into one model. `crdFiles` are the CRDs that marked types define. */

@@ -1,0 +1,51 @@
+// Everything about upgrades that needs a real apiserver shares this file's one plane.
+import { once } from "node:events";
+import { createServer } from "node:https";
+import { json } from "node:stream/consumers";
+import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
+import { describeWithPlane } from "../support/control-plane.js";
+import { convert, migrateTests } from "./migrate.js";
+import { casesOf, judge } from "./property.js";
+
+vi.setConfig({ testTimeout: 120_000 });
+
+describeWithPlane("on a real apiserver", {}, (plane) => {
+  let server;
+  const hooks = {
+    refuses: undefined,
+    at: (path) => ({
+      url: `https://127.0.0.1:${server.address().port}${path}`,
+      caBundle: btoa(plane.ca.cert),
+    }),
+  };
+  function answer(path, { objects, desiredAPIVersion }) {
+    if (path.startsWith("/deny")) return { allowed: false, status: { message: "not today" } };
+    if (hooks.refuses && objects.some(hooks.refuses)) return { result: { status: "Failure" } };
+    const convertedObjects = objects.map((each) => convert(each, desiredAPIVersion));
+    return { result: { status: "Success" }, convertedObjects };
+  }
+  beforeAll(async () => {
+    server = createServer(await plane.ca.issueServer(), async (incoming, outgoing) => {
+      const { request, ...frame } = await json(incoming);
+      const response = { uid: request.uid, ...answer(incoming.url, request) };
+      outgoing.setHeader("content-type", "application/json");
+      outgoing.end(JSON.stringify({ ...frame, response }));
+    });
+    await once(server.listen(0, "127.0.0.1"), "listening");
+  });
+  afterAll(() => void server?.close().closeAllConnections());
+
+  describe("migrate", () => migrateTests(plane, hooks));
+
+  const count = Number(process.env.KUBELOOM_UPGRADE_CASES ?? 0);
+  test.runIf(count > 0)(
+    "a change that passes keeps every object",
+    { timeout: 3_600_000 },
+    async () => {
+      const seed = Number(process.env.KUBELOOM_SEED ?? 1);
+      const tally = await judge(plane.connection, casesOf(seed, count));
+      console.log(tally);
+      expect(Math.min(...Object.values(tally))).toBeGreaterThan(0);
+    },
+  );
+});
