@@ -8,7 +8,7 @@ import type { Logger } from "../util/logger.js";
 export type Notice =
   | { readonly type: "add"; readonly object: Stored; readonly initial: boolean }
   | { readonly type: "update"; readonly object: Stored; readonly previous: Stored }
-  | { readonly type: "delete"; readonly object: Stored }
+  | { readonly type: "delete" | "leave"; readonly object: Stored }
   | { readonly type: "synced" };
 
 type Change = Exclude<Notice, { type: "synced" }>;
@@ -80,20 +80,27 @@ export class Backlog {
     const key = keyOf(change.object);
     const changes = this.#merged.get(key) ?? [];
     const last = changes.at(-1);
-    if (!last || last.type === "delete") changes.push(change);
-    else if (change.type !== "delete")
-      changes[changes.length - 1] = { ...last, object: change.object };
+    if (!last || isRemoval(last)) changes.push(change);
+    else if (!isRemoval(change)) changes[changes.length - 1] = { ...last, object: change.object };
     else if (last.type === "update") changes[changes.length - 1] = change;
+    // An object that left, came back and was deleted must not seem to live on.
+    else if (changes.at(-2)?.type === "leave") changes.splice(-2, 2, change);
     else changes.pop();
     if (changes.length > 0) this.#merged.set(key, changes);
     else this.#merged.delete(key);
   }
 }
 
+function isRemoval({ type }: Notice): boolean {
+  return type === "delete" || type === "leave";
+}
+
 /** About how many bytes a notice holds that the cache has let go of. */
 function sizeOf(notice: Notice): number {
   if (notice.type === "update") return unsharedBytes(notice.previous, notice.object);
-  return notice.type === "delete" ? unsharedBytes(notice.object, undefined) : 0;
+  return notice.type !== "synced" && isRemoval(notice)
+    ? unsharedBytes(notice.object, undefined)
+    : 0;
 }
 
 /** Versions of an object share their equal parts, so this visits only what changed. */

@@ -11,6 +11,7 @@ import {
 } from "../meta/resource.js";
 import { checkOptions, type OptionNames, overlay } from "../util/options.js";
 import { aborted, onAbort, timeoutError } from "../util/signals.js";
+import { parseSelector, type Selector } from "../meta/selectors.js";
 import type { Cached } from "../meta/views.js";
 import type {
   Informer,
@@ -22,6 +23,7 @@ import type {
 import type { Transform } from "./object-preparer.js";
 import type { Lister } from "./lister.js";
 import { Registry } from "./registry.js";
+import { namespaces, SelectedNamespaces } from "./selected-namespaces.js";
 import { type InformerScope, SharedInformer } from "./shared-informer.js";
 
 /** A resource's informer, and the lister over its cache. */
@@ -35,6 +37,8 @@ export type MetadataResource<R extends Resource> = Resource<MetadataOnly<ObjectO
 
 /** The defaults of a cache's informers. An informer's own options replace them one by one. */
 export interface CacheOptions extends InformerOptions {
+  /** Watches the namespaces that have these labels, as they come and go, in place of `namespace`. */
+  namespaceSelector?: Selector | undefined;
   /** How often handlers get `onUpdate` for every cached object. Never by default. */
   resyncMs?: number | undefined;
 }
@@ -47,11 +51,19 @@ export const INFORMER_OPTIONS: OptionNames<InformerOptions> = {
   transform: true,
 };
 
-const CACHE_OPTIONS: OptionNames<CacheOptions> = { ...INFORMER_OPTIONS, resyncMs: true };
+const CACHE_OPTIONS: OptionNames<CacheOptions> = {
+  ...INFORMER_OPTIONS,
+  namespaceSelector: true,
+  resyncMs: true,
+};
+
+/** What sets an informer apart, besides the options that users give. */
+type Traits = Partial<Pick<InformerScope, "metadataOnly" | "optional">>;
+
+const selections = new WeakMap<SharedInformer, SelectedNamespaces>();
 
 /** Holds one informer for each resource and scope, and runs them all. Factories and managers share one. */
 export class InformerCache {
-  readonly connection: Connection;
   readonly #defaults: CacheOptions;
   readonly #registry: Registry;
   readonly #views: Map<SharedInformer, unknown>;
@@ -62,12 +74,20 @@ export class InformerCache {
   constructor(source: Connection | InformerCache, defaults: CacheOptions = {}) {
     checkOptions("An informer factory or cache", defaults, CACHE_OPTIONS);
     const parent = source instanceof InformerCache ? source : undefined;
-    this.connection = parent ? parent.connection : (source as Connection);
-    this.#defaults = parent ? overlay(parent.#defaults, defaults) : defaults;
-    this.#registry = parent ? parent.#registry : new Registry();
+    if (defaults.namespaceSelector !== undefined) {
+      if (defaults.namespace !== undefined)
+        throw new TypeError("A cache takes namespace or namespaceSelector, but not both");
+      parseSelector(defaults.namespaceSelector);
+    }
+    this.#defaults = parent ? layOver(parent.#defaults, defaults) : defaults;
+    this.#registry = parent ? parent.#registry : new Registry(source as Connection);
     this.#user = this.#registry;
     this.#views =
       parent && parent.#defaults.resyncMs === this.#defaults.resyncMs ? parent.#views : new Map();
+  }
+
+  get connection(): Connection {
+    return this.#registry.connection;
   }
 
   /** Every informer that was asked for, to observe their health. */
@@ -83,6 +103,20 @@ export class InformerCache {
   /** @internal Has `check` called before each such read, which it can refuse by throwing. */
   checkReads(check: (informer: SharedInformer) => void): void {
     this.#registry.checkRead = check;
+  }
+
+  /** @internal Moves the informers to another connection. They list again, and keep their objects meanwhile. */
+  reconnect(connection: Connection): void {
+    this.#registry.connection = connection;
+    for (const informer of this.#registry.informers) informer.reconnect();
+  }
+
+  /** @internal Runs the informers until `signal` aborts, whatever becomes of the connection. */
+  async run(signal: AbortSignal): Promise<void> {
+    const lifetime = this.#registry.start();
+    await aborted(signal);
+    lifetime.abort(signal.reason);
+    await this.#registry.stopped();
   }
 
   /** @internal A cache like this one, whose informers are kept only until its `release`. */
@@ -107,16 +141,35 @@ export class InformerCache {
     resource: R,
     options?: InformerOptions<MetadataOnly<ObjectOf<R>>, SelectablePath<R>>,
   ): InformerFor<MetadataResource<R>> {
-    return this.#view(this.shared(resource, options as InformerOptions, true));
+    return this.#view(this.shared(resource, options as InformerOptions, { metadataOnly: true }));
   }
 
   /** @internal */
-  shared(resource: Resource, options: InformerOptions = {}, metadataOnly = false): SharedInformer {
+  shared(resource: Resource, options: InformerOptions = {}, traits: Traits = {}): SharedInformer {
     checkOptions(`The informer of ${qualifiedName(resource)}`, options, INFORMER_OPTIONS);
-    const scope = scopeOf(resource, overlay(this.#defaults, options), metadataOnly);
+    return this.sharedAs(resource, scopeOf(resource, layOver(this.#defaults, options), traits));
+  }
+
+  /** @internal The informer with exactly this scope, whatever the defaults. */
+  sharedAs(resource: Resource, scope: InformerScope): SharedInformer {
     const id = JSON.stringify([apiVersionOf(resource), resource.plural, scope]);
-    const make = (): SharedInformer => new SharedInformer(this.connection, resource, scope);
-    return this.#registry.use(this.#user, id, scope.transform, make);
+    const registry = this.#registry;
+    const { namespaceSelector } = scope;
+    const selection =
+      namespaceSelector === undefined ? undefined : this.#selection(namespaceSelector);
+    const make = (): SharedInformer => new SharedInformer(registry, resource, scope, selection);
+    return registry.use(this.#user, id, scope.transform, make);
+  }
+
+  #selection(labelSelector: string): SelectedNamespaces {
+    const registry = this.#registry;
+    const informer = this.sharedAs(
+      namespaces,
+      scopeOf(namespaces, { labelSelector }, { metadataOnly: true }),
+    );
+    const selection = selections.get(informer) ?? new SelectedNamespaces(informer, registry);
+    selections.set(informer, selection);
+    return selection;
   }
 
   /**
@@ -141,8 +194,8 @@ export class InformerCache {
   async waitForCacheSync(options?: SyncOptions | AbortSignal): Promise<void> {
     const settings = options instanceof AbortSignal ? { signal: options } : options;
     for (
-      let waiting: Informer<Cached>[];
-      (waiting = this.informers.filter((each) => !each.hasSynced)).length > 0;
+      let waiting: SharedInformer[];
+      (waiting = this.#registry.informers.filter((each) => !each.hasSettled)).length > 0;
     ) {
       const outcomes = await Promise.allSettled(waiting.map((each) => each.waitForSync(settings)));
       // One that was released meanwhile is no longer wanted.
@@ -188,22 +241,30 @@ export class InformerCache {
   }
 }
 
-function scopeOf(
-  resource: Resource,
-  options: InformerOptions,
-  metadataOnly: boolean,
-): InformerScope {
-  const { namespace = ALL_NAMESPACES, transform } = options;
+/** Named namespaces and a selector of them replace each other. */
+function layOver(defaults: CacheOptions, options: CacheOptions): CacheOptions {
+  const { namespace, namespaceSelector } = options;
+  const saysWhere = namespace !== undefined || namespaceSelector !== undefined;
+  return { ...overlay(defaults, options), ...(saysWhere && { namespace, namespaceSelector }) };
+}
+
+function scopeOf(resource: Resource, options: CacheOptions, traits: Traits): InformerScope {
+  const { namespace = ALL_NAMESPACES, namespaceSelector, transform } = options;
   const everywhere = namespace === ALL_NAMESPACES || resource.scope === "Cluster";
-  const namespaces = everywhere ? undefined : [...new Set([namespace].flat())].sort();
-  if (namespaces?.length === 0)
+  const named = everywhere ? undefined : [...new Set([namespace].flat())].sort();
+  if (named?.length === 0)
     throw new TypeError(
       `The informer of ${qualifiedName(resource)} has an empty list of namespaces`,
     );
+  const selects = namespaceSelector !== undefined && resource.scope === "Namespaced";
   return {
-    namespaces,
+    namespaces: named,
+    namespaceSelector: selects
+      ? (selectionQuery({ labelSelector: namespaceSelector }).labelSelector ?? "")
+      : undefined,
     ...selectionQuery(options),
-    metadataOnly,
+    metadataOnly: traits.metadataOnly ?? false,
+    optional: traits.optional ?? false,
     transform: transform as Transform | undefined,
   };
 }

@@ -36,10 +36,10 @@ export type Lister<T, S extends Scope = Scope> = [S] extends ["Namespaced"]
     ? ClusterLister<T>
     : NamespacedLister<T> & ClusterLister<T>;
 
-/** The lister over a store. `synced` returns the store, or throws. */
+/** The lister over a store. `refusal` says why a namespace cannot be read. `synced` returns the store, or throws. */
 export function createLister(
   resource: Resource,
-  namespaces: readonly string[] | undefined,
+  refusal: (namespace: string) => string | undefined,
   synced: () => Store,
 ): Lister<Stored> {
   const name = qualifiedName(resource);
@@ -53,10 +53,10 @@ export function createLister(
       throw new TypeError(
         `${name} are namespaced: use namespace(NAMESPACE).get(NAME), or the key NAMESPACE/NAME`,
       );
-    } else if (namespaces && !namespaces.includes(namespace)) {
-      throw new Error(
-        `The informer of ${name} does not watch namespace "${namespace}", only ${namespaces.join(", ")}`,
-      );
+    } else {
+      const why = refusal(namespace);
+      if (why)
+        throw new Error(`The informer of ${name} does not watch namespace "${namespace}"${why}`);
     }
   }
 
@@ -73,9 +73,11 @@ export function createLister(
     list: (selector) => synced().select(undefined, selector),
     namespace(namespace) {
       check(namespace ?? "");
+      // It may be kept for longer than the namespace is watched.
+      const store = (): Store => (check(namespace), synced());
       return {
-        get: (objectName) => synced().objects.get(joinKey(namespace, objectName)),
-        list: (selector) => synced().select(namespace, selector),
+        get: (objectName) => store().objects.get(joinKey(namespace, objectName)),
+        list: (selector) => store().select(namespace, selector),
       };
     },
   };

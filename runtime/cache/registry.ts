@@ -1,3 +1,5 @@
+import type { Connection } from "../client/connection.js";
+import type { Logger } from "../util/logger.js";
 import { LinkedAbort } from "../util/signals.js";
 import type { SharedInformer } from "./shared-informer.js";
 
@@ -11,6 +13,8 @@ interface Entry {
 
 /** The informers that the caches of one family share. Each runs for as long as it has a user. */
 export class Registry {
+  connection: Connection;
+  logger: Logger;
   /** The informers whose listers and indexes users can read. */
   readonly handedOut = new Set<SharedInformer>();
   checkRead: ((informer: SharedInformer) => void) | undefined;
@@ -20,6 +24,11 @@ export class Registry {
   readonly #byId = new Map<string, SharedInformer[]>();
   readonly #running = new Set<Promise<void>>();
   #lifetime: AbortController | undefined;
+
+  constructor(connection: Connection) {
+    this.connection = connection;
+    this.logger = connection.logger;
+  }
 
   get informers(): SharedInformer[] {
     return [...this.#entries.keys()];

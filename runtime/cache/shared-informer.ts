@@ -8,7 +8,9 @@ import { type Logger, withFields } from "../util/logger.js";
 import { ALL_NAMESPACES, qualifiedName, type Resource } from "../meta/resource.js";
 import { abortable, LinkedAbort, timeoutError } from "../util/signals.js";
 import type { Stored } from "../meta/views.js";
-import { NamespaceWatch } from "./namespace-watch.js";
+import type { NamespaceWatch } from "./namespace-watch.js";
+import type { SelectedNamespaces } from "./selected-namespaces.js";
+import { WatchSet } from "./watch-set.js";
 import type {
   HandlerOptions,
   Index,
@@ -24,15 +26,23 @@ import { type EventHandler, Subscription, type SubscriptionHost } from "./subscr
 
 /** An informer's options in one spelling, so that equal ones compare equal. */
 export interface InformerScope {
+  /** The namespaces that were named. With neither these nor a selector, it is all of them. */
   readonly namespaces: readonly string[] | undefined;
+  readonly namespaceSelector: string | undefined;
   readonly labelSelector: string | undefined;
   readonly fieldSelector: string | undefined;
   readonly metadataOnly: boolean;
+  /** Whether the server may lack the kind. */
+  readonly optional: boolean;
   readonly transform: Transform | undefined;
 }
 
 const DEFAULT_SYNC_TIMEOUT_MS = 2 * 60_000;
 const MIN_RESYNC_MS = 1000;
+
+const hasListed = (watch: NamespaceWatch): boolean => watch.hasListed;
+const hasSettled = (watch: NamespaceWatch): boolean => watch.hasSettled;
+const isHealthy = (watch: NamespaceWatch): boolean => !watch.error;
 
 /** The one `Informer` of a resource and scope in a cache. */
 export class SharedInformer implements Informer<Stored> {
@@ -42,22 +52,29 @@ export class SharedInformer implements Informer<Stored> {
   readonly #logger: Logger;
   readonly #host: SubscriptionHost;
   readonly #store = new Store();
-  readonly #watches: readonly NamespaceWatch[];
+  readonly #watches: WatchSet;
   readonly #subscriptions = new Set<Subscription>();
   readonly #waiters = new Set<() => void>();
+  readonly #servedListeners = new Set<() => void>();
   #synced = false;
   #state: "new" | "running" | "stopped" = "new";
 
-  constructor(connection: Connection, resource: Resource, scope: InformerScope) {
+  /** `link` has the connection that is in force. `selection` has the namespaces that the scope selects. */
+  constructor(
+    link: { readonly connection: Connection; readonly logger: Logger },
+    resource: Resource,
+    scope: InformerScope,
+    selection?: SelectedNamespaces,
+  ) {
     this.resource = resource;
     this.scope = scope;
     this.lister = this.checkedLister(() => {});
-    this.#logger = withFields(connection.logger, { resource: qualifiedName(resource) });
+    this.#logger = withFields(link.logger, { resource: qualifiedName(resource) });
     const work = `an event handler of ${qualifiedName(resource)}`;
     this.#host = {
       logger: this.#logger,
       onSynced: () => this.#wakeWaiters(),
-      track: () => connection.track(work),
+      track: () => link.connection.track(work),
     };
     const preparer = new ObjectPreparer(scope.transform, this.#logger);
     const listener: MirrorListener = {
@@ -76,12 +93,26 @@ export class SharedInformer implements Informer<Stored> {
         this.#broadcast({ type: "delete", object });
       },
     };
-    const progress = { onListBegun: () => preparer.reset(), onProgress: () => this.#onProgress() };
-    this.#watches = (scope.namespaces ?? [undefined]).map((namespace) => {
-      const paths = new Paths(resource, namespace ?? ALL_NAMESPACES);
-      const collection = new Collection(connection, paths, scope, scope.metadataOnly);
-      const mirror = new Mirror(this.#store.objects, listener, () => this.#store.keysIn(namespace));
-      return new NamespaceWatch(collection, namespace, mirror, progress, this.#logger);
+    this.#watches = new WatchSet(selection ?? scope.namespaces, {
+      logger: this.#logger,
+      optional: scope.optional,
+      sourceOf: (namespace) => {
+        const paths = new Paths(resource, namespace ?? ALL_NAMESPACES);
+        return new Collection(link.connection, paths, scope, scope.metadataOnly);
+      },
+      mirrorOf: (namespace) =>
+        new Mirror(this.#store.objects, listener, () => this.#store.keysIn(namespace)),
+      onListBegun: () => preparer.reset(),
+      onProgress: () => this.#onProgress(),
+      onServedChange: () => this.#servedListeners.forEach((hear) => hear()),
+      drop: (namespace, deleted) => {
+        for (const object of this.#store.lookUp(this.#store.keysIn(namespace))) {
+          this.#store.objects.delete(keyOf(object));
+          this.#store.reindex(keyOf(object), object, undefined);
+          preparer.forget(object);
+          this.#broadcast({ type: deleted ? "delete" : "leave", object });
+        }
+      },
     });
   }
 
@@ -89,32 +120,85 @@ export class SharedInformer implements Informer<Stored> {
     return this.#synced;
   }
 
+  /** Whether a start can go on: it has synced, or is optional and has had some answer. */
+  get hasSettled(): boolean {
+    return this.#synced || (this.scope.optional && this.hasSettledIn(undefined));
+  }
+
+  /** False while an optional kind is not known to be served. What is cached then may be out of date. */
+  get isServed(): boolean {
+    return !this.scope.optional || this.#watches.isServed;
+  }
+
   get health(): InformerHealth {
+    return { hasSynced: this.#synced, ...this.#watches.health, size: this.#store.objects.size };
+  }
+
+  /** The namespaces that it answers for now, or `undefined` for all. */
+  get namespaces(): readonly string[] | undefined {
+    return this.#watches.namespaces;
+  }
+
+  /** Whether it has a watch that covers a namespace or, given none, all of them. */
+  covers(namespace: string | undefined): boolean {
+    return this.#watches.of(namespace) !== undefined;
+  }
+
+  /** Whether a selected namespace has yet to let it in. */
+  isShutOutOf(namespace: string | undefined): boolean {
+    return this.#watches.of(namespace)?.isShutOut ?? false;
+  }
+
+  /** Whether a selected namespace was lately seen to be deleted, with all that was in it. */
+  sawDeletionOf(namespace: string | undefined): boolean {
+    return namespace !== undefined && !!this.#watches.selection?.wasDeleted(namespace);
+  }
+
+  /** Whether it cannot say what became of an object, as its kind or its namespace has left or is yet to come. */
+  isBlindTo(key: string): boolean {
+    if (!this.isServed && (!this.#synced || this.#store.objects.has(key))) return true;
+    const slash = this.#watches.selection ? key.indexOf("/") : -1;
+    if (slash <= 0) return false;
+    const namespace = key.slice(0, slash);
+    return !this.#canRead(namespace) && !(this.covers(namespace) && this.#store.objects.has(key));
+  }
+
+  /** Whether it watches a namespace, or all of its own, and has their lists. */
+  hasSyncedIn(namespace: string | undefined): boolean {
+    const isWatched = namespace === undefined || this.covers(namespace);
+    return this.#synced && isWatched && this.#watches.holdsIn(namespace, hasListed);
+  }
+
+  /** Whether no first answer is awaited in a namespace, or in any. */
+  hasSettledIn(namespace: string | undefined): boolean {
     const watches = this.#watches;
-    const lastContact = Math.min(...watches.map((watch) => watch.lastContact));
-    return {
-      hasSynced: this.#synced,
-      connected: this.#state === "running" && watches.every((watch) => watch.connected),
-      lastContact: lastContact > 0 ? new Date(lastContact) : undefined,
-      error: watches.find((watch) => watch.error)?.error,
-      errors: watches.reduce((sum, watch) => sum + watch.errors, 0),
-      relists: watches.reduce((sum, watch) => sum + Math.max(0, watch.lists - 1), 0),
-      size: this.#store.objects.size,
-    };
+    return (watches.selection?.hasSynced ?? true) && watches.holdsIn(namespace, hasSettled);
   }
 
   /** The version up to which the cache has every change in a namespace that it watches. */
   resourceVersionIn(namespace: string | undefined): string | undefined {
-    return this.#watches.find(
-      (watch) => watch.namespace === undefined || watch.namespace === namespace,
-    )?.reflector.resourceVersion;
+    return this.#watches.of(namespace)?.resourceVersion;
   }
 
   /** Whether a watch that covers a namespace, or any watch, has failed and not yet recovered. */
   isFailingIn(namespace: string | undefined): boolean {
-    return this.#watches.some(
-      (watch) => watch.error && (!namespace || (watch.namespace ?? namespace) === namespace),
-    );
+    return !this.#watches.holdsIn(namespace, isHealthy);
+  }
+
+  /** Calls `hear` when `isServed` changes, until the result is called. */
+  onServedChange(hear: () => void): () => void {
+    this.#servedListeners.add(hear);
+    return () => void this.#servedListeners.delete(hear);
+  }
+
+  /** Lists again over the connection that is now in force. Handlers hear of what differs. */
+  reconnect(): void {
+    this.#watches.restart();
+  }
+
+  /** Asks at once for the CRD or the RoleBinding that it waits for. */
+  wake(): void {
+    this.#watches.wake();
   }
 
   /** What is cached under a key, which says nothing of whether the key could be. */
@@ -134,7 +218,14 @@ export class SharedInformer implements Informer<Stored> {
 
   /** A lister that calls `check` before each read. */
   checkedLister(check: () => void): Lister<Stored> {
-    return createLister(this.resource, this.scope.namespaces, () => (check(), this.#syncedStore()));
+    const refusal = (namespace: string): string | undefined => {
+      if (this.#canRead(namespace)) return undefined;
+      const { namespaces, namespaceSelector } = this.scope;
+      if (namespaces) return `, only ${namespaces.join(", ")}`;
+      if (!this.covers(namespace)) return `, only those that match ${namespaceSelector}`;
+      return ` yet: ${this.#watches.of(namespace)?.error?.message ?? "its first list has not arrived"}`;
+    };
+    return createLister(this.resource, refusal, () => (check(), this.#syncedStore()));
   }
 
   addEventHandler(
@@ -198,7 +289,7 @@ export class SharedInformer implements Informer<Stored> {
   }
 
   waitForSync(options?: SyncOptions): Promise<void> {
-    return this.#waitForSync(options, () => this.#synced);
+    return this.#waitForSync(options, () => this.hasSettled);
   }
 
   /** Resolves once `condition` holds, which is tested whenever the cache moves on. Rejects if the informer stops first. */
@@ -223,7 +314,7 @@ export class SharedInformer implements Informer<Stored> {
   /** Resolves once `signal` has aborted, the watches have closed, and no handler is running. */
   async run(signal: AbortSignal): Promise<void> {
     this.#state = "running";
-    await Promise.all(this.#watches.map((watch) => watch.reflector.run(signal)));
+    await this.#watches.run(signal);
     this.#state = "stopped";
     this.#wakeWaiters();
     const stopping = [...this.#subscriptions].map((subscription) => subscription.stop());
@@ -261,6 +352,13 @@ export class SharedInformer implements Informer<Stored> {
     return `The informer of ${qualifiedName(this.resource)} has not synced: ${reason}`;
   }
 
+  #canRead(namespace: string): boolean {
+    const watch = this.#watches.of(namespace);
+    if (!this.#watches.selection) return watch !== undefined;
+    // Before the sync, a read fails for that reason.
+    return !this.#synced || (watch ? watch.hasEverListed : this.sawDeletionOf(namespace));
+  }
+
   #syncedStore(): Store {
     if (!this.#synced)
       throw new Error(`${this.#obstacle()}. Await waitForCacheSync() before reading`);
@@ -268,7 +366,12 @@ export class SharedInformer implements Informer<Stored> {
   }
 
   #onProgress(): void {
-    if (!this.#synced && this.#watches.every((watch) => watch.lists > 0)) {
+    const watches = this.#watches;
+    if (
+      !this.#synced &&
+      watches.selection?.hasSynced !== false &&
+      watches.holdsIn(undefined, hasListed)
+    ) {
       this.#synced = true;
       this.#broadcast({ type: "synced" });
     }

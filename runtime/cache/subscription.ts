@@ -13,6 +13,8 @@ export interface EventHandler<T> {
   onUpdate?(previous: T, object: T): unknown;
   /** If the deletion itself was missed, `object` is the last state that was seen. */
   onDelete?(object: T): unknown;
+  /** The object has left the cache because its namespace is no longer selected. It was not deleted. */
+  onLeave?(object: T): unknown;
 }
 
 /** What a subscription needs of its informer. */
@@ -36,7 +38,7 @@ export class Subscription {
 
   constructor(handler: EventHandler<Stored>, host: SubscriptionHost) {
     // It may have other members too, or none at all. With only others, they are misspelt.
-    const hears = ["onAdd", "onUpdate", "onDelete"].some((name) => name in handler);
+    const hears = ["onAdd", "onUpdate", "onDelete", "onLeave"].some((name) => name in handler);
     if (!hears && (typeof handler === "function" || Object.keys(handler).length > 0))
       throw new TypeError("An event handler needs at least one of onAdd, onUpdate and onDelete");
     this.#handler = handler;
@@ -93,6 +95,8 @@ export class Subscription {
         return this.#handler.onUpdate?.(notice.previous, notice.object);
       case "delete":
         return this.#handler.onDelete?.(notice.object);
+      case "leave":
+        return this.#handler.onLeave?.(notice.object);
       case "synced":
         this.synced = true;
         return this.#host.onSynced();

@@ -1,9 +1,10 @@
-import type { InformerOptions, InformerOptionsFor, SelectablePath } from "../cache/informer.js";
+import type { InformerOptions, SelectablePath } from "../cache/informer.js";
 import {
   INFORMER_OPTIONS,
   type InformerCache,
   type MetadataResource,
 } from "../cache/informer-cache.js";
+import type { SharedInformer } from "../cache/shared-informer.js";
 import { keyOf } from "../meta/keys.js";
 import { type ObjectOf, qualifiedName, type Resource, type Verb } from "../meta/resource.js";
 import { isLabelKey } from "../meta/selectors.js";
@@ -24,11 +25,20 @@ import {
   type Watch,
 } from "./reconcile/plan.js";
 
+/** Which objects of a kind are cached. */
+export interface KindOptions<
+  R extends Resource,
+  Path extends string = SelectablePath<R>,
+> extends InformerOptions<ObjectOf<R>, Path> {
+  /** The cluster may lack the kind, at the start or later. `context.serves` says whether it has it. */
+  optional?: boolean | undefined;
+}
+
 /** Which objects of a kind are cached, and which of their changes count. */
 export interface TriggerOptions<
   R extends Resource,
   Path extends string = SelectablePath<R>,
-> extends InformerOptions<ObjectOf<R>, Path> {
+> extends KindOptions<R, Path> {
   predicate?: Predicate<CachedOf<R>> | undefined;
 }
 
@@ -40,8 +50,10 @@ export interface ControllerOptions<R extends Resource> extends TriggerOptions<R>
   writesStatus?: boolean | undefined;
 }
 
+const KIND_OPTIONS: OptionNames<KindOptions<Resource>> = { ...INFORMER_OPTIONS, optional: true };
+
 const TRIGGER_OPTIONS: OptionNames<TriggerOptions<Resource>> = {
-  ...INFORMER_OPTIONS,
+  ...KIND_OPTIONS,
   predicate: true,
 };
 
@@ -124,9 +136,12 @@ export class ControllerBuilder<R extends Resource> {
     this.plan.watches.push(watch);
     this.plan.reads.push(watch.informer);
     this.plan.owned.push(watch.informer);
-    this.allow(resource, ["create", "delete", "patch", "update"], {
-      namespace: watch.informer.scope.namespaces,
-    });
+    this.#host.permissions.allowIn(watch.informer.scope, resource, [
+      "create",
+      "delete",
+      "patch",
+      "update",
+    ]);
     // Clusters that enforce owner references ask for this of whoever sets `blockOwnerDeletion`.
     return this.#allowOwn(["update"], "finalizers");
   }
@@ -152,9 +167,14 @@ export class ControllerBuilder<R extends Resource> {
   }
 
   /** Caches a kind for `context.get` and `context.list`. Its changes trigger nothing. */
-  reads<Other extends Resource>(resource: Other, options?: InformerOptionsFor<Other>): this {
+  reads<Other extends Resource>(resource: Other, options: KindOptions<Other> = {}): this {
     this.#host.checkOpen(this.plan);
-    this.plan.reads.push(this.#host.cache.shared(resource, options as InformerOptions));
+    checkOptions(
+      `The informer of ${qualifiedName(resource)}`,
+      options as KindOptions<Resource>,
+      KIND_OPTIONS,
+    );
+    this.plan.reads.push(informerOf(this.#host.cache, resource, options as KindOptions<Resource>));
     return this;
   }
 
@@ -226,8 +246,10 @@ export class ControllerBuilder<R extends Resource> {
   }
 
   #allowOwn(verbs: readonly Verb[], subresource?: string): this {
-    const namespace = this.plan.primary.informer.scope.namespaces;
-    return this.allow(this.#resource, verbs, { subresource, namespace });
+    this.#host.permissions.allowIn(this.plan.primary.informer.scope, this.#resource, verbs, {
+      subresource,
+    });
+    return this;
   }
 
   #watch(resource: Resource, map: Watch["map"], options: object, metadataOnly = false): Watch {
@@ -235,6 +257,22 @@ export class ControllerBuilder<R extends Resource> {
     if (this.plan) this.#host.checkOpen(this.plan);
     checkOptions(`A watch of ${qualifiedName(resource)}`, options, TRIGGER_OPTIONS);
     const { predicate, ...scope } = options as TriggerOptions<Resource>;
-    return { informer: this.#host.cache.shared(resource, scope, metadataOnly), predicate, map };
+    return {
+      informer: informerOf(this.#host.cache, resource, scope, metadataOnly),
+      predicate,
+      map,
+    };
   }
+}
+
+function informerOf(
+  cache: InformerCache,
+  resource: Resource,
+  { optional = false, ...scope }: KindOptions<Resource>,
+  metadataOnly = false,
+): SharedInformer {
+  // The text "false", as from an environment variable, would turn it on.
+  if (typeof optional !== "boolean")
+    throw new TypeError(`The option optional of ${qualifiedName(resource)} must be true or false`);
+  return cache.shared(resource, scope, { metadataOnly, optional });
 }

@@ -42,6 +42,8 @@ export interface KeyContext {
   ): Promise<CachedOf<R> | undefined>;
   /** Lists every object that matches: from the cache if that holds them all, and otherwise from the server. */
   list<R extends Resource>(resource: R, options?: CachedListOptions): Promise<CachedOf<R>[]>;
+  /** Whether a kind that was declared `optional` is there. The answer holds for the whole reconcile, and a change runs it again. */
+  serves(resource: Resource): boolean;
 }
 
 /** The `status` of a resource's objects. */

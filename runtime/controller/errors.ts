@@ -8,8 +8,20 @@ export class NotOwnedError extends Error {
   override readonly name = "NotOwnedError";
 }
 
-/** A child was not made, because its owner is being deleted. The reconcile ends, and has not failed. */
-export class OwnerCollectedError extends Error {
+/** Ends a reconcile that has been overtaken by events, and has not failed. */
+export class OvertakenError extends Error {}
+
+/** A child was not made, because its optional kind is going. The reconcile runs again without that. */
+export class KindGoneError extends OvertakenError {
+  override readonly name = "KindGoneError";
+
+  constructor(resource: string) {
+    super(`The server takes no more ${resource}, so the object is reconciled without them`);
+  }
+}
+
+/** A child was not made, because its owner is being deleted. */
+export class OwnerCollectedError extends OvertakenError {
   override readonly name = "OwnerCollectedError";
 
   constructor(owner: string, kind: string, name: string) {

@@ -2,6 +2,7 @@ export type {
   ControllerBuilder,
   ControllerOptions,
   ErrorHandler,
+  KindOptions,
   Mapper,
   Reconciler,
   TriggerOptions,

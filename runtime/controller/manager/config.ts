@@ -67,6 +67,7 @@ function schemaOf(v: typeof Valibot): Valibot.GenericSchema<unknown, { version?:
     cache: optional(
       object({
         namespace: optional(v.lazy((value) => (Array.isArray(value) ? namespaces : text))),
+        namespaceSelector: optional(selector),
         labelSelector: optional(selector),
         resyncMs: optional(whole(0, Infinity, "expected a whole number of milliseconds")),
       }),
@@ -107,7 +108,17 @@ export async function loadConfig<Options extends ManagerOptions>(
     throw new Error(faults.join("\n"));
   }
   const { version: _version, ...config } = result.output;
-  return overlay(defaults, config) as Options;
+  return overlay(withoutOverruledPlace(defaults, config), config) as Options;
+}
+
+/** `cache.namespace` and `cache.namespaceSelector` answer one question, so either replaces both. */
+function withoutOverruledPlace(
+  defaults: ManagerOptions,
+  { cache }: Partial<ManagerOptions>,
+): ManagerOptions {
+  if ((cache?.namespace ?? cache?.namespaceSelector) === undefined) return defaults;
+  const { namespace: _named, namespaceSelector: _selected, ...rest } = defaults.cache ?? {};
+  return { ...defaults, cache: rest };
 }
 
 function overlay(base: unknown, over: unknown): unknown {

@@ -222,7 +222,7 @@ export class Lifecycle {
       try {
         // One that was added late waits by itself. Its informers log what is in the way.
         for (const informer of informersOf(plan))
-          if (!informer.hasSynced) await informer.until(() => informer.hasSynced, stop);
+          if (!informer.hasSettled) await informer.until(() => informer.hasSettled, stop);
         stop.throwIfAborted();
         controller = new Controller(plan, host, { ...this.#term, stop });
         await controller.run(this.#fail);

@@ -1,10 +1,9 @@
-import type { Informer } from "../../cache/informer.js";
 import type { InformerCache } from "../../cache/informer-cache.js";
 import type { SharedInformer } from "../../cache/shared-informer.js";
 import type { Connection } from "../../client/connection.js";
 import { getField } from "../../util/json.js";
 import type { Logger } from "../../util/logger.js";
-import { ALL_NAMESPACES, type Resource } from "../../meta/resource.js";
+import type { Resource } from "../../meta/resource.js";
 import { type BuilderHost, ControllerBuilder, type ControllerOptions } from "../builder.js";
 import { CLUSTER_EVENTS_NAMESPACE, type EventRecorder, events } from "../events/recorder.js";
 import { LeaderElector } from "../leader/elector.js";
@@ -15,6 +14,7 @@ import {
   type RbacVerb,
   type ScopedRules,
 } from "../rbac/permissions.js";
+import { informersOf } from "../reconcile/plan.js";
 import type { Runnable } from "../runnable.js";
 import { Shards } from "../shards/shards.js";
 import { ClusterState } from "./cluster.js";
@@ -77,7 +77,7 @@ export class Manager {
     // `run` reports the same failure, and nobody has to ask for this one.
     this.elected.catch(() => {});
     this.#options = options;
-    this.#permissions = new Permissions(cache?.namespace);
+    this.#permissions = new Permissions(cache);
     if (!leaderElection) return;
     const { shards, ...election } = leaderElection === true ? {} : leaderElection;
     if (shards !== undefined) {
@@ -105,6 +105,11 @@ export class Manager {
   /** The shards that this replica works on now, in order. It is empty without `leaderElection.shards`. */
   get shards(): number[] {
     return this.#shards?.held ?? [];
+  }
+
+  /** @internal The informers that its controllers declared. */
+  get declaredInformers(): SharedInformer[] {
+    return this.#roster.plans.flatMap(informersOf);
   }
 
   /** Begins a controller, which reconciles the objects of one kind. It can also be added while the Manager runs. */
@@ -259,17 +264,12 @@ export class Manager {
   /** Adds the rules that informers and Events need. */
   #allowDeclared(): void {
     const permissions = this.#permissions;
-    for (const { resource, scope } of this.cache.informers as SharedInformer[]) {
-      const namespace = scope.namespaces ?? ALL_NAMESPACES;
-      permissions.allow(resource, ["get", "list", "watch"], { namespace });
-    }
+    for (const { resource, scope } of this.cache.informers as SharedInformer[])
+      permissions.allowIn(scope, resource, ["get", "list", "watch"]);
     for (const { primary } of this.#options.events === false ? [] : this.#roster.plans) {
       const { resource, scope } = primary.informer;
-      const namespace =
-        resource.scope === "Cluster"
-          ? CLUSTER_EVENTS_NAMESPACE
-          : (scope.namespaces ?? ALL_NAMESPACES);
-      permissions.allow(events, ["create", "patch"], { namespace });
+      if (resource.scope === "Namespaced") permissions.allowIn(scope, events, ["create", "patch"]);
+      else permissions.allow(events, ["create", "patch"], { namespace: CLUSTER_EVENTS_NAMESPACE });
     }
   }
 
@@ -294,7 +294,11 @@ export class Manager {
     yield ["running", () => !lifecycle.isStopping];
     // A list may need this pod's conversion webhook, which gets no traffic until the pod is ready.
     if (![...this.#runnables.values()].some(({ early }) => early))
-      yield ["caches", () => lifecycle.hasSynced && !this.cache.informers.some(hasLostItsWatch)];
+      yield [
+        "caches",
+        () =>
+          lifecycle.hasSynced && !(this.cache.informers as SharedInformer[]).some(hasLostItsWatch),
+      ];
     const informer = this.#shards?.informer;
     if (informer) yield ["shards", () => informer.hasSynced && !hasLostItsWatch(informer)];
     for (const [name, runnable] of this.#runnables) {
@@ -331,8 +335,15 @@ export class Manager {
   }
 }
 
-function hasLostItsWatch({ health }: Informer<unknown>): boolean {
-  return health.hasSynced && health.error !== undefined;
+/** What one namespace or one CRD does to a watch is no reason to take the whole replica out of service. */
+function hasLostItsWatch(informer: SharedInformer): boolean {
+  const { optional, namespaceSelector } = informer.scope;
+  return (
+    !optional &&
+    namespaceSelector === undefined &&
+    informer.hasSynced &&
+    informer.isFailingIn(undefined)
+  );
 }
 
 function unusedName(wanted: string, taken: { has(name: string): boolean }): string {

@@ -25,7 +25,7 @@ export interface ManagerOptions {
   name: string;
   /** Runs controllers on one replica at a time or, with `shards`, each object on one. Off by default. */
   leaderElection?: boolean | ManagerElectionOptions | undefined;
-  /** The defaults of every informer. Its `namespace` also narrows the RBAC rules. */
+  /** The defaults of every informer. Its `namespace` or `namespaceSelector` also narrows the RBAC rules. */
   cache?: CacheOptions | undefined;
   /** Serves `/healthz` and `/readyz`. Off by default. */
   health?: ListenOptions | undefined;

@@ -34,10 +34,13 @@ export async function rbacManifests(
   await operator.setup(manager);
   const { name } = operator;
   const account = { name: serviceAccount, namespace: home };
-  const roles = manager.rules().flatMap(({ namespace, rules }) => {
+  const roles = manager.rules().flatMap(({ namespace, selected, rules }): UnknownObject[] => {
+    const apiVersion = `${GROUP}/v1`;
+    // RBAC cannot select namespaces, so each one gets a RoleBinding to this from whoever labels it.
+    if (selected)
+      return [{ apiVersion, kind: "ClusterRole", metadata: { name: `${name}-namespace` }, rules }];
     const kind = namespace === undefined ? "ClusterRole" : "Role";
     const metadata = namespace === undefined ? { name } : { name, namespace };
-    const apiVersion = `${GROUP}/v1`;
     return [
       { apiVersion, kind, metadata, rules },
       {

@@ -1,3 +1,5 @@
+import type { CacheOptions } from "../../cache/informer-cache.js";
+import type { InformerScope } from "../../cache/shared-informer.js";
 import {
   ALL_NAMESPACES,
   type NamespaceScope,
@@ -29,10 +31,18 @@ export interface PolicyRule {
 
 /** The rules that an operator needs in one namespace, or in the whole cluster. */
 export interface ScopedRules {
-  /** Absent for the whole cluster. */
+  /** Absent for the whole cluster, and for the selected namespaces. */
   readonly namespace: string | undefined;
+  /** True for the rules that are needed in each namespace which `cache.namespaceSelector` selects. */
+  readonly selected?: true;
   readonly rules: PolicyRule[];
 }
+
+/** Where an informer watches. */
+export type Reach = Pick<InformerScope, "namespaces" | "namespaceSelector">;
+
+/** Stands for the selected namespaces among the names of others. */
+const SELECTED = "*";
 
 /** Verbs on one resource. An empty namespace or name means all. */
 interface Grant {
@@ -48,8 +58,21 @@ export class Permissions {
   readonly #defaultNamespace: AllowOptions["namespace"];
   readonly #grants = new Map<string, Grant>();
 
-  constructor(defaultNamespace: AllowOptions["namespace"]) {
-    this.#defaultNamespace = defaultNamespace;
+  /** Rules hold where the cache watches, unless they say otherwise. */
+  constructor({ namespace, namespaceSelector }: CacheOptions = {}) {
+    this.#defaultNamespace = namespaceSelector === undefined ? namespace : SELECTED;
+  }
+
+  /** Allows something wherever an informer watches. */
+  allowIn(
+    reach: Reach,
+    resource: Resource,
+    verbs: readonly string[],
+    options?: AllowOptions,
+  ): void {
+    const namespace =
+      reach.namespaces ?? (reach.namespaceSelector === undefined ? ALL_NAMESPACES : SELECTED);
+    this.allow(resource, verbs, { ...options, namespace });
   }
 
   allow(resource: Resource, verbs: readonly string[], options: AllowOptions = {}): void {
@@ -86,10 +109,11 @@ export class Permissions {
         verbs: verbs.sort(),
       });
     }
-    return [...byNamespace].map(([namespace, rules]) => ({
-      namespace: namespace || undefined,
-      rules,
-    }));
+    return [...byNamespace].map(([namespace, rules]) =>
+      namespace === SELECTED
+        ? { namespace: undefined, selected: true, rules }
+        : { namespace: namespace || undefined, rules },
+    );
   }
 }
 

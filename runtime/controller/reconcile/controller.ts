@@ -5,15 +5,16 @@ import type { Recent } from "../../util/recent.js";
 import { abortable } from "../../util/signals.js";
 import { WorkQueue } from "../../workqueue/work-queue.js";
 import type { ReconcileResult } from "../context.js";
-import { isAbort, OwnerCollectedError, TerminalError } from "../errors.js";
+import { isAbort, OvertakenError, TerminalError } from "../errors.js";
 import type { EventRecorder } from "../events/recorder.js";
 import type { ControllerMetrics, Metrics, ResultLabel } from "../manager/metrics.js";
 import { ShardedKeys } from "../shards/sharded-keys.js";
 import type { Shards } from "../shards/shards.js";
 import { failureEvent } from "./failure-event.js";
-import type { Plan } from "./plan.js";
+import { informersOf, type Plan } from "./plan.js";
 import type { Freshness } from "./reads/freshness.js";
 import { Reads } from "./reads/reads.js";
+import { ServedKinds } from "./reads/served-kinds.js";
 import { StrayChildren } from "./reads/strays.js";
 import { currentRun, Run, type Term } from "./run.js";
 import type { ControllerScope } from "./scope.js";
@@ -67,7 +68,8 @@ export class Controller {
       controllerKind: resource.kind,
     });
     const watched = [primary, ...plan.watches].map(({ informer }) => informer);
-    const declared = [...new Set([primary.informer, ...plan.reads, ...watched])];
+    const declared = informersOf(plan);
+    const kinds = new ServedKinds(declared, logger, () => this.#inputs.reconcileAll());
     const strays = new StrayChildren(resource, plan.owned, (each) =>
       this.#inputs.watchStrays(each),
     );
@@ -98,6 +100,7 @@ export class Controller {
       freshness,
       ownVersions,
       strays,
+      kinds,
       reads: new Reads({ cache, declared, freshness, strays, logger }),
       ownedKinds: [...new Set(plan.owned.map((informer) => informer.resource))],
       names: new GeneratedNames((key) => sharded?.onUnanswered(key)),
@@ -116,6 +119,7 @@ export class Controller {
       plan,
       cache,
       steps,
+      kinds,
       strays,
       triggers,
       logger,
@@ -193,7 +197,7 @@ export class Controller {
     } catch (error) {
       // Being interrupted by shutdown is not a failure of this key.
       if (isAbort(error, run.term.stop) || run.term.halt.aborted) return undefined;
-      if (!(error instanceof OwnerCollectedError)) {
+      if (!(error instanceof OvertakenError)) {
         run.failure = { error };
         return this.#onFailure(run, error);
       }

@@ -10,6 +10,7 @@ import { applyStatus } from "./apply/status.js";
 import { applyOwned } from "./children/apply-owned.js";
 import { Children } from "./children/children.js";
 import { createOwned } from "./children/create-owned.js";
+import { KindsTold } from "./reads/served-kinds.js";
 import type { Run } from "./run.js";
 import type { ObjectScope } from "./scope.js";
 
@@ -21,6 +22,7 @@ export class RunKeyContext implements KeyContext {
   readonly logger: Logger;
   readonly #run: Run;
   #connection: Connection | undefined;
+  #told: KindsTold | undefined;
 
   constructor(run: Run) {
     this.key = run.key;
@@ -36,6 +38,14 @@ export class RunKeyContext implements KeyContext {
     const { connection, deadline, term } = this.#run;
     // The deadline's link to the term ends with the run, and the connection may be kept for longer.
     return (this.#connection ??= connection.with({ signal: term.halt }).with({ signal: deadline }));
+  }
+
+  get serves(): KeyContext["serves"] {
+    return (resource) => this.told().serves(resource);
+  }
+
+  protected told(): KindsTold {
+    return (this.#told ??= new KindsTold(this.#run.controller.kinds));
   }
 
   readonly get: KeyContext["get"] = (resource, name, options) => {
@@ -63,7 +73,7 @@ export class RunObjectContext extends RunKeyContext implements ReconcileContext 
     const { controller, logger, deadline: signal } = run;
     const client: ObjectScope["client"] = (resource, namespace) =>
       new ResourceClient(run.connection, resource, namespace);
-    this.#scope = { controller, client, logger, signal, ...call };
+    this.#scope = { controller, client, told: () => this.told(), logger, signal, ...call };
     this.#children = new Children(this.#scope);
   }
 

@@ -7,6 +7,7 @@ import type { Logger } from "../../util/logger.js";
 import type { EventRecorder } from "../events/recorder.js";
 import type { Notes } from "./notes.js";
 import type { Reads } from "./reads/reads.js";
+import type { KindsTold, ServedKinds } from "./reads/served-kinds.js";
 import type { WriteSetting } from "./writes/run-writer.js";
 
 /** What all the reconciles of one controller share. */
@@ -16,6 +17,7 @@ export interface ControllerScope extends WriteSetting {
   readonly logger: Logger;
   readonly events: EventRecorder | undefined;
   readonly reads: Reads;
+  readonly kinds: ServedKinds;
   /** The kinds that were declared with `owns`. */
   readonly ownedKinds: readonly Resource[];
 }
@@ -29,6 +31,8 @@ export interface ObjectScope {
   readonly collected: boolean;
   /** Whether the call is that of `onError`. */
   readonly afterFailure: boolean;
+  /** What the call was told of optional kinds. */
+  told(): KindsTold;
   /** A client whose writes are this reconcile's. Most reconciles write nothing, and need none. */
   client(resource: Resource, namespace: string | undefined): ResourceClient<UnknownObject>;
   /** Aborts at the timeout, and when leadership is lost. */

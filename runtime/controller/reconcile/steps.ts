@@ -9,9 +9,15 @@ import { isControlledBy } from "../owners.js";
 import { awaitsOnlyCollector, Finalizers, hasFinalizer, isBeingCollected } from "./finalizers.js";
 import { Notebook } from "./notes.js";
 import type { ObjectHandler, Plan } from "./plan.js";
-import { canBeLeft, isSelected, selectsLabels, watchesNamespace } from "./reads/scopes.js";
+import {
+  canBeLeft,
+  isSelected,
+  selectsLabels,
+  selectsNamespaces,
+  watchesNamespace,
+} from "./reads/scopes.js";
 import { unselected } from "./reads/strays.js";
-import type { Run } from "./run.js";
+import { partsOf, type Run } from "./run.js";
 import { RunKeyContext, RunObjectContext } from "./run-context.js";
 import type { Echoes } from "./triggers/echoes.js";
 
@@ -46,6 +52,11 @@ export class Steps {
 
   async #take(run: Run): Promise<ReconcileResult | void> {
     const { finalizers, reconcile, reconcileKey } = this.#plan;
+    const { informer } = this.#plan.primary;
+    if (selectsNamespaces(informer))
+      await run.controller.reads.awaitFirstLists(partsOf(run.key).namespace, run.deadline);
+    // Its kind or its namespace has left, which is not its deletion. It is queued again on their return.
+    if (informer.isBlindTo(run.key)) return;
     let object = (run.object = await this.#read(run));
     if (object && finalizers.size > 0) {
       if (object.metadata.deletionTimestamp) return this.#cleanUp(run, object);
@@ -59,6 +70,7 @@ export class Steps {
           return { requeueAfterMs: CHANGED_MEANWHILE_MS };
       }
     }
+    if (informer.isBlindTo(run.key)) return;
     if (reconcileKey) return reconcileKey(run.key, new RunKeyContext(run));
     if (object && reconcile && !awaitsOnlyCollector(object))
       return await this.#call(run, reconcile, object);

@@ -1,7 +1,12 @@
 import type { SharedInformer } from "../../cache/shared-informer.js";
 import { Manager } from "../../controller/manager/manager.js";
 import type { Operator } from "../../controller/operator.js";
-import { nowMs, QUIET_TIMEOUT_MS, timersAreFake } from "../fake/controls/activity.js";
+import {
+  nowMs,
+  QUIET_TIMEOUT_MS,
+  type QuietOptions,
+  timersAreFake,
+} from "../fake/controls/activity.js";
 import type { RulesIn } from "../fake/rbac/rules.js";
 import { FakeServer } from "../fake/server.js";
 import { Failures } from "./failures.js";
@@ -29,7 +34,8 @@ export async function run(
   await operator.setup(manager);
   rules.push(...manager.rules());
   // This throws for a kind that is not served, whose informer would go on trying for minutes.
-  for (const { resource } of manager.cache.informers as SharedInformer[]) server.objects(resource);
+  const informers = (): SharedInformer[] => manager.cache.informers as SharedInformer[];
+  for (const { resource, scope } of informers()) if (!scope.optional) server.objects(resource);
 
   let crash: { error: unknown; isTold?: true } | undefined;
   const running = manager.run(stopping.signal).catch((error: unknown) => void (crash = { error }));
@@ -44,11 +50,21 @@ export async function run(
     // What waits for the test would hold up the shutdown, whose own deadline may be on a fake clock.
     // What hangs would outlast the test's time limit, which would hide what `quiet` said of it.
     const patience = { allowPending: true, timeoutMs: isStuck ? STUCK_MS : undefined };
-    const settle = (): Promise<void> => server.quiet(patience).catch(() => {});
-    await settle();
+    const drain = (): Promise<void> => server.quiet(patience).catch(() => {});
+    await drain();
     await server.close();
-    await (timersAreFake() || isStuck ? Promise.race([running, settle()]) : running);
+    await (timersAreFake() || isStuck ? Promise.race([running, drain()]) : running);
     if (!crash?.isTold) throwCrash();
+  }
+  async function settle(options: QuietOptions): Promise<void> {
+    await server.quietStrictly(options);
+    // They would find a CRD that has just been made only at their next attempt, seconds from now.
+    const waiting = informers().filter(({ isServed }) => !isServed);
+    for (const informer of waiting) informer.wake();
+    if (waiting.length > 0) await server.quietStrictly(options);
+    // A controller that was added late would wait for this without a word to the test.
+    for (const { hasSettled, health } of manager.declaredInformers)
+      if (!hasSettled && health.error) throw health.error;
   }
   await manager.elected.catch(stop);
 
@@ -63,8 +79,7 @@ export async function run(
         for (;;) {
           // What was thrown explains more than a timeout that follows from it.
           isStuck = true;
-          const quiet = server.quietStrictly({ timeoutMs, allowPending });
-          await quiet
+          await settle({ timeoutMs, allowPending })
             .then(() => (isStuck = false))
             .finally(() => {
               throwCrash();

@@ -1,4 +1,6 @@
 import { describe } from "vitest";
+import { kinds } from "../scaling/kinds.js";
+import { selectedNamespaces } from "../scaling/namespaces.js";
 import { changes } from "./changes.js";
 import { children } from "./children.js";
 import { othersData } from "./others-data.js";
@@ -14,4 +16,6 @@ onBothServers((connect) => {
   describe("no change is missed", () => changes(connect));
   describe("trouble stays small, and shows", () => trouble(connect));
   describe("children", () => children(connect));
+  describe("kinds that come and go", () => kinds(connect));
+  describe("namespaces that come and go", () => selectedNamespaces(connect));
 });

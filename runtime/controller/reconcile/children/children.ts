@@ -38,7 +38,7 @@ export class Children {
       return await write(child);
     } catch (error) {
       this.#failed = true;
-      throw error;
+      throw this.#scope.told().explain(resource, error);
     } finally {
       if (--this.#underWay === 0) for (const wake of this.#onIdle.splice(0)) wake();
     }
@@ -49,9 +49,11 @@ export class Children {
     const { controller, object: owner, signal, logger } = this.#scope;
     // Each deletion is guarded by the version, so a list that is out of date does no harm.
     const surplus: [Resource, Cached][] = [];
-    for (const resource of kinds.length > 0 ? kinds : controller.ownedKinds)
+    for (const resource of kinds.length > 0 ? kinds : controller.ownedKinds) {
+      if (controller.kinds.isOptional(resource) && !this.#scope.told().mayPrune(resource)) continue;
       for (const child of await controller.reads.listOwned(resource, owner, signal, true))
         surplus.push([resource, child]);
+    }
     while (this.#underWay > 0) await new Promise<void>((wake) => this.#onIdle.push(wake));
     // What failed may have been meant to replace one of these.
     if (this.#failed) return [];

@@ -65,7 +65,10 @@ export class Expectation {
   }
 
   isMet(): boolean {
-    return this.#informer.hasSynced && this.#hasReached(this.#floor) && this.#holds();
+    const { namespace } = this.place;
+    // Should the namespace come back, its list will be later than all that happened until now.
+    if (namespace !== undefined && !this.#informer.covers(namespace)) return true;
+    return this.#informer.hasSyncedIn(namespace) && this.#hasReached(this.#floor) && this.#holds();
   }
 
   /** Replaces what is expected with what the server has now. It never rejects. */

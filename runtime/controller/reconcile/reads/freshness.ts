@@ -47,7 +47,7 @@ export class Freshness {
    */
   doubtLists(informers: readonly SharedInformer[]): void {
     for (const informer of informers)
-      for (const namespace of informer.scope.namespaces ?? [undefined])
+      for (const namespace of informer.namespaces ?? [undefined])
         this.#add(informer, { namespace }, undefined, `lists of ${namespace}`);
   }
 
@@ -66,7 +66,7 @@ export class Freshness {
       else byPlace.set(idOf(namespace), now);
     };
     const confirming = (this.#cache.informers as SharedInformer[]).flatMap((informer) =>
-      (informer.scope.namespaces ?? [undefined]).map((namespace) => confirm(informer, namespace)),
+      (informer.namespaces ?? [undefined]).map((namespace) => confirm(informer, namespace)),
     );
     // They reject only with `halt`.
     await Promise.allSettled(confirming);
@@ -127,7 +127,8 @@ export class Freshness {
       if (!each) continue;
       const within = each.place.namespace;
       if (each.isMet()) byPlace.delete(id);
-      else if (!namespace || !within || within === namespace) pending.push(each);
+      else if (namespace ? !within || within === namespace : !informer.isShutOutOf(within))
+        pending.push(each);
     }
     return pending;
   }

@@ -19,6 +19,7 @@ import {
   isSameResource,
   isSelected,
   type Labelled,
+  selectsNamespaces,
   watchesNamespace,
 } from "./scopes.js";
 import { type StrayChildren, unselected } from "./strays.js";
@@ -35,6 +36,9 @@ export interface ReadSources {
 
 /** How long a read waits for an informer that was started for it. */
 const FIRST_LIST_MS = 30_000;
+
+/** How long a reconcile waits for each kind in a namespace that has just joined. */
+const JOINING_MS = 5000;
 
 /** An index lasts as long as its informer, so controllers that come and go share one. */
 const byController = new WeakMap<SharedInformer, Index<Stored>>();
@@ -62,7 +66,9 @@ export class Reads {
       if (object) return object;
     }
     const [first] = informers as [SharedInformer];
-    const object = await this.find(resource, place, signal).catch(explain(first));
+    const object = await this.find(resource, place, signal).catch((error: unknown) =>
+      isGoneWithItsHome(first, place, error) ? undefined : explain(first)(error),
+    );
     return object && first.asCached(object);
   }
 
@@ -112,11 +118,16 @@ export class Reads {
   ): Promise<Cached[]> {
     const informers = this.#informersOf(resource);
     const asked = parseSelector(labelSelector ?? "");
+    if (namespace === undefined && informers.some(selectsNamespaces))
+      await awaitNamespaces(informers, signal);
     const lists = namespacesOf(informers, resource.scope === "Cluster" ? undefined : namespace).map(
       async (namespace) => {
         const informer = informers.find((each) => holdsAll(each, namespace, asked));
         if (!informer) this.#reportUncovered(resource);
-        else if (await this.#knows(informer, { namespace }, signal)) {
+        else if (
+          (await this.#knows(informer, { namespace }, signal)) &&
+          informer.covers(namespace)
+        ) {
           const { lister } = informer;
           return (namespace === undefined ? lister : lister.namespace(namespace)).list(
             labelSelector,
@@ -140,10 +151,10 @@ export class Reads {
   ): Promise<Cached[]> {
     const informers = this.#informersOf(resource);
     const within = resource.scope === "Cluster" ? undefined : owner.metadata.namespace;
+    if (within === undefined && informers.some(selectsNamespaces))
+      await awaitNamespaces(informers, signal);
     const lists = namespacesOf(informers, within).map(async (namespace) => {
-      const informer = informers.find(({ scope: { namespaces } }) =>
-        namespaces ? namespaces.includes(namespace ?? "") : true,
-      );
+      const informer = informers.find((each) => each.covers(namespace));
       const cached =
         informer && (await this.#cachedChildren(informer, namespace, owner, signal, lastKnown));
       const found =
@@ -151,6 +162,15 @@ export class Reads {
       return found.filter((each) => isControlledBy(each, owner));
     });
     return (await Promise.all(lists)).flat();
+  }
+
+  /** Waits briefly for the kinds whose watches of a namespace that has just joined are under way. */
+  async awaitFirstLists(namespace: string | undefined, signal: AbortSignal): Promise<void> {
+    const { declared, cache } = this.#sources;
+    for (const informer of [...declared, ...cache.handedOut]) {
+      const hasSettled = (): boolean => informer.hasSettledIn(namespace);
+      if (!hasSettled()) await waitFor(informer, hasSettled, JOINING_MS, signal);
+    }
   }
 
   async #cachedChildren(
@@ -164,8 +184,11 @@ export class Reads {
     this.#sources.strays.watchBeside(informer);
     for (const each of wide ? [informer, wide] : [informer]) {
       if (await this.#knows(each, { namespace }, signal)) continue;
-      if (!(lastKnown && informer.hasSynced && each.isFailingIn(namespace))) return undefined;
+      if (!(lastKnown && informer.hasSyncedIn(namespace) && each.isFailingIn(namespace)))
+        return undefined;
     }
+    // A namespace that left meanwhile took its objects out of the cache.
+    if (!informer.covers(namespace)) return undefined;
     const childrenIn = (each: SharedInformer): Cached[] =>
       this.#indexOf(each)
         .get(owner.metadata.uid)
@@ -195,14 +218,14 @@ export class Reads {
 
   /** Whether an informer is watching, and shows all that this Manager knows of a place. */
   async #knows(informer: SharedInformer, place: Place, signal: AbortSignal): Promise<boolean> {
-    if (!informer.hasSynced) {
-      const over = new LinkedAbort(signal).abortAfter(FIRST_LIST_MS, "overdue");
-      await informer
-        .until(() => informer.hasSynced || informer.isFailingIn(undefined), over.signal)
-        .catch(() => signal.throwIfAborted())
-        .finally(() => over.unlink());
+    const { namespace } = place;
+    if (!informer.hasSyncedIn(namespace)) {
+      const hasAnswer = (): boolean =>
+        informer.hasSynced ? informer.hasSettledIn(namespace) : informer.isFailingIn(undefined);
+      await waitFor(informer, hasAnswer, FIRST_LIST_MS, signal);
+      if (!informer.hasSyncedIn(namespace)) return false;
     }
-    if (!informer.hasSynced || informer.isFailingIn(place.namespace)) return false;
+    if (!informer.isServed || informer.isFailingIn(namespace)) return false;
     return this.#sources.freshness.shows(informer, place, signal);
   }
 
@@ -243,8 +266,48 @@ function namespacesOf(
   asked: string | undefined,
 ): readonly (string | undefined)[] {
   if (asked !== undefined) return [asked];
-  const lists = informers.map(({ scope }) => scope.namespaces);
+  const lists = informers.map(({ namespaces }) => namespaces);
   return lists.includes(undefined) ? [undefined] : [...new Set(lists.flat())];
+}
+
+/** Resolves when `condition` holds, the time is up or the informer has stopped. */
+async function waitFor(
+  informer: SharedInformer,
+  condition: () => boolean,
+  ms: number,
+  signal: AbortSignal,
+): Promise<void> {
+  const over = new LinkedAbort(signal).abortAfter(ms, "overdue");
+  await informer
+    .until(condition, over.signal)
+    .catch(() => signal.throwIfAborted())
+    .finally(() => over.unlink());
+}
+
+/** Until it is known which namespaces are selected, a list of them all would wrongly be empty. */
+async function awaitNamespaces(
+  informers: readonly SharedInformer[],
+  signal: AbortSignal,
+): Promise<void> {
+  for (const informer of informers.filter(selectsNamespaces)) {
+    await waitFor(informer, () => informer.hasSettledIn(undefined), FIRST_LIST_MS, signal);
+    if (!informer.hasSynced && informer.namespaces?.length === 0)
+      throw new Error(
+        `The namespaces that match ${informer.scope.namespaceSelector} are not known yet`,
+      );
+  }
+}
+
+/** Whether a read failed because the object's namespace, with its RoleBinding, or its CRD was deleted after it. */
+function isGoneWithItsHome(
+  informer: SharedInformer,
+  place: Place & { name: string },
+  error: unknown,
+): boolean {
+  if (isApiError(error, "Forbidden")) return informer.sawDeletionOf(place.namespace);
+  const isKnownGone =
+    informer.hasSyncedIn(place.namespace) && !informer.peek(joinKey(place.namespace, place.name));
+  return informer.scope.optional && isApiError(error) && error.code === 404 && isKnownGone;
 }
 
 /** An informer that was never allowed to list has an error that says which rule to grant. */

@@ -23,12 +23,14 @@ export function hasStatusSubresource(resource: Resource): boolean {
 }
 
 /** Whether an informer can hold objects of this namespace. */
-export function watchesNamespace(
-  { resource, scope }: SharedInformer,
-  namespace: string | undefined,
-): boolean {
-  if (namespace === undefined) return resource.scope === "Cluster";
-  return resource.scope === "Namespaced" && (scope.namespaces?.includes(namespace) ?? true);
+export function watchesNamespace(informer: SharedInformer, namespace: string | undefined): boolean {
+  if (namespace === undefined) return informer.resource.scope === "Cluster";
+  return informer.resource.scope === "Namespaced" && informer.covers(namespace);
+}
+
+/** Whether an informer's namespaces come and go. */
+export function selectsNamespaces({ scope }: SharedInformer): boolean {
+  return scope.namespaceSelector !== undefined;
 }
 
 /** The part of an informer's field selector that no object can leave. */
@@ -59,12 +61,12 @@ export function isSelected(informer: SharedInformer, { metadata }: Labelled): bo
 
 /** Whether an informer holds every object of a namespace, or of them all, that passes some tests. */
 export function holdsAll(
-  { scope }: SharedInformer,
+  informer: SharedInformer,
   namespace: string | undefined,
   asked: readonly Requirement[],
 ): boolean {
-  const { namespaces, fieldSelector, labelSelector = "" } = scope;
-  if (fieldSelector || (namespaces && !namespaces.includes(namespace ?? ""))) return false;
+  const { fieldSelector, labelSelector = "" } = informer.scope;
+  if (fieldSelector || !informer.covers(namespace)) return false;
   return parseSelector(labelSelector).every((own) => asked.some((each) => implies(each, own)));
 }
 

@@ -1,6 +1,6 @@
 import type { InformerCache } from "../../../cache/informer-cache.js";
 import type { SharedInformer } from "../../../cache/shared-informer.js";
-import { ALL_NAMESPACES, type Resource } from "../../../meta/resource.js";
+import type { Resource } from "../../../meta/resource.js";
 import type { Cached, Stored } from "../../../meta/views.js";
 import type { Logger } from "../../../util/logger.js";
 import { controllerKey } from "../../owners.js";
@@ -9,6 +9,7 @@ import {
   isSameResource,
   isSelected,
   lastingFields,
+  selectsNamespaces,
   watchesNamespace,
 } from "./scopes.js";
 import { kindAndKey } from "../kind-and-key.js";
@@ -23,13 +24,13 @@ function ownershipOnly({ apiVersion, kind, metadata }: Stored): Stored {
 
 /** An informer of what another would hold without its selectors, with a few fields of metadata each. */
 export function unselected(cache: InformerCache, informer: SharedInformer): SharedInformer {
-  const scope = {
-    namespace: informer.scope.namespaces ?? ALL_NAMESPACES,
-    labelSelector: "",
-    fieldSelector: lastingFields(informer),
+  return cache.sharedAs(informer.resource, {
+    ...informer.scope,
+    labelSelector: undefined,
+    fieldSelector: lastingFields(informer) || undefined,
+    metadataOnly: true,
     transform: ownershipOnly,
-  } as const;
-  return cache.shared(informer.resource, scope, true);
+  });
 }
 
 /**
@@ -88,7 +89,9 @@ export class StrayChildren {
     const informers = this.#informersOf(resource);
     const [first] = informers;
     if (!first || this.#warned.has(first)) return;
-    if (informers.some((each) => watchesNamespace(each, namespace))) return;
+    // A namespace that has just been given its label is about to be watched.
+    if (informers.some((each) => selectsNamespaces(each) || watchesNamespace(each, namespace)))
+      return;
     this.#warned.add(first);
     logger.warn(
       {},

@@ -11,6 +11,7 @@ import type { Change } from "../../predicates.js";
 import { isBeingCollected } from "../finalizers.js";
 import type { Plan, Watch } from "../plan.js";
 import { isSelected } from "../reads/scopes.js";
+import type { ServedKinds } from "../reads/served-kinds.js";
 import { type StrayChildren, unselected } from "../reads/strays.js";
 import type { Steps } from "../steps.js";
 import { keysOf, passes, subscribe, type TriggerSink } from "./subscribe.js";
@@ -27,6 +28,7 @@ export interface InputWiring {
   readonly plan: Plan;
   readonly cache: InformerCache;
   readonly steps: Steps;
+  readonly kinds: ServedKinds;
   readonly strays: StrayChildren;
   readonly triggers: Triggers;
   readonly logger: Logger;
@@ -41,6 +43,7 @@ export class Inputs implements TriggerSink {
   readonly #wiring: InputWiring;
   readonly #primary: Watch;
   readonly #registrations: Registration[] = [];
+  #leftLast: string | undefined;
   #sweptAt = -Infinity;
   #cancelSweep: (() => void) | undefined;
 
@@ -66,8 +69,10 @@ export class Inputs implements TriggerSink {
         onAdd: noteCollection,
         onUpdate: (_, object) => noteCollection(object),
         onDelete: (object) => notebook.forget(object),
+        onLeave: (object) => this.#onLeave(object),
       }),
     );
+    this.#wiring.kinds.start();
     this.#subscribe(this.#primary, resyncMs ?? defaultResyncMs());
     for (const watch of plan.watches) this.#subscribe(watch, resyncMs);
     for (const each of plan.owned) this.#watchAwaited(each);
@@ -128,18 +133,47 @@ export class Inputs implements TriggerSink {
     this.#cancelSweep ??= startTimer(this.#sweptAt + SWEEP_EVERY_MS - performance.now(), () => {
       this.#sweptAt = performance.now();
       this.#cancelSweep = undefined;
-      for (const object of plan.primary.informer.lister.list())
+      for (const object of cachedIn(plan.primary.informer))
         if (passes(plan.primary, { type: "resync", object }, this.logger))
           triggers.add(keyOf(object), "resync");
     });
   }
 
+  /** Reconciles what a controller that started now would, since what the cluster serves has changed. */
+  reconcileAll(): void {
+    const { plan, steps, triggers } = this.#wiring;
+    const { finalizers, unselected } = steps;
+    for (const key of plan.primary.informer.keysIn(undefined))
+      if (this.startsWith(key)) triggers.retry(key);
+    for (const object of unselected ? cachedIn(unselected) : [])
+      if (finalizers.holdUp(object)) triggers.retry(keyOf(object));
+  }
+
+  #onLeave(object: Cached): void {
+    const { plan, steps } = this.#wiring;
+    const { namespace, finalizers = [] } = object.metadata;
+    steps.notebook.forget(object);
+    if (namespace === this.#leftLast || !finalizers.some((name) => plan.finalizers.has(name)))
+      return;
+    this.#leftLast = namespace;
+    this.logger.warn(
+      { namespace },
+      `Namespace ${namespace} is no longer selected. Its objects keep their finalizers, so their deletion will wait until it is selected again`,
+    );
+  }
+
   end(): void {
     this.#cancelSweep?.();
+    this.#wiring.kinds.end();
     for (const registration of this.#registrations) registration.remove();
   }
 
   #subscribe(watch: Watch, resyncMs?: number): void {
     this.#registrations.push(subscribe(watch, resyncMs, this));
   }
+}
+
+/** Unlike a lister, it does not mind an optional kind that was never served. */
+function cachedIn(informer: SharedInformer): Cached[] {
+  return Array.from(informer.keysIn(undefined), (key) => informer.peek(key) as Cached);
 }

@@ -49,6 +49,12 @@ export class Triggers {
     this.#queue.add(key, { background: true });
   }
 
+  /** Queues a key whose earlier failures no longer count, as their cause may be gone. */
+  retry(key: string): void {
+    this.#queue.forget(key);
+    this.add(key, "resync");
+  }
+
   onChange(key: string, change: Change): void {
     const run = this.#runs.get(key);
     if (run && run.heard.length < MAX_HEARD) run.heard.push(change);

@@ -13,6 +13,8 @@ export interface Rule {
 /** Rules that hold in one namespace, as a Role's do, or everywhere if it names none. */
 export interface RulesIn {
   readonly namespace?: string | undefined;
+  /** Rules for selected namespaces hold in all, as if each had its RoleBinding. */
+  readonly selected?: true | undefined;
   readonly rules: readonly Rule[];
 }
 
@@ -33,7 +35,7 @@ export function checkRules(all: Rules, path = "rules"): void {
   for (const [index, entry] of all.entries()) {
     const place = `${path}[${index}]`;
     if (path === "rules" && (entry as Partial<RulesIn> | undefined)?.rules) {
-      checkOptions(place, entry as RulesIn, { namespace: true, rules: true });
+      checkOptions(place, entry as RulesIn, { namespace: true, selected: true, rules: true });
       checkRules((entry as RulesIn).rules, `${place}.rules`);
       continue;
     }
