@@ -13,6 +13,7 @@ const refused = [
   ["runtime/client/c.ts", "kubeloom"],
   ["runtime/client/d.ts", "../index.js"],
   ["runtime/cache/a.ts", "kubeloom/controller"],
+  ["runtime/serving/a.ts", "../controller/runnable.js"],
   ["runtime/controller/deep/a.ts", "../../testing/index.js"],
   ["runtime/controller/deep/b.ts", "../../index.js"],
   ["runtime/testing/a.ts", "../../generator/index.js"],
@@ -32,6 +33,7 @@ const refused = [
 ];
 const allowed = [
   ["runtime/cache/ok.ts", "../client/connection.js"],
+  ["runtime/controller/ok.ts", "../serving/gate.js"],
   ["generator/ok.ts", "../runtime/meta/names.js"],
   ["generator/cli/control-plane.ts", "../../runtime/testing/index.js"],
   ["generated/examples/fake.ts", "kubeloom/testing"],

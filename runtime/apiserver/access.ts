@@ -1,4 +1,5 @@
 import type { UserInfo } from "../webhook/review.js";
+import type { Call, Target, Write } from "./api.js";
 import type { Route } from "./request.js";
 import { forbidden, type StatusError } from "./status.js";
 
@@ -12,8 +13,20 @@ const ONE_NAME = /(?:^|,)metadata\.name==?([^,]+)/;
 /** What an authorizer is asked about a request. */
 export function accessOf(route: Route, query: URLSearchParams): Access {
   const { verb } = route;
+  // A create takes its name from the body, so a role for the name in the path must not allow it.
+  if (verb === "create" && !route.subresource) return { ...route, name: "" };
   if (verb !== "list" && verb !== "watch") return route;
   return { ...route, name: ONE_NAME.exec(query.get("fieldSelector") ?? "")?.[1] ?? "" };
+}
+
+/** What else a write needs leave for: an apply or an update that finds no object creates one. */
+export function impliedAccess(
+  { kind, namespace, name, subresource, http }: Target & Partial<Call>,
+  { operation }: Write,
+): Access | undefined {
+  if (operation !== "CREATE" || http?.method === "POST") return undefined;
+  const { group, plural: resource } = kind.resource;
+  return { verb: "create", group, resource, subresource, namespace, name };
 }
 
 /** The resource of an access as rules name it, such as `pods/status`. */

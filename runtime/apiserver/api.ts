@@ -14,6 +14,12 @@ export interface Api {
   readonly catalog: Catalog;
   /** Asked in order: first each to mutate, then each to validate. */
   readonly admission: readonly Admission[];
+  /** The longest body of a request. A Kubernetes apiserver's by default. */
+  readonly maxBodyBytes?: number;
+  /** Reads long lists and a watch's first events from storage only as fast as the client takes them. */
+  readonly answersInParts?: boolean;
+  /** Counts what all its watchers have yet to read. */
+  readonly backlog?: { length: number };
   /** Where a kind's objects are kept. Kinds with the same `table` must get the same objects. */
   storageOf(kind: Kind): Storage;
   /** Gives an admitted object what it needs from the server's pools, such as a Service's address. */
@@ -25,7 +31,7 @@ export interface Api {
   /** The answer for a group, version or resource that the catalog lacks. */
   notServed(what: string): StatusError;
   /** The answer for something that Kubernetes does, and this server does not. */
-  notImplemented(what: string): StatusError;
+  notImplemented(what: string, code?: 404 | 406): StatusError;
 }
 
 /** What an operation acts on, and for whom. Strings are empty where they do not apply. */
@@ -51,6 +57,10 @@ export type Handler = (call: Call) => Promise<Reply>;
 export interface Reply {
   readonly code: number;
   readonly body: object;
+  /** The further parts of a list whose first part is `body`. The last one has its metadata. */
+  readonly rest?: AsyncIterable<object>;
+  /** The body is no Kubernetes object, so it has no Table or other form. */
+  readonly isPlain?: boolean;
 }
 
 /** A write as its endpoint shows it, so as a Scale for `scale`. A delete has no `object`. */

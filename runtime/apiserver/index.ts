@@ -1,5 +1,8 @@
-export { Apis } from "./apis.js";
-export type * from "./serve-options.js";
+export { Apis } from "./served/apis.js";
+export { apiServiceManifests, type ApiServiceTarget } from "./served/manifests.js";
+export type * from "./served/options.js";
+export { ApiServer, type ApiServerOptions } from "./server/server.js";
+export type { ApiLimits } from "./server/limits.js";
 export { StatusError } from "./status.js";
 export { type MemoryStorage, memoryStorage } from "./storage/memory.js";
 export {

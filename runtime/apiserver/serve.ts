@@ -8,6 +8,7 @@ import { checkDepth } from "./depth.js";
 import { rendererFor } from "./handlers/accept.js";
 import { deleteCollection, deleteOne } from "./handlers/delete.js";
 import { describeSubresource, discover } from "./handlers/discovery.js";
+import { joinParts } from "./handlers/parts.js";
 import { patch } from "./handlers/patch.js";
 import { get, list } from "./handlers/read.js";
 import { Watch } from "./handlers/watch.js";
@@ -40,7 +41,8 @@ export async function serve(
     if (!route) return await discover(api, http);
     const kind = resolve(api, route);
     if (kind.source.deprecationWarning) warnings.push(kind.source.deprecationWarning);
-    if ((http.body?.length ?? 0) > MAX_BODY_BYTES) throw tooLarge(MAX_BODY_BYTES);
+    const { maxBodyBytes = MAX_BODY_BYTES } = api;
+    if ((http.body?.length ?? 0) > maxBodyBytes) throw tooLarge(maxBodyBytes);
     checkDepth(api, body);
     const { verb, namespace, subresource } = route;
     const name = verb === "create" && !subresource ? "" : route.name;
@@ -70,8 +72,10 @@ export async function serve(
     if (!handler) throw api.notImplemented(`${kind.table}/${subresource}`);
     const renderer = rendererFor(call);
     const render = renderer instanceof Promise ? await renderer : renderer;
-    const reply = await retrying(call, handler);
-    return respond(reply.code, stringifyFinal(render(reply.body)), jsonHeaders(warnings));
+    const { code, body: answer, rest, isPlain } = await retrying(call, handler);
+    const headers = jsonHeaders(warnings);
+    if (rest) return { status: code, headers, body: joinParts(render(answer), rest, render) };
+    return respond(code, stringifyFinal(isPlain ? answer : render(answer)), headers);
   } catch (error) {
     if (error instanceof StatusError) return respondWithFailure(error, warnings);
     throw error;

@@ -109,3 +109,8 @@ export function invalid(
 export function refuseBadOptions(kind: string, causes: FieldError[]): void {
   if (causes.length > 0) throw invalid({ group: "meta.k8s.io", kind }, "", causes);
 }
+
+/** A 500 that gives nothing away. Its cause belongs in the log. */
+export function internalError(): StatusError {
+  return new StatusError(500, "InternalError", "Internal error occurred: see the API server's log");
+}

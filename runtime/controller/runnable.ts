@@ -1,9 +1,12 @@
 import type { Registry } from "prom-client";
+import type { Connection } from "../client/connection.js";
 import type { Logger } from "../util/logger.js";
 
 /** What a Manager lends to a `Runnable` while it runs. */
 export interface RunContext {
   readonly logger: Logger;
+  /** The Manager's connection. */
+  readonly connection?: Connection | undefined;
   /** The registry behind `/metrics`. It is absent when metrics are off. */
   readonly registry: Registry | undefined;
 }

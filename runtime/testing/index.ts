@@ -1,4 +1,5 @@
 export type { PatchOperation } from "../webhook/draft.js";
+export type { ApiEndpoint } from "./envtest/apis.js";
 export { type Binaries, findBinaries } from "./envtest/binaries.js";
 export type { CertificateAuthority, KeyPair } from "./envtest/certificates.js";
 export {

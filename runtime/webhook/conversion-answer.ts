@@ -1,5 +1,5 @@
 import type { Logger } from "../util/logger.js";
-import { MIB } from "./body.js";
+import { MIB } from "../serving/body.js";
 import { convertAll } from "./conversion.js";
 import { BadReview } from "./decode.js";
 import { openConversion } from "./envelope.js";

@@ -1,17 +1,12 @@
 import { decodeJson } from "../meta/decode.js";
 import { MAX_DEPTH } from "../meta/encode.js";
+import { Refusal } from "../serving/refusal.js";
 import { isObject } from "../util/json.js";
 import { type Place, type Steps, stepsTo } from "./place.js";
 
 /** A request that is no review. The server answers it with this HTTP status. */
-export class BadReview extends Error {
+export class BadReview extends Refusal {
   override readonly name = "BadReview";
-  readonly code: number;
-
-  constructor(code: number, message: string) {
-    super(message);
-    this.code = code;
-  }
 }
 
 /** An object may nest as deep as an apiserver stores it, and a review holds it at most this far down. */

@@ -1,6 +1,5 @@
 import type * as Prometheus from "prom-client";
 import { loadPrometheus, sharedFamily, TENFOLD_BUCKETS } from "../util/metrics.js";
-import type { CertificateFiles } from "./certificates.js";
 
 /** How a review ended. A handler that threw or timed out has `failed`. */
 export type Outcome = "allowed" | "denied" | "converted" | "failed";
@@ -26,7 +25,6 @@ interface Tally {
 /** What all the servers on one registry count. */
 interface Family {
   readonly tallies: Map<string, Tally>;
-  readonly certificateReads: CertificateFiles["reads"][];
   readonly latency: Prometheus.Histogram;
   readonly panics: Prometheus.Counter;
 }
@@ -38,12 +36,10 @@ const REQUESTS = `${PREFIX}_requests_total`;
 export async function createMeter(
   registry: Prometheus.Registry,
   paths: Iterable<string>,
-  files: CertificateFiles,
 ): Promise<Meter> {
   const prometheus = await loadPrometheus();
   const family = sharedFamily(registry, REQUESTS, () => register(prometheus, registry));
   const { tallies, latency, panics } = family;
-  family.certificateReads.push(files.reads);
 
   function tallyOf(path: string): Tally {
     let tally = tallies.get(path);
@@ -79,7 +75,6 @@ function register(
   registry: Prometheus.Registry,
 ): Family {
   const tallies: Family["tallies"] = new Map();
-  const certificateReads: Family["certificateReads"] = [];
   const about = (
     name: string,
     help: string,
@@ -105,7 +100,6 @@ function register(
       [...tally[label]].map(([key, count]) => [{ webhook, [label]: key }, count] as const),
     );
 
-  const certificate = "certwatcher_read_certificate";
   collected(
     Counter,
     about(REQUESTS, "Requests, by HTTP status.", "webhook", "code"),
@@ -119,12 +113,6 @@ function register(
   collected(Gauge, about(`${PREFIX}_requests_in_flight`, "Requests being served.", "webhook"), () =>
     [...tallies].map(([webhook, { inFlight }]) => [{ webhook }, inFlight]),
   );
-  collected(Counter, about(`${certificate}_total`, "Reads of a changed certificate."), () =>
-    certificateReads.map(({ total }) => [{}, total]),
-  );
-  collected(Counter, about(`${certificate}_errors_total`, "Reads of an unusable one."), () =>
-    certificateReads.map(({ failed }) => [{}, failed]),
-  );
   const latency = new Histogram({
     name: `${PREFIX}_latency_seconds`,
     help: "The time from a request to its answer.",
@@ -133,5 +121,5 @@ function register(
     registers: [registry],
   });
   const panics = new Counter(about(`${PREFIX}_panics_total`, "Admission handlers that threw."));
-  return { tallies, certificateReads, latency, panics };
+  return { tallies, latency, panics };
 }

@@ -3,13 +3,15 @@ import { finished } from "node:stream";
 import type { Logger } from "../util/logger.js";
 import { startTimer } from "../util/signals.js";
 import { Admission, type AdmissionResponse } from "./admission.js";
-import { Body, MIB } from "./body.js";
-import { Budget } from "./budget.js";
+import { Body, MIB } from "../serving/body.js";
+import type { Service } from "../serving/https-server.js";
+import { Refusal } from "../serving/refusal.js";
+import { Budget } from "../serving/budget.js";
 import { answerConversion } from "./conversion-answer.js";
 import { BadReview } from "./decode.js";
 import { openAdmission } from "./envelope.js";
 import type { AdmissionHook, ConversionHook, Hook } from "./hooks.js";
-import { REQUEST_TIMEOUT_MS } from "./listener.js";
+import { REQUEST_TIMEOUT_MS } from "../serving/listener.js";
 import type { Counted, Meter } from "./metrics.js";
 import { MAX_PART_BYTES, splitReview } from "./split-review.js";
 
@@ -34,8 +36,7 @@ const JSON_TYPE = /^application\/json\s*(;|$)/i;
 const TIMEOUT = /[?&]timeout=([1-9]\d*)s(&|$)/;
 
 /** Answers HTTP requests for some webhooks. */
-export class Responder {
-  /** While this is set, readiness fails and each answer ends its connection. */
+export class Responder implements Service {
   draining = false;
   readonly #hooks: ReadonlyMap<string, Hook>;
   readonly #limits: { readonly [Type in Hook["type"]]: number };
@@ -124,7 +125,7 @@ export class Responder {
   }
 
   #refusal({ name: webhook }: Hook, err: unknown): Answer {
-    if (err instanceof BadReview) {
+    if (err instanceof Refusal) {
       this.#logger.warn({ webhook, code: err.code }, err.message);
       return { code: err.code, body: `${err.message}\n` };
     }

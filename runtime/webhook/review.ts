@@ -2,18 +2,13 @@ import type { Logger } from "../util/logger.js";
 import type { Read } from "../meta/filled.js";
 import type { KubernetesObject, UnknownObject } from "../meta/object.js";
 import type { AcceptedMeta, Cached, DeepReadonly, Without } from "../meta/views.js";
+import type { UserInfo } from "../serving/user.js";
 import type { CheckedPath } from "./field-path.js";
 
 /** What is being done to an object. */
 export type Operation = "CREATE" | "UPDATE" | "DELETE" | "CONNECT";
 
-/** Who made a request. */
-export interface UserInfo {
-  readonly username?: string;
-  readonly uid?: string;
-  readonly groups?: readonly string[];
-  readonly extra?: { readonly [key: string]: readonly string[] };
-}
+export type { UserInfo };
 
 /** Names a kind at one version. */
 export interface GroupVersionKind {

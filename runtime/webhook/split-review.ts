@@ -1,4 +1,4 @@
-import { MIB } from "./body.js";
+import { MIB } from "../serving/body.js";
 import { BadReview } from "./decode.js";
 import { openConversion } from "./envelope.js";
 

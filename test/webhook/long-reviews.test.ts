@@ -1,7 +1,7 @@
 import { setImmediate } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Budget } from "../../runtime/webhook/budget.js";
+import { Budget } from "../../runtime/serving/budget.js";
 import { splitReview } from "../../runtime/webhook/split-review.js";
 import { jsonObject } from "./support.js";
 

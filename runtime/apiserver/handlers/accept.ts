@@ -23,7 +23,7 @@ export function rendererFor(call: Call): Render | Promise<Render> {
     (each) => each === "" || each === "Table" || each.startsWith(PARTIAL),
   );
   if (form === undefined)
-    throw api.notImplemented(`answers of type ${header(http.headers, "accept")}`);
+    throw api.notImplemented(`answers of type ${header(http.headers, "accept")}`, 406);
   if (form === "Table")
     return import("../table/table.js").then(({ tableRenderer }) => tableRenderer(call));
   return form === "" ? whole : (body) => reduce(body, form);

@@ -5,7 +5,8 @@ import { badRequest, refuseBadOptions, detailsOf, StatusError, unexplained } fro
 import { type Deletion, deleteObject } from "../registry/delete.js";
 import { validateDryRun } from "./decode.js";
 import { integerOption } from "./list-options.js";
-import { listOf, readPage } from "./read.js";
+import { type Parts, replyWithList } from "./parts.js";
+import { readPage } from "./read.js";
 import type { Call, Reply } from "../api.js";
 import { retrying } from "../registry/stored.js";
 import { isOn } from "../request.js";
@@ -89,15 +90,21 @@ export async function deleteOne(call: Call): Promise<Reply> {
 export async function deleteCollection(call: Call): Promise<Reply> {
   const deletion = readDeletion(optionsOf(call));
   warnOfOrphans(call, deletion);
-  const page = await readPage(call);
-  for (const { metadata } of page.items) {
-    const target = { ...call, name: metadata.name ?? "", dryRun: deletion.dryRun };
-    await retrying(target, (each) => deleteObject(each, deletion)).catch((error: unknown) => {
-      // Someone else may have deleted it since it was listed.
-      if (!(error instanceof StatusError && error.status.reason === "NotFound")) throw error;
-    });
+  return replyWithList(call, deleteEach(call, deletion));
+}
+
+async function* deleteEach(call: Call, deletion: Deletion & { dryRun: boolean }): Parts {
+  for await (const part of readPage(call)) {
+    for (const { metadata } of part.items) {
+      if (call.api.answersInParts) call.http.signal?.throwIfAborted();
+      const target = { ...call, name: metadata.name ?? "", dryRun: deletion.dryRun };
+      await retrying(target, (each) => deleteObject(each, deletion)).catch((error: unknown) => {
+        // Someone else may have deleted it since it was listed.
+        if (!(error instanceof StatusError && error.status.reason === "NotFound")) throw error;
+      });
+    }
+    yield part;
   }
-  return { code: 200, body: listOf(call.kind, page) };
 }
 
 /** The `Status` of a request that succeeded and has no object to show. */

@@ -43,7 +43,7 @@ export async function discover(api: Api, http: HttpRequest): Promise<HttpRespons
     return respond(200, body, { "content-type": AGGREGATED });
   if (body) return respond(200, body);
   if (/^\/apis?\//.test(path)) throw api.notServed(path);
-  throw api.notImplemented(`${http.method} ${path}`);
+  throw api.notImplemented(`${http.method} ${path}`, 404);
 }
 
 function documentFor(http: HttpRequest, api: Api): Fields | undefined {

@@ -1,21 +1,16 @@
 import { joinKey } from "../../meta/keys.js";
-import type { List, ListMeta, UnknownObject } from "../../meta/object.js";
+import type { ListMeta, UnknownObject } from "../../meta/object.js";
 import type { Call, Reply } from "../api.js";
-import type { Kind } from "../kinds/kind.js";
 import { projectionOf } from "../registry/projection.js";
 import { load } from "../registry/stored.js";
 import { badRequest, StatusError } from "../status.js";
 import { CompactedError } from "../storage/storage.js";
 import { checkListOptions, integerOption, latestRevision, revisionOption } from "./list-options.js";
+import { type Parts, replyWithList } from "./parts.js";
 import { type Selection, selectionOf } from "./selection.js";
 
 /** The most objects that are asked of storage at a time. */
 const BATCH = 500;
-
-interface Listing {
-  readonly items: UnknownObject[];
-  readonly metadata: ListMeta;
-}
 
 /** Handles a GET of one object. */
 export async function get(call: Call): Promise<Reply> {
@@ -26,22 +21,11 @@ export async function get(call: Call): Promise<Reply> {
 
 /** Handles a GET of a collection. */
 export async function list(call: Call): Promise<Reply> {
-  return { code: 200, body: listOf(call.kind, await readPage(call)) };
-}
-
-/** A list as the server writes it. The items of a built-in kind have no type of their own. */
-export function listOf(kind: Kind, { items, metadata }: Listing): List<object> {
-  const { custom, listKind = `${kind.resource.kind}List` } = kind.source;
-  return {
-    apiVersion: kind.apiVersion,
-    kind: listKind,
-    metadata: custom ? { continue: "", ...metadata } : metadata,
-    items: custom ? items : items.map(({ apiVersion: _version, kind: _kind, ...rest }) => rest),
-  };
+  return replyWithList(call, readPage(call));
 }
 
 /** The objects that a request for a collection selects, up to its limit. */
-export async function readPage(call: Call): Promise<Listing> {
+export async function* readPage(call: Call): Parts {
   const { query } = call;
   const selects = selectionOf(call);
   checkListOptions(call);
@@ -56,7 +40,7 @@ export async function readPage(call: Call): Promise<Listing> {
   const match = query.get("resourceVersionMatch");
   const exact = token || match === "Exact" || (!match && limit > 0);
   try {
-    return await select(call, selects, (exact && pinned) || latest, after, limit);
+    yield* select(call, selects, (exact && pinned) || latest, after, limit);
   } catch (error) {
     if (!(error instanceof CompactedError)) throw error;
     const message = token
@@ -69,38 +53,42 @@ export async function readPage(call: Call): Promise<Listing> {
 }
 
 /** The selected objects at a revision whose keys come after one: all, unless there is a limit. */
-export async function select(
-  { api, kind, namespace, query }: Call,
+export async function* select(
+  { api, kind, namespace, query, http }: Call,
   selects: Selection,
   revision: number,
   after = "",
   limit = 0,
-): Promise<Listing> {
+): Parts {
   const counts = limit > 0 && !query.get("labelSelector") && !query.get("fieldSelector");
-  const items: UnknownObject[] = [];
   const metadata: ListMeta = { resourceVersion: String(revision) };
-  for (;;) {
-    const wanted = counts ? Math.min(limit - items.length, BATCH) : BATCH;
+  for (let count = 0; ; http.signal?.throwIfAborted()) {
+    const wanted = counts ? Math.min(limit - count, BATCH) : BATCH;
     const range = { namespace, revision, after, limit: wanted };
     const { objects, more, remaining } = await api.storageOf(kind).list(range);
+    const items: UnknownObject[] = [];
     for (const stored of objects) {
       const object = api.catalog.read(stored);
       after = joinKey(object.metadata.namespace, object.metadata.name ?? "");
-      if (!selects(object) || items.push(kind.convert(object)) !== limit) continue;
+      if (!selects(object)) continue;
+      items.push(kind.convert(object));
+      if (++count !== limit) continue;
       if (more || stored !== objects.at(-1)) metadata.continue = tokenFor(revision, after);
       if (counts && remaining) metadata.remainingItemCount = remaining;
-      return { items, metadata };
+      return yield { items, metadata };
     }
-    if (!more) return { items, metadata };
+    if (!more) return yield { items, metadata };
+    if (items.length > 0) yield { items };
   }
 }
 
 /** Says where the next page starts: after a key, at a revision, or at the latest if that is 0. */
-function tokenFor(revision: number, after: string): string {
+export function tokenFor(revision: number, after: string): string {
   return Buffer.from(`${revision} ${after}`).toString("base64url");
 }
 
-function readToken(token: string): [revision: number, after: string] {
+/** The place in a `continue` parameter. Throws a 400 on one that was not made here. */
+export function readToken(token: string): [revision: number, after: string] {
   const [, digits, after] = /^(\d+) (.+)$/s.exec(Buffer.from(token, "base64url").toString()) ?? [];
   if (after === undefined) throw badRequest("invalid continue token: continue key is not valid");
   return [Number(digits), after];

@@ -12,11 +12,18 @@ export class Stream implements AsyncIterableIterator<Uint8Array> {
   readonly ended: AbortSignal = this.#end.signal;
   #failure: { error: unknown } | undefined;
   #wake: (() => void) | undefined;
+  #onDrained: (() => void) | undefined;
+  /** Counts the backlog of this stream, along with those of others. */
+  readonly #shared: { length: number };
+
+  constructor(shared = { length: 0 }) {
+    this.#shared = shared;
+  }
 
   write(text: string): void {
     if (this.ended.aborted) return;
     this.#unread.push(text);
-    this.backlog += text.length;
+    this.#count(text.length);
     this.#wake?.();
   }
 
@@ -24,12 +31,25 @@ export class Stream implements AsyncIterableIterator<Uint8Array> {
   end(): void {
     this.#end.abort();
     this.#wake?.();
+    this.#onDrained?.();
+  }
+
+  /** Resolves once all that was written has been read, or the stream has ended. */
+  async drained(): Promise<void> {
+    if (this.backlog === 0 || this.ended.aborted) return;
+    await new Promise<void>((resolve) => (this.#onDrained = resolve));
+  }
+
+  #count(length: number): void {
+    this.backlog += length;
+    this.#shared.length += length;
+    if (this.backlog === 0) this.#onDrained?.();
   }
 
   /** Makes the next read throw. */
   fail(error: unknown): void {
     this.#failure ??= { error };
-    this.end();
+    void this.return();
   }
 
   /** Fails the stream with a signal's reason, if that aborts first. */
@@ -45,12 +65,13 @@ export class Stream implements AsyncIterableIterator<Uint8Array> {
     if (this.#failure) throw this.#failure.error;
     if (this.#unread.length === 0) return { done: true, value: undefined };
     const text = this.#unread.splice(0, MAX_LINES_A_CHUNK).join("");
-    this.backlog -= text.length;
+    this.#count(-text.length);
     return { done: false, value: Buffer.from(text) };
   }
 
   async return(): Promise<IteratorResult<Uint8Array>> {
     this.#unread = [];
+    this.#count(-this.backlog);
     this.end();
     return { done: true, value: undefined };
   }

@@ -17,20 +17,25 @@ const BOOKMARK_INTERVAL_MS = 60_000;
 /** A watcher that falls this far behind is cut off. It resumes from the last event that it was sent. */
 const MAX_BACKLOG = 16 * 2 ** 20;
 
+/** Once all watchers together are this far behind, each gets only the smaller allowance. */
+const MAX_SHARED_BACKLOG = 128 * 2 ** 20;
+const SMALL_BACKLOG = 64 * 2 ** 10;
+
 /** One open watch. */
 export class Watch {
-  readonly stream = new Stream();
+  readonly stream: Stream;
   readonly #call: Call;
   readonly #render: Render;
   readonly #selects: Selection;
   /** The latest revision that the watcher has been told of. */
   #told = 0;
-  /** The revision up to which storage has reported all changes. */
+  /** The revision up to which storage has reported all changes. It is 0 during the initial events. */
   #reached = 0;
   /** The initial events do not count: they are in no order that could be resumed. */
   #maxBacklog = MAX_BACKLOG;
 
   constructor(call: Call, render: Render) {
+    this.stream = new Stream(call.api.backlog);
     this.#call = call;
     this.#render = render;
     this.#selects = selectionOf(call);
@@ -47,25 +52,37 @@ export class Watch {
     this.stream.failOn(call.http.signal);
     const unlink = onAbort(api.catalog.lifetimeOf(kind), () => this.stream.end());
     onAbort(this.stream.ended, unlink);
-    try {
-      this.#reached = from > 0 && !lists ? from : await latestRevision(call, from);
-      if (lists) {
-        const { items } = await select(call, this.#selects, this.#reached);
+    const following = this.#follow(from, lists).catch((error: unknown) => this.#fail(error));
+    if (!api.answersInParts) await following;
+    this.#keepTime(timeoutMs > 0 ? timeoutMs : Infinity);
+  }
+
+  async #follow(from: number, lists: boolean): Promise<void> {
+    const call = this.#call;
+    const { api, kind } = call;
+    const revision = from > 0 && !lists ? from : await latestRevision(call, from);
+    if (lists) {
+      for await (const { items } of select(call, this.#selects, revision)) {
         for (const object of items) this.#send("ADDED", object);
-        this.bookmark(this.#reached, { "k8s.io/initial-events-end": "true" });
+        if (api.answersInParts) await this.stream.drained();
+        if (this.stream.ended.aborted) return;
       }
-      this.#maxBacklog += this.stream.backlog;
-      const following = api.storageOf(kind).watch(this.#reached, this.#report, this.stream.ended);
-      following.catch((error: unknown) => this.#fail(error));
-      this.#keepTime(timeoutMs > 0 ? timeoutMs : Infinity);
-    } catch (error) {
-      this.#fail(error);
+      this.bookmark(revision, { "k8s.io/initial-events-end": "true" });
     }
+    this.#reached = revision;
+    this.#maxBacklog += this.stream.backlog;
+    const following = api.storageOf(kind).watch(revision, this.#report, this.stream.ended);
+    following.catch((error: unknown) => this.#fail(error));
+  }
+
+  get #isTooFarBehind(): boolean {
+    const isCrowded = (this.#call.api.backlog?.length ?? 0) > MAX_SHARED_BACKLOG;
+    return this.stream.backlog > (isCrowded ? SMALL_BACKLOG : this.#maxBacklog);
   }
 
   /** Tells the watcher how far it has come, if it asked for bookmarks. */
   bookmark(revision = this.#reached, annotations?: Record<string, string>): void {
-    if (!isOn(this.#call.query, "allowWatchBookmarks")) return;
+    if (revision === 0 || !isOn(this.#call.query, "allowWatchBookmarks")) return;
     const metadata = { resourceVersion: String(revision), ...(annotations && { annotations }) };
     try {
       this.#send("BOOKMARK", { ...this.#call.kind.type.zero, metadata });
@@ -76,7 +93,7 @@ export class Watch {
 
   /** Ends the watch. Clients back off from one that ends without a word, so it repeats its position. */
   drop(): void {
-    if (this.#told > 0) this.bookmark(this.#told);
+    if (this.#reached > 0) this.bookmark(this.#told);
     this.stream.end();
   }
 
@@ -87,7 +104,7 @@ export class Watch {
     };
     try {
       for (const change of changes) {
-        if (this.stream.backlog > this.#maxBacklog) return this.stream.end();
+        if (this.#isTooFarBehind) return this.stream.end();
         const [before, after] = [selected(change.before), selected(change.after)];
         if (after) this.#send(before ? "MODIFIED" : "ADDED", after);
         else if (before) this.#send("DELETED", atRevision(before, change.revision));

@@ -241,7 +241,12 @@ export class Lifecycle {
       const logger = withFields(home.connection.logger, { runnable: name });
       void stage.start(
         () => [name],
-        (signal) => runnable.run(signal, { logger, registry: metrics?.registry }),
+        (signal) =>
+          runnable.run(signal, {
+            logger,
+            registry: metrics?.registry,
+            connection: home.connection,
+          }),
       );
     }
     return chosen.map(([, runnable]) => runnable);

@@ -1,8 +1,10 @@
+import type { Apis } from "../../apiserver/served/apis.js";
 import type { Connection } from "../../client/connection.js";
 import type { UnknownObject } from "../../meta/object.js";
 import { checkOptions, type OptionNames } from "../../util/options.js";
 import type { Webhooks } from "../../webhook/webhooks.js";
 import type { Workloads } from "../workloads/workloads.js";
+import type { ApiEndpoint } from "./apis.js";
 import type { Binaries } from "./binaries.js";
 import type { CertificateAuthority } from "./certificates.js";
 import type { ManifestSource } from "./sources.js";
@@ -16,6 +18,10 @@ export interface ControlPlaneOptions {
   webhooks?: Webhooks | undefined;
   /** False leaves it to you to run a `WebhookServer` at the plane's `webhookEndpoint`. */
   serveWebhooks?: boolean | undefined;
+  /** The kinds of an extension API. The plane serves them behind real APIServices, and skips their `crds`. */
+  apis?: Apis | undefined;
+  /** False leaves it to you to run an `ApiServer` at the plane's `apiEndpoint`, and then to call `waitForApis`. */
+  serveApis?: boolean | undefined;
   /** Deployments, StatefulSets and DaemonSets become ready, and Jobs complete, with no pods. */
   workloads?: boolean | undefined;
   /** More flags for kube-apiserver, such as `--feature-gates=WatchList=false`. */
@@ -34,6 +40,8 @@ const OPTIONS: OptionNames<ControlPlaneOptions> = {
   crds: true,
   webhooks: true,
   serveWebhooks: true,
+  apis: true,
+  serveApis: true,
   workloads: true,
   apiServerFlags: true,
   etcdFlags: true,
@@ -63,6 +71,8 @@ export interface ControlPlane extends AsyncDisposable {
   readonly etcdUrl: string;
   /** Where the apiserver calls `webhooks`, as a `WebhookServer`'s options. */
   readonly webhookEndpoint: WebhookEndpoint | undefined;
+  /** Where the apiserver calls `apis`, as an `ApiServer`'s options. */
+  readonly apiEndpoint: ApiEndpoint | undefined;
   /** Holds, fails and releases workloads, on a plane with `workloads: true`. */
   readonly workloads: Workloads;
   /** The programs' paths, kubectl among them. */
@@ -71,6 +81,8 @@ export interface ControlPlane extends AsyncDisposable {
   apply(...sources: ManifestSource[]): Promise<UnknownObject[]>;
   /** Writes a kubeconfig, and returns its path. An existing ServiceAccount gets a token, a user a certificate. */
   kubeconfigFor(identity: Identity): Promise<string>;
+  /** Resolves once the apiserver serves `apis`, with their discovery and OpenAPI. */
+  waitForApis(): Promise<void>;
   /** Ends the apiserver, by default as a crash would. etcd keeps the data. */
   kill(signal?: NodeJS.Signals): Promise<void>;
   /** Kills the apiserver if it runs, and starts it on the same port, with new flags if given. */

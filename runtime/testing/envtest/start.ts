@@ -1,7 +1,10 @@
 import { join } from "node:path";
+import { checkApis, isServedInstead } from "../../apiserver/served/apis.js";
 import { connect } from "../../client/connect.js";
 import type { Connection } from "../../client/connection.js";
+import type { Crd } from "../../manifests/crd.js";
 import { messageOf } from "../../util/errors.js";
+import { installApis } from "./apis.js";
 import { applyAll } from "./apply.js";
 import { noWorkloads } from "../workloads/workloads.js";
 import { findBinaries, type Binaries } from "./binaries.js";
@@ -81,7 +84,19 @@ async function launch(
   if (webhooks) teardown.add(() => servers.killApiServer("SIGKILL").then(webhooks.stop));
   await applyAll(connection, webhooks?.withConversion(crds) ?? crds, timeoutMs);
 
-  // After the CRDs, or the garbage collector would not see them until its next discovery.
+  const apis =
+    options.apis &&
+    (await installApis({ connection, ca, apply }, options.apis, {
+      certDir: join(sandbox.folder, "apis"),
+      timeoutMs,
+    }));
+  if (apis && options.serveApis !== false) {
+    const server = await apis.serve();
+    teardown.add(() => servers.killApiServer("SIGKILL").then(server.stop));
+    await apis.wait();
+  }
+
+  // After the CRDs and APIs, or the garbage collector would not see them until its next discovery.
   await Promise.all(
     (["controllerManager", "scheduler"] as const).map(async (component) => {
       const wanted = options[component];
@@ -105,6 +120,7 @@ async function launch(
     etcdUrl: servers.etcdUrl,
     binaries,
     webhookEndpoint: webhooks?.endpoint,
+    apiEndpoint: apis?.endpoint,
     workloads: simulated?.workloads ?? noWorkloads("startControlPlane"),
     apply,
     async kubeconfigFor(identity) {
@@ -116,11 +132,16 @@ async function launch(
       const text = kubeconfigText(url, ca.cert, login, namespace);
       return sandbox.write(`kubeconfig-${++kubeconfigs}`, text);
     },
+    async waitForApis() {
+      if (!apis) throw new TypeError("waitForApis() needs a control plane with `apis`");
+      await apis.wait();
+    },
     kill: (signal) => servers.killApiServer(signal),
     async restart(changes) {
       apiServerFlags = changes?.apiServerFlags ?? apiServerFlags;
       await servers.killApiServer("SIGKILL");
       await servers.startApiServer(apiServerFlags);
+      if (options.serveApis !== false) await apis?.wait();
     },
     stop: teardown.run,
     [Symbol.asyncDispose]: teardown.run,
@@ -129,7 +150,11 @@ async function launch(
 
 /** The work of `startControlPlane`. */
 export async function start(options: ControlPlaneOptions): Promise<ControlPlane> {
-  const crds = await readSources(options.crds ?? [], CRD_KIND);
+  const { apis } = options;
+  if (apis) checkApis("startControlPlane", apis);
+  const crds = (await readSources(options.crds ?? [], CRD_KIND)).filter(
+    ({ object }) => !(apis && isServedInstead(apis, object as unknown as Crd)),
+  );
   const binaries = await findBinaries();
   for (let attempt = 1; ; attempt++) {
     const teardown = new Teardown();

@@ -1,6 +1,3 @@
-import { mkdir, writeFile } from "node:fs/promises";
-import { join } from "node:path";
-import type { Connection } from "../../client/connection.js";
 import { ResourceClient } from "../../client/resource-client.js";
 import { InputError } from "../../manifests/index.js";
 import { messageOf } from "../../util/errors.js";
@@ -13,18 +10,12 @@ import {
 } from "../../webhook/manifests.js";
 import { WebhookServer } from "../../webhook/server.js";
 import type { Webhooks } from "../../webhook/webhooks.js";
-import type { CertificateAuthority } from "./certificates.js";
-import { freePort } from "./ports.js";
+import { type Endpoint, openEndpoint, type Plane, runServer } from "./endpoint.js";
 import type { Sourced } from "./sources.js";
 import { waitUntil } from "./wait.js";
 
 /** Where a control plane calls its webhooks. It serves as a `WebhookServer`'s options. */
-export interface WebhookEndpoint {
-  readonly host: string;
-  readonly port: number;
-  /** Holds `tls.crt` and `tls.key`, from the plane's `ca`. */
-  readonly certDir: string;
-}
+export type WebhookEndpoint = Endpoint;
 
 /** Webhooks that an apiserver is calling. */
 export interface InstalledWebhooks {
@@ -34,38 +25,18 @@ export interface InstalledWebhooks {
   stop(): Promise<void>;
 }
 
-/** What serving webhooks needs of a control plane. */
-interface Plane {
-  readonly connection: Connection;
-  readonly ca: CertificateAuthority;
-  apply(...objects: object[]): Promise<unknown>;
-}
-
-const HOST = "127.0.0.1";
-
 /** Configures an apiserver to call `webhooks` on loopback, and with `serve`, serves them. */
 export async function installWebhooks(
   plane: Plane,
   webhooks: Webhooks,
   { serve, certDir, timeoutMs }: { serve: boolean; certDir: string; timeoutMs: number },
 ): Promise<InstalledWebhooks> {
-  const { cert, key } = await plane.ca.issueServer();
-  await mkdir(certDir, { recursive: true });
-  await writeFile(join(certDir, "tls.crt"), cert);
-  await writeFile(join(certDir, "tls.key"), key, { mode: 0o600 });
-  const endpoint = { host: HOST, port: await freePort(), certDir };
-  const target = { name: "kubeloom", url: `https://${HOST}:${endpoint.port}`, ca: plane.ca.cert };
-
-  const stopping = new AbortController();
-  const server = serve
-    ? new WebhookServer(webhooks, { ...endpoint, shutdownDelayMs: 0 })
-    : undefined;
-  const running = server?.run(stopping.signal, { logger: plane.connection.logger });
-  await Promise.race([running, server?.listening()]);
-  async function stop(): Promise<void> {
-    stopping.abort();
-    await running;
-  }
+  const endpoint = await openEndpoint(plane.ca, certDir);
+  const url = `https://${endpoint.host}:${endpoint.port}`;
+  const target = { name: "kubeloom", url, ca: plane.ca.cert };
+  const { stop } = serve
+    ? await runServer(new WebhookServer(webhooks, { ...endpoint, shutdownDelayMs: 0 }), plane)
+    : { stop: async (): Promise<void> => {} };
 
   try {
     // Validating first: a mutating webhook that is not served yet would fail the other's probe.

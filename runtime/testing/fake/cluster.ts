@@ -3,11 +3,15 @@ import { Catalog } from "../../apiserver/kinds/catalog.js";
 import { Kind } from "../../apiserver/kinds/kind.js";
 import { approve } from "../../apiserver/registry/admission.js";
 import type { Route } from "../../apiserver/request.js";
+import { serve } from "../../apiserver/serve.js";
+import type { Apis } from "../../apiserver/served/apis.js";
+import { ServedHandlers } from "../../apiserver/served/handlers.js";
 import { StatusError } from "../../apiserver/status.js";
 import { MemoryStore } from "../../apiserver/storage/memory.js";
 import type { Storage } from "../../apiserver/storage/storage.js";
 import type { Column } from "../../apiserver/table/columns.js";
 import { getField, isObject } from "../../util/json.js";
+import { createLogger } from "../../util/logger.js";
 import type { UnknownObject } from "../../meta/object.js";
 import type { Schemas } from "../../meta/schema.js";
 import type { UserInfo } from "../../webhook/review.js";
@@ -22,8 +26,8 @@ import { serveCrds } from "./crds/serving.js";
 import { notSimulated } from "./not-simulated.js";
 import { Authorizer } from "./rbac/authorizer.js";
 import { Turn } from "./turn.js";
-import { WebhookAdmission } from "./webhooks/admission.js";
-import { withConversion } from "./webhooks/conversion.js";
+import { webhookAdmission } from "./webhooks/admission.js";
+import { withConversion } from "../../apiserver/hooks/conversion.js";
 
 const CONTROLLER_MANAGER: UserInfo = {
   username: "system:kube-controller-manager",
@@ -56,6 +60,14 @@ function kindsOf(schemas: Schemas): Kind[] {
   return kinds;
 }
 
+/** The options of a `FakeServer` that decide what it serves. */
+interface ClusterOptions {
+  readonly schemas: readonly Schemas[];
+  readonly requireNamespaces?: boolean | undefined;
+  readonly webhooks?: Webhooks | undefined;
+  readonly apis?: Apis | undefined;
+}
+
 /** What one fake serves: its kinds with the built-ins' rules, in memory. */
 export class Cluster implements Api {
   readonly build = "fake";
@@ -71,15 +83,27 @@ export class Cluster implements Api {
   readonly notImplemented = notSimulated;
   readonly #storages = new Map<string, Storage>();
 
-  constructor(all: readonly Schemas[], requireNamespaces: boolean, webhooks?: Webhooks) {
+  readonly #served: ServedHandlers | undefined;
+
+  constructor({ schemas: all, requireNamespaces = false, webhooks, apis }: ClusterOptions) {
     if (!Array.isArray(all) || !all.every((schemas) => Array.isArray(schemas?.resources)))
       throw new TypeError(
         "FakeServer's `schemas` must list the `schemas` of generated fake.ts files",
       );
     if (webhooks && !(webhooks.hooks instanceof Map))
       throw new TypeError('FakeServer\'s `webhooks` must be a Webhooks of "kubeloom/webhook"');
+    if (apis && !(apis.served instanceof Map))
+      throw new TypeError('FakeServer\'s `apis` must be an Apis of "kubeloom/apiserver"');
+    const served = (this.#served =
+      apis &&
+      new ServedHandlers(apis, {
+        logger: createLogger(),
+        send: (request, user) => this.turn.run(() => serve(this, request, user)),
+        waitFor: (answer) => this.turn.stepAside(answer),
+      }));
+    const isAggregated = (table: string): boolean => apis?.served.has(table) ?? false;
     const converting = (kind: Kind): Kind => withConversion(kind, webhooks);
-    this.catalog = new Catalog(all.flatMap(kindsOf).map(converting));
+    this.catalog = new Catalog([...all.flatMap(kindsOf).map(converting), ...(served?.kinds ?? [])]);
     this.checkNamespace = namespaceLifecycle(this.store, requireNamespaces);
     this.admission = [
       // A pod can be evicted from a namespace that is being deleted.
@@ -90,7 +114,8 @@ export class Cluster implements Api {
       this.authorizer,
       serveCrds(this.catalog, this.store, converting),
       defaultAdmission(this.store),
-      ...(webhooks ? [new WebhookAdmission(webhooks, this.store, this.turn)] : []),
+      ...(webhooks ? [webhookAdmission(webhooks, this, isAggregated)] : []),
+      ...(served?.admission ?? []),
       this.#services,
     ];
   }
@@ -101,7 +126,11 @@ export class Cluster implements Api {
     return storage;
   }
 
-  handlerOf({ table, verbs }: Kind, { verb, subresource }: Route): Handler | undefined {
+  handlerOf(kind: Kind, route: Route): Handler | undefined {
+    const own = this.#served?.handlerOf(kind, route);
+    if (own) return own;
+    const { table, verbs } = kind;
+    const { verb, subresource } = route;
     // Reviews and the like are computed, never stored.
     if (verb === "create" && !verbs.includes("get")) throw notSimulated(table);
     return getField(HANDLERS, `${table}/${subresource}`);

@@ -65,6 +65,8 @@ function plant(cluster: Cluster, seed: Fields, manager: string): void {
   const kind = cluster.catalog.of({ apiVersion, kind: kindName });
   if (!kind || !cluster.catalog.byPlural(apiVersion, kind.resource.plural))
     throw new Error(`no ${kindName} of ${apiVersion} is among the server's schemas`);
+  if (kind.source.custom && !kind.verbs.includes("create"))
+    throw new Error(`${kindName} is computed, so none is stored`);
 
   const unknown: string[] = [];
   const object = kind.type.decode(seed, unknown);

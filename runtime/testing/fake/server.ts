@@ -1,3 +1,4 @@
+import type { Apis } from "../../apiserver/served/apis.js";
 import { Connection, type ConnectionOptions } from "../../client/connection.js";
 import { apiVersionOf, type ObjectOf, qualifiedName, type Resource } from "../../meta/resource.js";
 import type { Schemas } from "../../meta/schema.js";
@@ -35,6 +36,8 @@ export interface FakeOptions {
   requireNamespaces?: boolean | undefined;
   /** Admission and conversion handlers, which it calls as a cluster would under their configuration. */
   webhooks?: Webhooks | undefined;
+  /** The kinds of an extension API, with their handlers. It keeps their objects itself, not in their storages. */
+  apis?: Apis | undefined;
   /** Deployments, StatefulSets and DaemonSets become ready, and Jobs complete. Off by default. */
   workloads?: boolean | undefined;
 }
@@ -62,6 +65,7 @@ export const FAKE_OPTIONS: OptionNames<FakeServerOptions> = {
   garbageCollection: true,
   requireNamespaces: true,
   webhooks: true,
+  apis: true,
   workloads: true,
 };
 
@@ -77,8 +81,8 @@ export class FakeServer implements Transport {
 
   constructor(options: FakeServerOptions) {
     checkOptions("FakeServer", options, FAKE_OPTIONS);
-    const { schemas, objects = [], garbageCollection = true, requireNamespaces = false } = options;
-    this.#cluster = new Cluster(schemas, requireNamespaces, options.webhooks);
+    const { objects = [], garbageCollection = true } = options;
+    this.#cluster = new Cluster(options);
     const collectors = garbageCollection
       ? [GarbageCollector, NamespaceCleaner, StorageProtector]
       : [];

@@ -10,7 +10,7 @@ import { apiVersionsOf } from "../../webhook/conversion.js";
 import type { Steps } from "../../webhook/place.js";
 import type { Webhooks } from "../../webhook/webhooks.js";
 import { prune, withDefaults } from "../../schema/structural.js";
-import { conversionOf, converted, sent } from "./wire.js";
+import { conversionOf, converted, sent } from "../../webhook/local/wire.js";
 
 /** What `checkRoundTrips` checks. */
 export interface RoundTripOptions<T> {

@@ -6,8 +6,8 @@ import type { DeepReadonly, Input } from "../../meta/views.js";
 import type { PatchOperation } from "../../webhook/draft.js";
 import type { AdmissionRequest, Operation, UserInfo } from "../../webhook/review.js";
 import type { Webhooks } from "../../webhook/webhooks.js";
-import { Dispatch } from "./dispatch.js";
-import { conversionOf, converted, sent } from "./wire.js";
+import { Dispatch } from "../../webhook/local/dispatch.js";
+import { conversionOf, converted, sent } from "../../webhook/local/wire.js";
 
 /** The circumstances of a request. */
 export interface AdmissionRequestOptions {

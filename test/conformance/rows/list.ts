@@ -164,7 +164,11 @@ export default [
   row(
     "times out on a version to come",
     async ({ maps }) => {
-      const { details } = await fails(maps.list({ resourceVersion: "999999999" }), 504, "Timeout");
+      const { details } = await fails(
+        maps.list({ resourceVersion: "9000000000000000" }),
+        504,
+        "Timeout",
+      );
       expect(details.causes[0].reason).toBe("ResourceVersionTooLarge");
     },
     { compare: false },

@@ -1,6 +1,7 @@
 import type { Target, Write } from "../../../apiserver/api.js";
 import type { Strategy } from "../../../apiserver/kinds/strategy.js";
-import { forbidden, notFound } from "../../../apiserver/status.js";
+import { checkNamespace } from "../../../apiserver/registry/namespace.js";
+import { forbidden } from "../../../apiserver/status.js";
 import type { MemoryStore } from "../../../apiserver/storage/memory.js";
 import type { Fields } from "../../../util/json.js";
 import type { UnknownObject } from "../../../meta/object.js";
@@ -58,14 +59,6 @@ export function namespaceLifecycle(
       throw forbidden(kind.resource, name, "this namespace may not be deleted");
     if (operation !== "CREATE" || !kind.namespaced) return;
     const home = store.get("namespaces", namespace);
-    if (!home && required) throw notFound({ group: "", plural: "namespaces" }, namespace);
-    if (!home?.metadata.deletionTimestamp) return;
-    const why = `unable to create new content in namespace ${namespace} because it is being terminated`;
-    const { generateName = "", name: wanted = generateName } = object?.metadata ?? {};
-    const error = forbidden(kind.resource, wanted, why);
-    const message = `namespace ${namespace} is being terminated`;
-    const causes = [{ reason: "NamespaceTerminating", message, field: "metadata.namespace" }];
-    error.status.details = { ...error.status.details, causes };
-    throw error;
+    if (home || required) checkNamespace(kind, namespace, home, object);
   };
 }

@@ -64,7 +64,9 @@ async function hasBudget(call: Call, { metadata }: UnknownObject): Promise<boole
     return isObject(selector) && matchesSelector(selector as LabelSelector, metadata.labels);
   };
   const revision = await call.api.storageOf(kind).revision();
-  return (await select({ ...call, kind }, covers, revision)).items.length > 0;
+  for await (const { items } of select({ ...call, kind }, covers, revision))
+    if (items.length > 0) return true;
+  return false;
 }
 
 /** Handles a POST to a pod's `binding`. */

@@ -7,7 +7,7 @@ import { StatusError, tooLarge } from "../../../apiserver/status.js";
 import type { HttpRequest, HttpResponse, Send } from "../../../transport/transport.js";
 import { createLogger } from "../../../util/logger.js";
 import { LinkedAbort, onAbort } from "../../../util/signals.js";
-import { Listener } from "../../../webhook/listener.js";
+import { Listener } from "../../../serving/listener.js";
 import { createCertificateAuthority } from "../../envtest/certificates.js";
 import { kubeconfigText } from "../../envtest/credentials.js";
 import { Sandbox } from "../../envtest/sandbox.js";

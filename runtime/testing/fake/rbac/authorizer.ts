@@ -1,5 +1,5 @@
-import { accessDenied, accessOf } from "../../../apiserver/access.js";
-import type { Admission, Call, Target, Write } from "../../../apiserver/api.js";
+import { accessDenied, accessOf, impliedAccess } from "../../../apiserver/access.js";
+import type { Admission, Target, Write } from "../../../apiserver/api.js";
 import type { ApiRequest } from "../../../apiserver/request.js";
 import type { StatusError } from "../../../apiserver/status.js";
 import type { MemoryStore } from "../../../apiserver/storage/memory.js";
@@ -45,15 +45,12 @@ export class Authorizer implements Admission {
   }
 
   /** Checks what only shows once the object is known. */
-  validate(target: Target & Partial<Call>, write: Write): void {
-    const { user, kind, namespace, name, subresource, http } = target;
+  validate(target: Target, write: Write): void {
+    const { user } = target;
     const rules = this.#rules.get(user);
     if (!rules) return;
     refuseEscalation(this.#store, rules, target, write);
-    if (write.operation !== "CREATE" || http?.method === "POST") return;
-    // An apply or an update that finds no object needs leave to create one.
-    const { group, plural: resource } = kind.resource;
-    const access = { verb: "create", group, resource, subresource, namespace, name };
-    if (!allows(rules, access)) throw accessDenied(user, access);
+    const access = impliedAccess(target, write);
+    if (access && !allows(rules, access)) throw accessDenied(user, access);
   }
 }

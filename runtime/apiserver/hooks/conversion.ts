@@ -1,9 +1,9 @@
-import type { Kind } from "../../../apiserver/kinds/kind.js";
-import { unexplained } from "../../../apiserver/status.js";
-import { joinKey } from "../../../meta/keys.js";
-import { describeFailure } from "../../../webhook/failure.js";
-import type { Webhooks } from "../../../webhook/webhooks.js";
-import { conversionOf, converted } from "../../webhook/wire.js";
+import type { Kind } from "../kinds/kind.js";
+import { unexplained } from "../status.js";
+import { joinKey } from "../../meta/keys.js";
+import { describeFailure } from "../../webhook/failure.js";
+import type { Webhooks } from "../../webhook/webhooks.js";
+import { conversionOf, converted } from "../../webhook/local/wire.js";
 
 /** A kind that converts through its webhook, if it has one. */
 export function withConversion(kind: Kind, webhooks: Webhooks | undefined): Kind {

@@ -3,11 +3,11 @@ import { apiVersionOf } from "../../meta/resource.js";
 import type { Status } from "../../meta/status.js";
 import { deepEqual } from "../../util/json.js";
 import type { Logger } from "../../util/logger.js";
-import { Admission, type AdmissionResponse } from "../../webhook/admission.js";
-import type { PatchOperation } from "../../webhook/draft.js";
-import type { AdmissionHook } from "../../webhook/hooks.js";
-import type { AdmissionRequest } from "../../webhook/review.js";
-import type { Webhooks } from "../../webhook/webhooks.js";
+import { Admission, type AdmissionResponse } from "../admission.js";
+import type { PatchOperation } from "../draft.js";
+import type { AdmissionHook } from "../hooks.js";
+import type { AdmissionRequest } from "../review.js";
+import type { Webhooks } from "../webhooks.js";
 import { versionSentTo } from "./matching.js";
 import { sent } from "./wire.js";
 

@@ -12,21 +12,33 @@ export const REQUEST_TIMEOUT_MS = 30_000;
 /** Longer than the apiserver's 90 s, so that a connection never closes just as it is reused. */
 const IDLE_TIMEOUT_MS = 120_000;
 
+/** How a `Listener` differs from that of webhooks. */
+export interface ListenerOptions {
+  /** Asks each client for a certificate, and leaves it to `respond` to see whether that was good. */
+  readonly asksForCertificate?: boolean;
+  readonly maxHeaderSize?: number;
+}
+
 /** An HTTPS server that closes without cutting a request short. */
 export class Listener {
   readonly #server: Server;
   /** Node's own list lacks those still in their handshake, which would hold up `close`. */
   readonly #sockets = new Set<Socket>();
+  #credentials: Credentials;
   #inFlight = 0;
   #onIdle: (() => void) | undefined;
 
   constructor(
     credentials: Credentials,
     respond: (request: IncomingMessage, response: ServerResponse) => void,
+    { asksForCertificate = false, ...limits }: ListenerOptions = {},
   ) {
+    this.#credentials = credentials;
     const options = {
       ...credentials,
-      requestCert: credentials.ca !== undefined,
+      ...limits,
+      requestCert: asksForCertificate || credentials.ca !== undefined,
+      rejectUnauthorized: !asksForCertificate,
       handshakeTimeout: REQUEST_TIMEOUT_MS,
       requestTimeout: REQUEST_TIMEOUT_MS,
       connectionsCheckingInterval: 1000,
@@ -40,6 +52,8 @@ export class Listener {
       response.on("close", finished);
       respond(request, response);
     });
+    // Their size is limited. Past a count, Node would drop the rest in silence, a user's groups among them.
+    this.#server.maxHeadersCount = 0;
     this.#server.on("connection", (socket: Socket) => {
       this.#sockets.add(socket);
       socket.on("close", () => this.#sockets.delete(socket));
@@ -54,15 +68,21 @@ export class Listener {
     return (this.#server.address() as AddressInfo).port;
   }
 
-  /** Presents other credentials to new connections. */
-  use(credentials: Credentials): void {
-    this.#server.setSecureContext(credentials);
+  /** Changes what new connections are shown, or checked against. Earlier sessions cannot be resumed. */
+  use(changes: Partial<Credentials>): void {
+    this.#credentials = { ...this.#credentials, ...changes };
+    this.#server.setSecureContext(this.#credentials);
+  }
+
+  /** Ends every connection at once. */
+  dropConnections(): void {
+    for (const socket of this.#sockets) socket.destroy();
   }
 
   /** Stops accepting, waits for the requests in flight, and ends every connection. */
   async close(): Promise<void> {
     const closed = new Promise((resolve) => this.#server.close(resolve));
-    this.#onIdle = () => this.#sockets.forEach((socket) => socket.destroy());
+    this.#onIdle = () => this.dropConnections();
     const cancel = startTimer(this.#inFlight > 0 ? REQUEST_TIMEOUT_MS : 0, this.#onIdle);
     await closed;
     cancel();

@@ -1,11 +1,14 @@
-import { dnsLabel } from "../meta/names.js";
-import { qualifiedName, type Resource, type Verb } from "../meta/resource.js";
-import type { ResourceSchema, Schemas } from "../meta/schema.js";
-import { checkOptions } from "../util/options.js";
-import { Webhooks } from "../webhook/webhooks.js";
-import { ALL_VERBS, Kind } from "./kinds/kind.js";
-import { customStrategy } from "./kinds/strategy.js";
-import type { ComputedKind, StoredKind } from "./serve-options.js";
+import type { Crd } from "../../manifests/crd.js";
+import { dnsLabel } from "../../meta/names.js";
+import { InputError } from "../../meta/reading/error.js";
+import { qualifiedName, type Resource, type Verb } from "../../meta/resource.js";
+import type { ResourceSchema, Schemas } from "../../meta/schema.js";
+import { checkOptions } from "../../util/options.js";
+import { Webhooks } from "../../webhook/webhooks.js";
+import { withConversion } from "../hooks/conversion.js";
+import { ALL_VERBS, Kind } from "../kinds/kind.js";
+import { customStrategy } from "../kinds/strategy.js";
+import type { ComputedKind, StoredKind } from "./options.js";
 
 /** @internal One resource, at all its versions. */
 export interface Served {
@@ -51,20 +54,44 @@ export class Apis {
     if (!sources.some((each) => each.custom && each.resource.version === resource.version))
       throw new TypeError(`The schemas have no custom kind ${name} at version ${resource.version}`);
     const stored = sources.find(({ storage }) => storage)?.resource ?? resource;
-    const kinds = sources.map((source) =>
-      kindOf({ ...source, storage: source.resource.version === stored.version }, given),
-    );
-    const hub = kinds.find((kind) => kind.resource.version === resource.version) as Kind;
-    for (const { resource: other } of given.convert ? kinds : [])
-      if (other !== hub.resource && !given.convert?.[other.version])
+    for (const { resource: other } of given.convert ? sources : [])
+      if (other.version !== resource.version && !given.convert?.[other.version])
         throw new TypeError(`${name} has no converter for its version ${other.version}`);
 
     if (given.convert) this.hooks.convert<Resource>(resource, given.convert);
     if (given.storage && given.default) this.hooks.default<Resource>(resource, given.default);
     if (given.storage && given.validate) this.hooks.validate<Resource>(resource, given.validate);
+    const kinds = sources
+      .map((source) => ({ ...source, storage: source.resource.version === stored.version }))
+      .map((source) => withConversion(kindOf(source, given), this.hooks));
+    const hub = kinds.find((kind) => kind.resource.version === resource.version) as Kind;
     this.served.set(name, { hub, kinds, options: given });
     return this;
   }
+}
+
+/** Throws unless something is an `Apis` that serves a kind. */
+export function checkApis(owner: string, apis: Apis): void {
+  if (!(apis?.served instanceof Map) || apis.served.size === 0)
+    throw new TypeError(`${owner} needs an Apis of "kubeloom/apiserver" that serves a kind`);
+}
+
+/** Whether a CRD is that of a served kind, and must not be installed. Throws on one that an APIService would hide. */
+export function isServedInstead({ served }: Apis, { metadata, spec }: Crd): boolean {
+  if (served.has(metadata?.name)) return true;
+  for (const { resource } of [...served.values()].flatMap(({ kinds }) => kinds)) {
+    const { group, version } = resource;
+    if (group !== spec?.group || !spec.versions?.some(({ name }) => name === version)) continue;
+    throw new InputError(
+      `CRD ${metadata.name} cannot be reached, since all of ${group}/${version} goes to the API server of ${resource.plural}: serve it too, or give it another group`,
+    );
+  }
+  return false;
+}
+
+/** Whether any of the stored kinds is namespaced. */
+export function storesInNamespaces({ served }: Apis): boolean {
+  return [...served.values()].some(({ hub, options }) => hub.namespaced && options.storage);
 }
 
 function checkServed(name: string, options: Served["options"]): void {

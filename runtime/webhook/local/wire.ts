@@ -1,9 +1,9 @@
 import { encodeJson } from "../../meta/encode.js";
 import type { UnknownObject } from "../../meta/object.js";
-import { convertObject } from "../../webhook/conversion.js";
-import { decodeReview } from "../../webhook/decode.js";
-import type { ConversionHook } from "../../webhook/hooks.js";
-import type { Webhooks } from "../../webhook/webhooks.js";
+import { convertObject } from "../conversion.js";
+import { decodeReview } from "../decode.js";
+import type { ConversionHook } from "../hooks.js";
+import type { Webhooks } from "../webhooks.js";
 
 /** A copy of a value, as it would come out at the other end of a connection. */
 export function sent<T>(value: T): T {

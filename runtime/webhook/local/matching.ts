@@ -1,7 +1,7 @@
 import type { ObjectMeta } from "../../meta/object.js";
 import { matchesSelector, meetsAll, parseSelector } from "../../meta/selectors.js";
-import { type AdmissionHook, type AdmissionRule, namesResource } from "../../webhook/hooks.js";
-import type { AdmissionRequest } from "../../webhook/review.js";
+import { type AdmissionHook, type AdmissionRule, namesResource } from "../hooks.js";
+import type { AdmissionRequest } from "../review.js";
 
 /** No webhook sees these, so that a broken one can always be taken away. */
 const UNREVIEWED = /^(mutating|validating)(webhookconfigurations|admissionpolic)/;

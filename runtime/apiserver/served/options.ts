@@ -1,10 +1,10 @@
-import type { Connection } from "../client/connection.js";
-import type { ObjectOf, Resource } from "../meta/resource.js";
-import type { Cached, Input } from "../meta/views.js";
-import type { Logger } from "../util/logger.js";
-import type { Defaulter, UserInfo, Validator } from "../webhook/review.js";
-import type { Spokes } from "../webhook/spoke.js";
-import type { Storage } from "./storage/storage.js";
+import type { Connection } from "../../client/connection.js";
+import type { ObjectOf, Resource } from "../../meta/resource.js";
+import type { Cached, Input } from "../../meta/views.js";
+import type { Logger } from "../../util/logger.js";
+import type { Defaulter, UserInfo, Validator } from "../../webhook/review.js";
+import type { Spokes } from "../../webhook/spoke.js";
+import type { Storage } from "../storage/storage.js";
 
 type Awaitable<T> = T | Promise<T>;
 

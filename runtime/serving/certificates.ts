@@ -2,9 +2,11 @@ import { createPrivateKey, X509Certificate } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { createSecureContext } from "node:tls";
+import type { Registry } from "prom-client";
 import { messageOf } from "../util/errors.js";
 import { deepEqual } from "../util/json.js";
 import type { Logger } from "../util/logger.js";
+import { loadPrometheus, sharedFamily } from "../util/metrics.js";
 import { sleep } from "../util/signals.js";
 
 /** What a TLS server presents, and whom it trusts, in PEM. */
@@ -21,11 +23,14 @@ const POLL_MS = 1000;
 export class CertificateFiles {
   /** How often the files had changed, and how often they were then unusable. */
   readonly reads = { total: 0, failed: 0 };
+  readonly #title: string;
   readonly #folder: string;
   readonly #clientCaFile: string | undefined;
   #current: Credentials | undefined;
 
-  constructor(folder: string, clientCaFile: string | undefined) {
+  /** `title` is what messages call the server. */
+  constructor(title: string, folder: string, clientCaFile: string | undefined) {
+    this.#title = title;
     this.#folder = folder;
     this.#clientCaFile = clientCaFile;
   }
@@ -45,7 +50,7 @@ export class CertificateFiles {
     } catch (cause) {
       this.reads.total++;
       this.reads.failed++;
-      const message = `The webhook server's certificate in ${this.#folder} is unusable`;
+      const message = `The ${this.#title}'s certificate in ${this.#folder} is unusable`;
       throw new Error(`${message}: ${messageOf(cause)}`, { cause });
     }
   }
@@ -65,7 +70,7 @@ export class CertificateFiles {
         failures = 0;
         if (credentials === previous) continue;
         use(credentials);
-        logger.info({ certDir: this.#folder }, "The webhook server has a new certificate");
+        logger.info({ certDir: this.#folder }, `The ${this.#title} has a new certificate`);
       } catch (err) {
         // A single failure is most likely a read between the writes of the two files.
         if (!signal.aborted && ++failures === 2)
@@ -73,6 +78,31 @@ export class CertificateFiles {
       }
     }
   }
+}
+
+/** Reports a server's reads under controller-runtime's names, summed with those of the registry's other servers. */
+export async function countReads(registry: Registry, files: CertificateFiles): Promise<void> {
+  const { Counter } = await loadPrometheus();
+  const prefix = "certwatcher_read_certificate";
+  const all = sharedFamily(registry, `${prefix}_total`, () => {
+    const reads: CertificateFiles["reads"][] = [];
+    for (const [name, help, count] of [
+      [`${prefix}_total`, "Reads of a changed certificate.", "total"],
+      [`${prefix}_errors_total`, "Reads of an unusable one.", "failed"],
+    ] as const) {
+      new Counter({
+        name,
+        help,
+        registers: [registry],
+        collect(): void {
+          this.reset();
+          for (const each of reads) this.inc(each[count]);
+        },
+      });
+    }
+    return reads;
+  });
+  all.push(files.reads);
 }
 
 function parse<T>(fault: string, read: () => T): T {

@@ -1,9 +1,9 @@
 import type { IncomingMessage } from "node:http";
-import { BadReview } from "./decode.js";
+import { Refusal } from "./refusal.js";
 
 export const MIB = 2 ** 20;
 
-/** Nearly every review is shorter, and is read at once. */
+/** Nearly every body is shorter, and is read at once. */
 const SHORT_BYTES = MIB;
 
 /** A request's body, up to a limit. The rest of a longer one is thrown away, so that its sender can read the answer. */
@@ -62,16 +62,21 @@ export class Body {
 
   /** The text of a long body. */
   async text(): Promise<string> {
-    const chunks: Buffer[] = [];
-    for await (const chunk of this.chunks()) chunks.push(chunk);
-    return Buffer.concat(chunks).toString();
+    return (await this.bytes()).toString();
   }
 
-  #tooLarge(): BadReview {
-    return new BadReview(413, `The body is over ${this.#maxBytes} bytes`);
+  /** All of a body that has not been read, or of a long one. */
+  async bytes(): Promise<Buffer> {
+    const chunks: Buffer[] = [];
+    for await (const chunk of this.chunks()) chunks.push(chunk);
+    return Buffer.concat(chunks);
+  }
+
+  #tooLarge(): Refusal {
+    return new Refusal(413, `The body is over ${this.#maxBytes} bytes`);
   }
 }
 
-function cutShort(): BadReview {
-  return new BadReview(400, "The body was cut short");
+function cutShort(): Refusal {
+  return new Refusal(400, "The body was cut short");
 }
