@@ -34,7 +34,7 @@ export function sourced(objects: readonly unknown[], prefix = "object ", type?: 
 
 /**
  * The Kubernetes objects in some files, folders, globs or texts, read as kubectl reads them.
- * Throws `InputError`, with the file and line, and also for an input that holds no object.
+ * Throws `InputError`, with the file and line, and also for an input or a file that holds no object.
  */
 export async function loadManifests(...inputs: readonly ManifestInput[]): Promise<UnknownObject[]> {
   const found: UnknownObject[][] = [];
@@ -60,12 +60,25 @@ async function readFiles(source: string): Promise<Manifest[]> {
     if (!isNamed && toolSettings.test(file)) continue;
     const manifests = parseManifests(await readFile(file), file);
     if (isNamed || manifests.some(looksLikeObject)) found.push(manifests);
+    else if (!SETTINGS.test(file) && !manifests.some(looksLikeSettings)) {
+      throw new InputError(
+        `${file}: holds no Kubernetes object. If a command wrote it, that may have failed. If it is meant to have none, delete it or change its ending`,
+      );
+    }
   }
   return found.flat();
 }
 
 function looksLikeObject({ object }: Manifest): boolean {
   return Object.keys(object).some((key) => /^\s*(kind|metadata)\s*$/i.test(key));
+}
+
+const SETTINGS = /(^|[\\/])(package\.json|Chart\.yaml|values[^\\/]*)$/;
+
+/** A failed command leaves nothing, or a message such as `Error: ...` or `404: Not Found`, which is YAML too. */
+function looksLikeSettings({ object }: Manifest): boolean {
+  const isNested = Object.values(object).some((value) => typeof value === "object" && value);
+  return isNested && !Object.keys(object).some((key) => /^errors?$/i.test(key));
 }
 
 function objectOf({ object, placeOf }: Manifest): UnknownObject {

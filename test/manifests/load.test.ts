@@ -25,7 +25,8 @@ test("reads folders, globs, URLs and text in order, and passes over files that a
     "a/list.json": '{"apiVersion":"v1","kind":"SecretList","items":[{"metadata":{"name":"a"}}]}',
     "values.yaml": "replicas: 3",
     "tsconfig.json": "{ // a comment\n}",
-    "empty.yaml": "# nothing yet",
+    "values-dev.yaml": "# nothing yet",
+    "compose.yaml": "services: { db: {} }",
     "README.md": map("no"),
   });
   expect(namesOf(await loadManifests(folder))).toEqual(["a", "b", "c"]);
@@ -53,6 +54,22 @@ test.for([
   const loading = loadManifests(folderOf({ "a.yaml": map("a"), "x.yaml": content }));
   await expect(loading).rejects.toThrow(message);
   await expect(loading).rejects.toBeInstanceOf(InputError);
+});
+
+test.for([
+  "",
+  "\ufeff\r\n",
+  "# Generated. Do not edit.\n---\n",
+  "null",
+  "{}",
+  "apiVersion: v1\nkind: List\nitems: []",
+  "Error: chart not found",
+  "404: Not Found",
+  '{"errors":[{"code":"DENIED"}]}',
+])("refuses a file that a failed command left as %j, among others", async (content) => {
+  const folder = folderOf({ "a.yaml": map("a"), "x.yaml": content });
+  for (const input of [folder, join(folder, "*.yaml")])
+    await expect(loadManifests(input)).rejects.toThrow("x.yaml: holds no Kubernetes object. If");
 });
 
 test("refuses an input with nothing in it", async () => {
