@@ -45,6 +45,7 @@ export async function deleteToRecreate(
     // The server validates an object before it finds that its name is taken.
     const replacement = { ...fields, metadata: { ...fields.metadata, name } };
     await client.create(replacement, { dryRun: true }).catch((error: unknown) => {
+      if (exceedsQuota(error)) throw keptForQuota(current, error);
       if (!isApiError(error, "AlreadyExists") && !isHeldByOldChild(error)) throw error;
     });
     const causes = refusal.status.details?.causes ?? [];
@@ -58,6 +59,21 @@ export async function deleteToRecreate(
     if (!lingering) return;
   }
   await client.waitForDeletion(name, { signal: scope.signal, timeoutMs: DELETION_MS });
+}
+
+function exceedsQuota(error: unknown): error is ApiError {
+  return isApiError(error, "Forbidden") && /exceeded quota: /.test(error.status.message ?? "");
+}
+
+/**
+ * The deletion might make room, but nothing reserves it: a quota is recounted later, whoever asks
+ * first then gets the room, and the server names only the first of the quotas that are full.
+ */
+function keptForQuota(current: Cached, refusal: ApiError): ApiError {
+  const advice =
+    "The old one stays, as the quota must have room for both. Raise it, or delete the old one";
+  const status = { ...refusal.status, message: `${refusal.status.message}. ${advice}` };
+  return new ApiError(`Replace ${kindAndKey(current)}`, status, { cause: refusal });
 }
 
 /** A Service's fixed address or node port, which only the deletion frees. */
