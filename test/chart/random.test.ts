@@ -1,191 +1,272 @@
-import { createHash } from "node:crypto";
-import { compareSync, hashSync } from "bcryptjs";
+// What a chart makes up stays through upgrades, with the real helm.
+import { createHash, X509Certificate } from "node:crypto";
+import { compareSync } from "bcryptjs";
 import fc from "fast-check";
-import { expect, test } from "vitest";
-import { runHelm } from "../../runtime/controller/chart/helm.js";
-import { objectsIn } from "../../runtime/controller/chart/objects.js";
-import { piecesOf } from "../../runtime/controller/chart/pieces.js";
-import { keepRandom, needsMoreSamples } from "../../runtime/controller/chart/random.js";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { NOTHING } from "../../runtime/controller/chart/random/keep.js";
 import { recordIn, recordOf } from "../../runtime/controller/chart/record.js";
-import { Renderer } from "../../runtime/controller/chart/renderer.js";
 import { describeUnless } from "../support/control-plane.js";
-import { noHelm, shopChart } from "./support.js";
+import { byHelm, chartOf, dataOf, noHelm, release, secretOf } from "./support.js";
 
-const NOTHING = { objects: [], random: {} };
-const ALPHANUMERIC = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
-const ASCII = Array.from({ length: 94 }, (_, at) => String.fromCharCode(33 + at)).join("");
-let counter = 0;
-const random = (length = 16, letters = ALPHANUMERIC) =>
-  Array.from(
-    createHash("sha512").update(`${counter++}`).digest().subarray(0, length),
-    (byte) => letters[byte % letters.length],
-  ).join("");
-const secret = (data, name = "a") => ({
-  apiVersion: "v1",
-  kind: "Secret",
-  metadata: { name },
-  data: Object.fromEntries(Object.entries(data).map(([key, text]) => [key, btoa(text)])),
-});
-async function release(render, before = NOTHING, options?) {
-  const samples = [render(), render(), render()];
-  if (needsMoreSamples(samples)) samples.push(render(), render(), render(), render());
-  return keepRandom(samples, await before, options);
-}
-const textOf = ({ objects }, key, at = 0) => atob(objects[at].data[key]);
+const MAKERS = ["randAlphaNum 16", "randAscii 24", "randNumeric 6", "uuidv4", "12 | randBytes"];
+const STEPS = [
+  ..."sha256sum sha1sum b64enc b32enc urlquery toJson quote squote upper html js".split(" "),
+  "trunc 40",
+  "print .Values.host",
+  'printf "%v:%s@db" .Values.port',
+  'list .Values.host | join "\\n"',
+  'dict "port" .Values.port "key" | toYaml',
+  'include "wrap"',
+  "cat $v0",
+  "print $v1",
+];
+const WRAP = '{{ define "wrap" }}<{{ . }}>{{ end }}';
 
-test("random text stays while the text around it changes", async () => {
-  const letters = fc.constantFrom(ALPHANUMERIC, ASCII, "0123456789", "0123456789abcdef");
-  const layouts = fc.constantFrom(
-    (a, b, port) => `password=${a}\nport=${port}\ntoken=${b}\n`,
-    (a, b, port) => `{"password":"${a}","port":${port},"token":"${b}"}`,
-    (a, b, port) => `db://user${port}:${a}@host:${port}/?token=${b}`,
-    (a, b, port) => JSON.stringify({ password: a, port, token: b }),
-    (a, b, port) => `a=${encodeURIComponent(a)}\nport=${port}\ntoken=${encodeURIComponent(b)}`,
-  );
-  await fc.assert(
-    fc.asyncProperty(
-      letters,
-      layouts,
-      fc.integer({ min: 8, max: 64 }),
-      async (letters, layout, length) => {
-        const made = [];
-        const render = (port) => () => {
-          const [a, b] = [random(length, letters), random(length, letters)];
-          made.push([a, b]);
-          return [secret({ a, file: layout(a, b, port) })];
-        };
-        const last = await release(render(3), release(render(5432), release(render(80))));
-        expect([textOf(last, "a"), textOf(last, "file")]).toEqual([
-          made[0][0],
-          layout(...made[0], 3),
-        ]);
-      },
-    ),
-    { seed: 15, numRuns: Number(process.env.KUBELOOM_CHART_RUNS ?? 100) },
-  );
+const pipeline = fc
+  .tuple(fc.nat(2), fc.array(fc.constantFrom(...STEPS), { minLength: 1, maxLength: 4 }))
+  .map(([at, steps]) => [`$v${at}`, ...steps].join(" | "));
+const values = fc.record({ host: fc.string({ maxLength: 8 }), port: fc.nat(9999) });
+const upgrades = fc.record({
+  makers: fc.array(fc.constantFrom(...MAKERS), { minLength: 3, maxLength: 3 }),
+  staying: fc.array(pipeline, { minLength: 4, maxLength: 8 }),
+  added: fc.array(pipeline, { minLength: 4, maxLength: 8 }),
+  order: fc.shuffledSubarray([0, 1, 2], { minLength: 3 }),
+  before: values,
+  after: values,
 });
 
-test("a new object gets the password that is in use, and a new line its own", async () => {
-  const first = await release(() => [secret({ file: `b=${random()}\n` })]);
-  const next = await release(() => {
-    const b = random();
-    return [secret({ file: `a=${random()}\nb=${b}\n` }), secret({ b }, "new")];
-  }, first);
-  const b = textOf(first, "file").slice(2, -1);
-  expect(textOf(next, "file")).toMatch(new RegExp(`^a=(?!${b})\\w{16}\nb=${b}\n$`));
-  expect(textOf(next, "b", 1)).toBe(b);
-});
-
-test("a random name and a random number stay", async () => {
-  const render = () => [{ ...secret({ a: random() }, `job-${random(5)}`), port: counter }];
-  const first = await release(render);
-  expect((await release(render, first)).objects).toEqual(first.objects);
-});
-
-test("lines that only come in another order are not kept", async () => {
-  const render = (last) => () => [
-    secret({ a: (counter++ % 2 ? ["one", last] : [last, "one"]).join("\n") }),
-  ];
-  expect(textOf(await release(render("six"), release(render("two"))), "a")).toContain("six");
-});
-
-test("a pod's random annotation moves only with the settings", async () => {
-  const render = (level) => () => [
-    {
-      apiVersion: "apps/v1",
-      kind: "Deployment",
-      metadata: { name: "a" },
-      spec: { template: { metadata: { annotations: { sum: random() } } } },
+describeUnless(noHelm, "an upgrade", () => {
+  test.for(["a new chart", "new values", "Helm's release"])(
+    "gives what helm gives with the kept texts as constants, for %s",
+    { timeout: 1_200_000 },
+    async (from) => {
+      const property = fc.asyncProperty(upgrades, async (given) => {
+        const { makers, staying, added, order, before, after } = given;
+        const chartWith = (sources, order) =>
+          chartOf(
+            WRAP +
+              "{{ if .Values.more }}{{ $unused := randAlphaNum 16 }}{{ end }}" +
+              order.map((at) => `{{ $v${at} := ${sources[at]} }}`).join("") +
+              secretOf({ v0: "$v0", v1: "$v1", v2: "$v2", ...staying }) +
+              `{{ if .Values.more }}${secretOf(added, "b")}{{ end }}`,
+          );
+        const chart = chartWith(makers, [0, 1, 2]);
+        const isTakeover = from === "Helm's release";
+        const first = await (isTakeover ? byHelm : release)(chart, before);
+        const next = await release(
+          from === "a new chart" ? chartWith(makers, order) : chart,
+          { ...after, more: true },
+          isTakeover ? { live: first.objects } : first,
+        );
+        const constants = [0, 1, 2].map((at) => `b64dec "${btoa(dataOf(first)[`v${at}`])}"`);
+        const expected = await byHelm(chartWith(constants, order), { ...after, more: true });
+        expect(next.objects).toEqual(expected.objects);
+      });
+      const numRuns = Math.ceil(Number(process.env.KUBELOOM_CHART_RUNS ?? 100) / 100);
+      await fc.assert(property, { seed: 15 + from.length, numRuns, endOnFailure: true });
     },
-    secret({ password: random(), level }),
-  ];
-  const first = await release(render("info"));
-  expect((await release(render("info"), first)).objects[0]).toEqual(first.objects[0]);
-  expect((await release(render("warn"), first)).objects[0]).not.toEqual(first.objects[0]);
+  );
+
+  test("keeps texts that show only in another form, however long, and a name, a number and a time", async () => {
+    const chart = chartOf(
+      secretOf({
+        long: 'dict "key" (randAscii 400000) "port" .Values.port | toJson',
+        hidden: "randAlphaNum 9 | sha256sum | trunc 12",
+        time: "print now.UnixNano (add (randInt 0 99999) 1)",
+      }) + secretOf({ a: '"b"' }, "job-{{ randAlpha 5 | lower }}"),
+    );
+    const first = await release(chart, { port: 1 });
+    const next = await release(chart, { port: 2 }, first);
+    const long = dataOf(first).long.replace(/1\}$/, "2}");
+    expect(dataOf(next)).toEqual({ ...dataOf(first), long });
+    expect(next.objects[1]).toEqual(first.objects[1]);
+  });
+
+  const PASSWORD = '{{ define "password" }}{{ randAlphaNum 12 }}{{ end }}';
+  test.for([
+    {
+      layout: "a key each",
+      count: 2,
+      body: '{{ range .Values.users }}\n  {{ . }}: {{ include "password" $ | sha1sum | quote }}{{ end }}',
+      read: (data) => data,
+    },
+    {
+      layout: "one file",
+      count: 10,
+      body: '\n  file: |{{ range .Values.users }}\n    - password: {{ template "password" }}\n      user: {{ . }}{{ end }}',
+      read: ({ file }) =>
+        Object.fromEntries([...file.matchAll(/: (\w+)\n.*: (\w+)/g)].map(([, a, b]) => [b, a])),
+    },
+  ])("gives each user of a loop their own password, in $layout", async ({ count, body, read }) => {
+    const head = `${PASSWORD}apiVersion: v1\nkind: Secret\nmetadata: { name: a }\nstringData:`;
+    const users = Array.from({ length: count }, (_, at) => `user${at}`);
+    const first = await release(chartOf(head + body), { users });
+    const changed = { users: ["new", ...users.slice(1).reverse()] };
+    const next = await release(chartOf(`# Version 2\n${head}${body}`), changed, first);
+    const [{ user0, ...before }, { new: added, ...after }] = [first, next].map((each) =>
+      read(dataOf(each)),
+    );
+    expect(after).toEqual(before);
+    expect(new Set([user0, added, ...Object.values(after)]).size).toBe(count + 1);
+  });
+
+  test("tells the passwords of one file apart when values or a new chart move them", async () => {
+    const file = (...lines) =>
+      chartOf(
+        secretOf({ file: 'include "file" .' }) + `{{ define "file" }}${lines.join("")}{{ end }}`,
+      );
+    const line = (key) => `{{ if .Values.${key} }}${key}={{ randAlphaNum 9 }}\n{{ end }}`;
+    const read = (each) =>
+      Object.fromEntries(
+        dataOf(each)
+          .file.match(/.+/g)
+          .map((l) => l.split("=")),
+      );
+    const chart = file(line("a"), line("b"), line("c"));
+    const first = await release(chart, { a: 1, b: 1 });
+    const second = await release(chart, { b: 1, c: 1 }, first);
+    expect(read(second).b).toBe(read(first).b);
+    expect(Object.values(read(first))).not.toContain(read(second).c);
+    const third = await release(file(line("c"), line("b")), { b: 1, c: 1 }, second);
+    expect(read(third)).toEqual(read(second));
+  });
+
+  test("keeps a password that the values no longer give, but no placeholder", async () => {
+    const chart = chartOf(
+      secretOf({
+        given: ".Values.password | default (randAlphaNum 9)",
+        unset: 'ternary (randAlphaNum 9) "disabled" (not .Values.password)',
+      }),
+    );
+    const next = await release(chart, {}, await release(chart, { password: "hunter2" }));
+    expect(dataOf(next)).toEqual({ given: "hunter2", unset: expect.stringMatching(/^\w{9}$/) });
+  });
+
+  test("moves a pod's random annotation only with the settings", async () => {
+    const chart = chartOf(
+      "apiVersion: apps/v1\nkind: Deployment\nmetadata: { name: d }\n" +
+        "spec: { replicas: {{ .Values.n }}, template: { metadata: { annotations: { roll: x{{ randAlpha 9 }} } } } }" +
+        secretOf({ level: ".Values.level" }),
+    );
+    const podOf = ({ objects }) => objects.find(({ spec }) => spec).spec.template;
+    const first = await release(chart, { n: 1, level: "info" });
+    expect(podOf(await release(chart, { n: 2, level: "info" }, first))).toEqual(podOf(first));
+    expect(podOf(await release(chart, { n: 1, level: "warn" }, first))).not.toEqual(podOf(first));
+  });
+
+  test("quotes no password in use when the chart fails on it", async () => {
+    const secret = secretOf({ password: "$p" });
+    const first = await release(chartOf(`{{ $p := randAlpha 9 }}${secret}`));
+    const check = '{{ if lt (len $p) 10 }}{{ fail (print $p " is short") }}{{ end }}';
+    await expect(
+      release(chartOf(`{{ $p := randAlpha 10 }}${check}${secret}`), {}, first),
+    ).rejects.toThrow(
+      /^helm failed with the random values in use, though not with new ones: app\/templates\/all.yaml:1$/,
+    );
+  });
 });
 
-test.for([0, 1])("a sign that came out alike stays in its password (rendering %i)", async (at) => {
-  const made = [];
-  const render = (port, isUnlucky) => {
-    let count = 0;
-    return () => {
-      const edge = () => (isUnlucky && count <= 3 ? "#" : random(1, ASCII));
-      count++;
-      made.push(edge() + random(14, ASCII) + edge());
-      return [secret({ file: `password=${made.at(-1)}\nport=${port}` })];
-    };
-  };
-  const last = await release(render(443, at === 1), release(render(80, at === 0)));
-  expect(textOf(last, "file")).toBe(`password=${made[0]}\nport=443`);
-});
+describeUnless(noHelm, "what depends on its arguments", () => {
+  test("a hash stays while its password does, also from Helm's release", async () => {
+    const chart = chartOf(
+      "{{ $p := randAlphaNum 9 }}" +
+        secretOf({ password: "$p", made: 'htpasswd "a" $p', given: "bcrypt .Values.given" }),
+    );
+    const old = await byHelm(chart, { given: "old" });
+    const first = await release(chart, { given: "new" }, { live: old.objects });
+    const next = await release(chart, { given: "newer" }, first);
+    expect(dataOf(next)).toEqual({ ...dataOf(old), given: expect.any(String) });
+    expect(compareSync("new", dataOf(first).given)).toBe(true);
+    expect(compareSync("newer", dataOf(next).given)).toBe(true);
+  });
 
-test("fixed text is found between random texts whose lengths vary but add up alike", () => {
-  const samples = ["ab port=8080 cde", "fgh port=8080 ij", "kl port=8080 mno"];
-  expect(piecesOf(samples)).toEqual(["", "ab", " port=8080 ", "cde", ""]);
-});
-
-test("a salted hash is of the password in use, whether that is random or given", async () => {
-  const hashOf = (password) => hashSync(password, 10).replace("$2b", "$2a");
-  const render = (given, hasCopy?) => {
-    let count = 0;
-    return () => {
-      const password = random();
-      // Only the first rendering's hashes are read, and a real one is slow.
-      const hash = count++ === 0 ? hashOf : () => `$2a$10$${random(53)}`;
-      const users = `a:${hash(given)}\nb:${hash(password)}`;
-      return [secret({ password, users, ...(hasCopy && { copy: hash(password) }) })];
-    };
-  };
-  const hashesOf = (rendering) => textOf(rendering, "users").match(/\$.*/g);
-  const first = await release(render("old"));
-  const next = await release(render("new", true), first);
-  expect(textOf(next, "password")).toBe(textOf(first, "password"));
-  expect(compareSync("new", hashesOf(next)[0])).toBe(true);
-  expect(hashesOf(next)[1]).toBe(hashesOf(first)[1]);
-  expect(compareSync(textOf(first, "password"), textOf(next, "copy"))).toBe(true);
-  const again = await release(render("old"), first, { hasSameValues: true });
-  expect(again.objects).toEqual(first.objects);
-});
-
-const sha256 = (text) => createHash("sha256").update(text).digest("hex");
-test.for([
-  ["a digest", (a) => sha256(a)],
-  ["a digest of a field", (a, _, user) => sha256(`db://${user}:${a}@db`)],
-  ["base64", (a, _, user) => `{"auth":"${btoa(`${user}:${a}`)}"}`],
-  ["a file in base64", (a, _, user) => btoa(`why???\nuser=${user}\npassword=${a}\n`)],
-  ["a longer word", (a, _, user) => `${user}${a}`],
-  ["a pair", (a, b, user) => `${a}:${user.length}:${b}`],
-])("what is computed from a password follows the values: %s", async ([, compute]) => {
-  const fields = (a, b, user) => ({ a, b, url: `db://${user}:${a}@db` });
-  const render = (user, has) => () => {
-    const [a, b] = [random(), random()];
-    return [secret({ ...fields(a, b, user), ...(has && { computed: compute(a, b, user) }) })];
-  };
-  for (const had of [true, false]) {
-    const first = await release(render("ann", had));
-    const [a, b] = [textOf(first, "a"), textOf(first, "b")];
-    expect((await release(render("bertha", true), first)).objects).toEqual([
-      secret({ ...fields(a, b, "bertha"), computed: compute(a, b, "bertha") }),
-    ]);
+  const tls = () =>
+    chartOf(
+      '{{ $ca := genCAWithKey "ca" 90 (genPrivateKey "ecdsa") }}' +
+        '{{ $own := genPrivateKey "ecdsa" | genSignedCertWithKey .Values.host nil (list .Values.host) 10 $ca }}' +
+        secretOf({ ca: "$ca.Cert | indent 2", cert: "$own.Cert", key: "$own.Key" }),
+    );
+  function expectValid(rendering, host) {
+    const { ca, cert } = dataOf(rendering);
+    const [own, authority] = [cert, ca.replace(/^ +/gm, "")].map(
+      (each) => new X509Certificate(each),
+    );
+    expect([own.checkHost(host), own.verify(authority.publicKey)]).toEqual([host, true]);
   }
+
+  test("a certificate stays until it is for other names or old, and its authority stays", async () => {
+    const chart = tls();
+    const first = await release(chart, { host: "a.test" });
+    expect((await release(chart, { host: "a.test", n: 1 }, first)).objects).toEqual(first.objects);
+    const renamed = await release(chart, { host: "b.test" }, first);
+    expectValid(renamed, "b.test");
+    expect(dataOf(renamed).ca).toBe(dataOf(first).ca);
+
+    vi.setSystemTime(Date.now() + 6 * 86_400_000);
+    onTestFinished(() => void vi.useRealTimers());
+    const renewed = await release(chart, { host: "a.test" }, first);
+    expectValid(renewed, "a.test");
+    expect(dataOf(renewed).cert).not.toBe(dataOf(first).cert);
+  });
+
+  test("Helm's certificates stay, until their authority would need the key that it has lost", async () => {
+    const chart = tls();
+    const old = await byHelm(chart, { host: "a.test" });
+    const first = await release(chart, { host: "a.test" }, { live: old.objects });
+    const second = await release(chart, { host: "a.test", n: 1 }, first);
+    expect(second.objects).toEqual(old.objects);
+    expectValid(await release(chart, { host: "b.test" }, second), "b.test");
+  });
 });
 
-test("a new field gets the escaped form, or a part, of what is in use", async () => {
-  const render = (isNew) => () => {
-    const [a, b, c] = [random(32, `${ALPHANUMERIC}/&?:@+=#,;`), random(), random()];
-    const more = { b, query: `?password=${encodeURIComponent(a)}&tls` };
-    return [secret({ a, pair: `${b}:${c}`, ...(isNew && more) })];
-  };
-  const first = await release(render(false));
-  const next = await release(render(true), first);
-  expect(["pair", "b", "query"].map((key) => textOf(next, key))).toEqual([
-    textOf(first, "pair"),
-    textOf(first, "pair").split(":")[0],
-    `?password=${encodeURIComponent(textOf(first, "a"))}&tls`,
-  ]);
+describeUnless(noHelm, "with no record", () => {
+  test("passwords are read from the objects, in whatever form they have there", async () => {
+    const chart = chartOf(
+      "{{ $low := randAlpha 12 | lower }}{{ $coded := randAlpha 12 | b64enc }}" +
+        "{{ $digest := randAlpha 12 | sha1sum }}" +
+        secretOf({
+          file: 'printf "host=%s\\nuser=%s:%s@db\\n" .Values.host (randAscii 9) (randAlpha 9)',
+          low: "$low",
+          coded: "$coded",
+          digest: "$digest",
+          url: 'print $digest "@" .Values.host',
+          sum: "print $low $coded .Values.host | sha256sum",
+        }),
+    );
+    const old = await byHelm(chart, { host: "one" });
+    const first = await release(chart, { host: "two" }, { live: old.objects });
+    const { file, low, coded, digest } = dataOf(old);
+    expect(dataOf(await release(chart, { host: "six" }, first))).toEqual({
+      ...dataOf(old),
+      file: file.replace("host=one", "host=six"),
+      url: `${digest}@six`,
+      sum: createHash("sha256").update(`${low}${coded}six`).digest("hex"),
+    });
+  });
+
+  test("a record that anyone may have written gives passwords, and no other text", async () => {
+    const chart = chartOf(
+      secretOf({ hidden: "randAlpha 9 | sha1sum", url: 'print "db.example.com/" (randAlpha 9)' }),
+    );
+    const { objects: live } = await byHelm(chart);
+    const { draws, standIns } = await release(chart, {}, { live });
+    standIns.push({ field: "Secret a/data/x", made: "db.example.com", inUse: "planted" });
+    const next = await release(chart, {}, { live, draws, standIns, isTrusted: false });
+    expect(next.objects).toEqual(live);
+  });
+
+  test.for(["p@ss: #word", "a #b", "x\n---\n{apiVersion: v1, kind: Secret, metadata: {name: b}}"])(
+    "the password %j stays data in a template that does not quote it",
+    async (password) => {
+      const head = "apiVersion: v1\nkind: Secret\nmetadata: { name: a }\n";
+      const { objects } = await byHelm(chartOf(secretOf({ p: ".Values.password" })), { password });
+      const chart = chartOf(`${head}stringData:\n  p: {{ randAlpha 9 }}`);
+      expect((await release(chart, {}, { live: objects })).objects).toEqual(objects);
+    },
+  );
 });
 
-test.for([{ random: { a: [1, "b", ""] } }, { random: { a: [] } }, { regenerate: 1 }])(
+test.for([{ draws: [{ id: "a" }] }, { draws: {} }, { regenerate: 1 }])(
   "a record with %j counts as lost",
   (change) => {
     const read = (more) => {
@@ -196,33 +277,3 @@ test.for([{ random: { a: [1, "b", ""] } }, { random: { a: [] } }, { regenerate: 
     expect(read(change)).toBeUndefined();
   },
 );
-
-describeUnless(noHelm, "a chart", () => {
-  test("is rendered more often where a random sign could pass for fixed text", async () => {
-    const input = { name: "a", namespace: "b", values: { note: "a={{ randAscii 32 }};" } };
-    const renderer = new Renderer({ chart: shopChart, kinds: [] });
-    expect(await renderer.samples(input, "", false, new AbortController().signal)).toHaveLength(7);
-  });
-});
-
-describeUnless(noHelm, "certificates", () => {
-  test("stay with their keys until they are for other names", async () => {
-    const note = `{{ $key := genPrivateKey "ecdsa" }}{{ $ca := genCAWithKey "ca" 9 $key }}{{ $key }}
-      {{ (genSignedCertWithKey .Values.host nil (list .Values.host) 9 $ca $key).Cert }}port {{ .Values.port }}
-      {{ genPrivateKey "ecdsa" }}`;
-    async function upgrade(values, before) {
-      const once = async () =>
-        objectsIn(
-          await runHelm(shopChart, { name: "a", namespace: "b", values: { note, ...values } }),
-        );
-      const result = await keepRandom([await once(), await once()], before);
-      const text = result.objects.find(({ kind }) => kind === "ConfigMap").data.note;
-      return { ...result, text, blocks: text.match(/-----BEGIN[^]*?-----END/g) };
-    }
-    const first = await upgrade({}, NOTHING);
-    const second = await upgrade({ port: 443 }, first);
-    expect(second.text).toBe(first.text.replace("port 80", "port 443"));
-    const third = await upgrade({ host: "other.example.com" }, second);
-    expect(third.blocks.map((each, at) => each === first.blocks[at])).toEqual([false, false, true]);
-  });
-});

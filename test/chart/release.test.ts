@@ -9,7 +9,7 @@ import { chartController } from "kubeloom/chart";
 import { findCondition, Manager, rbacManifests } from "kubeloom/controller";
 import { deployments } from "kubeloom/kubernetes/apps/v1";
 import { jobs } from "kubeloom/kubernetes/batch/v1";
-import { configMaps, secrets } from "kubeloom/kubernetes/core/v1";
+import { configMaps, resourceQuotas, secrets } from "kubeloom/kubernetes/core/v1";
 import { clusterRoles, roles } from "kubeloom/kubernetes/rbac.authorization.k8s.io/v1";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { crdOf } from "../../generator/scaffold/chart/crd.js";
@@ -185,7 +185,8 @@ describeUnless(noHelm, "helm", () => {
         runsOf("calm"),
       ];
       const before = await state();
-      expect(before.at(-1)).toBe(3);
+      // The chart, its copy, and one run for each of the two random calls.
+      expect(before.at(-1)).toBe(4);
       await expectRepair(secrets, "calm");
       await stop();
       await start();
@@ -327,6 +328,31 @@ describeUnless(noHelm, "helm", () => {
       expect(
         (await client(configMaps).get("parts-archive")).metadata.ownerReferences,
       ).toBeUndefined();
+    });
+
+    test("keeps a changed Job while a full quota could refuse its replacement", async () => {
+      await plane.apply({ apiVersion: "v1", kind: "Namespace", metadata: { name: "full" } });
+      await set("tight", { job: "one" }, "Available", "full");
+      const old = await client(jobs, "full").get("tight");
+      // No controller counts here.
+      const [quotas, hard] = [client(resourceQuotas, "full"), { "count/jobs.batch": "1" }];
+      await quotas.create({ metadata: { name: "jobs" }, spec: { hard } });
+      await quotas.patchStatus("jobs", { status: { hard, used: hard } });
+      const another = {
+        metadata: { name: "another" },
+        spec: { template: { spec: old.spec.template.spec } },
+      };
+      const tryAnother = () => client(jobs, "full").create(another, { dryRun: true });
+      await vi.waitFor(() => expect(tryAnother()).rejects.toThrow("exceeded quota"), PATIENCE);
+
+      expect(await set("tight", { job: "two" }, "ApplyFailed", "full")).toMatch(
+        /exceeded quota: .* must have room for both/,
+      );
+      expect((await client(jobs, "full").get("tight")).metadata.uid).toBe(old.metadata.uid);
+      // This is why: the deletion itself makes no room.
+      await client(jobs, "full").delete("tight", { propagationPolicy: "Background" });
+      await expect(tryAnother()).rejects.toThrow("exceeded quota");
+      await client(shops, "full").delete("tight");
     });
 
     test("says which workload it waits for", async () => {

@@ -1,4 +1,5 @@
 import { ChartError } from "../../../runtime/controller/chart/errors.js";
+import { withDependencies } from "../../../runtime/controller/chart/files.js";
 import { runHelm } from "../../../runtime/controller/chart/helm.js";
 import { objectsIn } from "../../../runtime/controller/chart/objects.js";
 import type { PolicyRule } from "../../../runtime/controller/rbac/permissions.js";
@@ -15,7 +16,7 @@ import type { Project } from "../project.js";
 import { render, type Substitutions } from "../templates.js";
 import { crdOf } from "./crd.js";
 import { type ChartKinds, kindsOf } from "./kinds.js";
-import { type ChartSource, withDependencies } from "./source.js";
+import type { ChartSource } from "./source.js";
 
 /** Where a project keeps its chart. */
 const folderOf = (chart: ChartSource): string => `${layout.releasedCharts}/${chart.name}`;
@@ -29,6 +30,15 @@ export function chartFiles(chart: ChartSource): [path: string, content: string |
   return [...copies, [".prettierignore", `${layout.releasedCharts}/\n`]];
 }
 
+/** The end of the Deployment. The rest of its file system is read-only. */
+const SCRATCH_VOLUME = `\
+          # Helm renders a copy of the chart from here.
+          volumeMounts:
+            - { name: tmp, mountPath: /tmp }
+      volumes:
+        - { name: tmp, emptyDir: {} }
+`;
+
 /** What differs in the templates of a project that runs a chart. */
 export function chartSubstitutions(chart: ChartSource): Substitutions {
   const folder = layout.releasedCharts;
@@ -36,7 +46,7 @@ export function chartSubstitutions(chart: ChartSource): Substitutions {
     "FROM node:24 AS build\n": `${render("chart/Dockerfile")}\nFROM node:24 AS build\n`,
     "USER 65532": `COPY --from=helm /helm /usr/local/bin/helm\nCOPY ${folder} /${folder}\nWORKDIR /\nUSER 65532`,
     // Two runs of helm at their limit fit beside the operator.
-    "memory: 512Mi": "memory: 1280Mi",
+    "memory: 512Mi }\n": `memory: 1280Mi }\n${SCRATCH_VOLUME}`,
     "## Extend it": `${render("chart/README.md", { "my-chart": folderOf(chart) })}\n## Extend it`,
   };
 }

@@ -18,8 +18,7 @@ import { ChartError, redact } from "./errors.js";
 import { isKept, type Marks } from "./marks.js";
 import { nameOf } from "./objects.js";
 import type { ChartOptions } from "./options.js";
-import { randomIn } from "./pieces.js";
-import { keepRandom, type Rendering } from "./random.js";
+import { type Earlier, NOTHING } from "./random/keep.js";
 import { readyCondition } from "./ready.js";
 import { recordIn, recordOf, type Release, type ReleaseRecord, secrets } from "./record.js";
 import type { Renderer } from "./renderer.js";
@@ -92,7 +91,7 @@ export class ReleaseRun {
 
   /** The record for the current values. Helm runs only if the trusted one is for others. */
   async #wanted(stored?: ReleaseRecord, trusted?: ReleaseRecord): Promise<ReleaseRecord> {
-    const { renderer, options } = this.#chart;
+    const { renderer } = this.#chart;
     const { kubeVersion, apiVersions } = this.#capabilities;
     const values = this.#owner.spec ?? {};
     const input = {
@@ -111,38 +110,35 @@ export class ReleaseRun {
     if (hasSameValues && trusted.release.capabilities === capabilities && last === regenerate)
       return trusted;
 
-    const wasRandom = Object.keys(stored?.release.random ?? {}).length > 0;
-    const all = await renderer.samples(
-      input,
-      inputs + capabilities,
-      wasRandom,
-      this.#context.signal,
-    );
-    const isSkipped = ({ kind }: UnknownObject): boolean => options.skip?.includes(kind) ?? false;
-    const samples = all.map((objects) => objects.filter((each) => !isSkipped(each)));
-    const admitted = this.#admit(samples[0]!);
-    const startsAnew = samples.length === 1 || (last ?? regenerate) !== regenerate;
-    const before = startsAnew
-      ? { objects: [], random: {} }
-      : await this.#before(admitted, stored?.release);
-    const skipped = all[0]!.filter(isSkipped).map(nameOf);
-    const rendering = await keepRandom(samples, before, { hasSameValues });
-    const record = recordOf({ ...rendering, inputs, capabilities, regenerate, skipped });
-    renderer.forget(input);
-    return record;
+    const startsAnew = (last ?? regenerate) !== regenerate;
+    const attempt = JSON.stringify([inputs, capabilities, regenerate, stored?.digest]);
+    return renderer.unlessFailed(input, attempt, async () => {
+      const rendering = await renderer.render(
+        input,
+        async (objects) => (startsAnew ? NOTHING : this.#earlier(objects, stored, trusted)),
+        this.#context.signal,
+      );
+      this.#admit(rendering.objects);
+      return recordOf({ ...rendering, inputs, capabilities, regenerate });
+    });
   }
 
   /** The record, and from the cluster what it lacks: it may be lost, or Helm may have made the release. */
-  async #before(wanted: readonly Admitted[], recorded: Release | undefined): Promise<Rendering> {
-    const objects = [...(recorded?.objects ?? [])];
+  async #earlier(
+    wanted: readonly UnknownObject[],
+    stored?: ReleaseRecord,
+    trusted?: ReleaseRecord,
+  ): Promise<Earlier> {
+    const { objects } = trusted?.release ?? NOTHING;
     const known = new Set(objects.map(nameOf));
-    for (const { resource, object } of wanted) {
-      const live = known.has(nameOf(object))
-        ? undefined
-        : await this.#member(resource, object.metadata.name!);
-      if (live) objects.push(live as UnknownObject);
+    const live: UnknownObject[] = [];
+    for (const { resource, object } of this.#admit(wanted)) {
+      if (known.has(nameOf(object))) continue;
+      const found = await this.#member(resource, object.metadata.name!);
+      if (found) live.push(found as UnknownObject);
     }
-    return { objects, random: recorded?.random ?? {} };
+    const { draws, standIns } = stored?.release ?? NOTHING;
+    return { objects, standIns, live, draws, isTrusted: trusted !== undefined };
   }
 
   #admit(objects: readonly UnknownObject[]): Admitted[] {
@@ -206,7 +202,10 @@ export class ReleaseRun {
       return await this.#context.applyOwned(resource, marked as never, options);
     } catch (error) {
       if (!isApiError(error)) throw error;
-      const made = Object.values(release.random).map(randomIn);
+      const made = [
+        release.draws.map(({ value }) => value),
+        release.standIns.map(({ inUse }) => inUse),
+      ];
       const hidden = [this.#owner.spec, made, isSecret(object) && object.data];
       const message = `${nameOf(object)}: ${redact(error.status.message ?? error.reason, hidden)}`;
       throw new ChartError("ApplyFailed", message, { isPassing: true });

@@ -5,7 +5,8 @@ import { decodeJson } from "../../meta/decode.js";
 import { stringifyJson } from "../../meta/encode.js";
 import type { Resource } from "../../meta/resource.js";
 import { ChartError } from "./errors.js";
-import type { Rendering } from "./random.js";
+import type { Rendering } from "./random/keep.js";
+import type { Draw } from "./random/places.js";
 
 /** The kind in which a release's record is kept. */
 export const secrets: Resource = {
@@ -52,10 +53,13 @@ export function recordOf(release: Release): ReleaseRecord {
   return { release, data, digest: digestOf(data) };
 }
 
-const isPieces = (pieces: unknown): boolean =>
-  Array.isArray(pieces) &&
-  pieces.length % 2 === 1 &&
-  pieces.every((piece) => typeof piece === "string");
+const areTexts = (texts: readonly unknown[]): boolean =>
+  Array.isArray(texts) && texts.every((text) => typeof text === "string");
+
+const isDraw = ({ id, site, sort, args, items, value, places, unknown = [] }: Draw): boolean =>
+  [[id, site, sort, args], items, value, unknown].every(areTexts) &&
+  value.length === (sort === "certificate" ? 2 : 1) &&
+  places.every(({ field, lead }) => areTexts([field, lead]));
 
 /** The record in a Secret, unless it is missing or damaged. */
 export function recordIn(secret: object | undefined): ReleaseRecord | undefined {
@@ -66,7 +70,8 @@ export function recordIn(secret: object | undefined): ReleaseRecord | undefined 
     const isWhole =
       !release.objects.some(faultOf) &&
       typeof release.regenerate === "string" &&
-      Object.values(release.random).every(isPieces);
+      release.draws.every(isDraw) &&
+      release.standIns.every(({ field, made, inUse }) => areTexts([field, made, inUse]));
     return isWhole ? { release, data, digest: digestOf(data) } : undefined;
   } catch {
     return undefined;

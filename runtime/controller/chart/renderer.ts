@@ -1,27 +1,25 @@
 import { checksum } from "../../meta/checksum.js";
 import type { UnknownObject } from "../../meta/object.js";
+import { stringifyJson } from "../../meta/encode.js";
 import { messageOf } from "../../util/errors.js";
-import { deepEqual } from "../../util/json.js";
 import { Recent } from "../../util/recent.js";
 import { ChartError } from "./errors.js";
 import { digestOfChart } from "./files.js";
 import { type HelmInput, runHelm } from "./helm.js";
-import { objectsIn } from "./objects.js";
+import { nameOf, objectsIn } from "./objects.js";
 import type { ChartOptions } from "./options.js";
-import { needsMoreSamples } from "./random.js";
+import { ChartCopy, mayBeRandom } from "./random/copy.js";
+import { type Earlier, keepRandom, type Rendering } from "./random/keep.js";
+import { Runs } from "./random/runs.js";
 
 const KEEP_MS = 600_000;
-/** One of 95 characters comes out alike in all of them once in 10^11 times. */
-const MOST_SAMPLES = 7;
-
-type Samples = UnknownObject[][];
 
 /** Renders one chart. */
 export class Renderer {
   readonly #options: ChartOptions;
-  /** What no record holds, because it failed or was refused. One entry for each release. */
-  readonly #unrecorded = new Recent<{ inputs: string; outcome: Samples | ChartError }>(KEEP_MS);
-  #chart: string | undefined;
+  /** Why a release has no record for its latest values. */
+  readonly #failures = new Recent<{ inputs: string; error: ChartError }>(KEEP_MS);
+  #chart: { readonly digest: string; readonly copy: ChartCopy } | undefined;
 
   constructor(options: ChartOptions) {
     this.#options = options;
@@ -29,54 +27,60 @@ export class Renderer {
 
   /** Changes with the chart and the values. */
   digestOf({ name, namespace, values }: HelmInput): string {
-    const { chart, skip = [] } = this.#options;
+    const { skip = [] } = this.#options;
+    // As entries, since `checksum` would pass over the metadata of an object within the values.
+    return checksum(this.#read().digest, skip, name, namespace, asEntries(values));
+  }
+
+  /** What `make` gives, unless it has failed for these inputs before and would fail again. */
+  async unlessFailed<T>(input: HelmInput, inputs: string, make: () => Promise<T>): Promise<T> {
+    const key = `${input.namespace}/${input.name}`;
+    const known = this.#failures.get(key);
     try {
-      this.#chart ??= digestOfChart(chart);
+      if (known?.inputs === inputs) throw known.error;
+      return await make();
+    } catch (error) {
+      if (error instanceof ChartError && !error.isPassing)
+        this.#failures.set(key, { inputs, error });
+      throw error;
+    }
+  }
+
+  /** The release's objects, with the random values that it had earlier, and the names of those that are skipped. */
+  async render(
+    input: HelmInput,
+    earlierFor: (objects: readonly UnknownObject[]) => Promise<Earlier>,
+    signal?: AbortSignal,
+  ): Promise<Rendering & { skipped: string[] }> {
+    const { chart, helm, skip = [] } = this.#options;
+    const { copy } = this.#read();
+    const isWanted = ({ kind }: UnknownObject): boolean => !skip.includes(kind);
+    // The chart itself goes first: it checks the values, and its errors can quote no password in use.
+    const all = objectsIn(await runHelm(chart, input, helm, signal));
+    const skipped = all.filter((each) => !isWanted(each)).map(nameOf);
+    const plain = { objects: all.filter(isWanted), draws: [], standIns: [], skipped };
+    if (!copy.mayBeRandom && !mayBeRandom(stringifyJson(input.values))) return plain;
+
+    return copy.onDisk(async (path) => {
+      const runs = new Runs(async (more) => {
+        const values = { ...(input.values as object), ...more };
+        return objectsIn(await runHelm(path, { ...input, values }, helm, signal)).filter(isWanted);
+      });
+      const base = await runs.run(new Map());
+      if (base.calls.length === 0) return plain;
+      return { ...(await keepRandom(copy, runs, base, await earlierFor(base.objects))), skipped };
+    });
+  }
+
+  #read(): { readonly digest: string; readonly copy: ChartCopy } {
+    const { chart } = this.#options;
+    try {
+      return (this.#chart ??= { digest: digestOfChart(chart), copy: new ChartCopy(chart) });
     } catch (error) {
       throw new ChartError("RenderFailed", `Cannot read the chart: ${messageOf(error)}`, {
         isPassing: true,
       });
     }
-    // As entries, since `checksum` would pass over the metadata of an object within the values.
-    return checksum(this.#chart, skip, name, namespace, asEntries(values));
-  }
-
-  /** One rendering if the chart always gives the same, and otherwise enough to tell what is random. */
-  async samples(
-    input: HelmInput,
-    inputs: string,
-    wasRandom: boolean,
-    signal: AbortSignal,
-  ): Promise<Samples> {
-    const key = `${input.namespace}/${input.name}`;
-    const known = this.#unrecorded.get(key);
-    const outcome =
-      known?.inputs === inputs
-        ? known.outcome
-        : await this.#render(input, wasRandom, signal).catch((error: unknown) => {
-            if (error instanceof ChartError && !error.isPassing) return error;
-            throw error;
-          });
-    this.#unrecorded.set(key, { inputs, outcome });
-    if (outcome instanceof ChartError) throw outcome;
-    return outcome;
-  }
-
-  /** Lets go of a rendering that is recorded now, so that its random values are used only once. */
-  forget({ namespace, name }: HelmInput): void {
-    this.#unrecorded.set(`${namespace}/${name}`, { inputs: "", outcome: [] });
-  }
-
-  async #render(input: HelmInput, wasRandom: boolean, signal: AbortSignal): Promise<Samples> {
-    const { chart, helm } = this.#options;
-    const once = async (): Promise<UnknownObject[]> =>
-      objectsIn(await runHelm(chart, input, helm, signal));
-    const samples = [await once(), await once()];
-    // A short random text, such as a PIN, can come out the same twice.
-    if (!wasRandom && deepEqual(samples[0], samples[1])) return samples.slice(1);
-    samples.push(await once());
-    if (needsMoreSamples(samples)) while (samples.length < MOST_SAMPLES) samples.push(await once());
-    return samples;
   }
 }
 

@@ -1,0 +1,119 @@
+import { type Draw, groupBy, type Place } from "./places.js";
+
+/** For each call of an upgrade, the earlier one whose value it gets. No value is given twice. */
+export type Matches = Map<Draw, Draw>;
+
+/** What must be equal, beside the field, for two calls to be one. Without an answer, the rule does not apply. */
+type Likeness = (draw: Draw, place: Place) => unknown[] | false;
+
+const namesOf = ({ items }: Draw): string[] => items.filter((item) => item.startsWith("="));
+
+/** From the surest down. Each counts only where no other call, then or now, is alike too. */
+const UNIQUE: Likeness[] = [
+  ({ site, items }) => items.length === 0 && [site],
+  ({ items }, { lead }) => [items, lead],
+  (draw) => namesOf(draw).length > 0 && [draw.site, namesOf(draw)],
+  (_, { lead }) => [lead],
+  () => [],
+  (draw) => namesOf(draw).length > 0 && [namesOf(draw)],
+];
+
+/**
+ * Pairs the calls that land in the same field. Where several do, they are told apart by their
+ * sites, by the loops' items and by what is before them on their lines.
+ */
+export function matchByPlace(
+  now: readonly Draw[],
+  before: readonly Draw[],
+  isCurrent: (site: string) => boolean,
+): Matches {
+  const matches: Matches = new Map();
+  const keysBy = (likeness: Likeness) => (draw: Draw) =>
+    draw.places.flatMap((place) => {
+      const alike = likeness(draw, place);
+      return alike ? [JSON.stringify([draw.sort, place.field, alike])] : [];
+    });
+  for (const likeness of UNIQUE) pairUnique(now, before, keysBy(likeness), matches);
+  pairInOrder(
+    now,
+    before,
+    keysBy(({ site, items }) => [site, items]),
+    matches,
+  );
+  pairInOrder(
+    now,
+    before,
+    keysBy((draw) => [draw.site, namesOf(draw)]),
+    matches,
+  );
+  // A call whose source is still there was switched off, and no other is its heir.
+  const rewritten = before.filter(({ site }) => !isCurrent(site));
+  pairInOrder(
+    now,
+    rewritten,
+    keysBy((draw) => [namesOf(draw)]),
+    matches,
+  );
+  return matches;
+}
+
+/** Adds the same calls of the same source, wherever they land: their objects may have other names now. */
+export function matchBySite(
+  now: readonly Draw[],
+  before: readonly Draw[],
+  known: Matches,
+): Matches {
+  const matches = new Map(known);
+  pairInOrder(
+    now,
+    before,
+    ({ sort, site, items }) => [JSON.stringify([sort, site, items])],
+    matches,
+  );
+  return matches;
+}
+
+type Keys = (draw: Draw) => string[];
+
+function pairUnique(
+  now: readonly Draw[],
+  before: readonly Draw[],
+  keysOf: Keys,
+  matches: Matches,
+): void {
+  const [own, earlier] = [groupBy(now, keysOf), groupBy(before, keysOf)];
+  const pairs = now.flatMap((draw) => {
+    const votes = new Map<Draw, number>();
+    for (const place of draw.places) {
+      const [key = ""] = keysOf({ ...draw, places: [place] });
+      const [other, second] = earlier.get(key) ?? [];
+      if (!other || second || own.get(key)!.length > 1) continue;
+      // A password's own field says more than any number of those that are made from it.
+      votes.set(other, (votes.get(other) ?? 0) + (place.isWhole ? 1000 : 1));
+    }
+    return Array.from(votes, ([other, count]) => ({ draw, other, count, choices: votes.size }));
+  });
+  const taken = new Set(matches.values());
+  for (const { draw, other } of pairs.sort((a, b) => b.count - a.count || a.choices - b.choices)) {
+    if (matches.has(draw) || taken.has(other)) continue;
+    matches.set(draw, other);
+    taken.add(other);
+  }
+}
+
+function pairInOrder(
+  now: readonly Draw[],
+  before: readonly Draw[],
+  keysOf: Keys,
+  matches: Matches,
+): void {
+  const taken = new Set(matches.values());
+  const earlier = groupBy(before, keysOf);
+  for (const draw of now)
+    for (const key of keysOf(draw)) {
+      const other = !matches.has(draw) && earlier.get(key)?.find((each) => !taken.has(each));
+      if (!other) continue;
+      matches.set(draw, other);
+      taken.add(other);
+    }
+}
