@@ -110,6 +110,19 @@ describeUnless(noHelm, "an upgrade", () => {
     expect(new Set([user0, added, ...Object.values(after)]).size).toBe(count + 1);
   });
 
+  test("does not take a user's position in a list for the user", async () => {
+    const chart = chartOf(
+      "apiVersion: v1\nkind: Secret\nmetadata: { name: a }\nstringData:{{ $all := list }}" +
+        "{{ range until (len .Values.users) }}{{ $p := randAlpha 9 }}{{ $all = append $all $p }}" +
+        "\n  {{ index $.Values.users . }}: {{ $p }}{{ end }}\n  sum: x{{ toJson $all | sha1sum }}",
+    );
+    const first = await release(chart, { users: ["ann", "bob"] });
+    const { ann, bob } = dataOf(first);
+    const next = dataOf(await release(chart, { users: ["bob", "eve"] }, first));
+    expect(next.bob).toBe(bob);
+    expect([ann, bob]).not.toContain(next.eve);
+  });
+
   test("tells the passwords of one file apart when values or a new chart move them", async () => {
     const file = (...lines) =>
       chartOf(

@@ -46,7 +46,7 @@ export function editTexts(
         const edited = edit(field, text);
         if (edited === text) continue;
         const stored = Buffer.from(edited, "latin1").toString(encoding);
-        setField(parent, name, typeof value === "number" ? Number(stored) : stored);
+        setField<unknown>(parent, name, typeof value === "number" ? Number(stored) : stored);
       }
     };
     visit(owner, ids[index]!);

@@ -31,7 +31,7 @@ export interface Call {
   readonly id: string;
   /** The template, then the digest and offset of each source on the way to the call. */
   readonly site: string;
-  /** A digest for each loop around it: of its item's name, after `=`, or else of the whole item. */
+  /** The item of each loop around it: `=` and a digest of its name, `#` and a number, or else its digest. */
   readonly items: readonly string[];
   readonly sort: Sort;
   /** A digest of the arguments. */

@@ -117,7 +117,9 @@ const DEFINITIONS = [
     {{if typeIs "map[string]interface {}" $name}}
       {{$name = coalesce $item.name $item.username $item.user $item.id}}
     {{end}}
-    {{if kindIs "string" $name}}={{sha1sum $name}}{{else}}{{toJson $item | sha1sum}}{{end}}
+    {{if kindIs "string" $name}}={{sha1sum $name}}
+    {{else if regexMatch "^(int|float)" (kindOf $item)}}#{{$item}}
+    {{else}}{{toJson $item | sha1sum}}{{end}}
   {{end}}`,
 ];
 

@@ -8,9 +8,12 @@ type Likeness = (draw: Draw, place: Place) => unknown[] | false;
 
 const namesOf = ({ items }: Draw): string[] => items.filter((item) => item.startsWith("="));
 
+/** It may be a position in a list, which moves. */
+const isNumber = (item: string): boolean => item.startsWith("#");
+
 /** From the surest down. Each counts only where no other call, then or now, is alike too. */
 const UNIQUE: Likeness[] = [
-  ({ site, items }) => items.length === 0 && [site],
+  ({ site, items }) => items.every(isNumber) && [site],
   ({ items }, { lead }) => [items, lead],
   (draw) => namesOf(draw).length > 0 && [draw.site, namesOf(draw)],
   (_, { lead }) => [lead],
@@ -67,7 +70,7 @@ export function matchBySite(
   pairInOrder(
     now,
     before,
-    ({ sort, site, items }) => [JSON.stringify([sort, site, items])],
+    ({ sort, site, items }) => (items.some(isNumber) ? [] : [JSON.stringify([sort, site, items])]),
     matches,
   );
   return matches;
