@@ -1,7 +1,7 @@
 import type { Logger } from "../util/logger.js";
 import { MIB } from "../serving/body.js";
 import { convertAll } from "./conversion.js";
-import { BadReview } from "./decode.js";
+import { Refusal } from "../serving/refusal.js";
 import { openConversion } from "./envelope.js";
 import type { ConversionHook } from "./hooks.js";
 
@@ -40,7 +40,7 @@ export async function answerConversion(
     }
   } catch (error) {
     // It is too late for an HTTP status.
-    if (!begun || !(error instanceof BadReview)) throw error;
+    if (!begun || !(error instanceof Refusal)) throw error;
     logger.warn({ webhook: hook.name, code: error.code }, (failure = error.message));
   }
   const converted = failure === undefined;
