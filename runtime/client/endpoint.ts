@@ -104,7 +104,12 @@ export class Endpoint {
     const { resource, namespace } = this.#paths;
     const connection = this.#connection;
     const write: Write = {
-      ...call,
+      verb: call.verb,
+      name: call.name,
+      path: call.path,
+      query: call.query,
+      contentType: call.contentType,
+      body: call.body,
       resource,
       namespace: typeof namespace === "string" ? namespace : undefined,
       subresource: this.#subresource,
@@ -121,7 +126,7 @@ export class Endpoint {
       return connection.requestJson({
         method: METHODS[verb],
         path,
-        query: METHODS[verb] === "DELETE" ? query : { ...settings, ...query },
+        query: METHODS[verb] === "DELETE" ? query : Object.assign(settings, query),
         headers: contentType ? { "content-type": contentType } : undefined,
         body: verb === "apply" ? encodeApply(body) : body,
         signal,

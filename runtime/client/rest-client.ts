@@ -61,7 +61,6 @@ interface Shared {
 }
 
 const DEFAULT_TIMEOUT_MS = 60_000;
-const JSON_BODY = { "content-type": "application/json" };
 
 /** The part of a `Connection` that sends requests, and knows no kind. */
 export class RestClient implements AsyncDisposable {
@@ -139,10 +138,9 @@ export class RestClient implements AsyncDisposable {
     const link = signals.length > 1 ? new LinkedAbort(...signals) : undefined;
     try {
       const sent = this.#prepare(request, link?.signal ?? signals[0], false);
-      return await sendWithRetries(sent, this.#send, this.#shared.closed, async (response) => {
-        if (!succeeded(response)) throw await errorOf(sent, response);
-        return read(response, sent);
-      });
+      return await sendWithRetries(sent, this.#send, this.#shared.closed, (response) =>
+        succeeded(response) ? read(response, sent) : refuse(sent, response),
+      );
     } catch (error) {
       throw error instanceof ConnectionError ? restack(error) : error;
     } finally {
@@ -211,21 +209,32 @@ export class RestClient implements AsyncDisposable {
   }
 
   #signalsOf({ method = "GET", signal }: ApiRequest): AbortSignal[] {
-    const signals = signal ? [signal, ...this.#signals] : [...this.#signals];
+    const signals = this.#signals.slice();
+    if (signal) signals.unshift(signal);
     // Not for reads: an informer that a reconcile happened to start must outlive it.
     const writer = method === "GET" ? undefined : this.writer;
-    return writer ? [...signals, writer.signal] : signals;
+    if (writer) signals.push(writer.signal);
+    return signals;
   }
 
   #prepare(request: ApiRequest, signal: AbortSignal | undefined, stream: boolean): HttpRequest {
     const { method = "GET", headers, body } = request;
     signal?.throwIfAborted();
-    const defaults: HttpHeaders = { ...this.#headers, ...(body !== undefined && JSON_BODY) };
+    const defaults: Record<string, HttpHeaders[string]> = Object.assign({}, this.#headers);
+    if (body !== undefined) defaults["content-type"] = "application/json";
     const path = withQuery(request.path, request.query);
+    // Spreading it into the request would take V8's slow path.
+    const info = requestInfo(method, path);
     return withLowerCaseHeaders({
       method,
       path,
-      ...requestInfo(method, path),
+      verb: info?.verb,
+      group: info?.group,
+      version: info?.version,
+      resource: info?.resource,
+      namespace: info?.namespace,
+      name: info?.name,
+      subresource: info?.subresource,
       headers: headers ? overlay(defaults, headers) : defaults,
       body:
         body === undefined || body instanceof Uint8Array
@@ -240,6 +249,10 @@ export class RestClient implements AsyncDisposable {
 
 function succeeded({ status }: HttpResponse): boolean {
   return status < 300 || status === 304;
+}
+
+async function refuse(sent: HttpRequest, response: HttpResponse): Promise<never> {
+  throw await errorOf(sent, response);
 }
 
 function share(

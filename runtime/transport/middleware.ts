@@ -2,7 +2,7 @@ import { type Rate, TokenBucket } from "../util/backoff.js";
 import type { Logger } from "../util/logger.js";
 import { sleep } from "../util/signals.js";
 import { header } from "./body.js";
-import type { HttpRequest, HttpResponse, Middleware, Send } from "./transport.js";
+import type { HttpHeaders, HttpRequest, HttpResponse, Middleware, Send } from "./transport.js";
 
 /** Sends through each middleware in turn, the first outermost. */
 export function chain(middleware: readonly Middleware[], send: Send): Send {
@@ -14,10 +14,15 @@ export function chain(middleware: readonly Middleware[], send: Send): Send {
 
 /** A request with its headers' names in lower case. Of two spellings of a name, the later counts. */
 export function withLowerCaseHeaders(request: HttpRequest): HttpRequest {
-  if (Object.keys(request.headers).every((name) => name === name.toLowerCase())) return request;
+  if (isLowerCase(request.headers)) return request;
   const given = Object.entries(request.headers).filter(([, value]) => value !== undefined);
   const headers = Object.fromEntries(given.map(([name, value]) => [name.toLowerCase(), value]));
   return { ...request, headers };
+}
+
+function isLowerCase(headers: HttpHeaders): boolean {
+  for (const name in headers) if (/[^ -@[-~]/.test(name)) return false;
+  return true;
 }
 
 /** Delays requests that exceed a rate. Opening a stream is exempt, and `closed` ends a wait. */

@@ -20,8 +20,11 @@ const WRITES = { POST: "create", PUT: "update", PATCH: "patch" } as const;
 
 /** The decoded steps of a path, without its query. */
 export function segmentsOf(path: string): string[] {
-  const steps = (path.split("?", 1)[0] as string).split("/").filter(Boolean);
-  return steps.map((step) => (step.includes("%") ? unescape(step) : step));
+  const query = path.indexOf("?");
+  const steps: string[] = [];
+  for (const step of (query < 0 ? path : path.slice(0, query)).split("/"))
+    if (step !== "") steps.push(step.includes("%") ? unescape(step) : step);
+  return steps;
 }
 
 /** Reads a method and a path with its query as an apiserver does. Gives nothing if they name no resource. */
@@ -29,7 +32,8 @@ export function requestInfo(
   method: "GET" | "DELETE" | keyof typeof WRITES,
   path: string,
 ): RequestInfo | undefined {
-  const [prefix, ...rest] = segmentsOf(path);
+  const rest = segmentsOf(path);
+  const prefix = rest.shift();
   const group = prefix === "api" ? "" : prefix === "apis" ? rest.shift() : undefined;
   const version = rest.shift();
   const inNamespace =
@@ -37,7 +41,8 @@ export function requestInfo(
     rest.length > 2 &&
     !(group === "" && /^(status|finalize)$/.test(rest[2] ?? ""));
   const namespace = inNamespace ? rest.splice(0, 2)[1] : undefined;
-  const [resource, name, ...below] = rest;
+  const resource = rest.shift();
+  const name = rest.shift();
   if (group === undefined || version === undefined || resource === undefined) return undefined;
   let verb: Verb;
   if (method === "DELETE") verb = name ? "delete" : "deletecollection";
@@ -50,6 +55,6 @@ export function requestInfo(
     resource,
     namespace,
     name,
-    subresource: below.join("/") || undefined,
+    subresource: rest.join("/") || undefined,
   };
 }

@@ -1,3 +1,5 @@
+import { type Fields, setField } from "./json.js";
+
 /**
  * Every key of an options interface. Declare a constant of this type beside the interface: it
  * stops compiling when a key is added to, or taken from, only one of the two.
@@ -15,8 +17,10 @@ export function checkOptions<Options extends object>(
 ): void {
   if (typeof options !== "object" || options === null || Array.isArray(options))
     throw new TypeError(`The options of ${owner} must be an object`);
-  const unknown = Object.keys(options).filter((name) => !Object.hasOwn(known, name));
-  if (unknown.length === 0) return;
+  let unknown: string[] | undefined;
+  for (const name in options)
+    if (!Object.hasOwn(known, name) && Object.hasOwn(options, name)) (unknown ??= []).push(name);
+  if (!unknown) return;
   const names = unknown.map((name) => JSON.stringify(name)).join(", ");
   throw new TypeError(
     `${owner} has no option ${names}. Its options are ${Object.keys(known).sort().join(", ")}`,
@@ -34,6 +38,10 @@ export function pickOptions<Options extends object>(
 
 /** A copy of `base` with each option that `over` sets. An `undefined` one sets nothing. */
 export function overlay<Options extends object>(base: Options, over: NoInfer<Options>): Options {
-  const set = Object.entries(over).filter(([, value]) => value !== undefined);
-  return { ...base, ...Object.fromEntries(set) };
+  const result = { ...base };
+  for (const name of Object.keys(over)) {
+    const value = (over as Fields)[name];
+    if (value !== undefined) setField(result as Fields, name, value);
+  }
+  return result;
 }

@@ -63,16 +63,18 @@ export function timeoutError(message: string): Error {
 export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** `setTimeout` for any delay, infinite ones too. Returns the function that cancels it. */
-export function startTimer(ms: number, fire: () => void, { keepAlive = true } = {}): () => void {
-  let timer: NodeJS.Timeout;
-  const arm = (left: number): void => {
-    timer =
-      left > LONGEST_TIMER_MS
-        ? setTimeout(arm, LONGEST_TIMER_MS, left - LONGEST_TIMER_MS)
-        : setTimeout(fire, left);
-    if (!keepAlive) timer.unref();
-  };
-  arm(Math.max(ms, 0));
+export function startTimer(
+  ms: number,
+  fire: () => void,
+  options?: { keepAlive?: boolean },
+): () => void {
+  if (ms > LONGEST_TIMER_MS) {
+    const goOn = (): unknown => (cancel = startTimer(ms - LONGEST_TIMER_MS, fire, options));
+    let cancel = startTimer(LONGEST_TIMER_MS, goOn, options);
+    return () => cancel();
+  }
+  const timer = setTimeout(fire, Math.max(ms, 0));
+  if (options?.keepAlive === false) timer.unref();
   return () => clearTimeout(timer);
 }
 

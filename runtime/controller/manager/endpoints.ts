@@ -53,7 +53,7 @@ export class Endpoints {
     const address = `${host ?? ""}:${port}`;
     let entry = this.#servers.get(address);
     if (!entry) {
-      const { createServer } = await import("node:http");
+      const { createServer } = process.getBuiltinModule("node:http");
       const all: Routes[] = [];
       const server = createServer(({ url = "" }, response) => {
         const path = url.replace(/\?.*/s, "");

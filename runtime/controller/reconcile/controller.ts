@@ -2,7 +2,6 @@ import type { InformerCache } from "../../cache/informer-cache.js";
 import { isApiError } from "../../transport/api-error.js";
 import { logs, withFields } from "../../util/logger.js";
 import type { Recent } from "../../util/recent.js";
-import { abortable } from "../../util/signals.js";
 import { WorkQueue } from "../../workqueue/work-queue.js";
 import type { ReconcileResult } from "../context.js";
 import { isAbort, OvertakenError, TerminalError } from "../errors.js";
@@ -156,14 +155,20 @@ export class Controller {
       }
       const run = new Run(key, causes, this.#sharded ? { ...setting, term } : setting);
       // A reconcile that ignores its timeout keeps its key, but not the worker.
-      await abortable(this.#process(run), run.deadline).catch((err: unknown) => {
-        if (term.halt.aborted) return;
-        if (!run.timedOut) return run.logger.error({ err }, "The reconcile ended badly");
-        this.#metrics?.onTimeout();
-        run.logger.error({ err }, "The reconcile timed out");
-        void this.#report(run, err, true);
-      });
+      try {
+        await run.untilDeadline(this.#process(run));
+      } catch (error) {
+        this.#onAbandoned(run, error);
+      }
     }
+  }
+
+  #onAbandoned(run: Run, err: unknown): void {
+    if (run.term.halt.aborted) return;
+    if (!run.timedOut) return run.logger.error({ err }, "The reconcile ended badly");
+    this.#metrics?.onTimeout();
+    run.logger.error({ err }, "The reconcile timed out");
+    void this.#report(run, err, true);
   }
 
   async #process(run: Run): Promise<void> {
@@ -247,7 +252,7 @@ export class Controller {
       const own = new Run(key, [], setting, id);
       this.#sharded?.enter(own);
       const handling = currentRun.run(own, () => this.#steps.handleError(own, object, error));
-      await abortable(handling, own.deadline).catch((err: unknown) => {
+      await own.untilDeadline(handling).catch((err: unknown) => {
         if (run.term.halt.aborted) return;
         own.logger[isApiError(err, "NotFound") ? "info" : "error"]({ err }, "onError failed too");
       });

@@ -5,8 +5,9 @@ import type { Connection } from "../../client/connection.js";
 import { qualifiedName } from "../../meta/resource.js";
 import type { Cached } from "../../meta/views.js";
 import { type Logger, withFields } from "../../util/logger.js";
-import { LinkedAbort, onAbort, startTimer } from "../../util/signals.js";
+import { LinkedAbort, onAbort } from "../../util/signals.js";
 import type { Change } from "../predicates.js";
+import { Deadline } from "./deadline.js";
 import type { ControllerScope } from "./scope.js";
 import { RunWriter } from "./writes/run-writer.js";
 
@@ -31,8 +32,6 @@ export type Cause = Change | "start" | "resync" | "source" | "retry" | "requeue"
  */
 export const currentRun = new AsyncLocalStorage<Run>();
 
-const SLOW_MS = 30_000;
-
 /** One reconcile of one key. */
 export class Run {
   readonly key: string;
@@ -53,8 +52,7 @@ export class Run {
   ended = false;
   /** What it threw, if it failed. */
   failure: { error: unknown } | undefined;
-  readonly #deadline: LinkedAbort;
-  readonly #stopSlowTimer: () => void;
+  readonly #deadline: Deadline;
   #id: string | undefined;
   #interruption: LinkedAbort | undefined;
   #connection: Connection | undefined;
@@ -75,17 +73,11 @@ export class Run {
       ...partsOf(key),
       reconcileID: this.id,
     }));
-    this.#deadline = new LinkedAbort(term.halt).abortAfter(
-      timeoutMs,
-      () => `The reconcile took longer than ${timeoutMs} ms`,
-    );
+    this.#deadline = new Deadline(term.halt, timeoutMs, this.logger);
     this.writer = new RunWriter(key, controller, () => {
       term.check();
       return this.ended ? term.halt : this.deadline;
     });
-    const warn = (): void =>
-      this.logger.warn({ timeoutMs }, `The reconcile has been running for ${SLOW_MS / 1000} s`);
-    this.#stopSlowTimer = startTimer(SLOW_MS, warn, { keepAlive: false });
   }
 
   /** Names it in logs and spans. Most reconciles appear in neither. */
@@ -113,6 +105,11 @@ export class Run {
     return this.deadline.aborted && !this.term.halt.aborted;
   }
 
+  /** Settles as `work` does, or rejects at the deadline. */
+  untilDeadline<T>(work: Promise<T>): Promise<T> {
+    return this.#deadline.race(work);
+  }
+
   /** Throws if a lister would give this run something older than what was written before it. */
   checkFresh(informer: SharedInformer): void {
     if (this.behind?.get(informer)?.() !== false) return;
@@ -129,8 +126,7 @@ export class Run {
     this.causes = this.heard = [];
     this.behind = this.object = undefined;
     this.writer.close();
-    this.#stopSlowTimer();
-    this.#deadline.unlink();
+    this.#deadline.cancel();
     this.#interruption?.unlink();
     if (this.#interruption) linkWeakly(this.#interruption, this.term.stop);
   }

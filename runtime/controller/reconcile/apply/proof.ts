@@ -69,20 +69,23 @@ function appliedPart(
 
 function partIn(owned: FieldNode, value: unknown, wanted: unknown): unknown {
   if (value === undefined) return DROPPED;
-  const steps = stepsIn(owned);
-  if (steps.length === 0) return value;
+  const count = countSteps(owned);
+  if (count === 0) return value;
   if (Array.isArray(value)) {
     const { stepOf } = listKeysOf(owned);
-    const items = value.flatMap((item) => {
+    const items: unknown[] = [];
+    for (const item of value) {
       const below = getField(owned, stepOf(item));
-      return below ? [partIn(below, item, undefined)] : [];
-    });
-    return items.length < steps.length ? [...items, DROPPED] : items;
+      if (below) items.push(partIn(below, item, undefined));
+    }
+    if (items.length < count) items.push(DROPPED);
+    return items;
   }
   if (!isObject(value)) return [DROPPED, value];
   const part: Fields = {};
   const given = isObject(wanted) ? wanted : {};
-  for (const step of steps) {
+  for (const step in owned) {
+    if (step === ".") continue;
     const name = step.slice(2);
     setField(
       part,
@@ -106,6 +109,13 @@ export function stepsIn(set: FieldSet): string[] {
   return Object.keys(set ?? {}).filter((step) => step !== ".");
 }
 
+/** Every reconcile asks this of every field that it owns, so no list is made. */
+function countSteps(owned: FieldNode): number {
+  let count = 0;
+  for (const step in owned) if (step !== ".") count++;
+  return count;
+}
+
 /** How the items of a list are told apart, as a node of `fieldsV1` shows. */
 export interface ListKeys {
   /** A set has none. */
@@ -114,21 +124,28 @@ export interface ListKeys {
   stepOf(item: unknown): string;
 }
 
-/** Cached objects share their equal nodes, so most lists' steps are parsed once. */
-const parsed = new WeakMap<FieldNode, ListKeys>();
-
 /** Reads the steps of a list's node. */
 export function listKeysOf(owned: FieldNode): ListKeys {
-  let result = parsed.get(owned);
-  if (result) return result;
-  const steps = stepsIn(owned).filter((step) => !step.startsWith("f:"));
-  const identities = steps.map((step) => decodeJson(step.slice(2)));
-  const keyed = steps[0]?.startsWith("k:") ? (identities as Fields[]) : [];
-  const keys = [...new Set(keyed.flatMap((identity) => Object.keys(identity)))];
+  const steps: string[] = [];
+  const identities: unknown[] = [];
+  const keys: string[] = [];
+  for (const step in owned) {
+    if (step === "." || step.startsWith("f:")) continue;
+    const identity = decodeJson(step.slice(2));
+    steps.push(step);
+    identities.push(identity);
+    if (steps[0]?.startsWith("k:"))
+      for (const key in identity as Fields) if (!keys.includes(key)) keys.push(key);
+  }
+  // An owner's reference and a condition are most of what is looked up, and each is usually alone.
+  if (steps.length === 1 && keys.length === 1) {
+    const [step, key] = [steps[0] as string, keys[0] as string];
+    const value = (identities[0] as Fields)[key];
+    if (typeof value === "string")
+      return { keys, stepOf: (item) => (isObject(item) && item[key] === value ? step : "") };
+  }
   const byIdentity = new Map(identities.map((each, at) => [identityOf(each, keys), steps[at]]));
-  result = { keys, stepOf: (item) => byIdentity.get(identityOf(item, keys)) ?? "" };
-  parsed.set(owned, result);
-  return result;
+  return { keys, stepOf: (item) => byIdentity.get(identityOf(item, keys)) ?? "" };
 }
 
 /** What tells an item from the others in its list. */

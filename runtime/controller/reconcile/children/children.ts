@@ -17,7 +17,7 @@ export class Children {
   readonly #scope: ObjectScope;
   readonly #asked = new Set<string>();
   #underWay = 0;
-  #onIdle: (() => void)[] = [];
+  readonly #onIdle: (() => void)[] = [];
   #failed: boolean;
 
   constructor(scope: ObjectScope) {
@@ -40,7 +40,8 @@ export class Children {
       this.#failed = true;
       throw this.#scope.told().explain(resource, error);
     } finally {
-      if (--this.#underWay === 0) for (const wake of this.#onIdle.splice(0)) wake();
+      if (--this.#underWay === 0 && this.#onIdle.length > 0)
+        for (const wake of this.#onIdle.splice(0)) wake();
     }
   }
 

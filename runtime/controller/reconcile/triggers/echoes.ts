@@ -29,7 +29,7 @@ export class Echoes {
     if (!uid || !from || !to || from === to) return;
     muted ||= subresource === "status";
     if (muted || (!hasStatusSubresource(resource) && from !== NO_OBJECTS_VERSION))
-      this.#steps.set(`${key} ${uid} ${to}`, { from, muted });
+      this.#steps.set(stepId(key, uid, to), { from, muted });
   }
 
   isEcho(key: string, change: Change): boolean {
@@ -39,7 +39,7 @@ export class Echoes {
     const start = previous?.metadata.resourceVersion ?? NO_OBJECTS_VERSION;
     let [version, muted] = [resourceVersion, true];
     do {
-      const step = this.#steps.get(`${key} ${uid} ${version}`);
+      const step = this.#steps.get(stepId(key, uid, version));
       if (!step) return false;
       version = step.from;
       muted &&= step.muted;
@@ -48,6 +48,11 @@ export class Echoes {
       muted || (!!previous && deepEqual(withoutStatus(previous), withoutStatus(change.object)))
     );
   }
+}
+
+/** Joining gives one flat string, where a template would keep its parts too. */
+function stepId(key: string, uid: string, version: string): string {
+  return [key, uid, version].join(" ");
 }
 
 /** Where status is no subresource, writing it also raises the generation. */

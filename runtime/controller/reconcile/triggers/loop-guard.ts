@@ -50,6 +50,7 @@ export class LoopGuard {
   }
 
   count(key: string, round: Round): void {
+    if (round.changes.length === 0 || round.writes.length === 0) return;
     const writes = round.writes.filter(({ from, to }) => to === undefined || from !== to);
     if (writes.length === 0) return;
     const rewritten = new Map<string, boolean>();

@@ -41,6 +41,8 @@ export interface WriteSetting {
   readonly updatedParts: Set<string>;
 }
 
+const UPDATES: ReadonlySet<Write["verb"]> = new Set(["create", "update", "patch"]);
+
 /** What a write can be answered with. */
 type Answer = Partial<Stored> & Pick<Status, "details">;
 
@@ -51,7 +53,8 @@ export function partOf(resource: Resource, subresource: string | undefined): str
 
 /** Names one version of an object or, with none, its deletion. */
 export function versionId(kind: string, key: string, version: string | undefined): string {
-  return `${kind} ${key} ${version}`;
+  // Thousands are kept for a while. Joining gives one flat string, where a template keeps its parts.
+  return [kind, key, version].join(" ");
 }
 
 /**
@@ -88,9 +91,8 @@ export class RunWriter implements Writer {
   async write(given: Write, send: SendWrite): Promise<unknown> {
     const { fieldManager, names, updatedParts } = this.#setting;
     if (!given.fieldManager || given.fieldManager === fieldManager) {
-      if (["create", "update", "patch"].includes(given.verb))
-        updatedParts.add(partOf(given.resource, given.subresource));
-      given = { ...given, fieldManager };
+      if (UPDATES.has(given.verb)) updatedParts.add(partOf(given.resource, given.subresource));
+      if (!given.fieldManager) given = { ...given, fieldManager };
     }
     if (this.#closed || given.dryRun) return send(given);
 
