@@ -17,6 +17,7 @@ import { restack } from "../util/errors.js";
 import { createLogger, type Logger } from "../util/logger.js";
 import { checkOptions, type OptionNames, overlay } from "../util/options.js";
 import { LinkedAbort } from "../util/signals.js";
+import { isTracing } from "../util/tracing.js";
 import {
   type ConnectionOptions,
   headersOf,
@@ -26,6 +27,7 @@ import {
 import type { ConnectionObserver } from "./observer.js";
 import type { RequestOptions } from "./options.js";
 import { type Query, withQuery } from "./paths.js";
+import { sendInSpan } from "./request-span.js";
 import type { Writer } from "./write.js";
 
 /** A request to any path of the apiserver. */
@@ -223,18 +225,9 @@ export class RestClient implements AsyncDisposable {
     const defaults: Record<string, HttpHeaders[string]> = Object.assign({}, this.#headers);
     if (body !== undefined) defaults["content-type"] = "application/json";
     const path = withQuery(request.path, request.query);
-    // Spreading it into the request would take V8's slow path.
-    const info = requestInfo(method, path);
-    return withLowerCaseHeaders({
+    const prepared = {
       method,
       path,
-      verb: info?.verb,
-      group: info?.group,
-      version: info?.version,
-      resource: info?.resource,
-      namespace: info?.namespace,
-      name: info?.name,
-      subresource: info?.subresource,
       headers: headers ? overlay(defaults, headers) : defaults,
       body:
         body === undefined || body instanceof Uint8Array
@@ -243,7 +236,8 @@ export class RestClient implements AsyncDisposable {
       signal,
       timeoutMs: request.timeoutMs ?? this.#settings.timeoutMs ?? DEFAULT_TIMEOUT_MS,
       stream,
-    });
+    };
+    return withLowerCaseHeaders(Object.assign(prepared, requestInfo(method, path)));
   }
 }
 
@@ -267,7 +261,8 @@ function share(
     const start = performance.now();
     let response: HttpResponse | undefined;
     try {
-      logWarnings((response = await transport.send(request)));
+      response = await (isTracing() ? sendInSpan(transport, request) : transport.send(request));
+      logWarnings(response);
       return response;
     } finally {
       // One object for all observers, by which those that share a counter count it once.

@@ -8,7 +8,8 @@ export interface Logger {
 
 type Level = keyof Logger;
 
-const LEVELS: readonly Level[] = ["debug", "info", "warn", "error"];
+/** From the least to the most severe. */
+export const LEVELS: readonly Level[] = ["debug", "info", "warn", "error"];
 
 function byLevel(make: (level: Level) => Logger[Level]): Logger {
   return { debug: make("debug"), info: make("info"), warn: make("warn"), error: make("error") };
@@ -54,6 +55,15 @@ export function createLogger(lowest: keyof Logger = "warn"): Logger {
       }
     };
   });
+}
+
+/** A logger that drops the lines below a level. */
+export function fromLevel(logger: Logger, lowest: Level): Logger {
+  return byLevel((level) =>
+    LEVELS.indexOf(level) < LEVELS.indexOf(lowest)
+      ? ignore
+      : (fields, message) => logger[level](fields, message),
+  );
 }
 
 /** A logger that adds `context` to every line. A function is asked only when there is a line. */

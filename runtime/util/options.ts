@@ -41,7 +41,7 @@ export function overlay<Options extends object>(base: Options, over: NoInfer<Opt
   const result = { ...base };
   for (const name of Object.keys(over)) {
     const value = (over as Fields)[name];
-    if (value !== undefined) setField(result as Fields, name, value);
+    if (value !== undefined) setField<unknown>(result as Fields, name, value);
   }
   return result;
 }

@@ -1,12 +1,13 @@
 import { readFile } from "node:fs/promises";
 import type * as Valibot from "valibot";
 import { messageOf } from "../../util/errors.js";
-import { isObject } from "../../util/json.js";
+import { type Fields, isObject } from "../../util/json.js";
+import type * as Reading from "../../meta/reading/parse.js";
 import { parseSelector } from "../../meta/selectors.js";
 import { MAX_SHARDS } from "../shards/shards.js";
 import type { ManagerOptions } from "./options.js";
 
-function schemaOf(v: typeof Valibot): Valibot.GenericSchema<unknown, { version?: 1 | undefined }> {
+function schemaOf(v: typeof Valibot, hasSettings: boolean): Valibot.GenericSchema<unknown, object> {
   const optional = v.exactOptional;
   // Valibot takes a list for an object.
   const fields = v.custom<Record<string, unknown>>(isObject, "expected an object with fields");
@@ -78,7 +79,23 @@ function schemaOf(v: typeof Valibot): Valibot.GenericSchema<unknown, { version?:
     controllers: optional(v.pipe(fields, v.record(v.string(), tuning))),
     cacheSyncTimeoutMs: optional(ms),
     shutdownTimeoutMs: optional(ms),
+    ...(hasSettings && { settings: optional(v.unknown()) }),
   });
+}
+
+/** Checks an operator's own `settings`. It is a Standard Schema, as those of Zod, Valibot and ArkType are. */
+export interface SettingsSchema<Settings> {
+  readonly "~standard": {
+    readonly validate: (value: unknown) => Verdict<Settings> | Promise<Verdict<Settings>>;
+  };
+}
+
+type Verdict<Value> =
+  { readonly value: Value; readonly issues?: undefined } | { readonly issues: readonly Issue[] };
+
+interface Issue {
+  readonly message: string;
+  readonly path?: readonly (PropertyKey | { readonly key: unknown })[] | undefined;
 }
 
 /**
@@ -89,8 +106,50 @@ export async function loadConfig<Options extends ManagerOptions>(
   path: string,
   defaults: Options,
 ): Promise<Options> {
-  const [v, { parseManifests }, bytes] = await Promise.all([
-    import("valibot"),
+  return (await readConfig(path, defaults, undefined)).options;
+}
+
+/** @internal Also gives the operator's own section, which only a file that has a schema for it may hold. */
+export async function readConfig<Options extends ManagerOptions, Settings>(
+  path: string | undefined,
+  defaults: Options,
+  schema: SettingsSchema<Settings> | undefined,
+): Promise<{ options: Options; settings: Settings | undefined }> {
+  const document = path === undefined ? undefined : await readDocument(path);
+  const faults: string[] = [];
+  const note = (issues: readonly Issue[] = [], ...section: string[]): void => {
+    for (const { path: steps = [], message } of issues) {
+      const below = steps.map((step) => (typeof step === "object" ? step.key : step));
+      const keys = [...section, ...below] as (string | number)[];
+      faults.push(
+        `${document?.placeOf(keys) ?? path ?? "No --config"}: ${keys.join(".")}: ${message}`,
+      );
+    }
+  };
+  let config = {};
+  if (document) {
+    const v = await import("valibot");
+    const result = v.safeParse(schemaOf(v, !!schema), document.object, { abortPipeEarly: true });
+    note(result.issues);
+    if (result.success) config = result.output;
+  }
+  const section = isObject(document?.object) ? document.object.settings : undefined;
+  const verdict = await schema?.["~standard"].validate(section ?? {});
+  note(verdict?.issues, "settings");
+  if (faults.length > 0 || verdict?.issues) throw new Error(faults.join("\n"));
+  const { version: _version, settings: _settings, ...options } = config as Fields;
+  return {
+    options: (document
+      ? overlay(withoutOverruledPlace(defaults, options), options)
+      : defaults) as Options,
+    settings: verdict?.value,
+  };
+}
+
+async function readDocument(
+  path: string,
+): Promise<ReturnType<typeof Reading.parseManifests>[number] | undefined> {
+  const [{ parseManifests }, bytes] = await Promise.all([
     import("../../meta/reading/parse.js"),
     readFile(path).catch((cause: unknown) => {
       throw new Error(`Cannot read the config file ${path}: ${messageOf(cause)}`, { cause });
@@ -98,17 +157,7 @@ export async function loadConfig<Options extends ManagerOptions>(
   ]);
   const [document, second] = parseManifests(bytes, path);
   if (second) throw new Error(`${second.placeOf()}: a config file holds only one document`);
-  if (!document) return defaults;
-  const result = v.safeParse(schemaOf(v), document.object, { abortPipeEarly: true });
-  if (!result.success) {
-    const faults = result.issues.map(({ path: steps = [], message }) => {
-      const keys = steps.map(({ key }) => key as string | number);
-      return `${document.placeOf(keys)}: ${keys.join(".")}: ${message}`;
-    });
-    throw new Error(faults.join("\n"));
-  }
-  const { version: _version, ...config } = result.output;
-  return overlay(withoutOverruledPlace(defaults, config), config) as Options;
+  return document;
 }
 
 /** `cache.namespace` and `cache.namespaceSelector` answer one question, so either replaces both. */

@@ -14,6 +14,7 @@ import {
 import { isAbort, LeadershipLostError } from "../errors.js";
 import type { LeaderElector } from "../leader/elector.js";
 import { Controller } from "../reconcile/controller.js";
+import type { ReconcileMiddleware } from "../reconcile/middleware.js";
 import { informersOf, type Plan } from "../reconcile/plan.js";
 import { currentRun, type Run, type Term } from "../reconcile/run.js";
 import type { Runnable } from "../runnable.js";
@@ -31,6 +32,7 @@ export interface Parts {
   readonly home: ClusterState;
   readonly roster: Roster;
   readonly runnables: ReadonlyMap<string, Runnable>;
+  readonly middleware: readonly ReconcileMiddleware[];
   readonly elector: LeaderElector | undefined;
   /** With these there is no `elector`, and the controllers run on every replica. */
   readonly shards: Shards | undefined;
@@ -212,6 +214,7 @@ export class Lifecycle {
       events: options.events === false ? undefined : home.events,
       metrics,
       shards: this.#parts.shards,
+      middleware: this.#parts.middleware,
     };
     let controller: Controller | undefined;
     const describe = (): string[] =>

@@ -15,6 +15,7 @@ import {
   type ScopedRules,
 } from "../rbac/permissions.js";
 import { informersOf } from "../reconcile/plan.js";
+import type { ReconcileMiddleware } from "../reconcile/middleware.js";
 import type { Runnable } from "../runnable.js";
 import { Shards } from "../shards/shards.js";
 import { ClusterState } from "./cluster.js";
@@ -50,6 +51,7 @@ export class Manager {
   /** The names of the controllers that were declared before the start, stopped ones too. */
   readonly #declared = new Set<string>();
   readonly #runnables = new Map<string, Runnable>();
+  readonly #middleware: ReconcileMiddleware[] = [];
   readonly #healthChecks = new Map<string, Check>();
   readonly #readyChecks = new Map<string, Check>();
   #metrics: Metrics | undefined;
@@ -130,6 +132,14 @@ export class Manager {
     this.#roster.add(builder.plan);
     if (!this.#started) this.#declared.add(name);
     return builder;
+  }
+
+  /** Wraps each reconcile and clean-up of every controller. The first that is added is outermost. */
+  use(middleware: ReconcileMiddleware): this {
+    if (typeof middleware !== "function")
+      throw new TypeError("manager.use() takes a function, such as (run, next) => next()");
+    this.#middleware.push(middleware);
+    return this;
   }
 
   /** Adds a task, such as a webhook server, that starts and stops with the Manager. */
@@ -220,6 +230,7 @@ export class Manager {
         home: this.#home,
         roster: this.#roster,
         runnables: this.#runnables,
+        middleware: this.#middleware,
         hasFollowed: (): boolean => this.#hasFollowed,
         onElected: (): void => {
           this.#leading = true;

@@ -2,6 +2,7 @@ import type { InformerCache } from "../../cache/informer-cache.js";
 import { isApiError } from "../../transport/api-error.js";
 import { logs, withFields } from "../../util/logger.js";
 import type { Recent } from "../../util/recent.js";
+import { isTracing } from "../../util/tracing.js";
 import { WorkQueue } from "../../workqueue/work-queue.js";
 import type { ReconcileResult } from "../context.js";
 import { isAbort, OvertakenError, TerminalError } from "../errors.js";
@@ -11,11 +12,13 @@ import { ShardedKeys } from "../shards/sharded-keys.js";
 import type { Shards } from "../shards/shards.js";
 import { failureEvent } from "./failure-event.js";
 import { informersOf, type Plan } from "./plan.js";
+import type { ReconcileMiddleware } from "./middleware.js";
 import type { Freshness } from "./reads/freshness.js";
 import { Reads } from "./reads/reads.js";
 import { ServedKinds } from "./reads/served-kinds.js";
 import { StrayChildren } from "./reads/strays.js";
 import { currentRun, Run, type Term } from "./run.js";
+import { inRunSpan } from "./run-span.js";
 import type { ControllerScope } from "./scope.js";
 import { Steps } from "./steps.js";
 import { Echoes } from "./triggers/echoes.js";
@@ -35,6 +38,7 @@ export interface ControllerHost {
   readonly events: EventRecorder | undefined;
   readonly metrics: Metrics | undefined;
   readonly shards: Shards | undefined;
+  readonly middleware: readonly ReconcileMiddleware[];
 }
 
 const DEFAULT_CONCURRENCY = 10;
@@ -51,6 +55,7 @@ export class Controller {
   readonly #queue: WorkQueue;
   readonly #metrics: ControllerMetrics | undefined;
   readonly #steps: Steps;
+  readonly #middleware: readonly ReconcileMiddleware[];
   readonly #triggers: Triggers;
   readonly #inputs: Inputs;
   readonly #sharded: ShardedKeys | undefined;
@@ -86,6 +91,7 @@ export class Controller {
         enqueue: (key) => this.#triggers.resume(key),
       }));
     this.#plan = plan;
+    this.#middleware = host.middleware;
     this.#term = term;
     this.#concurrency = tuning.concurrency ?? DEFAULT_CONCURRENCY;
     this.#timeoutMs = tuning.timeoutMs ?? DEFAULT_TIMEOUT_MS;
@@ -178,7 +184,9 @@ export class Controller {
     this.#sharded?.onRunBegun(run);
     let outcome: ResultLabel | undefined;
     try {
-      outcome = await this.#attempt(run);
+      outcome = await (isTracing()
+        ? inRunSpan(run, this.#plan.name, () => this.#attempt(run))
+        : this.#attempt(run));
       const durationMs = performance.now() - began;
       if (outcome) this.#metrics?.onResult(outcome, durationMs);
       if (logs(run.logger, "debug")) logRun(run, durationMs, outcome);
@@ -196,7 +204,7 @@ export class Controller {
 
   async #attempt(run: Run): Promise<ResultLabel | undefined> {
     try {
-      const result = await currentRun.run(run, () => this.#steps.take(run));
+      const result = await currentRun.run(run, () => this.#steps.take(run, this.#middleware));
       if (run.timedOut) throw run.deadline.reason;
       return this.#onSuccess(run.key, result);
     } catch (error) {

@@ -1,7 +1,8 @@
 import { isApiError } from "../../transport/api-error.js";
+import { typeOfError } from "../../util/errors.js";
 import { NotOwnedError } from "../errors.js";
 
-/** Words that the server or a class chose, which cannot be a user's value. */
+/** Words that the server chose, which cannot be a user's value. */
 const NAME = /^[A-Z][A-Za-z]{0,63}$/;
 
 /**
@@ -17,10 +18,7 @@ export function failureEvent(error: unknown, cleaning: boolean): [reason: string
 
 function safeSummary(error: unknown): string {
   if (error instanceof NotOwnedError) return error.message;
-  if (!isApiError(error)) {
-    const name = error instanceof Error ? error.name : "";
-    return NAME.test(name) ? name : "Error";
-  }
+  if (!isApiError(error)) return typeOfError(error);
   const { kind, causes = [] } = error.status.details ?? {};
   // A path ends before a key in brackets, which is the user's text.
   const paths = causes.map(({ field }) => field?.match(/^(\w|\.|\[\d+\])+/)?.[0]);

@@ -7,6 +7,7 @@ import type { ReconcileResult } from "../context.js";
 import { TerminalError } from "../errors.js";
 import { isControlledBy } from "../owners.js";
 import { awaitsOnlyCollector, Finalizers, hasFinalizer, isBeingCollected } from "./finalizers.js";
+import { describeRun, type ReconcileMiddleware, throughMiddleware } from "./middleware.js";
 import { Notebook } from "./notes.js";
 import type { ObjectHandler, Plan } from "./plan.js";
 import {
@@ -42,9 +43,17 @@ export class Steps {
   }
 
   /** It ends when the writes that it began are answered. */
-  async take(run: Run): Promise<ReconcileResult | void> {
+  async take(
+    run: Run,
+    middleware: readonly ReconcileMiddleware[],
+  ): Promise<ReconcileResult | void> {
     try {
-      return await this.#take(run);
+      if (middleware.length === 0) return await this.#take(run);
+      return await throughMiddleware(middleware, describeRun(run, this.#plan.name), async () => {
+        // A middleware may have waited for longer than the reconcile had.
+        run.deadline.throwIfAborted();
+        return this.#take(run);
+      });
     } finally {
       if (run.writer.isWriting) await run.writer.drain();
     }
