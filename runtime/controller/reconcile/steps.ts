@@ -145,8 +145,11 @@ export class Steps {
     const fresh = watched && (await freshness.shows(informer, place, run.deadline));
     check();
     stop.throwIfAborted();
-    // All that was heard until now is in what the reconcile is about to read.
-    run.heard.length = 0;
+    // All that was heard until now is in what the reconcile is about to read, so it is a cause too.
+    if (run.heard.length > 0) {
+      const news = run.heard.splice(0).filter((change) => !this.#echoes.isEcho(run.key, change));
+      run.causes = [...run.causes, ...news];
+    }
     if (!watched) return undefined;
 
     const cached = informer.peek(run.key);

@@ -169,6 +169,25 @@ export function settling(connect) {
     expect(logs).toEqual([]);
   });
 
+  test("a reconcile that only makes a child can leave the report to the next one", async () => {
+    const { client, operate } = await newScene(connect);
+    await client.create({ metadata, spec: {} });
+    // What it waits for is outside the cluster, so no version could show that a second run differs.
+    let isProvisioned = false;
+    await operate((manager) =>
+      manager
+        .controller(apps)
+        .owns(configMaps)
+        .reconcile(async (_, { applyOwned, applyStatus }) => {
+          await applyOwned(configMaps, { metadata, data: { a: "1" } });
+          if (isProvisioned) await applyStatus({ seen: "child" });
+          isProvisioned = true;
+        }),
+    );
+    const { status } = await client.waitFor("a", ({ status }) => status !== undefined);
+    expect(status.seen).toBe("child");
+  });
+
   test("many edits in a row are no loop", async () => {
     const { client, operate, logs } = await newScene(connect);
     await client.create({ metadata, spec: {} });

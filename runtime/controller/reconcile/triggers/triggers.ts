@@ -79,13 +79,18 @@ export class Triggers {
   }
 
   /** Now that the run's writes are known, the changes that it heard can be told from its own. */
-  onRunEnded({ key, causes, heard, writer, logger }: Run, outcome: ResultLabel | undefined): void {
+  onRunEnded(
+    { key, causes, heard, object, writer, logger }: Run,
+    outcome: ResultLabel | undefined,
+  ): void {
     this.#runs.delete(key);
     const failed = outcome === "error" || outcome === "terminal";
     try {
       // A failed reconcile waits for its backoff, even if it changed something.
       for (const write of writer.written) this.#echoes.remember(key, write, failed);
       const changes = causes.filter((cause) => typeof cause === "object");
+      // The cache shows an edit before it tells of it. A run that answered one was not going in circles.
+      for (const change of heard) if (change.object === object) changes.push(change);
       // One that asks to run again at once is not caught in anything.
       if (outcome !== "requeue")
         this.#guard.count(key, { changes, writes: writer.written, failed, logger });
