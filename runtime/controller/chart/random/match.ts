@@ -31,9 +31,10 @@ export function matchByPlace(
   isCurrent: (site: string) => boolean,
 ): Matches {
   const matches: Matches = new Map();
+  const vague = new Set([...vaguePlaces(now), ...vaguePlaces(before)]);
   const keysBy = (likeness: Likeness) => (draw: Draw) =>
     draw.places.flatMap((place) => {
-      const alike = likeness(draw, place);
+      const alike = !vague.has(place) && likeness(draw, place);
       return alike ? [JSON.stringify([draw.sort, place.field, alike])] : [];
     });
   for (const likeness of UNIQUE) pairUnique(now, before, keysBy(likeness), matches);
@@ -58,6 +59,16 @@ export function matchByPlace(
     matches,
   );
   return matches;
+}
+
+/** Where only a position would tell a call from others, as in a digest of them all, though another place does better. */
+function vaguePlaces(draws: readonly Draw[]): Place[] {
+  const keyOf = ({ field, lead }: Place): string => `${field}\n${lead}`;
+  const alike = groupBy(draws, ({ places }) => places.map(keyOf));
+  return draws.flatMap(({ items, places }) => {
+    const shared = places.filter((place) => alike.get(keyOf(place))!.length > 1);
+    return items.some(isNumber) && shared.length < places.length ? shared : [];
+  });
 }
 
 /** Adds the same calls of the same source, wherever they land: their objects may have other names now. */
