@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { filesIn, pack } from "../../runtime/controller/chart/files.js";
 import { describeUnless } from "../support/control-plane.js";
-import { byHelm, chartOf, dataOf, noHelm, release, secretOf } from "./support.js";
+import { byHelm, chartOf, dataOf, firstOrAll, noHelm, release, secretOf } from "./support.js";
 
 const HELPERS = `\ufeff{{/* randAlphaNum 3 }} {{ end */}}
 {{- define "dot" -}}  [{{ . }}|{{ $ }}]  {{- end }}
@@ -51,8 +51,8 @@ describeUnless(noHelm, "a chart's copy", () => {
     await expect(release(chart, { ...values, Bad: 1 })).rejects.toThrow("schema");
   });
 
-  test.for(["folder", "archive"])(
-    "keeps what packed and aliased dependencies and tpl make up, from a %s",
+  test.for(firstOrAll(["archive", "folder"]))(
+    "keeps what packed and aliased dependencies and tpl make up, from its %s",
     async (form) => {
       const packed = (folder) => pack(new Map(filesIn(folder)));
       const inner = chartOf(secretOf({ p: "randAlphaNum 9" }, "{{ .Chart.Name }}"), "db");

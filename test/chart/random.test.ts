@@ -6,7 +6,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { NOTHING } from "../../runtime/controller/chart/random/keep.js";
 import { recordIn, recordOf } from "../../runtime/controller/chart/record.js";
 import { describeUnless } from "../support/control-plane.js";
-import { byHelm, chartOf, dataOf, noHelm, release, secretOf } from "./support.js";
+import { byHelm, chartOf, dataOf, firstOrAll, noHelm, release, secretOf } from "./support.js";
 
 const MAKERS = ["randAlphaNum 16", "randAscii 24", "randNumeric 6", "uuidv4", "12 | randBytes"];
 const STEPS = [
@@ -36,7 +36,7 @@ const upgrades = fc.record({
 });
 
 describeUnless(noHelm, "an upgrade", () => {
-  test.for(["a new chart", "new values", "Helm's release"])(
+  test.for(firstOrAll(["a new chart", "new values", "Helm's release"]))(
     "gives what helm gives with the kept texts as constants, for %s",
     { timeout: 1_200_000 },
     async (from) => {
@@ -268,15 +268,18 @@ describeUnless(noHelm, "with no record", () => {
     expect(next.objects).toEqual(live);
   });
 
-  test.for(["p@ss: #word", "a #b", "x\n---\n{apiVersion: v1, kind: Secret, metadata: {name: b}}"])(
-    "the password %j stays data in a template that does not quote it",
-    async (password) => {
-      const head = "apiVersion: v1\nkind: Secret\nmetadata: { name: a }\n";
-      const { objects } = await byHelm(chartOf(secretOf({ p: ".Values.password" })), { password });
-      const chart = chartOf(`${head}stringData:\n  p: {{ randAlpha 9 }}`);
-      expect((await release(chart, {}, { live: objects })).objects).toEqual(objects);
-    },
-  );
+  test.for(
+    firstOrAll([
+      "x\n---\n{apiVersion: v1, kind: Secret, metadata: {name: b}}",
+      "p@ss: #word",
+      "a #b",
+    ]),
+  )("the password %j stays data in a template that does not quote it", async (password) => {
+    const head = "apiVersion: v1\nkind: Secret\nmetadata: { name: a }\n";
+    const { objects } = await byHelm(chartOf(secretOf({ p: ".Values.password" })), { password });
+    const chart = chartOf(`${head}stringData:\n  p: {{ randAlpha 9 }}`);
+    expect((await release(chart, {}, { live: objects })).objects).toEqual(objects);
+  });
 });
 
 test.for([{ draws: [{ id: "a" }] }, { draws: {} }, { regenerate: 1 }])(

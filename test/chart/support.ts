@@ -15,6 +15,9 @@ export const noHelm = spawnSync("helm", ["version"]).error && "helm is not on PA
 /** A chart with a password, a hook, a cluster-scoped object and the usual ways to inject more. */
 export const shopChart = join(import.meta.dirname, "fixtures/shop");
 
+/** Each case runs helm several times, so only the long form has them all. */
+export const firstOrAll = (cases) => (process.env.KUBELOOM_CHART_RUNS ? cases : cases.slice(0, 1));
+
 /** A chart with these files, or with this one template, for as long as the test runs. */
 export function chartOf(files, name = "app") {
   const folder = mkdtempSync(join(tmpdir(), "kubeloom-test-chart-"));

@@ -196,8 +196,8 @@ describe.runIf(process.env.KUBELOOM_CHART_PROJECT)("the packed package", () => {
       ))
         fs.cpSync(join(project, from), join(image, to), { recursive: true });
       expect(dockerfile).toContain("COPY --from=helm /helm /usr/local/bin/helm");
-      expect(await kubectl("get deployment webs --namespace webs-system --output=yaml")).toContain(
-        "memory: 1280Mi",
+      expect(await kubectl("get deployment webs --namespace webs-system --output=yaml")).toMatch(
+        /memory: 1280Mi.*mountPath: \/tmp.*emptyDir/s,
       );
       const KUBECONFIG = await plane.kubeconfigFor({
         serviceAccount: "webs",
