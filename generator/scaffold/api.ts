@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { InputError } from "../../runtime/manifests/index.js";
 import { apiVersionOf, qualifiedName, type Scope } from "../../runtime/meta/resource.js";
@@ -6,11 +6,11 @@ import type { ApiResource } from "../model.js";
 import { chooseKinds, listKinds } from "./choose.js";
 import { createController } from "./controller.js";
 import { importCrds } from "./existing-crds.js";
-import { stemOf } from "./kind-files.js";
-import { layout } from "./layout.js";
+import { hasController, ownKinds, stemOf } from "./kind-files.js";
 import { checkNewKind, kebabCase, type KindFlags, type KindName } from "./names.js";
+import { asNextVersion } from "./next-version.js";
 import type { Project } from "./project.js";
-import { render, type Substitutions } from "./templates.js";
+import { render } from "./templates.js";
 import { extendConversion } from "./webhook.js";
 
 /** The flags that `init` and `add api` share. */
@@ -28,7 +28,7 @@ export async function createApi(
   before: readonly ApiResource[],
 ): Promise<void> {
   if (options.crds) return adoptCrds(project, options.crds, options, before);
-  const name = checkNewKind(withDefaults(options, before), options.plural);
+  const name = checkNewKind(withDefaults(project, options, before), options.plural);
   const versions = before.filter(({ group, kind }) => group === name.group && kind === name.kind);
   if (versions.length > 0) return createVersion(project, name, versions, options, before);
 
@@ -37,7 +37,10 @@ export async function createApi(
     `@scope ${options.scope ?? "Namespaced"}`,
     ...(options.plural ? [`@plural ${options.plural}`] : []),
   ];
-  await createType(project, name, "api/kind.ts", {
+  const types = render("api/kind.ts", {
+    "@group example.com": `@group ${name.group}`,
+    "@version v1": `@version ${name.version}`,
+    Widget: name.kind,
     "@scope Namespaced": markers.join("\n * "),
     // The kind takes the name of the one type that the template imports.
     ...(name.kind === "Condition" && {
@@ -45,15 +48,22 @@ export async function createApi(
       "Condition[]": "StatusCondition[]",
     }),
   });
+  await project.create(typeFile(project, name), types);
   const [resource] = chooseKinds(await project.kinds(), name, "the project");
   await createController(project, resource!, { stem: stemOf(name, before), isNew: true });
 }
 
-/** A group or a version that all the project's kinds share need not be given. */
-function withDefaults({ group, version, kind }: KindFlags, all: readonly KindName[]): KindFlags {
+/** A group or a version that all the project's own kinds share need not be given. */
+function withDefaults(
+  project: Project,
+  { group, version, kind }: KindFlags,
+  all: readonly ApiResource[],
+): KindFlags {
   const only = (values: string[]): string | undefined =>
     new Set(values).size === 1 ? values[0] : undefined;
-  group ??= only(all.map((each) => each.group));
+  const own = ownKinds(project, all);
+  const namesakes = own.filter((each) => each.kind === kind);
+  group ??= only((namesakes.length > 0 ? namesakes : own).map((each) => each.group));
   version ??= only(all.filter((each) => each.group === group).map((each) => each.version));
   return { group, version, kind };
 }
@@ -61,21 +71,7 @@ function withDefaults({ group, version, kind }: KindFlags, all: readonly KindNam
 const typeFile = (project: Project, { group, version, kind }: KindName): string =>
   join(project.config.types!, group, version, `${kebabCase(kind)}.ts`);
 
-function createType(
-  project: Project,
-  name: KindName,
-  template: string,
-  more: Substitutions,
-): Promise<void> {
-  const substitutions = {
-    "@group example.com": `@group ${name.group}`,
-    "@version v1": `@version ${name.version}`,
-    Widget: name.kind,
-  };
-  return project.create(typeFile(project, name), render(template, { ...substitutions, ...more }));
-}
-
-/** A new version starts with the stored one's fields, so that nothing is lost between the two. */
+/** A new version starts as a copy of the stored one, so that it has the same fields, columns and subresources. */
 async function createVersion(
   project: Project,
   name: KindName,
@@ -97,13 +93,16 @@ async function createVersion(
       `${name.kind} is defined by ${stored.origin()}; add its version ${name.version} there yourself`,
     );
   }
-  const hasStatus = stored.subresources.some((each) => each.name === "status");
-  await createType(project, name, "api/next-version.ts", {
-    "./kind.js": project.specifier(typeFile(project, name), source),
-    StoredVersion: `${name.kind}Stored`,
-    ...(!hasStatus && { " * @subresource status\n": "" }),
-  });
-  extendConversion(project, name, before);
+  const file = typeFile(project, name);
+  const text = readFileSync(project.path(source), "utf8");
+  const locate = (specifier: string): string =>
+    project.specifier(file, join(source, "..", specifier));
+  await project.create(file, asNextVersion({ file: source, text, locate }, stored, name.version));
+  if (extendConversion(project, name, before)) return;
+  project.notes.push(
+    `before the fields of ${name.version} differ from those of ${stored.version}, run ` +
+      `\`kubeloom add webhook --kind ${name.kind} --conversion\`, or the server drops what one of them lacks`,
+  );
 }
 
 async function adoptCrds(
@@ -116,10 +115,9 @@ async function adoptCrds(
   project.use("crds");
   const all = [...before, ...imported];
   const chosen = chooseKinds(imported, flags, "those CRDs");
-  const hasController = (kind: ApiResource): boolean =>
-    before.some((each) => qualifiedName(each) === qualifiedName(kind)) &&
-    existsSync(project.path(`${layout.controllers}/${stemOf(kind, all)}.ts`));
-  const wanted = chosen.filter((kind) => !hasController(kind));
+  const isKnown = (kind: ApiResource): boolean =>
+    before.some((each) => qualifiedName(each) === qualifiedName(kind));
+  const wanted = chosen.filter((kind) => !(isKnown(kind) && hasController(project, kind, all)));
   if (wanted.length === 0)
     throw new InputError(`the project has a controller for ${listKinds(chosen)} already`);
   for (const resource of wanted)

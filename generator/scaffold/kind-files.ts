@@ -6,6 +6,7 @@ import { type ApiResource, folderOf } from "../model.js";
 import { exportName } from "../names/module.js";
 import { reservedWords } from "../names/scope.js";
 import { camelCase, identifier } from "../names/words.js";
+import { previousCrds } from "../output/previous.js";
 import { withExport } from "./edits.js";
 import { layout } from "./layout.js";
 import { kebabCase, type KindName } from "./names.js";
@@ -20,6 +21,20 @@ export function stemOf({ group, kind }: KindName, all: readonly KindName[]): str
   const [label] = group.split(".");
   const isShared = rivals.some((other) => other.group.startsWith(`${label}.`));
   return `${kebabCase(isShared ? group : label!)}-${stem}`;
+}
+
+/** Whether a project has the file that `add api` writes for a kind's controller. */
+export function hasController(project: Project, kind: KindName, all: readonly KindName[]): boolean {
+  return existsSync(project.path(`${layout.controllers}/${stemOf(kind, all)}.ts`));
+}
+
+/** The kinds that a project defines as types or, failing that, controls. The rest may be others' that it only reads. */
+export function ownKinds(project: Project, all: readonly ApiResource[]): readonly ApiResource[] {
+  const { crdsOut } = project.config;
+  const generated = crdsOut ? previousCrds(project.path(crdsOut)) : [];
+  const defined = all.filter(({ group, plural }) => generated.includes(`${group}_${plural}.yaml`));
+  const controlled = all.filter((kind) => hasController(project, kind, all));
+  return [defined, controlled].find((kinds) => kinds.length > 0) ?? all;
 }
 
 /** Writes a controller, a webhook or a test for a resource from a template. */

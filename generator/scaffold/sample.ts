@@ -2,8 +2,7 @@ import type { Fields } from "../../runtime/util/json.js";
 import type { UnknownObject } from "../../runtime/meta/object.js";
 import { apiVersionOf } from "../../runtime/meta/resource.js";
 import type { JsonSchema } from "../../runtime/meta/schema.js";
-import { validateListTypes } from "../../runtime/schema/validate-extensions.js";
-import { validateValues } from "../../runtime/schema/validate-values.js";
+import { meets, numberFor, textFor } from "../../runtime/schema/sample-values.js";
 import type { ApiResource } from "../model.js";
 import { unionIn } from "../types/unions.js";
 
@@ -18,47 +17,8 @@ export interface Sample {
   readonly hasRules: boolean;
 }
 
-/** Texts of the forms that CRDs ask for most. */
-const TEXTS = [
-  ..."example Example example.com https://example.com /example 1 1m 1Gi 1.0.0".split(" "),
-  ..."192.0.2.1 192.0.2.0/24 EXAMPLE".split(" "),
-  "0 0 * * *",
-];
-const FORMATS: Readonly<Record<string, string>> = {
-  byte: "ZXhhbXBsZQ==",
-  cidr: "192.0.2.0/24",
-  date: "2030-01-01",
-  "date-time": "2030-01-01T00:00:00Z",
-  duration: "1m",
-  email: "someone@example.com",
-  ipv4: "192.0.2.1",
-  ipv6: "2001:db8::1",
-  uri: "https://example.com",
-};
 /** A sample stays readable, whatever size a schema demands. */
 const MOST_VALUES = 500;
-
-function meets(schema: JsonSchema, value: unknown): boolean {
-  const [object, wrapper] = [{ value }, { properties: { value: schema } }];
-  const faults = [validateValues(object, wrapper, undefined), validateListTypes(object, wrapper)];
-  return faults.flat().length === 0;
-}
-
-function textFor({ format = "", pattern = "", minLength = 0, maxLength = 63 }: JsonSchema): string {
-  if (Object.hasOwn(FORMATS, format)) return FORMATS[format]!;
-  const [, prefix = ""] = /^\^([\w:/-]+)/.exec(pattern) ?? [];
-  const sized = [...TEXTS, `${prefix}example`].map((text) =>
-    text.slice(0, maxLength).padEnd(Math.min(minLength, 253), "a"),
-  );
-  const fits = (text: string): boolean => meets({ type: "string", pattern }, text);
-  return (pattern ? sized.find(fits) : undefined) ?? sized[0]!;
-}
-
-function numberFor({ minimum, maximum, multipleOf = 1, ...schema }: JsonSchema): number {
-  const least = minimum === undefined ? 1 : minimum + (schema.exclusiveMinimum ? 1 : 0);
-  const most = maximum === undefined ? Infinity : maximum - (schema.exclusiveMaximum ? 1 : 0);
-  return Math.min(Math.ceil(Math.max(least, 1) / multipleOf) * multipleOf, most);
-}
 
 /** Makes an object with only the fields that its schema requires, and its `spec`. */
 export function sampleOf(resource: ApiResource): Sample {

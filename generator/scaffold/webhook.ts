@@ -1,4 +1,5 @@
 import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { stringifyJson } from "../../runtime/meta/encode.js";
 import { InputError } from "../../runtime/manifests/index.js";
 import { qualifiedName } from "../../runtime/meta/resource.js";
@@ -6,7 +7,7 @@ import { propertyName } from "../emit/text.js";
 import type { ApiResource } from "../model.js";
 import { chooseKinds, listKinds } from "./choose.js";
 import { lastArgumentOf, withProperties } from "./edits.js";
-import { createFor, register, stemOf } from "./kind-files.js";
+import { createFor, ownKinds, register, stemOf } from "./kind-files.js";
 import { layout } from "./layout.js";
 import type { KindFlags, KindName } from "./names.js";
 import type { Project } from "./project.js";
@@ -24,7 +25,8 @@ const UNCHANGED = "{ toHub: (object) => object, fromHub: (object) => object }";
 /** Adds webhooks for one of a project's kinds. */
 export async function createWebhooks(project: Project, options: WebhookOptions): Promise<void> {
   const all = await project.kinds();
-  const chosen = chooseKinds(all, options, "the project");
+  const among = (options.kind ?? options.group) ? all : ownKinds(project, all);
+  const chosen = chooseKinds(among, options, "the project");
   if (chosen.length > 1)
     throw new InputError(`choose one kind with --kind or --group: ${listKinds(chosen)}`);
   const resource = chosen[0]!;
@@ -38,6 +40,13 @@ export async function createWebhooks(project: Project, options: WebhookOptions):
     if (job === "conversion") {
       await createFor(project, resource, `${file}.ts`, "webhooks/conversion.ts", {
         [`v2: ${UNCHANGED},`]: spokesOf(resource, all),
+      });
+      await createFor(project, resource, `${file}.test.ts`, "webhooks/conversion.test.ts", {
+        "my-kind": stem,
+        "../generated/fake.js": project.specifier(
+          `${file}.ts`,
+          join(project.config.out, "fake.ts"),
+        ),
       });
     } else {
       await createFor(project, resource, `${file}.ts`, `webhooks/${job}.ts`, {});
@@ -63,12 +72,16 @@ function spokesOf(hub: ApiResource, all: readonly ApiResource[]): string {
   return versions.map((version) => `${propertyName(version)}: ${UNCHANGED},`).join("\n");
 }
 
-/** Gives a kind's conversion webhook, if it has one, the converters of a new version. */
-export function extendConversion(project: Project, name: KindName, all: readonly KindName[]): void {
+/** Gives a kind's conversion webhook the converters of a new version. False if it has none. */
+export function extendConversion(
+  project: Project,
+  name: KindName,
+  all: readonly KindName[],
+): boolean {
   const file = [stemOf(name, all), stemOf(name, [])]
     .map((stem) => project.path(`${layout.webhooks}/${stem}-conversion.ts`))
     .find((path) => existsSync(path) && readFileSync(path, "utf8").includes(`/${name.group}/`));
-  if (!file) return;
+  if (!file) return false;
   project.edit(file, (text) =>
     new RegExp(`\\b${name.version}["']?:`).test(text)
       ? text
@@ -77,4 +90,5 @@ export function extendConversion(project: Project, name: KindName, all: readonly
           { [name.version]: UNCHANGED },
         ),
   );
+  return true;
 }

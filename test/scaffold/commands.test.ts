@@ -146,6 +146,50 @@ describe("add", () => {
     expect(read(project, "config/generated/webhooks.yaml")).not.toContain("Mutating");
   });
 
+  test("gives a new version all that the stored one has, and needs nothing of the old one", async () => {
+    const project = shop();
+    const types = (version) => `apis/shop.example.com/${version}/order.ts`;
+    const markers = [
+      "@subresource scale specpath=.spec.replicas statuspath=.status.replicas",
+      "@selectablefield .spec.message",
+      "@shortName ord",
+      "@rule self.metadata.name != 'none'",
+      "@deprecatedversion Use another,\n * if there is one",
+    ];
+    fs.writeFileSync(
+      join(project, "apis/shop.example.com/count.ts"),
+      "/** @integer */\nexport type Count = number;",
+    );
+    edit(project, types("v1"), (text) =>
+      `import type { Count } from "../count.js";\n${text}`
+        .replace("@scope", `${markers.join("\n * ")}\n * @scope`)
+        .replace("  spec:", '  apiVersion: "shop.example.com/v1";\n  spec:')
+        .replace(/interface Order(Spec|Status) \{/g, "$& replicas?: Count;\n")
+        .concat(
+          "/** @group shop.example.com @version v1 */\nexport interface Cart { spec: OrderSpec }\n",
+        ),
+    );
+    // Neither its client nor its controller makes another project's group a candidate.
+    await addApi(project, { crds, kind: "Mirror" });
+    expect(await addApi(project, { kind: "Order", version: "v2" })).toContain("--conversion");
+
+    const specOf = (plural) =>
+      parseManifests(read(project, `config/crds/shop.example.com_${plural}.yaml`), "crd")[0].object
+        .spec;
+    const { names, versions } = specOf("orders");
+    const [{ deprecated: _, deprecationWarning, ...v1 }, v2] = versions;
+    expect(deprecationWarning).toBe("Use another, if there is one");
+    expect(v1).toMatchObject({ subresources: { scale: {} }, additionalPrinterColumns: [{}, {}] });
+    expect(v2).toEqual({ ...v1, name: "v2", storage: false });
+    expect(specOf("carts").versions).toHaveLength(1);
+    expect(read(project, types("v2"))).not.toContain("v1");
+    expect(read(project, types("v2"))).toContain(`@shortName ${names.shortNames[0]}`);
+
+    expect(await addWebhook(project, { kind: "Order", conversion: true })).toContain(
+      "order-conversion.test.ts",
+    );
+  });
+
   const invoice = (project) => addApi(project, { kind: "Invoice" });
   const write = (file, text) => (project) => fs.writeFileSync(join(project, file), text);
   const change = (file, from, to) => (project) =>

@@ -121,7 +121,7 @@ describeWithPlane("a scaffolded project", options, (plane) => {
         `  }, { matchConditions: [{ name: "a", expression: "'{{' != ''" }] });\n}`,
       ),
     );
-    expect(await sh("npm test")).toMatch(/Tests {2}9 passed \(9\)/);
+    expect(await sh("npm test")).toMatch(/Tests {2}10 passed \(10\)/);
     await sh("npm run build");
     await kubectl("apply -k config/default");
 

@@ -4,6 +4,7 @@ import { createServer } from "node:https";
 import { json } from "node:stream/consumers";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { describeWithPlane } from "../support/control-plane.js";
+import { commandTests } from "./commands.js";
 import { convert, migrateTests } from "./migrate.js";
 import { casesOf, judge } from "./property.js";
 
@@ -37,13 +38,15 @@ describeWithPlane("on a real apiserver", {}, (plane) => {
 
   describe("migrate", () => migrateTests(plane, hooks));
 
+  describe("the commands", () => commandTests(plane));
+
   const count = Number(process.env.KUBELOOM_UPGRADE_CASES ?? 0);
   test.runIf(count > 0)(
     "a change that passes keeps every object",
     { timeout: 3_600_000 },
     async () => {
       const seed = Number(process.env.KUBELOOM_SEED ?? 1);
-      const tally = await judge(plane.connection, casesOf(seed, count));
+      const tally = await judge(plane.connection, casesOf(seed, count), 16);
       console.log(tally);
       expect(Math.min(...Object.values(tally))).toBeGreaterThan(0);
     },

@@ -3,6 +3,7 @@ import { expect, vi } from "vitest";
 import { crdClient, objectClient } from "../../generator/upgrade/cluster.js";
 import { isApiError } from "../../runtime/index.js";
 import { deepEqual as isSame, isObject } from "../../runtime/util/json.js";
+import { inParallel } from "../../runtime/util/parallel.js";
 import { array, crd, findingsOf, object, preserve, verdictOf, version } from "./support.js";
 
 // Schemas and values come from small pools, so that a random value often lies at a schema's edge.
@@ -189,13 +190,14 @@ async function install(connection, given, mark) {
 }
 
 /** Holds the verdicts on some cases to a server. Breaking changes are tried too, to show that it can tell. */
-export async function judge(connection, cases) {
+export async function judge(connection, cases, width = 1) {
   const tally = { passed: 0, objects: 0, breaking: 0, harmful: 0 };
-  for (const { old, next, specs } of cases) {
+  // The server delays each create by two seconds while a CRD is new.
+  await inParallel([...cases], width, async ({ old, next, specs }) => {
     const findings = findingsOf(old, next);
     const passes = verdictOf(findings) !== "breaking";
     if ((!passes && tally.breaking > tally.passed / 3) || !(await install(connection, old, "old")))
-      continue;
+      return;
     const at = (name) => objectClient(connection, old, name, "default");
     const stored = [];
     for (const [i, spec] of specs.entries()) {
@@ -243,6 +245,6 @@ export async function judge(connection, cases) {
       tally.harmful += harm ? 1 : 0;
     }
     await crdClient(connection).delete(old.metadata.name);
-  }
+  });
   return tally;
 }

@@ -1,3 +1,6 @@
+import { Command } from "commander";
+import { vi } from "vitest";
+import { diffCrdsCommand, migrateCommand } from "../../generator/cli/upgrade.js";
 import { definitionOf } from "../../generator/upgrade/definition.js";
 import { compareCrds } from "../../generator/upgrade/diff/crds.js";
 import { isBreaking } from "../../generator/upgrade/diff/finding.js";
@@ -44,4 +47,20 @@ export function findingsOf(old, next, storedVersions) {
 /** `breaking`, `warning` or `safe`. */
 export function verdictOf(findings) {
   return findings.some(isBreaking) ? "breaking" : findings.length > 0 ? "warning" : "safe";
+}
+
+/** Runs a command in this process, and returns what it printed and its exit code. */
+export async function kubeloom(...args) {
+  const lines = [];
+  const spies = ["log", "error"].map((name) =>
+    vi.spyOn(console, name).mockImplementation((line) => void lines.push(line)),
+  );
+  const program = new Command().addCommand(diffCrdsCommand()).addCommand(migrateCommand());
+  try {
+    await program.parseAsync(args, { from: "user" });
+    return { code: process.exitCode ?? 0, output: lines.join("\n") };
+  } finally {
+    process.exitCode = undefined;
+    for (const spy of spies) spy.mockRestore();
+  }
 }
