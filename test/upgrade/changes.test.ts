@@ -346,6 +346,12 @@ const webhook = (caBundle) => ({
     webhook: { clientConfig: { url: "https://example.com", caBundle } },
   },
 });
+const service = (more) => ({
+  conversion: {
+    strategy: "Webhook",
+    webhook: { clientConfig: { service: { name: "a", ...more } } },
+  },
+});
 const two = (v1, v2, more, second) => crd([version("v1", v1), version("v2", v2, second)], more);
 
 const definitions = [
@@ -393,6 +399,20 @@ const definitions = [
     one({ additionalPrinterColumns: [{ name: "A", jsonPath: ".spec.a" }] }),
     "safe",
     "warning",
+  ],
+  [
+    "two columns of one name",
+    one(),
+    one({ additionalPrinterColumns: [".a", ".b"].map((jsonPath) => ({ name: "A", jsonPath })) }),
+    "safe",
+    "warning",
+  ],
+  [
+    "the port that a cluster fills in",
+    withSpec(service()),
+    withSpec(service({ port: 443 })),
+    "safe",
+    "safe",
   ],
   ["deprecation", one(), one({ deprecated: true }), "safe", "safe"],
   ["an equal version", one(), two(a(), a()), "safe", "breaking"],

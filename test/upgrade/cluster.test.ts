@@ -7,10 +7,15 @@ import { describeWithPlane } from "../support/control-plane.js";
 import { commandTests } from "./commands.js";
 import { convert, migrateTests } from "./migrate.js";
 import { casesOf, judge } from "./property.js";
+import { group } from "./support.js";
 
 vi.setConfig({ testTimeout: 120_000 });
 
-describeWithPlane("on a real apiserver", {}, (plane) => {
+// As in a real cluster, a write starts from the cached object, which is converted already.
+// One kind is not cached, so that its page tokens can expire.
+const options = { apiServerFlags: ["--watch-cache=true", `--watch-cache-sizes=pages.${group}#0`] };
+
+describeWithPlane("on a real apiserver", options, (plane) => {
   let server;
   const hooks = {
     refuses: undefined,

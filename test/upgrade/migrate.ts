@@ -34,8 +34,7 @@ export function migrateTests(plane, hooks) {
   }
 
   /** A kind with objects stored at v1, whose storage version then becomes v2. */
-  async function scene(count, { converts = true, prepare } = {}) {
-    const kind = `Move${++kinds}`;
+  async function scene(count, { kind = `Move${++kinds}`, converts = true, prepare } = {}) {
     const webhook = { conversionReviewVersions: ["v1"], clientConfig: hooks.at("/convert") };
     const conversion = converts ? { strategy: "Webhook", webhook } : { strategy: "None" };
     const first = crd([v1, v2], { conversion }, kind);
@@ -162,7 +161,7 @@ export function migrateTests(plane, hooks) {
   });
 
   test("survives an interruption, an expired page token, edits and deletions", async () => {
-    const it = await scene(105);
+    const it = await scene(105, { kind: "Page" });
     await expect(
       it.run((request) => isWrite(request, "o010") && Promise.reject(new Error("cut"))),
     ).rejects.toThrow("cut");

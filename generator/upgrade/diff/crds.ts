@@ -1,6 +1,6 @@
 import type { Crd, CrdVersion } from "../../../runtime/manifests/index.js";
 import { byVersionPriority } from "../../../runtime/meta/versions.js";
-import { withValueAt } from "../../../runtime/schema/json.js";
+import { valueAt, withValueAt } from "../../../runtime/schema/json.js";
 import { deepEqual, type Fields } from "../../../runtime/util/json.js";
 import type { Definition } from "../definition.js";
 import { type Effect, type Finding, isBreaking, remedies } from "./finding.js";
@@ -76,7 +76,7 @@ function compareLifecycle(old: Definition, next: Crd): Finding[] {
     const path = `spec.versions[${name}]`;
     const successor = versionOf(next, name);
     if (!successor && (storage || old.storedVersions?.includes(name))) {
-      const remedy = `release another storage version and run ${migrate} first`;
+      const remedy = `first ${storage ? "release another storage version, and " : ""}run ${migrate}`;
       report("refused", path, "the version is removed while objects are stored at it", remedy);
     } else if (served && !successor?.served) {
       const remedy = "deprecate it, and go on only when no client or manifest uses it";
@@ -101,9 +101,7 @@ function compareLifecycle(old: Definition, next: Crd): Finding[] {
     report("warning", `spec.versions[${stored.name}]`, "it becomes the storage version", remedy);
   }
 
-  const [was, is] = [old.crd, next].map(({ spec }) =>
-    withValueAt(spec.conversion?.webhook, ["clientConfig", "caBundle"], undefined),
-  );
+  const [was, is] = [old.crd, next].map(webhookOf);
   if (usesWebhook(next)) {
     const remedy = "test it with checkRoundTrips, and have it serving before objects need it";
     const change = `the webhook ${usesWebhook(old.crd) ? "changes" : "is added"}, and is not checked here`;
@@ -122,6 +120,13 @@ function compareLifecycle(old: Definition, next: Crd): Finding[] {
     report("altered", "spec.conversion", "the webhook is removed", remedy);
   }
   return findings;
+}
+
+/** A CRD's conversion webhook, without what a cluster fills in. */
+function webhookOf({ spec }: Crd): unknown {
+  const webhook = withValueAt(spec.conversion?.webhook, ["clientConfig", "caBundle"], undefined);
+  const port = ["clientConfig", "service", "port"];
+  return valueAt(webhook, port) === 443 ? withValueAt(webhook, port, undefined) : webhook;
 }
 
 function versionsInUse(old: Definition, crd: Crd): CrdVersion[] {

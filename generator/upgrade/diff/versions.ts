@@ -2,7 +2,6 @@ import type { CrdVersion } from "../../../runtime/manifests/index.js";
 import type { JsonSchema } from "../../../runtime/meta/schema.js";
 import { stepsOf } from "../../../runtime/schema/json.js";
 import { schemaOfField } from "../../../runtime/schema/structural.js";
-import { deepEqual } from "../../../runtime/util/json.js";
 import { type Effect, type Finding, remedies } from "./finding.js";
 import { compareSchemas, isOpen } from "./schemas.js";
 import { describe, missing, show } from "./values.js";
@@ -56,9 +55,9 @@ export function compareVersions(old: CrdVersion, next: CrdVersion): Finding[] {
       "keep it selectable",
     );
   for (const { name, jsonPath } of old.additionalPrinterColumns ?? []) {
-    const column = next.additionalPrinterColumns?.find((each) => each.name === name);
-    if (deepEqual(column?.jsonPath, jsonPath)) continue;
-    const change = `the column ${show(name)} ${column ? "shows another field" : "is removed"}`;
+    const namesakes = next.additionalPrinterColumns?.filter((each) => each.name === name) ?? [];
+    if (namesakes.some((each) => each.jsonPath === jsonPath)) continue;
+    const change = `the column ${show(name)} ${namesakes[0] ? "shows another field" : "is removed"}`;
     report("warning", "", change, "check the scripts that read `kubectl get`");
   }
   return findings.map((finding) => ({ ...finding, versions: [old.name, next.name] }));

@@ -5,7 +5,7 @@ import type { JsonSchema, Schemas } from "../../meta/schema.js";
 import { validateRules } from "../../schema/cel/validate.js";
 import { numberFor, textFor } from "../../schema/sample-values.js";
 import { validateValues } from "../../schema/validate-values.js";
-import { type Fields, getField, isObject } from "../../util/json.js";
+import { type Fields, isObject } from "../../util/json.js";
 
 /** The most samples of one version. */
 const MOST_VARIANTS = 32;
@@ -76,13 +76,14 @@ function variantsOf(root: JsonSchema): Fields[] {
     // Its fields depend on each other, so it takes each that makes it no worse.
     const isFixed = ([name]: Entry): boolean => required.includes(name);
     let chosen: Fields = { ...Object.fromEntries(entries.filter(isFixed)), ...frame };
+    let faults = faultsOf(chosen, schema);
     for (const [name, value] of choose(
       schema,
       entries.filter((entry) => !isFixed(entry)),
     )) {
       const larger = { ...chosen, [name]: value };
-      const allowed = faultsOf(chosen, schema) + faultsOf(value, getField(properties, name) ?? {});
-      if (faultsOf(larger, schema) <= allowed) chosen = larger;
+      const count = faultsOf(larger, schema);
+      if (count <= faults) [chosen, faults] = [larger, count];
     }
     return chosen;
   }
@@ -100,15 +101,32 @@ type Entry = [name: string, value: unknown];
 
 const EMBEDDED = { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "embedded" } };
 
-/** Rules are compiled once for each root that they are given. */
-const wrappers = new WeakMap<JsonSchema, JsonSchema>();
+/** A schema that gives CEL the same types, and has no rule. */
+function withoutRules({ "x-kubernetes-validations": _, ...schema }: JsonSchema): JsonSchema {
+  const { properties, items, additionalProperties: rest } = schema;
+  const fields = Object.entries(properties ?? {}).map(([name, each]) => [name, withoutRules(each)]);
+  return {
+    ...schema,
+    ...(properties && { properties: Object.fromEntries(fields) }),
+    ...(items && { items: withoutRules(items) }),
+    ...(isObject(rest) && { additionalProperties: withoutRules(rest) }),
+  };
+}
 
-function faultsOf(value: unknown, schema: JsonSchema): number {
-  const wrapper = wrappers.get(schema) ?? { type: "object", properties: { value: schema } };
-  wrappers.set(schema, wrapper);
-  const object = { value };
+/** Rules are compiled once for each root that they are given. */
+const roots = new WeakMap<JsonSchema, JsonSchema>();
+
+/** How many of an object's own checks fail. Those of its fields do not count. */
+function faultsOf(value: Fields, schema: JsonSchema): number {
+  const { properties: _, additionalProperties: __, ...own } = schema;
+  const rules = schema["x-kubernetes-validations"] ?? [];
+  const root = roots.get(schema) ?? {
+    type: "object",
+    properties: { value: { ...withoutRules(schema), "x-kubernetes-validations": rules } },
+  };
+  roots.set(schema, root);
   return (
-    validateValues(object, wrapper, undefined).length +
-    validateRules(object, wrapper, undefined, []).length
+    validateValues(value, own, undefined).length +
+    validateRules({ value }, root, undefined, []).length
   );
 }
