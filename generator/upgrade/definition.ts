@@ -5,7 +5,10 @@ import {
   type Path,
   readCrd,
 } from "../../runtime/manifests/index.js";
+import type { JsonSchema } from "../../runtime/meta/schema.js";
 import { valueAt } from "../../runtime/schema/json.js";
+import { compilePattern } from "../../runtime/schema/keywords.js";
+import { messageOf } from "../../runtime/util/errors.js";
 import { deepEqual, fieldPath, type Fields, isObject } from "../../runtime/util/json.js";
 import { groupBy } from "../model.js";
 import { isPatch, manifestsOf } from "../sources/files.js";
@@ -55,9 +58,29 @@ export function definitionOf(manifest: Manifest): Definition {
     for (const [name, known] of Object.entries(SUBRESOURCES))
       expect([...path, "subresources", name], known);
   }
+  for (const { name, schema } of crd.spec.versions) {
+    const fault = badPattern(schema.openAPIV3Schema);
+    if (fault)
+      throw new InputError(`${manifest.placeOf()}: a pattern of ${name} is not RE2: ${fault}`);
+  }
   const strategy = crd.spec.conversion?.strategy ?? "None";
   if (strategy !== "None" && strategy !== "Webhook") note(["spec", "conversion", "strategy"]);
   return { crd, unknown };
+}
+
+/** Why the server would refuse one of a schema's patterns, if it would. */
+function badPattern(schema: JsonSchema): string | undefined {
+  const { pattern, properties = {}, items, additionalProperties, not } = schema;
+  try {
+    if (pattern !== undefined) compilePattern(pattern);
+  } catch (error) {
+    return messageOf(error);
+  }
+  const branches = [schema.allOf, schema.anyOf, schema.oneOf].flat();
+  const parts = [...Object.values(properties), items, additionalProperties, not, ...branches];
+  return parts
+    .map((part) => (typeof part === "object" ? badPattern(part) : undefined))
+    .find(Boolean);
 }
 
 /** The CRDs in some inputs, by name. Each gets the conversion that a Kustomize patch beside it sets. */

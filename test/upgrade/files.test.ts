@@ -68,6 +68,8 @@ test("refuses what it cannot compare", async () => {
   await expect(diff("--context", "a", good, good)).rejects.toThrow("only go with --cluster");
   await expect(diff(folderOf({}), good)).rejects.toThrow("no CRD found");
   await expect(diff(join(good, "typo"), good)).rejects.toThrow("no such file");
+  const lookahead = folderOf({ "a.yaml": thing(object({ a: { ...string, pattern: "(?!a)" } })) });
+  await expect(diff(good, lookahead)).rejects.toThrow(/a.yaml.*not RE2.*\(\?!/);
   const twice = folderOf({ "a.yaml": thing(a), "b.yaml": thing(ab) });
   await expect(diff(good, twice)).rejects.toThrow("defined differently");
 });

@@ -102,7 +102,8 @@ type Entry = [name: string, value: unknown];
 const EMBEDDED = { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "embedded" } };
 
 /** A schema that gives CEL the same types, and has no rule. */
-function withoutRules({ "x-kubernetes-validations": _, ...schema }: JsonSchema): JsonSchema {
+function withoutRules(given: JsonSchema): JsonSchema {
+  const { "x-kubernetes-validations": _, ...schema } = given;
   const { properties, items, additionalProperties: rest } = schema;
   const fields = Object.entries(properties ?? {}).map(([name, each]) => [name, withoutRules(each)]);
   return {
