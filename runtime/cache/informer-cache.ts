@@ -1,6 +1,7 @@
 import type { Connection } from "../client/connection.js";
 import { selectionQuery } from "../client/paths.js";
 import { messageOf } from "../util/errors.js";
+import type { Logger } from "../util/logger.js";
 import type { MetadataOnly } from "../meta/object.js";
 import {
   ALL_NAMESPACES,
@@ -103,6 +104,11 @@ export class InformerCache {
   /** @internal Has `check` called before each such read, which it can refuse by throwing. */
   checkReads(check: (informer: SharedInformer) => void): void {
     this.#registry.checkRead = check;
+  }
+
+  /** @internal Gives later informers another logger than the connection's. */
+  logTo(logger: Logger): void {
+    this.#registry.logger = logger;
   }
 
   /** @internal Moves the informers to another connection. They list again, and keep their objects meanwhile. */

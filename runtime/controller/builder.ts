@@ -1,14 +1,11 @@
 import type { InformerOptions, SelectablePath } from "../cache/informer.js";
-import {
-  INFORMER_OPTIONS,
-  type InformerCache,
-  type MetadataResource,
-} from "../cache/informer-cache.js";
+import { INFORMER_OPTIONS, InformerCache, type MetadataResource } from "../cache/informer-cache.js";
 import type { SharedInformer } from "../cache/shared-informer.js";
 import { keyOf } from "../meta/keys.js";
 import { type ObjectOf, qualifiedName, type Resource, type Verb } from "../meta/resource.js";
 import { isLabelKey } from "../meta/selectors.js";
 import { checkOptions, type OptionNames } from "../util/options.js";
+import { ALL_CLUSTERS, type ClusterChoice } from "./clusters/cluster.js";
 import type { CachedOf, KeyContext, Outcome, ReconcileContext } from "./context.js";
 import { checkPositive } from "./errors.js";
 import { controllerKey } from "./owners.js";
@@ -42,6 +39,12 @@ export interface TriggerOptions<
   predicate?: Predicate<CachedOf<R>> | undefined;
 }
 
+/** Where a kind is watched or read. */
+export interface InCluster {
+  /** An added cluster, its name, or `ALL_CLUSTERS`. The Manager's own cluster by default. */
+  cluster?: ClusterChoice | undefined;
+}
+
 /** Options of `manager.controller`. */
 export interface ControllerOptions<R extends Resource> extends TriggerOptions<R>, ControllerTuning {
   /** Names it in logs, metrics, the config file and `managedFields`. The kind in lower case by default. */
@@ -66,6 +69,9 @@ const OPTIONS: OptionNames<ControllerOptions<Resource>> = {
 
 /** Says which objects a change to another object concerns. */
 export type Mapper<T> = (object: T) => Targets | Promise<Targets>;
+
+/** A `Mapper` that also gets the name of the object's cluster, which is empty for the Manager's own. */
+export type ClusterMapper<T> = (object: T, cluster: string) => Targets | Promise<Targets>;
 
 /** Reconciles or cleans up one object. A throw is retried with backoff. */
 export type Reconciler<R extends Resource> = (
@@ -122,6 +128,7 @@ export class ControllerBuilder<R extends Resource> {
       watches: [],
       reads: [],
       owned: [],
+      elsewhere: [],
       sources: [],
       finalizers: new Map(),
     };
@@ -149,33 +156,27 @@ export class ControllerBuilder<R extends Resource> {
   /** Reconciles the objects that `map` names when one of another kind changes. An update maps both states. */
   watches<Other extends Resource>(
     resource: Other,
-    map: Mapper<CachedOf<Other>>,
-    options: TriggerOptions<Other> = {},
+    map: ClusterMapper<CachedOf<Other>>,
+    options: TriggerOptions<Other> & InCluster = {},
   ): this {
-    this.plan.watches.push(this.#watch(resource, map as Watch["map"], options));
-    return this;
+    return this.#declare(resource, map as Watch["map"], options, false);
   }
 
   /** Like `watches`, fetching and keeping only metadata. */
   watchesMetadata<Other extends Resource>(
     resource: Other,
-    map: Mapper<CachedOf<MetadataResource<Other>>>,
-    options: TriggerOptions<MetadataResource<Other>, SelectablePath<Other>> = {},
+    map: ClusterMapper<CachedOf<MetadataResource<Other>>>,
+    options: TriggerOptions<MetadataResource<Other>, SelectablePath<Other>> & InCluster = {},
   ): this {
-    this.plan.watches.push(this.#watch(resource, map as Watch["map"], options, true));
-    return this;
+    return this.#declare(resource, map as Watch["map"], options, true);
   }
 
   /** Caches a kind for `context.get` and `context.list`. Its changes trigger nothing. */
-  reads<Other extends Resource>(resource: Other, options: KindOptions<Other> = {}): this {
-    this.#host.checkOpen(this.plan);
-    checkOptions(
-      `The informer of ${qualifiedName(resource)}`,
-      options as KindOptions<Resource>,
-      KIND_OPTIONS,
-    );
-    this.plan.reads.push(informerOf(this.#host.cache, resource, options as KindOptions<Resource>));
-    return this;
+  reads<Other extends Resource>(
+    resource: Other,
+    options: KindOptions<Other> & InCluster = {},
+  ): this {
+    return this.#declare(resource, undefined, options, false);
   }
 
   /** Adds events from outside the cluster. The source runs only on the leader. */
@@ -252,13 +253,44 @@ export class ControllerBuilder<R extends Resource> {
     return this;
   }
 
-  #watch(resource: Resource, map: Watch["map"], options: object, metadataOnly = false): Watch {
+  /** A kind that is watched or, with no `map`, only read. */
+  #declare(
+    resource: Resource,
+    map: Watch["map"] | undefined,
+    options: object,
+    metadataOnly: boolean,
+  ): this {
+    const { plan } = this;
+    this.#host.checkOpen(plan);
+    const known = { ...(map ? TRIGGER_OPTIONS : KIND_OPTIONS), cluster: true };
+    checkOptions(
+      `${map ? "A watch" : "The informer"} of ${qualifiedName(resource)}`,
+      options,
+      known,
+    );
+    const { cluster, predicate, ...scope } = options as TriggerOptions<Resource> & InCluster;
+    const informerIn = (cache: InformerCache): SharedInformer =>
+      informerOf(cache, resource, scope, metadataOnly);
+    if (cluster !== undefined) {
+      // A mistake shows now, in a cache that never runs, and not when a cluster comes.
+      informerIn(new InformerCache(plan.cache.connection));
+      plan.elsewhere.push({
+        cluster: nameOf(cluster),
+        informerIn,
+        trigger: map && { predicate, map },
+      });
+    } else if (map) plan.watches.push({ informer: informerIn(plan.cache), predicate, map });
+    else plan.reads.push(informerIn(plan.cache));
+    return this;
+  }
+
+  #watch(resource: Resource, map: Watch["map"], options: object): Watch {
     // The primary watch comes before the plan.
     if (this.plan) this.#host.checkOpen(this.plan);
     checkOptions(`A watch of ${qualifiedName(resource)}`, options, TRIGGER_OPTIONS);
     const { predicate, ...scope } = options as TriggerOptions<Resource>;
     return {
-      informer: informerOf(this.#host.cache, resource, scope, metadataOnly),
+      informer: informerOf(this.#host.cache, resource, scope),
       predicate,
       map,
     };
@@ -275,4 +307,10 @@ function informerOf(
   if (typeof optional !== "boolean")
     throw new TypeError(`The option optional of ${qualifiedName(resource)} must be true or false`);
   return cache.shared(resource, scope, { metadataOnly, optional });
+}
+
+function nameOf(cluster: ClusterChoice): string | typeof ALL_CLUSTERS {
+  const name = typeof cluster === "object" ? cluster?.name : cluster;
+  if (name === ALL_CLUSTERS || (typeof name === "string" && name !== "")) return name;
+  throw new TypeError("The option cluster takes what addCluster() gave, its name, or ALL_CLUSTERS");
 }

@@ -24,6 +24,11 @@ export interface CachedListOptions {
   labelSelector?: Selector | undefined;
 }
 
+/** What a reconcile has at hand in a cluster that was added to the Manager. While that is unreachable, all of it fails at once. */
+export interface ClusterContext extends Pick<KeyContext, "connection" | "get" | "list"> {
+  readonly name: string;
+}
+
 /** What every reconcile has at hand. */
 export interface KeyContext {
   /** `namespace/name`, or `name`. */
@@ -44,6 +49,10 @@ export interface KeyContext {
   list<R extends Resource>(resource: R, options?: CachedListOptions): Promise<CachedOf<R>[]>;
   /** Whether a kind that was declared `optional` is there. The answer holds for the whole reconcile, and a change runs it again. */
   serves(resource: Resource): boolean;
+  /** Reads and writes in an added cluster, and throws if there is none. The object is reconciled again when it comes, goes or recovers. */
+  cluster(name: string): ClusterContext;
+  /** The names of the added clusters, reachable or not. The object is reconciled again when they change. */
+  readonly clusters: string[];
 }
 
 /** The `status` of a resource's objects. */

@@ -31,6 +31,18 @@ export class OwnerCollectedError extends OvertakenError {
   }
 }
 
+/** An added cluster does not answer, was removed, or was never added. It says nothing of its objects. */
+export class ClusterUnavailableError extends Error {
+  override readonly name = "ClusterUnavailableError";
+  /** The cluster's name. */
+  readonly cluster: string;
+
+  constructor(cluster: string, why: string, options?: ErrorOptions) {
+    super(`Cluster ${cluster} is unavailable: ${why}`, options);
+    this.cluster = cluster;
+  }
+}
+
 /** The Lease could not be renewed in time, or another candidate holds it. */
 export class LeadershipLostError extends Error {
   override readonly name = "LeadershipLostError";

@@ -1,12 +1,21 @@
 export type {
+  ClusterMapper,
   ControllerBuilder,
   ControllerOptions,
   ErrorHandler,
+  InCluster,
   KindOptions,
   Mapper,
   Reconciler,
   TriggerOptions,
 } from "./builder.js";
+export {
+  ALL_CLUSTERS,
+  type Cluster,
+  type ClusterChoice,
+  type ClusterOptions,
+} from "./clusters/cluster.js";
+export type { ClusterSecretsOptions } from "./clusters/kubeconfig-secrets.js";
 export {
   type AnyCondition,
   condition,
@@ -20,6 +29,7 @@ export type {
   ApplyOwnedOptions,
   CachedListOptions,
   CachedOf,
+  ClusterContext,
   CreateOwnedOptions,
   KeyContext,
   Outcome,
@@ -27,7 +37,12 @@ export type {
   ReconcileResult,
   StatusOf,
 } from "./context.js";
-export { LeadershipLostError, NotOwnedError, TerminalError } from "./errors.js";
+export {
+  ClusterUnavailableError,
+  LeadershipLostError,
+  NotOwnedError,
+  TerminalError,
+} from "./errors.js";
 export type { EventType } from "./events/correlator.js";
 export { EventRecorder } from "./events/recorder.js";
 export { type LeaderElectionOptions, LeaderElector, type LeaderWork } from "./leader/elector.js";

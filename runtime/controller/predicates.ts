@@ -3,9 +3,13 @@ import { meetsAll, parseSelector, type Selector } from "../meta/selectors.js";
 import type { Cached } from "../meta/views.js";
 
 /** What happened to a watched object. The objects that exist at the start come as `create`. */
-export type Change<T = Cached> =
+export type Change<T = Cached> = (
   | { readonly type: "create" | "delete" | "resync"; readonly object: T }
-  | { readonly type: "update"; readonly object: T; readonly previous: T };
+  | { readonly type: "update"; readonly object: T; readonly previous: T }
+) & {
+  /** The added cluster in which it happened. It is absent for the Manager's own. */
+  readonly cluster?: string | undefined;
+};
 
 /** Says whether a change is worth a reconcile. */
 export type Predicate<T = Cached> = (change: Change<T>) => boolean;

@@ -3,12 +3,13 @@ import { once } from "node:events";
 import { connect } from "kubeloom";
 import { LeaderElector, LeadershipLostError } from "kubeloom/controller";
 import { leases } from "kubeloom/kubernetes/coordination.k8s.io/v1";
-import { expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { findBinaries } from "../../runtime/testing/envtest/binaries.js";
 import { describeUnless, describeWithPlane, noControlPlane } from "../support/control-plane.js";
 import { gadgetKind } from "../support/gadgets.js";
 import { recordingLogger } from "../support/recorders.js";
 import { guarantees } from "./guarantees.js";
+import { scalingOut } from "./scaling/planes.js";
 import { delay, eventually, gate, manage } from "./support.js";
 
 const noScheduler =
@@ -41,6 +42,8 @@ describeWithPlane("on a real apiserver", { crds: ["apis/mapping", crd] }, (plane
     }
     expect(calls).toEqual(["a", "b", "c"]);
   });
+
+  describe("scaling out", () => scalingOut(plane));
 
   describeUnless(noScheduler, "a Lease that is shared with kube-scheduler", () => {
     const name = "kube-scheduler";

@@ -29,7 +29,7 @@ const REPEAT_LOG_MS = 60_000;
 
 /** Records Events in the background. It counts repeats, limits each object's rate, and drops what it cannot send. */
 export class EventRecorder {
-  readonly #connection: Connection;
+  #connection: Connection;
   readonly #component: string;
   readonly #correlator = new Correlator();
   readonly #queue = new WorkQueue<Series>({ backoff: { initialMs: 500, maxMs: 30_000 } });
@@ -44,6 +44,11 @@ export class EventRecorder {
       throw new TypeError("An EventRecorder takes the name of its component, and has no options");
     this.#connection = connection;
     this.#component = component;
+  }
+
+  /** @internal Sends later Events over another connection. */
+  reconnect(connection: Connection): void {
+    this.#connection = connection;
   }
 
   /** Returns at once. `reason` is one CamelCase word for programs; `message` is for people. */

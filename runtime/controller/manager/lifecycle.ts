@@ -11,6 +11,8 @@ import {
   startTimer,
   timeoutError,
 } from "../../util/signals.js";
+import type { Clusters } from "../clusters/clusters.js";
+import type { KubeconfigSecrets } from "../clusters/kubeconfig-secrets.js";
 import { isAbort, LeadershipLostError } from "../errors.js";
 import type { LeaderElector } from "../leader/elector.js";
 import { Controller } from "../reconcile/controller.js";
@@ -19,7 +21,7 @@ import { informersOf, type Plan } from "../reconcile/plan.js";
 import { currentRun, type Run, type Term } from "../reconcile/run.js";
 import type { Runnable } from "../runnable.js";
 import type { Shards } from "../shards/shards.js";
-import type { ClusterState } from "./cluster.js";
+import type { ClusterState, Oversight } from "./cluster.js";
 import type { Metrics } from "./metrics.js";
 import type { ManagerOptions } from "./options.js";
 import type { Roster } from "./roster.js";
@@ -30,6 +32,8 @@ export interface Parts {
   readonly options: ManagerOptions;
   /** The cluster of the Manager's own connection. */
   readonly home: ClusterState;
+  readonly clusters: Clusters;
+  readonly kubeconfigSecrets: readonly KubeconfigSecrets[];
   readonly roster: Roster;
   readonly runnables: ReadonlyMap<string, Runnable>;
   readonly middleware: readonly ReconcileMiddleware[];
@@ -114,17 +118,30 @@ export class Lifecycle {
   }
 
   #observe(): () => void {
-    const { home, metrics } = this.#parts;
+    const { home, clusters, metrics } = this.#parts;
     const { halt } = this.#term;
     const ownRun = (): Run | undefined => {
       const run = currentRun.getStore();
       return run?.term.owner === this && !run.ended ? run : undefined;
     };
-    return home.oversee({ ownRun, halt, metrics });
+    const oversight: Oversight = {
+      halt,
+      metrics,
+      checkRead: (informer) => ownRun()?.checkFresh(informer),
+      writerOfCaller(added) {
+        const run = ownRun();
+        if (added === undefined) return run?.writer;
+        const link = run?.controller.links.find(added);
+        return link && run?.writer.into(link.writes);
+      },
+    };
+    const unobserve = home.oversee(oversight);
+    clusters.oversee(oversight);
+    return () => (unobserve(), clusters.oversee(undefined));
   }
 
   async #start(signal: AbortSignal): Promise<void> {
-    const { home, elector, shards, options } = this.#parts;
+    const { home, clusters, kubeconfigSecrets, elector, shards, options } = this.#parts;
     const { cache, events } = home;
     signal.throwIfAborted();
     const early = this.#startRunnables(this.#early, (each) => each.early === true);
@@ -150,8 +167,17 @@ export class Lifecycle {
         () => ["the watch of the shards"],
         (stop) => shards.informer.run(stop),
       );
+    void this.#support.start(
+      () => ["the added clusters"],
+      (stop) =>
+        clusters
+          .run(stop)
+          .finally(() => Promise.all(kubeconfigSecrets.map((each) => each.close()))),
+    );
     const patience = { signal, timeoutMs: options.cacheSyncTimeoutMs };
     await Promise.all([cache.waitForCacheSync(patience), shards?.informer.waitForSync(patience)]);
+    // A reconcile must not find a cluster missing only because its Secret has yet to be read.
+    for (const { registration } of kubeconfigSecrets) await registration.waitForSync(patience);
     signal.throwIfAborted();
     this.#synced = true;
 
@@ -170,13 +196,16 @@ export class Lifecycle {
 
   /** Runs the controllers on whichever shards this replica holds, and the leader's tasks if it leads. */
   async #share(shards: Shards, stop: AbortSignal): Promise<void> {
-    const { home, onSharing } = this.#parts;
+    const { home, clusters, onSharing } = this.#parts;
     this.#runControllers();
     onAbort(stop, () => void this.#leader.stop());
     await shards.run(stop, {
       halt: this.#halt.signal,
       lead: (ending, lost) => this.#lead(ending, lost),
-      catchUp: () => home.freshness.catchUp(),
+      catchUp: async () => {
+        const all = [home, ...clusters.byName.values()];
+        await Promise.all(all.map(({ freshness }) => freshness.catchUp()));
+      },
       cutOff: (error) => this.#cutOff(error),
       onStarted: onSharing,
     });
@@ -184,10 +213,12 @@ export class Lifecycle {
   }
 
   #runControllers(): void {
-    const { home, roster } = this.#parts;
+    const { home, clusters, roster } = this.#parts;
     // The cache may have yet to show the last children that the previous leader made.
-    if (this.#parts.hasFollowed())
-      home.freshness.doubtLists(possibleChildren(home.cache, roster.plans));
+    for (const { cache, freshness } of this.#parts.hasFollowed()
+      ? [home, ...clusters.byName.values()]
+      : [])
+      freshness.doubtLists(possibleChildren(cache, roster.plans));
     roster.runEach((plan, stopped) => this.#runController(plan, stopped));
   }
 
@@ -214,6 +245,7 @@ export class Lifecycle {
       events: options.events === false ? undefined : home.events,
       metrics,
       shards: this.#parts.shards,
+      clusters: this.#parts.clusters,
       middleware: this.#parts.middleware,
     };
     let controller: Controller | undefined;

@@ -5,6 +5,9 @@ import { getField } from "../../util/json.js";
 import type { Logger } from "../../util/logger.js";
 import type { Resource } from "../../meta/resource.js";
 import { type BuilderHost, ControllerBuilder, type ControllerOptions } from "../builder.js";
+import type { Cluster, ClusterOptions } from "../clusters/cluster.js";
+import { Clusters } from "../clusters/clusters.js";
+import { type ClusterSecretsOptions, KubeconfigSecrets } from "../clusters/kubeconfig-secrets.js";
 import { CLUSTER_EVENTS_NAMESPACE, type EventRecorder, events } from "../events/recorder.js";
 import { LeaderElector } from "../leader/elector.js";
 import { leases } from "../leader/lease.js";
@@ -47,6 +50,8 @@ export class Manager {
   readonly #shards: Shards | undefined;
   readonly #permissions: Permissions;
   readonly #home: ClusterState;
+  readonly #clusters: Clusters;
+  readonly #kubeconfigSecrets: KubeconfigSecrets[] = [];
   readonly #roster = new Roster();
   /** The names of the controllers that were declared before the start, stopped ones too. */
   readonly #declared = new Set<string>();
@@ -70,6 +75,11 @@ export class Manager {
     this.connection = connection;
     this.logger = connection.logger;
     this.#home = new ClusterState(connection, name, cache);
+    this.#clusters = new Clusters({
+      component: name,
+      recordsEvents: options.events !== false,
+      logger: this.logger,
+    });
     this.cache = this.#home.cache;
     this.events = this.#home.events;
     this.elected = new Promise((resolve, reject) => {
@@ -109,6 +119,11 @@ export class Manager {
     return this.#shards?.held ?? [];
   }
 
+  /** The clusters that were added and not removed, by name. */
+  get clusters(): ReadonlyMap<string, Cluster> {
+    return this.#clusters.byName;
+  }
+
   /** @internal The informers that its controllers declared. */
   get declaredInformers(): SharedInformer[] {
     return this.#roster.plans.flatMap(informersOf);
@@ -119,7 +134,7 @@ export class Manager {
     resource: R,
     options: ControllerOptions<R> = {},
   ): ControllerBuilder<R> {
-    if (this.#ended) throw new Error(`Manager ${this.name} has stopped`);
+    this.#checkAlive();
     if (options.name !== undefined && this.#roster.has(options.name))
       throw new TypeError(`There is a controller named ${options.name} already`);
     const name = options.name ?? unusedName(resource.kind.toLowerCase(), this.#roster);
@@ -139,6 +154,19 @@ export class Manager {
     if (typeof middleware !== "function")
       throw new TypeError("manager.use() takes a function, such as (run, next) => next()");
     this.#middleware.push(middleware);
+    return this;
+  }
+
+  /** Adds a cluster for controllers to watch, read and write, at any time. Nothing waits for it to answer. */
+  addCluster(name: string, connection: Connection, options: ClusterOptions = {}): Cluster {
+    this.#checkAlive();
+    return this.#clusters.add(name, connection, options);
+  }
+
+  /** Keeps a cluster named `NAMESPACE/NAME` for each Secret that matches, as Secrets come, change and go. */
+  addClustersFromSecrets(options: ClusterSecretsOptions): this {
+    this.#checkOpen();
+    this.#kubeconfigSecrets.push(new KubeconfigSecrets(this.cache, this.#clusters, options));
     return this;
   }
 
@@ -228,6 +256,8 @@ export class Manager {
         onSharing: (): void => this.#finishStartUp(),
         metrics,
         home: this.#home,
+        clusters: this.#clusters,
+        kubeconfigSecrets: this.#kubeconfigSecrets,
         roster: this.#roster,
         runnables: this.#runnables,
         middleware: this.#middleware,
@@ -322,6 +352,10 @@ export class Manager {
   #finishStartUp(): void {
     this.#endStartUp?.();
     this.#endStartUp = undefined;
+  }
+
+  #checkAlive(): void {
+    if (this.#ended) throw new Error(`Manager ${this.name} has stopped`);
   }
 
   #checkOpen(): void {

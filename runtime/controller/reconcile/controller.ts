@@ -4,13 +4,16 @@ import { logs, withFields } from "../../util/logger.js";
 import type { Recent } from "../../util/recent.js";
 import { isTracing } from "../../util/tracing.js";
 import { WorkQueue } from "../../workqueue/work-queue.js";
+import type { Clusters } from "../clusters/clusters.js";
 import type { ReconcileResult } from "../context.js";
 import { isAbort, OvertakenError, TerminalError } from "../errors.js";
 import type { EventRecorder } from "../events/recorder.js";
 import type { ControllerMetrics, Metrics, ResultLabel } from "../manager/metrics.js";
 import { ShardedKeys } from "../shards/sharded-keys.js";
 import type { Shards } from "../shards/shards.js";
+import { Links } from "./clusters/links.js";
 import { failureEvent } from "./failure-event.js";
+import { inCluster } from "./kind-and-key.js";
 import { informersOf, type Plan } from "./plan.js";
 import type { ReconcileMiddleware } from "./middleware.js";
 import type { Freshness } from "./reads/freshness.js";
@@ -38,6 +41,7 @@ export interface ControllerHost {
   readonly events: EventRecorder | undefined;
   readonly metrics: Metrics | undefined;
   readonly shards: Shards | undefined;
+  readonly clusters: Clusters;
   readonly middleware: readonly ReconcileMiddleware[];
 }
 
@@ -90,6 +94,12 @@ export class Controller {
           !!(plan.reconcileKey ?? primary.informer.peek(key) ?? this.#steps.unselected?.peek(key)),
         enqueue: (key) => this.#triggers.resume(key),
       }));
+    const newNames = (): GeneratedNames => new GeneratedNames((key) => sharded?.onUnanswered(key));
+    const links = new Links(
+      host.clusters,
+      { plan, resource, fieldManager, ownVersions, resyncMs, newNames, sink: () => this.#inputs },
+      (key) => this.#triggers.retry(key),
+    );
     this.#plan = plan;
     this.#middleware = host.middleware;
     this.#term = term;
@@ -106,9 +116,10 @@ export class Controller {
       ownVersions,
       strays,
       kinds,
+      links,
       reads: new Reads({ cache, declared, freshness, strays, logger }),
       ownedKinds: [...new Set(plan.owned.map((informer) => informer.resource))],
-      names: new GeneratedNames((key) => sharded?.onUnanswered(key)),
+      names: newNames(),
       updatedParts: new Set(),
     };
     this.#metrics = host.metrics?.controller(name, this.#concurrency, () => this.#queue);
@@ -141,17 +152,20 @@ export class Controller {
   /** Resolves once the term has stopped and no reconcile runs. `fail` hears of a source that failed. */
   async run(fail: (error: unknown) => void): Promise<void> {
     const leaveShards = this.#sharded?.start();
+    this.#scope.links.start();
     const feeding = this.#inputs.start(fail);
     await Promise.all(Array.from({ length: this.#concurrency }, () => this.#work()));
     this.#inputs.end();
     await Promise.all([this.#queue.shutDown(), feeding]);
     leaveShards?.();
+    await this.#scope.links.end();
   }
 
   async #work(): Promise<void> {
     const setting = { term: this.#term, controller: this.#scope, timeoutMs: this.#timeoutMs };
     for await (const key of this.#queue.keys(this.#term.stop)) {
       const causes = this.#triggers.takeCauses(key);
+      this.#scope.links.forget(key);
       const term = this.#sharded ? this.#sharded.termOf(key) : this.#term;
       if (!term) {
         // Its shard has gone, and whoever takes that reconciles all of it.
@@ -224,7 +238,12 @@ export class Controller {
     if (delayMs !== undefined && (typeof delayMs !== "number" || Number.isNaN(delayMs)))
       throw new RangeError(`requeueAfterMs must be a number, not ${delayMs}`);
     this.#queue.forget(key);
-    if (delayMs === undefined) return "success";
+    if (delayMs === undefined) {
+      const { links } = this.#scope;
+      // No later reconcile would come to let go of it.
+      if (this.#plan.reconcileKey && !this.#plan.primary.informer.peek(key)) links.forget(key);
+      return "success";
+    }
     this.#queue.addAfter(key, delayMs);
     return delayMs > 0 ? "requeue_after" : "requeue";
   }
@@ -289,7 +308,9 @@ function logRun(run: Run, durationMs: number, outcome: ResultLabel | undefined):
 }
 
 /** A write as a log line gives it, such as `apply Order shop/a status`. */
-function describeWrite({ verb, resource, key, subresource, from, to }: Written): string {
+function describeWrite({ verb, resource, key, cluster, subresource, from, to }: Written): string {
   const idle = to !== undefined && from === to;
-  return [verb, resource.kind, key, subresource, idle && "(no change)"].filter(Boolean).join(" ");
+  return [verb, resource.kind, inCluster(key, cluster), subresource, idle && "(no change)"]
+    .filter(Boolean)
+    .join(" ");
 }

@@ -4,6 +4,7 @@ import type { Backoff } from "../../util/backoff.js";
 import type { Named } from "../../meta/keys.js";
 import type { Cached } from "../../meta/views.js";
 import type { OptionNames } from "../../util/options.js";
+import type { ALL_CLUSTERS } from "../clusters/cluster.js";
 import type { KeyContext, Outcome, ReconcileContext } from "../context.js";
 import type { Predicate } from "../predicates.js";
 
@@ -37,7 +38,17 @@ export const TUNING_OPTIONS: OptionNames<ControllerTuning> = {
 export interface Watch {
   readonly informer: SharedInformer;
   readonly predicate: Predicate | undefined;
-  readonly map: (object: Cached) => Targets | Promise<Targets>;
+  readonly map: (object: Cached, cluster: string) => Targets | Promise<Targets>;
+  /** The added cluster that the informer is of. */
+  readonly cluster?: string;
+}
+
+/** A kind that is watched or read in added clusters, each of which gets an informer when it comes. */
+export interface KindElsewhere {
+  readonly cluster: string | typeof ALL_CLUSTERS;
+  informerIn(cache: InformerCache): SharedInformer;
+  /** Absent if it is only read. */
+  readonly trigger: Pick<Watch, "predicate" | "map"> | undefined;
 }
 
 /** A reconciler or a clean-up. */
@@ -55,6 +66,7 @@ export interface Plan {
   readonly reads: SharedInformer[];
   /** The informers of its children. */
   readonly owned: SharedInformer[];
+  readonly elsewhere: KindElsewhere[];
   readonly sources: Source[];
   readonly finalizers: Map<string, ObjectHandler>;
   onError?: (object: Cached, error: Error, context: ReconcileContext) => void | Promise<void>;

@@ -1,6 +1,5 @@
 import type { Connection } from "../../client/connection.js";
 import { ResourceClient } from "../../client/resource-client.js";
-import { splitKey } from "../../meta/keys.js";
 import type { KubernetesObject } from "../../meta/object.js";
 import type { Apply } from "../../meta/views.js";
 import { restack } from "../../util/errors.js";
@@ -10,6 +9,8 @@ import { applyStatus } from "./apply/status.js";
 import { applyOwned } from "./children/apply-owned.js";
 import { Children } from "./children/children.js";
 import { createOwned } from "./children/create-owned.js";
+import { RunClusterContext } from "./clusters/context.js";
+import { placeOf } from "./reads/reads.js";
 import { KindsTold } from "./reads/served-kinds.js";
 import type { Run } from "./run.js";
 import type { ObjectScope } from "./scope.js";
@@ -44,16 +45,24 @@ export class RunKeyContext implements KeyContext {
     return (resource) => this.told().serves(resource);
   }
 
+  get cluster(): KeyContext["cluster"] {
+    const run = this.#run;
+    return (name) => new RunClusterContext(run, run.controller.links.use(run, name));
+  }
+
+  get clusters(): string[] {
+    return this.#run.controller.links.names(this.#run);
+  }
+
   protected told(): KindsTold {
     return (this.#told ??= new KindsTold(this.#run.controller.kinds));
   }
 
   readonly get: KeyContext["get"] = (resource, name, options) => {
     const { controller, deadline } = this.#run;
-    const namespaced = resource.scope === "Namespaced";
-    const namespace = namespaced ? (options?.namespace ?? splitKey(this.key).namespace) : undefined;
-    const place = { namespace, name };
-    return forCaller(controller.reads.get(resource, place, deadline));
+    return forCaller(
+      controller.reads.get(resource, placeOf(this.key, resource, name, options), deadline),
+    );
   };
 
   readonly list: KeyContext["list"] = (resource, options = {}) =>

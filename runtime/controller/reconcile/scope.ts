@@ -5,6 +5,7 @@ import type { Resource } from "../../meta/resource.js";
 import type { Cached } from "../../meta/views.js";
 import type { Logger } from "../../util/logger.js";
 import type { EventRecorder } from "../events/recorder.js";
+import type { Links } from "./clusters/links.js";
 import type { Notes } from "./notes.js";
 import type { Reads } from "./reads/reads.js";
 import type { KindsTold, ServedKinds } from "./reads/served-kinds.js";
@@ -18,6 +19,7 @@ export interface ControllerScope extends WriteSetting {
   readonly events: EventRecorder | undefined;
   readonly reads: Reads;
   readonly kinds: ServedKinds;
+  readonly links: Links;
   /** The kinds that were declared with `owns`. */
   readonly ownedKinds: readonly Resource[];
 }

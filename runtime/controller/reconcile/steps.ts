@@ -136,12 +136,14 @@ export class Steps {
   async #read(run: Run): Promise<Cached | undefined> {
     const { primary, reconcileKey, finalizers } = this.#plan;
     const { informer } = primary;
-    const { freshness, reads, resource } = run.controller;
+    const { freshness, links, reads, resource } = run.controller;
     const { stop, check } = run.term;
     const needed = !reconcileKey || finalizers.size > 0;
     const place = needed ? parseKey(run.key, resource.scope === "Namespaced") : undefined;
     const watched = place && watchesNamespace(informer, place.namespace);
     run.behind = await freshness.listersBehind(run.deadline);
+    if (!links.isEmpty)
+      run.behind = new Map([...run.behind, ...(await links.listersBehind(run.deadline))]);
     const fresh = watched && (await freshness.shows(informer, place, run.deadline));
     check();
     stop.throwIfAborted();

@@ -2,7 +2,7 @@ import type { Index } from "../../../cache/informer.js";
 import type { InformerCache } from "../../../cache/informer-cache.js";
 import type { SharedInformer } from "../../../cache/shared-informer.js";
 import { ResourceClient } from "../../../client/resource-client.js";
-import { joinKey, keyOf } from "../../../meta/keys.js";
+import { joinKey, keyOf, splitKey } from "../../../meta/keys.js";
 import { ALL_NAMESPACES, qualifiedName, type Resource } from "../../../meta/resource.js";
 import { parseSelector, type Selector } from "../../../meta/selectors.js";
 import type { Cached, Stored } from "../../../meta/views.js";
@@ -258,6 +258,20 @@ export class Reads {
       `A list of ${name} asks for more than is cached, so it goes to the server each time. To use the cache, give it the selector and namespace that the kind was declared with`,
     );
   }
+}
+
+/** Where the reconcile of `key` looks for an object: in the key's namespace, unless it names another. */
+export function placeOf(
+  key: string,
+  resource: Resource,
+  name: string,
+  options: { namespace?: string | undefined } | undefined,
+): Place & { name: string } {
+  const namespaced = resource.scope === "Namespaced";
+  return {
+    namespace: namespaced ? (options?.namespace ?? splitKey(key).namespace) : undefined,
+    name,
+  };
 }
 
 /** The namespaces to read one by one. `undefined` stands for all of them at once. */

@@ -7,7 +7,7 @@ import type { Change } from "../../predicates.js";
 import { changedPaths } from "../changed-paths.js";
 import { NO_OBJECTS_VERSION } from "../writes/precondition.js";
 import { versionId, type Written } from "../writes/run-writer.js";
-import { kindAndKey } from "../kind-and-key.js";
+import { changedObject, inCluster } from "../kind-and-key.js";
 
 /** Reconciles in a row that each led to the next. */
 interface Streak {
@@ -54,8 +54,8 @@ export class LoopGuard {
     const writes = round.writes.filter(({ from, to }) => to === undefined || from !== to);
     if (writes.length === 0) return;
     const rewritten = new Map<string, boolean>();
-    for (const { resource, key: written, aimsAtStatus } of writes) {
-      const id = `${resource.kind} ${written}`;
+    for (const { resource, key: written, cluster, aimsAtStatus } of writes) {
+      const id = inCluster(`${resource.kind} ${written}`, cluster);
       rewritten.set(id, rewritten.get(id) || !aimsAtStatus);
     }
     // Making or removing children one by one comes to an end.
@@ -64,7 +64,7 @@ export class LoopGuard {
       writes.every(({ verb }) => verb === "delete");
     const circular = round.changes.filter((change) => {
       if (isCircular(change, rewritten)) return true;
-      if (kindAndKey(change.object) === `${this.#kind} ${key}` && changesSpec(change)) return false;
+      if (changedObject(change) === `${this.#kind} ${key}` && changesSpec(change)) return false;
       return !progresses && (round.failed || this.#isOwn(change));
     });
     const rounds = this.#ongoing(key)?.rounds ?? 0;
@@ -80,7 +80,7 @@ export class LoopGuard {
   delayMs(key: string, change: Change): number {
     const streak = this.#ongoing(key);
     if (!streak) return 0;
-    if (kindAndKey(change.object) === `${this.#kind} ${key}`) {
+    if (changedObject(change) === `${this.#kind} ${key}`) {
       if (change.type !== "update") return 0;
       const [before, now] = [change.previous.metadata, change.object.metadata];
       if (before.deletionTimestamp !== now.deletionTimestamp) return 0;
@@ -89,9 +89,12 @@ export class LoopGuard {
     return streak.at + delayAfter(streak.rounds) - performance.now();
   }
 
-  #isOwn({ type, object }: Change): boolean {
+  #isOwn({ type, object, cluster }: Change): boolean {
     const version = type === "delete" ? undefined : object.metadata.resourceVersion;
-    return this.#ownVersions.get(versionId(object.kind, keyOf(object), version)) ?? false;
+    return (
+      this.#ownVersions.get(versionId(object.kind, inCluster(keyOf(object), cluster), version)) ??
+      false
+    );
   }
 
   #ongoing(key: string): Streak | undefined {
@@ -112,7 +115,7 @@ function changesSpec(change: Change): boolean {
 
 /** Whether a change is to something that its reconcile wrote. Answering a new spec with a status is not. */
 function isCircular(change: Change, rewritten: Rewritten): boolean {
-  const beyondStatus = rewritten.get(kindAndKey(change.object));
+  const beyondStatus = rewritten.get(changedObject(change));
   return beyondStatus !== undefined && (beyondStatus || !changesSpec(change));
 }
 
@@ -122,7 +125,7 @@ function warn(logger: Logger, changes: readonly Change[]): void {
       change.type === "update"
         ? changedPaths(change.previous, change.object).join(", ") || "its version alone"
         : `${change.type}d`;
-    return `${kindAndKey(change.object)} (${paths})`;
+    return `${changedObject(change)} (${paths})`;
   });
   const managers = changes.flatMap(({ object }) => object.metadata.managedFields ?? []);
   logger.warn(

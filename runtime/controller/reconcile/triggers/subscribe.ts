@@ -52,7 +52,7 @@ export function subscribe(
   resyncMs: number | undefined,
   sink: TriggerSink,
 ): Registration {
-  const { informer, map } = watch;
+  const { informer, map, cluster } = watch;
   const { logger, stop } = sink;
 
   /** Gives a promise, which never rejects, only if the function is asynchronous. */
@@ -74,7 +74,7 @@ export function subscribe(
       sink.onUnmapped();
     };
     try {
-      const targets = map(object);
+      const targets = map(object, cluster ?? "");
       if (!(targets instanceof Promise)) return void send(targets);
       const over = new LinkedAbort(stop).abortAfter(MAP_TIMEOUT_MS, "It gave no answer in time");
       return abortable(targets, over.signal)
@@ -86,7 +86,8 @@ export function subscribe(
     }
   };
 
-  const handle = (change: Change, initial = false): Promise<void> | undefined => {
+  const handle = (seen: Change, initial = false): Promise<void> | undefined => {
+    const change = cluster === undefined ? seen : { ...seen, cluster };
     if (!passes(watch, change, logger)) return undefined;
     const send = (targets: Targets): void => {
       for (const key of keysOf(targets)) sink.onChange(key, change, initial);

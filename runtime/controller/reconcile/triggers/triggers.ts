@@ -4,7 +4,7 @@ import type { Change } from "../../predicates.js";
 import type { Cause, Run } from "../run.js";
 import type { Echoes } from "./echoes.js";
 import type { LoopGuard } from "./loop-guard.js";
-import { kindAndKey } from "../kind-and-key.js";
+import { changedObject } from "../kind-and-key.js";
 
 /** A run that hears more changes than this runs again, whoever made them. */
 const MAX_HEARD = 1000;
@@ -107,7 +107,7 @@ export class Triggers {
 }
 
 function subjectOf(cause: Cause): string {
-  return typeof cause === "string" ? cause : kindAndKey(cause.object);
+  return typeof cause === "string" ? cause : changedObject(cause);
 }
 
 /** A cause as a log line gives it, such as `update of Secret shop/password`. */

@@ -8,6 +8,7 @@ import { isApiError } from "../../../transport/api-error.js";
 import { ConnectionError } from "../../../transport/connection-error.js";
 import { nextTurn } from "../../../util/pacing.js";
 import type { Recent } from "../../../util/recent.js";
+import { inCluster } from "../kind-and-key.js";
 import type { Sighting } from "../reads/expectation.js";
 import type { Freshness } from "../reads/freshness.js";
 import { isSameResource, watchesNamespace } from "../reads/scopes.js";
@@ -18,6 +19,7 @@ import { requiredVersion, requiringVersion } from "./precondition.js";
 /** A write that the server answered. */
 export interface Written extends Pick<Write, "verb" | "resource" | "subresource"> {
   readonly key: string;
+  readonly cluster: string | undefined;
   readonly uid: string | undefined;
   /** The version that it was made on, where a precondition proves that. */
   readonly from: string | undefined;
@@ -29,6 +31,8 @@ export interface Written extends Pick<Write, "verb" | "resource" | "subresource"
 
 /** What the writes of one controller's reconciles share. */
 export interface WriteSetting {
+  /** The added cluster that they go to, if not to the Manager's own. */
+  readonly cluster?: string;
   readonly fieldManager: string;
   /** The informers whose events trigger the controller. */
   readonly watched: readonly SharedInformer[];
@@ -62,15 +66,20 @@ export function versionId(kind: string, key: string, version: string | undefined
  * will prove what the write did, sends it, and tells the reads what to expect.
  */
 export class RunWriter implements Writer {
-  readonly written: Written[] = [];
+  readonly written: Written[];
   readonly #key: string;
   readonly #setting: WriteSetting;
   readonly #signal: () => AbortSignal;
   /** The latest write to each object that is not over. */
-  readonly #inFlight = new Map<string, Promise<void>>();
+  readonly #inFlight: Map<string, Promise<void>>;
+  /** The writer of the same reconcile in the Manager's own cluster, unless this is it. */
+  readonly #home: RunWriter | undefined;
   #closed = false;
 
-  constructor(key: string, setting: WriteSetting, signal: () => AbortSignal) {
+  constructor(key: string, setting: WriteSetting, signal: () => AbortSignal, home?: RunWriter) {
+    this.written = home ? home.written : [];
+    this.#inFlight = home ? home.#inFlight : new Map();
+    this.#home = home;
     this.#key = key;
     this.#setting = setting;
     this.#signal = signal;
@@ -88,18 +97,26 @@ export class RunWriter implements Writer {
     return this.#inFlight.size > 0;
   }
 
+  /** The path of the same reconcile's writes to an added cluster. */
+  into(setting: WriteSetting): RunWriter {
+    return new RunWriter(this.#key, setting, this.#signal, this);
+  }
+
   async write(given: Write, send: SendWrite): Promise<unknown> {
-    const { fieldManager, names, updatedParts } = this.#setting;
+    const { cluster, fieldManager, names, updatedParts } = this.#setting;
     if (!given.fieldManager || given.fieldManager === fieldManager) {
       if (UPDATES.has(given.verb)) updatedParts.add(partOf(given.resource, given.subresource));
       if (!given.fieldManager) given = { ...given, fieldManager };
     }
-    if (this.#closed || given.dryRun) return send(given);
+    if ((this.#home ?? this).#closed || given.dryRun) return send(given);
 
     const write = names.name(this.#key, given);
     const { resource, namespace, name } = write;
     // Writes to one object take turns, so that each knows the version that it follows.
-    const id = `${qualifiedName(resource)} ${namespace} ${name ?? crypto.randomUUID()}`;
+    const id = inCluster(
+      `${qualifiedName(resource)} ${namespace} ${name ?? crypto.randomUUID()}`,
+      cluster,
+    );
     const before = this.#inFlight.get(id);
     let end = (): void => {};
     const turn = new Promise<void>((resolve) => (end = resolve));
@@ -177,12 +194,15 @@ export class RunWriter implements Writer {
       this.#setting.strays.notice(resource, answer as Stored);
     const key = joinKey(namespace, name ?? "*");
     const to = seen?.state === "stored" ? seen.version : undefined;
-    if (to !== from || !to) this.#setting.ownVersions.set(versionId(resource.kind, key, to), true);
+    const { cluster, ownVersions } = this.#setting;
+    if (to !== from || !to)
+      ownVersions.set(versionId(resource.kind, inCluster(key, cluster), to), true);
     this.written.push({
       verb,
       resource,
       subresource,
       key,
+      cluster,
       uid: answer.metadata?.uid,
       from: subresource && verb === "create" ? undefined : from,
       to,
