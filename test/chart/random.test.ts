@@ -6,7 +6,16 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { NOTHING } from "../../runtime/controller/chart/random/keep.js";
 import { recordIn, recordOf } from "../../runtime/controller/chart/record.js";
 import { describeUnless } from "../support/control-plane.js";
-import { byHelm, chartOf, dataOf, firstOrAll, noHelm, release, secretOf } from "./support.js";
+import {
+  byHelm,
+  chartOf,
+  dataOf,
+  firstOrAll,
+  inFull,
+  noHelm,
+  release,
+  secretOf,
+} from "./support.js";
 
 const MAKERS = ["randAlphaNum 16", "randAscii 24", "randNumeric 6", "uuidv4", "12 | randBytes"];
 const STEPS = [
@@ -123,39 +132,45 @@ describeUnless(noHelm, "an upgrade", () => {
     expect([ann, bob]).not.toContain(next.eve);
   });
 
-  test("tells the passwords of one file apart when values or a new chart move them", async () => {
-    const file = (...lines) =>
-      chartOf(
-        secretOf({ file: 'include "file" .' }) + `{{ define "file" }}${lines.join("")}{{ end }}`,
-      );
-    const line = (key) => `{{ if .Values.${key} }}${key}={{ randAlphaNum 9 }}\n{{ end }}`;
-    const read = (each) =>
-      Object.fromEntries(
-        dataOf(each)
-          .file.match(/.+/g)
-          .map((l) => l.split("=")),
-      );
-    const chart = file(line("a"), line("b"), line("c"));
-    const first = await release(chart, { a: 1, b: 1 });
-    const second = await release(chart, { b: 1, c: 1 }, first);
-    expect(read(second).b).toBe(read(first).b);
-    expect(Object.values(read(first))).not.toContain(read(second).c);
-    const third = await release(file(line("c"), line("b")), { b: 1, c: 1 }, second);
-    expect(read(third)).toEqual(read(second));
-  });
+  test.runIf(inFull)(
+    "tells the passwords of one file apart when values or a new chart move them",
+    async () => {
+      const file = (...lines) =>
+        chartOf(
+          secretOf({ file: 'include "file" .' }) + `{{ define "file" }}${lines.join("")}{{ end }}`,
+        );
+      const line = (key) => `{{ if .Values.${key} }}${key}={{ randAlphaNum 9 }}\n{{ end }}`;
+      const read = (each) =>
+        Object.fromEntries(
+          dataOf(each)
+            .file.match(/.+/g)
+            .map((l) => l.split("=")),
+        );
+      const chart = file(line("a"), line("b"), line("c"));
+      const first = await release(chart, { a: 1, b: 1 });
+      const second = await release(chart, { b: 1, c: 1 }, first);
+      expect(read(second).b).toBe(read(first).b);
+      expect(Object.values(read(first))).not.toContain(read(second).c);
+      const third = await release(file(line("c"), line("b")), { b: 1, c: 1 }, second);
+      expect(read(third)).toEqual(read(second));
+    },
+  );
 
-  test("keeps a password that the values no longer give, but no placeholder", async () => {
-    const chart = chartOf(
-      secretOf({
-        given: ".Values.password | default (randAlphaNum 9)",
-        unset: 'ternary (randAlphaNum 9) "disabled" (not .Values.password)',
-      }),
-    );
-    const next = await release(chart, {}, await release(chart, { password: "hunter2" }));
-    expect(dataOf(next)).toEqual({ given: "hunter2", unset: expect.stringMatching(/^\w{9}$/) });
-  });
+  test.runIf(inFull)(
+    "keeps a password that the values no longer give, but no placeholder",
+    async () => {
+      const chart = chartOf(
+        secretOf({
+          given: ".Values.password | default (randAlphaNum 9)",
+          unset: 'ternary (randAlphaNum 9) "disabled" (not .Values.password)',
+        }),
+      );
+      const next = await release(chart, {}, await release(chart, { password: "hunter2" }));
+      expect(dataOf(next)).toEqual({ given: "hunter2", unset: expect.stringMatching(/^\w{9}$/) });
+    },
+  );
 
-  test("moves a pod's random annotation only with the settings", async () => {
+  test.runIf(inFull)("moves a pod's random annotation only with the settings", async () => {
     const chart = chartOf(
       "apiVersion: apps/v1\nkind: Deployment\nmetadata: { name: d }\n" +
         "spec: { replicas: {{ .Values.n }}, template: { metadata: { annotations: { roll: x{{ randAlpha 9 }} } } } }" +
@@ -180,7 +195,7 @@ describeUnless(noHelm, "an upgrade", () => {
 });
 
 describeUnless(noHelm, "what depends on its arguments", () => {
-  test("a hash stays while its password does, also from Helm's release", async () => {
+  test.runIf(inFull)("a hash stays while its password does, also from Helm's release", async () => {
     const chart = chartOf(
       "{{ $p := randAlphaNum 9 }}" +
         secretOf({ password: "$p", made: 'htpasswd "a" $p', given: "bcrypt .Values.given" }),
@@ -207,29 +222,37 @@ describeUnless(noHelm, "what depends on its arguments", () => {
     expect([own.checkHost(host), own.verify(authority.publicKey)]).toEqual([host, true]);
   }
 
-  test("a certificate stays until it is for other names or old, and its authority stays", async () => {
-    const chart = tls();
-    const first = await release(chart, { host: "a.test" });
-    expect((await release(chart, { host: "a.test", n: 1 }, first)).objects).toEqual(first.objects);
-    const renamed = await release(chart, { host: "b.test" }, first);
-    expectValid(renamed, "b.test");
-    expect(dataOf(renamed).ca).toBe(dataOf(first).ca);
+  test.runIf(inFull)(
+    "a certificate stays until it is for other names or old, and its authority stays",
+    async () => {
+      const chart = tls();
+      const first = await release(chart, { host: "a.test" });
+      expect((await release(chart, { host: "a.test", n: 1 }, first)).objects).toEqual(
+        first.objects,
+      );
+      const renamed = await release(chart, { host: "b.test" }, first);
+      expectValid(renamed, "b.test");
+      expect(dataOf(renamed).ca).toBe(dataOf(first).ca);
 
-    vi.setSystemTime(Date.now() + 6 * 86_400_000);
-    onTestFinished(() => void vi.useRealTimers());
-    const renewed = await release(chart, { host: "a.test" }, first);
-    expectValid(renewed, "a.test");
-    expect(dataOf(renewed).cert).not.toBe(dataOf(first).cert);
-  });
+      vi.setSystemTime(Date.now() + 6 * 86_400_000);
+      onTestFinished(() => void vi.useRealTimers());
+      const renewed = await release(chart, { host: "a.test" }, first);
+      expectValid(renewed, "a.test");
+      expect(dataOf(renewed).cert).not.toBe(dataOf(first).cert);
+    },
+  );
 
-  test("Helm's certificates stay, until their authority would need the key that it has lost", async () => {
-    const chart = tls();
-    const old = await byHelm(chart, { host: "a.test" });
-    const first = await release(chart, { host: "a.test" }, { live: old.objects });
-    const second = await release(chart, { host: "a.test", n: 1 }, first);
-    expect(second.objects).toEqual(old.objects);
-    expectValid(await release(chart, { host: "b.test" }, second), "b.test");
-  });
+  test.runIf(inFull)(
+    "Helm's certificates stay, until their authority would need the key that it has lost",
+    async () => {
+      const chart = tls();
+      const old = await byHelm(chart, { host: "a.test" });
+      const first = await release(chart, { host: "a.test" }, { live: old.objects });
+      const second = await release(chart, { host: "a.test", n: 1 }, first);
+      expect(second.objects).toEqual(old.objects);
+      expectValid(await release(chart, { host: "b.test" }, second), "b.test");
+    },
+  );
 });
 
 describeUnless(noHelm, "with no record", () => {
@@ -257,16 +280,30 @@ describeUnless(noHelm, "with no record", () => {
     });
   });
 
-  test("a record that anyone may have written gives passwords, and no other text", async () => {
-    const chart = chartOf(
-      secretOf({ hidden: "randAlpha 9 | sha1sum", url: 'print "db.example.com/" (randAlpha 9)' }),
-    );
-    const { objects: live } = await byHelm(chart);
-    const { draws, standIns } = await release(chart, {}, { live });
-    standIns.push({ field: "Secret a/data/x", made: "db.example.com", inUse: "planted" });
-    const next = await release(chart, {}, { live, draws, standIns, isTrusted: false });
-    expect(next.objects).toEqual(live);
+  test.runIf(inFull)("a password is never run as a template, but may hold braces", async () => {
+    const given = chartOf(secretOf({ p: ".Values.p" }));
+    const takeOver = async (p, more) => {
+      const chart = chartOf(`{{ $p := randAlpha 9 }}${secretOf({ p: "$p", more })}`);
+      return dataOf(await release(chart, {}, { live: (await byHelm(given, { p })).objects }));
+    };
+    expect(await takeOver("a{{b", "upper $p")).toEqual({ p: "a{{b", more: "A{{B" });
+    const p = "{{ .Release.Name }}";
+    expect(await takeOver(p, "tpl $p .")).toEqual({ p, more: p });
   });
+
+  test.runIf(inFull)(
+    "a record that anyone may have written gives passwords, and no other text",
+    async () => {
+      const chart = chartOf(
+        secretOf({ hidden: "randAlpha 9 | sha1sum", url: 'print "db.example.com/" (randAlpha 9)' }),
+      );
+      const { objects: live } = await byHelm(chart);
+      const { draws, standIns } = await release(chart, {}, { live });
+      standIns.push({ field: "Secret a/data/x", made: "db.example.com", inUse: "planted" });
+      const next = await release(chart, {}, { live, draws, standIns, isTrusted: false });
+      expect(next.objects).toEqual(live);
+    },
+  );
 
   test.for(
     firstOrAll([

@@ -15,8 +15,11 @@ export const noHelm = spawnSync("helm", ["version"]).error && "helm is not on PA
 /** A chart with a password, a hook, a cluster-scoped object and the usual ways to inject more. */
 export const shopChart = join(import.meta.dirname, "fixtures/shop");
 
-/** Each case runs helm several times, so only the long form has them all. */
-export const firstOrAll = (cases) => (process.env.KUBELOOM_CHART_RUNS ? cases : cases.slice(0, 1));
+/** Each case runs helm several times, so only CI and the long form have them all. */
+export const inFull = Boolean(
+  process.env.KUBELOOM_CHART_RUNS ?? process.env.KUBELOOM_CHART_PROJECT,
+);
+export const firstOrAll = (cases) => (inFull ? cases : cases.slice(0, 1));
 
 /** A chart with these files, or with this one template, for as long as the test runs. */
 export function chartOf(files, name = "app") {

@@ -143,7 +143,11 @@ async function runWith(kept: Map<string, Kept>, base: Run, runs: Runs): Promise<
   const pins = (): Pins =>
     new Map([...pinsOf(base.calls), ...Array.from(kept, ([id, { pin }]) => [id, pin] as const)]);
   const isOdd = ({ isForeign, draw }: Kept): boolean => isForeign && !draw.value.every(isPlain);
-  drop((each) => isOdd(each) && each.draw.value.some((text) => /\n|\{\{/.test(text)));
+  // A line break could begin an object, and `tpl` would run an action. Half of one is only chance.
+  const odd = [...kept.values()].filter(isOdd).flatMap(({ draw }) => draw.value);
+  const hasAction = ["{{", "}}"].every((braces) => odd.some((text) => text.includes(braces)));
+  const unsafe = hasAction ? /\n|\{\{/ : /\n/;
+  drop((each) => isOdd(each) && each.draw.value.some((text) => unsafe.test(text)));
 
   for (;;) {
     const outcome = await runs.run(pins()).catch((error: unknown) => {

@@ -32,7 +32,11 @@ export async function locate(base: Run, runs: Runs): Promise<Draw[]> {
   const exact = textsOf(base.objects, base.objects.map(byPosition));
   const spans = new Map<Call, Map<string, Span>>();
   for (const group of groups) {
-    const { objects = base.objects } = (await runs.attempt(varied(pins, group))) ?? {};
+    // A chart may check a value, and refuse the one that was chosen.
+    const { objects } =
+      (await runs.attempt(varied(pins, group))) ??
+      (await runs.attempt(pinsOf(base.calls.filter((call) => !group.includes(call))))) ??
+      base;
     const paired = pairedWith(base.objects, objects);
     for (const [at, { metadata }] of paired.entries()) {
       const words = new Set(metadata.name?.split(/\b/));
