@@ -17,18 +17,25 @@ const corpus = process.env.KUBELOOM_CORPUS ?? join(root, "../shared/corpus");
 const peers = join(root, "test/bench/peers/node_modules");
 const compilers = { "5.9": "typescript", latest: "typescript-latest" };
 
-/** The wall time of one fresh Node process. */
-function time(args: string[], cwd: string): number {
+/** The wall time of one fresh Node process, and its processor time with that of its children. */
+function measure(args: string[], cwd: string): { wall: number; cpu: number } {
   const start = performance.now();
   const env = { ...process.env, KUBECONFIG: join(cwd, "no-kubeconfig") };
-  const { status, stdout, stderr } = spawnSync(process.execPath, args, {
-    cwd,
-    env,
-    encoding: "utf8",
-  });
+  const { status, stdout, stderr } = spawnSync(
+    "bash",
+    ["-c", 'TIMEFORMAT="%U %S"; time "$@"', "-", process.execPath, ...args],
+    {
+      cwd,
+      env: { ...env, LC_ALL: "C" },
+      encoding: "utf8",
+    },
+  );
   if (status !== 0) throw new Error(`${args.join(" ")} failed:\n${stdout}${stderr}`);
-  return performance.now() - start;
+  const [user, system] = stderr.trim().split(/\s/).slice(-2).map(Number);
+  return { wall: performance.now() - start, cpu: 1000 * (user + system) };
 }
+
+const time = (args: string[], cwd: string): number => measure(args, cwd).wall;
 
 /** The median time of each job. They take turns, so that a busy spell hits all alike. */
 function race<Name extends string>(
@@ -283,13 +290,13 @@ function compilerRows({ path }: Project): Row[] {
   }
   return Object.entries(compilers).map(([version, name]) => {
     const job = (program: string) => () =>
-      time([join(root, "node_modules", name, "bin/tsc"), "-p", `${program}.json`], path);
+      measure([join(root, "node_modules", name, "bin/tsc"), "-p", `${program}.json`], path).cpu;
     const { empty, ours, peer } = race(
       { empty: job("empty"), ours: job("ours"), peer: job("peer") },
       9,
     );
     return {
-      work: `tsc ${version} on a small program, beyond an empty one`,
+      work: `tsc ${version} on a small program, beyond an empty one: CPU`,
       unit: "ms",
       ours: ours - empty,
       against: { name: "client-node", value: peer - empty },
