@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { componentStatuses } from "kubeloom/kubernetes/core/v1";
 import { schemas } from "kubeloom/kubernetes/fake";
 import { globSync } from "tinyglobby";
 import { expect, test } from "vitest";
@@ -147,6 +148,9 @@ describeWithPlane("what a real apiserver returns", { crds: [gadget] }, (plane) =
         );
       }
     }
+    const [component] = (await plane.connection.client(componentStatuses).list()).items;
+    expect(component.metadata.uid).toBeUndefined();
+    answers.push({ out, object: component, as: (type) => `kubeloom.Computed<${type}>` });
     expect(await wrongAmong(workspace().path, answers)).toEqual([]);
   }, 120_000);
 
