@@ -24,7 +24,10 @@ function requireWithOurCompiler(name: string): unknown {
   }
 }
 
-/** openapi-typescript's step from one schema to one type. */
-export const { transformSchemaObject } = requireWithOurCompiler(
-  "openapi-typescript",
-) as typeof OpenApiTypeScript;
+/**
+ * openapi-typescript's step from one schema to one type. Its index would also load a whole OpenAPI
+ * linter, so this names the one file, and package.json names the one version.
+ */
+export const { default: transformSchemaObject } = requireWithOurCompiler(
+  "openapi-typescript/dist/transform/schema-object.cjs",
+) as { default: typeof OpenApiTypeScript.transformSchemaObject };
