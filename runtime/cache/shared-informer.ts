@@ -56,6 +56,7 @@ export class SharedInformer implements Informer<Stored> {
   readonly #subscriptions = new Set<Subscription>();
   readonly #waiters = new Set<() => void>();
   readonly #servedListeners = new Set<() => void>();
+  readonly #leavingListeners = new Set<(namespace: string) => void>();
   #synced = false;
   #state: "new" | "running" | "stopped" = "new";
 
@@ -105,6 +106,7 @@ export class SharedInformer implements Informer<Stored> {
       onListBegun: () => preparer.reset(),
       onProgress: () => this.#onProgress(),
       onServedChange: () => this.#servedListeners.forEach((hear) => hear()),
+      onLeaving: (namespace) => this.#leavingListeners.forEach((hear) => hear(namespace)),
       drop: (namespace, deleted) => {
         for (const object of this.#store.lookUp(this.#store.keysIn(namespace))) {
           this.#store.objects.delete(keyOf(object));
@@ -189,6 +191,12 @@ export class SharedInformer implements Informer<Stored> {
   onServedChange(hear: () => void): () => void {
     this.#servedListeners.add(hear);
     return () => void this.#servedListeners.delete(hear);
+  }
+
+  /** Calls `hear` in the very turn in which a namespace is no longer selected, until the result is called. */
+  onLeaving(hear: (namespace: string) => void): () => void {
+    this.#leavingListeners.add(hear);
+    return () => void this.#leavingListeners.delete(hear);
   }
 
   /** Lists again over the connection that is now in force. Handlers hear of what differs. */

@@ -17,6 +17,8 @@ export interface WatchSetHost {
   /** A watch has listed, failed, left, or moved on to a later resourceVersion. */
   onProgress(): void;
   onServedChange(): void;
+  /** A namespace that goes on existing is no longer watched. Its objects are still cached. */
+  onLeaving(namespace: string): void;
   /** Takes the objects of a namespace out of the cache. Unless it was `deleted`, they still exist. */
   drop(namespace: string, deleted: boolean): void;
 }
@@ -101,6 +103,7 @@ export class WatchSet implements NamespaceFollower, WatchHost {
   onLeave(namespace: string, deleted: boolean): void {
     const wasAbsent = this.#watches.get(namespace)?.isServed === false;
     this.#watches.delete(namespace);
+    if (!deleted) this.#host.onLeaving(namespace);
     this.#stops.get(namespace)?.(deleted);
     this.#stops.delete(namespace);
     this.onServedChange(wasAbsent);

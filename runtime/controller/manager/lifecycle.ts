@@ -13,7 +13,7 @@ import {
 } from "../../util/signals.js";
 import type { Clusters } from "../clusters/clusters.js";
 import type { KubeconfigSecrets } from "../clusters/kubeconfig-secrets.js";
-import { isAbort, LeadershipLostError } from "../errors.js";
+import { LeadershipLostError } from "../errors.js";
 import type { LeaderElector } from "../leader/elector.js";
 import { Controller } from "../reconcile/controller.js";
 import type { ReconcileMiddleware } from "../reconcile/middleware.js";
@@ -257,12 +257,11 @@ export class Lifecycle {
       try {
         // One that was added late waits by itself. Its informers log what is in the way.
         for (const informer of informersOf(plan))
-          if (!informer.hasSettled) await informer.until(() => informer.hasSettled, stop);
-        stop.throwIfAborted();
+          if (!informer.hasSettled)
+            await informer.until(() => informer.hasSettled, stop).catch(() => stopping.abort());
+        if (stop.aborted) return;
         controller = new Controller(plan, host, { ...this.#term, stop });
         await controller.run(this.#fail);
-      } catch (error) {
-        if (!isAbort(error, stop)) throw error;
       } finally {
         stopping.unlink();
       }

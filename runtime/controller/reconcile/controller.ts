@@ -152,12 +152,15 @@ export class Controller {
   /** Resolves once the term has stopped and no reconcile runs. `fail` hears of a source that failed. */
   async run(fail: (error: unknown) => void): Promise<void> {
     const leaveShards = this.#sharded?.start();
+    const { primary, owned } = this.#plan;
+    const unfollow = this.#scope.reads.departed.follow(primary.informer, owned);
     this.#scope.links.start();
     const feeding = this.#inputs.start(fail);
     await Promise.all(Array.from({ length: this.#concurrency }, () => this.#work()));
     this.#inputs.end();
     await Promise.all([this.#queue.shutDown(), feeding]);
     leaveShards?.();
+    unfollow();
     await this.#scope.links.end();
   }
 

@@ -103,6 +103,20 @@ describe("added clusters", () => {
     expect(changes.slice(2)).toEqual(["create in east", "east"]);
   });
 
+  test("with shards, a controller that is added late works in a cluster that is added later still", async () => {
+    const { manager, home, east, start } = scene({
+      leaderElection: { shards: 2 },
+      cache: { namespaceSelector: "" },
+    });
+    void start();
+    await eventually(() => expect(manager.shards).toEqual([0, 1]));
+    for (const name of "abcd") await home.maps.create(original(name, "east"));
+    copier(manager, NO_RETRY);
+    await home.maps.waitFor("d", ({ metadata }) => metadata.finalizers);
+    manager.addCluster("east", east.server.connect());
+    await eventually(() => expect(Object.keys(east.held())).toHaveLength(4));
+  });
+
   test("a stopped controller lets go of its informers there", async () => {
     const { manager, east, elect, quiet } = scene();
     const { cache } = manager.addCluster("east", east.server.connect());

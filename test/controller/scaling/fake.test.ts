@@ -290,6 +290,36 @@ describe("selected namespaces", () => {
     expect(complaints()).toEqual([]);
   });
 
+  test("a cluster-scoped owner's children in a namespace that left are neither pruned nor taken for deleted", async () => {
+    const { manager, admin, server, start, quiet, complaints } = scene({ cache: team });
+    const counts = [];
+    manager
+      .controller(nodes)
+      .owns(configMaps)
+      .reconcile(async ({ metadata }, { applyOwned, listOwned, pruneOwned }) => {
+        if (!metadata.labels)
+          await applyOwned(configMaps, { metadata: { name: "a", namespace: "team" } });
+        await pruneOwned();
+        counts.push((await listOwned(configMaps)).length);
+      });
+    const touch = async (step) => (
+      await admin.client(nodes).patch("a", named("a", { step })),
+      quiet()
+    );
+    await admin.client(namespaces).create(named("team", { team: "a" }));
+    await admin.client(nodes).create(named("a"));
+    await start();
+    await quiet();
+    await admin.client(namespaces).patch("team", named("team", { team: "b" }));
+    await quiet();
+    await touch("left");
+    expect([counts.at(-1), server.objects(configMaps).length]).toEqual([1, 1]);
+    await admin.client(namespaces).delete("team");
+    await quiet();
+    await touch("deleted");
+    expect([counts.at(-1), complaints()]).toEqual([0, []]);
+  });
+
   test.for([1, 2, 3])(
     "whatever joins, leaves and changes, handlers end with the selected objects (seed %i)",
     async (seed) => {

@@ -1,5 +1,6 @@
 import type { Index } from "../../../cache/informer.js";
 import type { InformerCache } from "../../../cache/informer-cache.js";
+import { namespaces } from "../../../cache/selected-namespaces.js";
 import type { SharedInformer } from "../../../cache/shared-informer.js";
 import { ResourceClient } from "../../../client/resource-client.js";
 import { joinKey, keyOf, splitKey } from "../../../meta/keys.js";
@@ -11,6 +12,7 @@ import type { Logger } from "../../../util/logger.js";
 import { LinkedAbort } from "../../../util/signals.js";
 import type { CachedListOptions } from "../../context.js";
 import { controllerOf, isControlledBy } from "../../owners.js";
+import { DepartedChildren } from "./departed.js";
 import type { Place } from "./expectation.js";
 import type { Freshness } from "./freshness.js";
 import {
@@ -45,6 +47,7 @@ const byController = new WeakMap<SharedInformer, Index<Stored>>();
 
 /** A controller's reads. The cache answers where it is proven to know, and the server otherwise. */
 export class Reads {
+  readonly departed = new DepartedChildren();
   readonly #sources: ReadSources;
   readonly #uncovered = new Set<string>();
 
@@ -161,6 +164,12 @@ export class Reads {
         cached ?? (await this.#listOnServer(informer ?? informers[0], namespace, "", signal));
       return found.filter((each) => isControlledBy(each, owner));
     });
+    // A prune leaves such children alone, but nobody may take them for deleted.
+    for (const namespace of lastKnown || within !== undefined
+      ? []
+      : this.departed.namespacesOf(owner))
+      if (!namespacesOf(informers, undefined).some((each) => (each ?? namespace) === namespace))
+        lists.push(this.#departedChildren(informers[0], namespace, owner, signal));
     return (await Promise.all(lists)).flat();
   }
 
@@ -171,6 +180,21 @@ export class Reads {
       const hasSettled = (): boolean => informer.hasSettledIn(namespace);
       if (!hasSettled()) await waitFor(informer, hasSettled, JOINING_MS, signal);
     }
+  }
+
+  async #departedChildren(
+    informer: SharedInformer,
+    namespace: string,
+    owner: Cached,
+    signal: AbortSignal,
+  ): Promise<Cached[]> {
+    // Its RoleBinding goes with it, so a list there would be refused for ever.
+    if (!(await this.find(namespaces, { name: namespace }, signal))) {
+      this.departed.forget(owner, namespace);
+      return [];
+    }
+    const found = await this.#listOnServer(informer, namespace, "", signal);
+    return found.filter((each) => isControlledBy(each, owner));
   }
 
   async #cachedChildren(
@@ -280,7 +304,7 @@ function namespacesOf(
   asked: string | undefined,
 ): readonly (string | undefined)[] {
   if (asked !== undefined) return [asked];
-  const lists = informers.map(({ namespaces }) => namespaces);
+  const lists = informers.map((informer) => informer.namespaces);
   return lists.includes(undefined) ? [undefined] : [...new Set(lists.flat())];
 }
 
