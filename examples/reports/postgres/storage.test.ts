@@ -1,0 +1,104 @@
+import { readFileSync } from "node:fs";
+import { CompactedError, storageTests } from "kubeloom/apiserver";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { describeUnless } from "../../../test/support/control-plane.js";
+import { noPostgres, startPostgres } from "../../../test/support/postgres.js";
+import { recordingLogger } from "../../../test/support/recorders.js";
+import { openPool } from "./pool.js";
+import { PostgresStorage } from "./storage.js";
+
+describeUnless(noPostgres, "the storage on a real PostgreSQL", () => {
+  let postgres, pools;
+  let kinds = 0;
+  beforeAll(async () => {
+    postgres = await startPostgres();
+    const url = await postgres.newDatabase();
+    pools = [openPool(url, recordingLogger()), openPool(url, recordingLogger())];
+  });
+  afterAll(async () => {
+    await Promise.all(pools.map((pool) => pool.end()));
+    await postgres.stop();
+  });
+
+  function open() {
+    const kind = `kind's ${++kinds}`;
+    const [storage, replica] = pools.map((pool) => new PostgresStorage(pool, kind));
+    return {
+      kind,
+      storage,
+      replica,
+      compact: async () => storage.compact(await storage.revision()),
+    };
+  }
+
+  async function ownDatabase() {
+    const pool = openPool(await postgres.newDatabase(), recordingLogger());
+    onTestFinished(() => pool.end());
+    return pool;
+  }
+
+  const all = { namespace: "", after: "", limit: 500 };
+  const object = (name, content) => ({ metadata: { namespace: "a", name }, content });
+
+  for (const { name, run } of storageTests(open, { timeoutMs: 60_000 })) test(name, run);
+
+  test("reads large objects a few at a time, and misses none", async () => {
+    const { storage } = open();
+    const start = await storage.revision();
+    for (const name of "abcde")
+      await storage.write(`a/${name}`, undefined, object(name, "x".repeat(3 * 2 ** 20)));
+    const revision = await storage.revision();
+    const page = await storage.list({ ...all, revision });
+    expect([page.objects.length, page.more]).toEqual([2, true]);
+
+    const [batches, stopping] = [[], new AbortController()];
+    const listener = (changes, reached) => {
+      batches.push(changes.map(({ key }) => key).join());
+      if (reached === revision) stopping.abort();
+    };
+    await storage.watch(start, listener, stopping.signal);
+    expect(batches).toEqual(["a/a,a/b", "a/c,a/d", "a/e"]);
+  });
+
+  test("compaction frees every old version, however many", async () => {
+    const { kind, storage, compact } = open();
+    let revision;
+    for (let i = 0; i < 1100; i++) revision = await storage.write("a/a", revision, object("a", i));
+    await compact();
+    const { rows } = await pools[0].query("SELECT body FROM kube_versions WHERE kind = $1", [kind]);
+    expect(rows.map(({ body }) => JSON.parse(body).content)).toEqual([1099]);
+  });
+
+  test("a key that no text column can hold is simply absent", async () => {
+    expect(await open().storage.get("a/\0")).toBeUndefined();
+  });
+
+  test("replicas that start together make the tables once", async () => {
+    const pool = await ownDatabase();
+    const starts = Array.from({ length: 6 }, () => new PostgresStorage(pool, "kind").revision());
+    expect(await Promise.all(starts)).toEqual([1, 1, 1, 1, 1, 1]);
+  });
+
+  test("opens a database of layout 1 whole", async () => {
+    const pool = await ownDatabase();
+    await pool.query(readFileSync(new URL("../fixtures/layout-1.sql", import.meta.url), "utf8"));
+    const storage = new PostgresStorage(pool, "scanreports.reports.example.com");
+    const scanners = async (revision) =>
+      (await storage.list({ ...all, revision })).objects.map(
+        ({ metadata, spec }) => `${metadata.name} ${metadata.resourceVersion} ${spec.scanner}`,
+      );
+    expect(await scanners(await storage.revision())).toEqual(["web 4 second"]);
+    expect(await scanners(3)).toEqual(["db 3 first", "web 2 first"]);
+    await expect(scanners(1)).rejects.toThrow(CompactedError);
+    expect(await storage.write("shop/web", 4, undefined)).toBe(6);
+  });
+
+  test("refuses a layout from a later release, and changes nothing", async () => {
+    const pool = await ownDatabase();
+    await pool.query("CREATE TABLE kube_layout AS SELECT 99 AS version");
+    const attempt = new PostgresStorage(pool, "kind").revision();
+    await expect(attempt).rejects.toThrow("has layout 99, and this release knows layouts up to 1");
+    const { rows } = await pool.query("SELECT to_regclass('kube_versions') AS made");
+    expect(rows).toEqual([{ made: null }]);
+  });
+});
