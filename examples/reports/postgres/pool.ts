@@ -9,6 +9,7 @@ export function openPool(url: string, logger: Logger): pg.Pool {
     statement_timeout: 30_000,
     // For a server that has gone without a word.
     query_timeout: 35_000,
+    allowExitOnIdle: true,
   });
   // The pool drops the connection itself. The driver's error holds the client, and so the password.
   pool.on("error", ({ message }) => logger.warn({ reason: message }, "Lost a database connection"));

@@ -4,6 +4,9 @@
 const ANSWER_BYTES = 4 * 2 ** 20;
 const CHANGES_AT_ONCE = 500;
 
+/** How far past a page a list counts. Counting to the end would make each page as slow as the table is long. */
+export const LOOK_AHEAD = 100;
+
 /** How many old versions one statement deletes, so that none runs long. */
 export const SWEPT_AT_ONCE = 1000;
 
@@ -17,7 +20,7 @@ export const QUERIES = {
 
   write: "SELECT kube_write($1, $2, $3, $4) AS revision",
 
-  // The keys between $2 and $3 at revision $4. One row more than the $5 wanted shows that there are more.
+  // The keys between $2 and $3 at revision $4. Rows after the $5 wanted have no body.
   // "+ 0" keeps the planner, while a new table has no statistics, from sorting all rows for each page.
   list: `
     SELECT compacted, page.revision,
@@ -29,7 +32,7 @@ export const QUERIES = {
         SELECT key, revision, body FROM kube_versions
         WHERE kind = $1 AND key > $2 AND key < $3
           AND revision + 0 <= $4 AND coalesce(replaced > $4, true)
-        ORDER BY key LIMIT $5::integer + 1
+        ORDER BY key LIMIT $5::integer + ${LOOK_AHEAD}
       ) AS found
       WINDOW by_key AS (ORDER BY key ROWS UNBOUNDED PRECEDING)
     ) AS page ON true

@@ -4,6 +4,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { describeUnless } from "../../../test/support/control-plane.js";
 import { noPostgres, startPostgres } from "../../../test/support/postgres.js";
 import { recordingLogger } from "../../../test/support/recorders.js";
+import { compactor } from "./compactor.js";
 import { openPool } from "./pool.js";
 import { PostgresStorage } from "./storage.js";
 
@@ -69,6 +70,23 @@ describeUnless(noPostgres, "the storage on a real PostgreSQL", () => {
     expect(rows.map(({ body }) => JSON.parse(body).content)).toEqual([1099]);
   });
 
+  test("the compactor keeps the history of its last round, and outlives a failure", async () => {
+    const { storage } = open();
+    const [logger, stopping] = [recordingLogger(), new AbortController()];
+    const compact = storage.compact.bind(storage);
+    const revisions = [await storage.write("a/a", undefined, object("a", 0))];
+    storage.compact = async (revision) => {
+      revisions.push(await storage.write("a/a", revisions.at(-1), object("a", 1)));
+      if (revisions.length === 2) throw new Error("down");
+      await compact(revision);
+      if (revisions.length === 4) stopping.abort();
+    };
+    await compactor(storage, 1).run(stopping.signal, { logger });
+    await expect(storage.list({ ...all, revision: revisions[1] })).rejects.toThrow(CompactedError);
+    expect((await storage.list({ ...all, revision: revisions[2] })).objects).toHaveLength(1);
+    expect(logger.lines).toMatchObject([{ level: "warn" }]);
+  });
+
   test("a key that no text column can hold is simply absent", async () => {
     expect(await open().storage.get("a/\0")).toBeUndefined();
   });
@@ -91,6 +109,18 @@ describeUnless(noPostgres, "the storage on a real PostgreSQL", () => {
     expect(await scanners(3)).toEqual(["db 3 first", "web 2 first"]);
     await expect(scanners(1)).rejects.toThrow(CompactedError);
     expect(await storage.write("shop/web", 4, undefined)).toBe(6);
+  });
+
+  test("the README's step after a restore expires every earlier version, and loses nothing", async () => {
+    const pool = await ownDatabase();
+    const storage = new PostgresStorage(pool, "kind");
+    const old = await storage.write("a/a", undefined, object("a", 1));
+    const readme = readFileSync(new URL("../README.md", import.meta.url), "utf8");
+    await pool.query(/```sql(.*?)```/s.exec(readme)[1]);
+    const ahead = storage.watch(old + 1000, () => {}, new AbortController().signal);
+    await expect(ahead).rejects.toThrow(CompactedError);
+    const revision = await storage.write("a/a", old, object("a", 2));
+    expect((await storage.list({ ...all, revision })).objects).toMatchObject([{ content: 2 }]);
   });
 
   test("refuses a layout from a later release, and changes nothing", async () => {

@@ -10,7 +10,7 @@ import {
 } from "kubeloom/apiserver";
 import type { Pool } from "pg";
 import { migrate } from "./layout.js";
-import { QUERIES, type Rows, SWEPT_AT_ONCE } from "./queries.js";
+import { LOOK_AHEAD, QUERIES, type Rows, SWEPT_AT_ONCE } from "./queries.js";
 
 /** How soon a watch sees another replica's write. Unlike a notification, a poll cannot be missed. */
 const POLL_MS = 100;
@@ -48,10 +48,10 @@ export class PostgresStorage implements Storage {
     const high = Buffer.concat([Buffer.from(prefix), LAST]);
     const rows = await this.#query("list", low, high, revision, limit);
     checkKept(revision, this.#known(rows[0]));
-    return {
-      objects: rows.flatMap((row) => objectOf(row.body, row.revision) ?? []),
-      more: rows.some((row) => row.revision !== null && row.body === null),
-    };
+    const objects = rows.flatMap((row) => objectOf(row.body, row.revision) ?? []);
+    const beyond = objects.length > 0 ? rows.length - objects.length : 0;
+    const sawEnd = rows.length < limit + LOOK_AHEAD;
+    return { objects, more: beyond > 0, remaining: sawEnd ? beyond : undefined };
   }
 
   async write(
