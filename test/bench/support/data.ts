@@ -124,6 +124,8 @@ export function dataMaker(seed: number) {
         };
       }),
     time,
+    hex,
+    below,
   };
 }
 
@@ -163,16 +165,25 @@ export const workloadCrd = {
   },
 };
 
-/** Creates objects, then gives each its status as a second manager. */
+/**
+ * Creates objects, and gives each its status as a second manager. Half of the statuses come later,
+ * as in a slow roll-out, so that neighbours differ in the times and order of their `managedFields`.
+ */
 export async function store(connection: Connection, resource, objects): Promise<void> {
   const namespaces = new Clientset(connection).coreV1.namespaces();
   await inParallel(NAMESPACES, 8, (index) =>
     namespaces.apply({ metadata: { name: `ns-${index}` } }, { fieldManager: "deployer" }),
   );
+  const later = [];
   await inParallel(objects.length, 16, async (index) => {
     const { status, ...object } = objects[index];
     const client = connection.client(resource, object.metadata.namespace);
     await client.create(object, { fieldManager: "deployer" });
-    await client.patchStatus(object.metadata.name, { status }, { fieldManager: "agent" });
+    if (!status) return;
+    const report = () =>
+      client.patchStatus(object.metadata.name, { status }, { fieldManager: "agent" });
+    if (index % 2 === 0) await report();
+    else later.push(report);
   });
+  await inParallel(later.length, 16, (index) => later[index]());
 }
