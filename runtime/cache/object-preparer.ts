@@ -1,9 +1,15 @@
 import { type DeepMutable, type Fields, isObject, setField } from "../util/json.js";
+import type { Decoder } from "../meta/decode.js";
+import { stringifyJson } from "../meta/encode.js";
 import { keyOf } from "../meta/keys.js";
 import type { Logger } from "../util/logger.js";
-import type { KubernetesObject } from "../meta/object.js";
+import type { KubernetesObject, ManagedFieldsEntry } from "../meta/object.js";
 import type { Stored } from "../meta/views.js";
-import { freezeSharing, SHARED_DEPTH } from "./share.js";
+import { withManagedFields } from "./managed-fields.js";
+import { packingDecoder } from "./object-decoder.js";
+import { PackedFields } from "./packed-fields.js";
+import { SHARED_DEPTH } from "./share.js";
+import { shareStored } from "./share-stored.js";
 
 /**
  * Edits an object before it is cached, usually to save memory. It cannot change its identity or
@@ -13,7 +19,7 @@ export type Transform<T extends KubernetesObject = KubernetesObject> = (
   object: DeepMutable<Stored<T>>,
 ) => DeepMutable<Stored<T>> | void;
 
-/** A transform that drops `managedFields`, often half of an object. Updating such an object leaves them as they are. */
+/** A transform that drops `managedFields`. Updating such an object leaves them as they are. */
 export function dropManagedFields<T extends Stored>(object: T): T {
   // A copy, because `delete` turns an object into a larger and slower kind.
   const { managedFields: _dropped, ...metadata } = object.metadata;
@@ -33,11 +39,18 @@ export class ObjectPreparer {
     this.#logger = logger;
   }
 
+  /** A decoder whose objects must go through `prepare`, for a cache that holds `objects`. */
+  decoder(objects: ReadonlyMap<string, Stored>): Decoder {
+    return packingDecoder({
+      previous: (object) => (objects.size > 0 ? objects.get(keyOf(object)) : undefined),
+      sibling: (object) => this.#siblingOf(ownerOf(object)),
+    });
+  }
+
   prepare(parsed: Stored, previous: Stored | undefined): Stored {
     const object = this.#transform ? this.#transformed(parsed, this.#transform) : parsed;
     const owner = ownerOf(object);
-    const sibling = owner === undefined ? undefined : this.#latestByOwner.get(owner);
-    const cached = freezeSharing(object, previous, sibling ?? this.#latest);
+    const cached = shareStored(object, previous, this.#siblingOf(owner) ?? this.#latest);
     const formerOwner = previous && ownerOf(previous);
     if (formerOwner !== undefined && formerOwner !== owner) this.#latestByOwner.delete(formerOwner);
     if (owner !== undefined) this.#latestByOwner.set(owner, cached);
@@ -55,8 +68,16 @@ export class ObjectPreparer {
     this.#latestByOwner.clear();
   }
 
+  #siblingOf(owner: string | undefined): Stored | undefined {
+    return owner === undefined ? undefined : this.#latestByOwner.get(owner);
+  }
+
   #transformed(object: Stored, transform: Transform): Stored {
     const { name, namespace, uid, resourceVersion } = object.metadata;
+    const isUsers = transform !== dropManagedFields;
+    const packed: unknown = object.metadata.managedFields;
+    const text = isUsers && packed instanceof PackedFields ? packed.text() : undefined;
+    if (text) object.metadata.managedFields = JSON.parse(text) as ManagedFieldsEntry[];
     let result = object;
     try {
       const returned = transform(object);
@@ -67,7 +88,10 @@ export class ObjectPreparer {
         "A transform failed; the object is cached as it left it",
       );
     }
-    if (transform !== dropManagedFields) result = asParsed(result, 0) as Stored;
+    // Entries that the transform left as they were go back to their packed form.
+    if (text && stringifyJson(result.metadata?.managedFields) === text)
+      result = { ...result, metadata: withManagedFields(result.metadata, packed) };
+    if (isUsers) result = asParsed(result, 0) as Stored;
     const identity = { name, ...(namespace && { namespace }), uid, resourceVersion };
     return { ...result, metadata: { ...result.metadata, ...identity } };
   }
@@ -75,7 +99,7 @@ export class ObjectPreparer {
 
 /** A copy such as parsing gives and sharing needs: nothing frozen, used twice or `undefined`. */
 function asParsed(value: unknown, depth: number): unknown {
-  if (depth > SHARED_DEPTH) return value;
+  if (depth > SHARED_DEPTH || value instanceof PackedFields) return value;
   if (Array.isArray(value)) return value.map((item) => asParsed(item, depth + 1));
   if (!isObject(value)) return value;
   const copy: Fields = {};

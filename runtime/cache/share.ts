@@ -11,6 +11,8 @@ const INTERNED_LENGTH = 10;
  * the dearest step of the walk, so it waits until an object is known to be kept.
  */
 const replacements: unknown[] = [];
+/** The key of each. */
+const keys: string[] = [];
 let top = 0;
 
 const { freeze } = Object;
@@ -26,6 +28,13 @@ export function freezeSharing<T extends object>(
   neighbour: object | undefined,
 ): T {
   return share(value, previous, neighbour, 0) as T;
+}
+
+/** The same for any value, of which long strings are worth sharing too. */
+export function sharedPart(value: unknown, previous: unknown, neighbour: unknown): unknown {
+  if (typeof value === "object" && value !== null) return share(value, previous, neighbour, 0);
+  if (typeof value !== "string") return value;
+  return value === previous ? previous : value === neighbour ? neighbour : value;
 }
 
 function share(value: object, a: unknown, b: unknown, depth: number): unknown {
@@ -64,32 +73,31 @@ function shareObject(
       equalsB &&= part === inB;
       if (part !== field) shared = part;
     } else {
-      const sameA = field === inA;
-      const sameB = field === inB;
+      const sameA = field === inA && (field !== 0 || Object.is(field, inA));
+      const sameB = field === inB && (field !== 0 || Object.is(field, inB));
       equalsA &&= sameA;
       equalsB &&= sameB;
       if (typeof field === "string" && field.length > INTERNED_LENGTH)
         shared = sameA ? inA : sameB ? inB : undefined;
     }
+    keys[top] = key;
     replacements[top++] = shared;
   }
-  const count = top - base;
+  const end = top;
   top = base;
-  if (equalsA && fieldCount(a) === count) return a;
-  if (equalsB && fieldCount(b) === count) return b;
-  let index = base;
-  for (const key in value) {
-    const shared = replacements[index++];
-    if (shared !== undefined) value[key] = shared;
+  if (equalsA && hasKeys(a, base, end)) return a;
+  if (equalsB && hasKeys(b, base, end)) return b;
+  for (let index = base; index < end; index++) {
+    const shared = replacements[index];
+    if (shared !== undefined) value[keys[index] as string] = shared;
   }
   return freeze(value);
 }
 
-/** Unlike `Object.keys`, this allocates nothing. */
-function fieldCount(fields: Fields | undefined): number {
-  let count = 0;
-  for (const _key in fields) count++;
-  return count;
+/** Whether an object has just these of `keys`, in the same order, so that it is written the same. */
+function hasKeys(fields: Fields | undefined, start: number, end: number): boolean {
+  for (const key in fields) if (start === end || key !== keys[start++]) return false;
+  return start === end;
 }
 
 function shareArray(
@@ -108,8 +116,8 @@ function shareArray(
       value[index] = item = share(item, inA, inB, depth);
     else if (typeof item === "string")
       value[index] = item === inA ? inA : item === inB ? inB : item;
-    equalsA &&= item === inA;
-    equalsB &&= item === inB;
+    equalsA &&= Object.is(item, inA);
+    equalsB &&= Object.is(item, inB);
   }
   return equalsA ? a : equalsB ? b : freeze(value);
 }

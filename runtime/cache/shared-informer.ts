@@ -94,12 +94,13 @@ export class SharedInformer implements Informer<Stored> {
         this.#broadcast({ type: "delete", object });
       },
     };
+    const decoder = preparer.decoder(this.#store.objects);
     this.#watches = new WatchSet(selection ?? scope.namespaces, {
       logger: this.#logger,
       optional: scope.optional,
       sourceOf: (namespace) => {
         const paths = new Paths(resource, namespace ?? ALL_NAMESPACES);
-        return new Collection(link.connection, paths, scope, scope.metadataOnly);
+        return new Collection(link.connection, paths, scope, scope.metadataOnly, decoder);
       },
       mirrorOf: (namespace) =>
         new Mirror(this.#store.objects, listener, () => this.#store.keysIn(namespace)),

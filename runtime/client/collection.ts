@@ -1,4 +1,4 @@
-import { decodeJson } from "../meta/decode.js";
+import { type Decoder, decodeJson } from "../meta/decode.js";
 import type { KubernetesObject, List } from "../meta/object.js";
 import { nextTurn, Pacer } from "../util/pacing.js";
 import { apiVersionOf, type Resource } from "../meta/resource.js";
@@ -33,8 +33,17 @@ export class Collection implements WatchSource {
   readonly #selection: ReturnType<typeof selectionQuery>;
   readonly #metadataOnly: boolean;
   readonly #apiVersion: string;
+  readonly #decoder: Decoder | undefined;
 
-  constructor(client: RestClient, paths: Paths, selection: Selection, metadataOnly = false) {
+  /** A `decoder` reads the objects of its own lists and watches, and not those of `find` or `metadataOnly`. */
+  constructor(
+    client: RestClient,
+    paths: Paths,
+    selection: Selection,
+    metadataOnly = false,
+    decoder?: Decoder,
+  ) {
+    this.#decoder = decoder;
     this.client = client;
     this.resource = paths.resource;
     this.#paths = paths;
@@ -149,8 +158,9 @@ export class Collection implements WatchSource {
     const path = this.#path;
     const request = this.#request({ watch: true, allowWatchBookmarks: true, ...query }, { signal });
     const what = `An event of ${path}`;
-    const onLine = (line: string): void => {
-      const event = decodeJson(line, what) as StreamEvent | { type: "ERROR"; object: Status };
+    const onLine = (line: Buffer): void => {
+      const event = (this.#decoder?.(line, "object") ?? decodeJson(line.toString(), what)) as
+        StreamEvent | { type: "ERROR"; object: Status };
       if (event.type === "ERROR") throw new ApiError(`Watch ${path}`, event.object);
       if (!event.object?.metadata) throw new SyntaxError(`${what} has no object`);
       if (this.#metadataOnly) event.object = this.#shape(event.object);
@@ -181,7 +191,7 @@ export class Collection implements WatchSource {
     const from = token ? { continue: token } : { resourceVersion, resourceVersionMatch };
     const request = this.#request({ limit: pageSize || undefined, ...from }, options);
     const bytes = await this.client.exchange(request, ({ body }) => buffer.read(body));
-    return readListPage(bytes, `The answer to GET ${this.#path}`);
+    return readListPage(bytes, `The answer to GET ${this.#path}`, this.#decoder);
   }
 
   #request(own: Query, { signal, timeoutMs }: RequestOptions): ApiRequest {

@@ -1,4 +1,4 @@
-import { decodeIfJson, decodeJson } from "../meta/decode.js";
+import { type Decoder, decodeIfJson, decodeJson } from "../meta/decode.js";
 import type { List, ListMeta } from "../meta/object.js";
 import type { Stored } from "../meta/views.js";
 
@@ -15,7 +15,11 @@ const MAX_OPENING_BYTES = 400;
  * Items are cut at what looks like the next one's opening. A wrong guess cannot mislead: a part of
  * a JSON object is never valid JSON. Whatever is left after the last good cut is parsed whole.
  */
-export function* readListPage(bytes: Buffer, what: string): Generator<Stored, ListMeta, undefined> {
+export function* readListPage(
+  bytes: Buffer,
+  what: string,
+  decoder?: Decoder,
+): Generator<Stored, ListMeta, undefined> {
   const first = bytes.indexOf(`${ITEMS}{`) + ITEMS.length;
   const head = bytes.toString("utf8", 0, first);
   const opening = bytes.subarray(first, first + MAX_OPENING_BYTES).indexOf(METADATA);
@@ -26,10 +30,15 @@ export function* readListPage(bytes: Buffer, what: string): Generator<Stored, Li
       Buffer.from("},"),
       bytes.subarray(first, first + opening + METADATA.length),
     ]);
-    for (let end; (end = bytes.indexOf(border, start)) >= 0; start = end + 2) {
-      const item = decodeIfJson(bytes.toString("utf8", start, end + 1));
+    for (let isLast = false; !isLast;) {
+      const next = bytes.indexOf(border, start);
+      isLast = next < 0;
+      const end = (isLast ? bytes.lastIndexOf("}]") : next) + 1;
+      const piece = bytes.subarray(start, end);
+      const item = decoder?.(piece) ?? decodeIfJson(piece.toString());
       if (!item) break;
       yield item as Stored;
+      start = isLast ? end : end + 1;
     }
   }
   const text = start === first ? bytes.toString() : head + bytes.toString("utf8", start);

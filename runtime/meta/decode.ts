@@ -30,6 +30,12 @@ export function decodeIfJson(text: string): unknown {
   }
 }
 
+/**
+ * A cheaper way to the value of some JSON, which is an object or has one as its `field`. Where it
+ * gives nothing, the bytes are left to `decodeJson`.
+ */
+export type Decoder = (bytes: Buffer, field?: string) => unknown;
+
 /** Looks at every 16th character, so that ordinary text costs next to nothing. It may be misled by a string. */
 function hasLongNumber(text: string): boolean {
   for (let at = UNSAFE_DIGITS - 1; at < text.length; at += UNSAFE_DIGITS) {

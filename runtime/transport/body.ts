@@ -123,23 +123,23 @@ export function retryAfterSeconds(headers: HttpHeaders): number | undefined {
   return /^\d+$/.test(value) ? Number(value) : undefined;
 }
 
-/** Cuts chunks into lines. It decodes whole lines only, so a character may span chunks. */
+/** Cuts chunks into lines. A line may be a view of its chunk, so whoever keeps one must copy it. */
 export class LineSplitter {
   #unfinished: Uint8Array[] = [];
   #unfinishedBytes = 0;
 
   /** Hands over each line that this chunk completes, except empty ones. */
-  feed(bytes: Uint8Array, onLine: (line: string) => void): void {
+  feed(bytes: Uint8Array, onLine: (line: Buffer) => void): void {
     const chunk = asBuffer(bytes);
     let start = 0;
     for (let end; (end = chunk.indexOf(NEWLINE, start)) >= 0; start = end + 1) {
       if (this.#unfinishedBytes > 0) {
-        const line = Buffer.concat([...this.#unfinished, chunk.subarray(0, end)]).toString();
+        const line = Buffer.concat([...this.#unfinished, chunk.subarray(0, end)]);
         this.#unfinished = [];
         this.#unfinishedBytes = 0;
         onLine(line);
       } else if (end > start) {
-        onLine(chunk.toString("utf8", start, end));
+        onLine(chunk.subarray(start, end));
       }
     }
     if (start === chunk.length) return;

@@ -1,3 +1,4 @@
+import assert from "node:assert";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { freezeSharing } from "../../runtime/cache/share.js";
@@ -7,7 +8,7 @@ const key = fc.constantFrom("a", "b", "0", "length", "constructor", "__proto__")
 const { text } = fc.letrec((tie) => ({
   text: fc.oneof(
     { maxDepth: 4, depthSize: "large" },
-    fc.constantFrom("0", "1", '""', '"a"', "null", "false", "{}", "[]"),
+    fc.constantFrom("0", "-0", "1", '""', '"a"', "null", "false", "{}", "[]"),
     fc.array(tie("text"), { maxLength: 2 }).map((items) => `[${items}]`),
     fc
       .array(fc.tuple(key, tie("text")), { maxLength: 3 })
@@ -20,24 +21,15 @@ const frozenThroughout = (value) =>
   typeof value !== "object" ||
   value === null ||
   (Object.isFrozen(value) && Object.values(value).every(frozenThroughout));
-const canonical = (value) =>
-  typeof value !== "object" || value === null
-    ? value
-    : Array.isArray(value)
-      ? value.map(canonical)
-      : {
-          fields: Object.keys(value)
-            .sort()
-            .map((name) => [name, canonical(value[name])]),
-        };
 
-test("sharing changes no content, freezes everything, and reuses an equal object", () => {
+test("sharing changes no content or order, freezes everything, and reuses an equal object", () => {
   const property = fc.property(object, object, object, (value, ...others) => {
     const [previous, neighbour] = others.map((each) =>
       freezeSharing(JSON.parse(each), undefined, undefined),
     );
     const shared = freezeSharing(JSON.parse(value), previous, neighbour);
-    expect(canonical(shared)).toEqual(canonical(JSON.parse(value)));
+    assert.deepStrictEqual(shared, JSON.parse(value));
+    expect(JSON.stringify(shared)).toBe(JSON.stringify(JSON.parse(value)));
     expect(frozenThroughout(shared)).toBe(true);
     expect(freezeSharing(JSON.parse(value), shared, neighbour)).toBe(shared);
   });

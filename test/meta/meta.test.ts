@@ -137,7 +137,9 @@ test("lines are the same however the bytes are cut", () => {
       const bytes = new TextEncoder().encode(`${lines.join("\n")}\nunfinished`);
       const [splitter, seen] = [new LineSplitter(), []];
       for (let at = 0; at < bytes.length;)
-        splitter.feed(bytes.subarray(at, (at += sizes.next().value)), (each) => seen.push(each));
+        splitter.feed(bytes.subarray(at, (at += sizes.next().value)), (each) =>
+          seen.push(`${each}`),
+        );
       expect(seen).toEqual(lines);
     },
   );

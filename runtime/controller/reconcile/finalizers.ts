@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { managedFieldsOf } from "../../cache/managed-fields.js";
 import type { SharedInformer } from "../../cache/shared-informer.js";
 import { ResourceClient } from "../../client/resource-client.js";
 import { retryOnConflict } from "../../client/retry-on-conflict.js";
@@ -58,8 +59,9 @@ export class Finalizers {
 
   /** Whether one of them was put on an object by a controller with other selectors, which will see to it. */
   areAnothers({ metadata }: Cached): boolean {
-    return (metadata.managedFields ?? []).some(({ manager = "", fieldsV1 }) => {
-      if (manager === this.#fieldManager || !SELECTIVE_MANAGER.test(manager)) return false;
+    const isAnother = (manager = ""): boolean =>
+      manager !== this.#fieldManager && SELECTIVE_MANAGER.test(manager);
+    return managedFieldsOf(metadata, isAnother).some(({ fieldsV1 }) => {
       const added = (fieldsV1 as FieldSet)?.["f:metadata"]?.["f:finalizers"];
       return this.#names.some((name) => added?.[`v:"${name}"`]);
     });

@@ -1,3 +1,4 @@
+import { managedFieldsOf } from "../../../cache/managed-fields.js";
 import type { Cached } from "../../../meta/views.js";
 import { isApiError } from "../../../transport/api-error.js";
 import { type Fields, getField } from "../../../util/json.js";
@@ -46,7 +47,9 @@ async function update(job: ApplyJob, current: Cached): Promise<Cached> {
 /** An apply removes only what no other entry of `managedFields` has, and nothing for `stringData`. */
 function mayLeaveFieldsBehind(job: ApplyJob, { metadata }: Cached): boolean {
   const repairer = { fieldManager: repairManager(job), subresource: job.subresource };
-  return (metadata.managedFields ?? []).some((entry) =>
+  const ours = (manager?: string): boolean =>
+    manager === job.fieldManager || manager === repairer.fieldManager;
+  return managedFieldsOf(metadata, ours).some((entry) =>
     isEntryOf(entry, job)
       ? entry.operation === "Update" || "f:stringData" in (entry.fieldsV1 ?? {})
       : isEntryOf(entry, repairer),

@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { managedFieldsOf } from "../../../cache/managed-fields.js";
 import { decodeJson } from "../../../meta/decode.js";
 import { stringifyJson } from "../../../meta/encode.js";
 import type { Cached } from "../../../meta/views.js";
@@ -58,7 +59,7 @@ function appliedPart(
   applier: Applier,
   operation = "Apply",
 ): unknown {
-  const entry = object.metadata.managedFields?.find(
+  const entry = managedFieldsOf(object.metadata, applier.fieldManager).find(
     (each) =>
       each.operation === operation &&
       isEntryOf(each, applier) &&

@@ -1,3 +1,4 @@
+import { managedFieldsOf } from "../../../cache/managed-fields.js";
 import type { JsonPatchOperation } from "../../../client/options.js";
 import type { StatusCause } from "../../../meta/status.js";
 import type { Cached } from "../../../meta/views.js";
@@ -91,7 +92,7 @@ async function attempt(
 function sharesIn(job: ApplyJob, current: Cached): Record<"rightful" | "recorded", Shares> {
   const repairer = { fieldManager: repairManager(job), subresource: job.subresource };
   let applied: FieldSet, updated: FieldSet, repaired: FieldSet, theirs: FieldSet;
-  for (const entry of current.metadata.managedFields ?? []) {
+  for (const entry of managedFieldsOf(current.metadata)) {
     const set = entry.fieldsV1 as FieldSet;
     if (isEntryOf(entry, repairer)) repaired = union(repaired, set);
     else if (!isEntryOf(entry, job)) theirs = union(theirs, set);

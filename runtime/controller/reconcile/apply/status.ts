@@ -1,3 +1,4 @@
+import { managedFieldsOf } from "../../../cache/managed-fields.js";
 import type { ResourceClient } from "../../../client/resource-client.js";
 import { retryOnConflict } from "../../../client/retry-on-conflict.js";
 import type { UnknownObject } from "../../../meta/object.js";
@@ -60,7 +61,9 @@ export async function applyStatus(scope: ObjectScope, status: unknown): Promise<
     const applier: Applier = { fieldManager, subresource };
     const earlier = afterFailure ? appliedFields(current, applier, supersedesUpdates) : {};
     const job = jobFor(laidOver(earlier.status, status));
-    const owns = current.metadata.managedFields?.some((entry) => isEntryOf(entry, job));
+    const owns = managedFieldsOf(current.metadata, fieldManager).some((entry) =>
+      isEntryOf(entry, job),
+    );
     if (!owns && unlessEmpty(status) === undefined) return;
     if (!isConverged(job, current)) await converge(job, current);
   };

@@ -1,3 +1,4 @@
+import { managedFieldsOf } from "../../../cache/managed-fields.js";
 import type { Cached } from "../../../meta/views.js";
 import {
   difference,
@@ -22,7 +23,7 @@ const INSTALLER = /^(helm|kubectl(-create|-client-side-apply|-last-applied)?|bef
  */
 export async function takeOverFields(child: Child, job: ApplyJob, object: Cached): Promise<Cached> {
   const { apiVersion, metadata } = object;
-  const entries = metadata.managedFields ?? [];
+  const entries = managedFieldsOf(metadata);
   const makers = entries.filter((entry) => isMaker(entry, job));
   job.logger.info(
     { object: kindAndKey(object), managers: makers.map(({ manager }) => manager) },

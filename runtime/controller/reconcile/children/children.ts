@@ -1,3 +1,4 @@
+import { hasManagedFields, managedFieldsOf } from "../../../cache/managed-fields.js";
 import { retryOnConflict } from "../../../client/retry-on-conflict.js";
 import { keyOf } from "../../../meta/keys.js";
 import type { KubernetesObject } from "../../../meta/object.js";
@@ -67,7 +68,7 @@ export class Children {
       const find = (): Promise<Cached | undefined> =>
         controller.reads.find(resource, { namespace, name }, signal);
       // A transform may have dropped the record of who made it.
-      let known = listed.metadata.managedFields ? listed : undefined;
+      let known = hasManagedFields(listed.metadata) ? listed : undefined;
       const attempt = async (): Promise<void> => {
         const child = known ?? (await find());
         known = undefined;
@@ -87,7 +88,7 @@ export class Children {
     const { object: owner, controller } = this.#scope;
     if (!isControlledBy(child, owner) || child.metadata.deletionTimestamp) return false;
     const reference = `k:${JSON.stringify({ uid: owner.metadata.uid })}`;
-    const makers = (child.metadata.managedFields ?? []).filter(
+    const makers = managedFieldsOf(child.metadata).filter(
       ({ fieldsV1 }) => (fieldsV1 as FieldSet)?.["f:metadata"]?.["f:ownerReferences"]?.[reference],
     );
     const { fieldManager } = controller;

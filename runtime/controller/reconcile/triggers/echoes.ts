@@ -1,3 +1,4 @@
+import { withManagedFields } from "../../../cache/managed-fields.js";
 import type { Cached } from "../../../meta/views.js";
 import { deepEqual, type Fields } from "../../../util/json.js";
 import { Recent } from "../../../util/recent.js";
@@ -58,5 +59,9 @@ function stepId(key: string, uid: string, version: string): string {
 /** Where status is no subresource, writing it also raises the generation. */
 function withoutStatus(object: Cached): Fields {
   const bookkeeping = { resourceVersion: 0, generation: 0, managedFields: 0 };
-  return { ...object, status: 0, metadata: { ...object.metadata, ...bookkeeping } };
+  return {
+    ...object,
+    status: 0,
+    metadata: { ...withManagedFields(object.metadata, 0), ...bookkeeping },
+  };
 }

@@ -1,3 +1,4 @@
+import { managedFieldsOf } from "../../../cache/managed-fields.js";
 import { keyOf } from "../../../meta/keys.js";
 import { backoffMs } from "../../../util/backoff.js";
 import { deepEqual, type Fields } from "../../../util/json.js";
@@ -127,7 +128,7 @@ function warn(logger: Logger, changes: readonly Change[]): void {
         : `${change.type}d`;
     return `${changedObject(change)} (${paths})`;
   });
-  const managers = changes.flatMap(({ object }) => object.metadata.managedFields ?? []);
+  const managers = changes.flatMap(({ object }) => managedFieldsOf(object.metadata));
   logger.warn(
     { fields, managers: [...new Set(managers.map(({ manager }) => manager))] },
     `Reconciles keep rewriting ${fields.join("; ")}, so they are slowed down. Either someone else keeps changing that too, or the value differs each time`,
