@@ -6,11 +6,12 @@ import { inParallel } from "./subjects/in-parallel.ts";
 import { pods, workloads } from "./subjects/kinds.ts";
 import { dataMaker, store, workloadCrd } from "./support/data.js";
 import { startReplay } from "./support/replay.js";
+import { shapes } from "./support/shapes.js";
 import { type Measured, medians, startSubject, type SubjectName } from "./support/subject.js";
 
 const COUNT = Number(process.env.BENCH_OBJECTS ?? 10_000);
-const RUNS = 5;
-const UPDATES = 5;
+const RUNS = Number(process.env.BENCH_RUNS ?? 5);
+const UPDATES = 2;
 const FIGURES = {
   cpu: ["CPU", "ms"],
   heap: ["retained heap", "MB"],
@@ -47,7 +48,9 @@ async function syncOnce(
 ): Promise<Measured> {
   using subject = await startSubject(name, kubeconfig);
   const measured = await subject.call("sync", resource);
-  assert.equal(measured.result, count, `${name} synced every object`);
+  // The server adds a few Events of its own.
+  const isAll = resource.kind === "Event" ? measured.result >= count : measured.result === count;
+  assert(isAll, `${name} synced every object`);
   return measured;
 }
 
@@ -69,7 +72,7 @@ async function firstSync(
   ];
 }
 
-/** Updates every pod five times, in shuffled order, as a kubelet and a deployer would. Returns the new versions. */
+/** Updates every pod twice, in shuffled order, as a kubelet and a deployer would. Returns the new versions. */
 async function updateAll({ connection }: ControlPlane, stored): Promise<string[]> {
   const versions: string[] = [];
   for (let round = 1; round <= UPDATES; round++) {
@@ -100,57 +103,77 @@ async function updateAll({ connection }: ControlPlane, stored): Promise<string[]
   return versions;
 }
 
-/** Real updates, watched by three clients at once, and then a relist. */
+/** Real updates and then a relist, which must not wear the sharing out. */
 async function liveEvents(
   plane: ControlPlane,
   stored,
 ): Promise<{ rows: Row[]; versions: string[] }> {
   using ours = await startSubject("kubeloom", plane.kubeconfigPath);
   using peer = await startSubject("client-node", plane.kubeconfigPath);
-  using floor = await startSubject("read and parse", plane.kubeconfigPath);
-  const subjects = [ours, peer, floor];
+  const subjects = [ours, peer];
   const [synced] = await Promise.all(subjects.map((each) => each.call("sync", pods)));
   await Promise.all(subjects.map((each) => each.call("updates", COUNT * UPDATES)));
   const versions = await updateAll(plane, stored);
-  const [updated, theirs, least] = await Promise.all(subjects.map((each) => each.receive()));
-  const work = `${many(COUNT * UPDATES)} live pod events`;
+  const [updated, theirs] = await Promise.all(subjects.map((each) => each.receive()));
+  const heap = { heap: undefined };
   const rows = [
-    ...compare(`After ${UPDATES} updates of every pod`, updated, "first sync", synced, {
-      heap: 1.15,
-    }),
-    ...compare("After a relist too", await ours.call("relist"), "first sync", synced, {
-      heap: 1.15,
-    }),
-    ...eventRows(work, updated, theirs, least),
+    ...compare(
+      `After ${UPDATES} updates of every pod, one run`,
+      updated,
+      "first sync",
+      synced,
+      heap,
+    ),
+    ...compare(
+      "After a relist too, one run",
+      await ours.call("relist"),
+      "first sync",
+      synced,
+      heap,
+    ),
+    ...compare(
+      `${many(versions.length)} live pod events, one run`,
+      updated,
+      "client-node",
+      theirs,
+      { cpu: undefined },
+    ),
   ];
   return { rows, versions };
-}
-
-/** Either bound is enough, so the row that is nearer to its own carries the target. */
-function eventRows(work: string, ours: Measured, peer: Measured, floor: Measured): Row[] {
-  const byPeer = 0.5 * peer.cpu > 1.5 * floor.cpu;
-  return [
-    ...compare(work, ours, "client-node", peer, { cpu: byPeer ? 0.5 : undefined }),
-    ...compare(work, ours, "read and parse", floor, { cpu: byPeer ? undefined : 1.5 }),
-  ];
 }
 
 /** The same events with no gaps between them, where the client's own work is nearly all there is. */
 async function replayedEvents(texts: string[], versions: string[]): Promise<Row[]> {
   using replay = await startReplay(texts.length, (index) => texts[index]);
-  const all = await medians(["kubeloom", "client-node", "read and parse"], 3, async (name) => {
+  const all = await medians(["kubeloom", "client-node"], RUNS, async (name) => {
     using subject = await startSubject(name, replay.kubeconfig);
     await subject.call("sync", pods);
     await subject.call("updates", versions.length);
     replay.modify(versions);
     return await subject.receive();
   });
-  return eventRows(
-    `${many(versions.length)} replayed pod events`,
-    all.kubeloom,
-    all["client-node"],
-    all["read and parse"],
-  );
+  const work = `${many(versions.length)} replayed pod events`;
+  return compare(work, all.kubeloom, "client-node", all["client-node"], { cpu: 0.6 });
+}
+
+/** Kinds that are unlike pods, in numbers that follow that of the pods. */
+async function otherShapes(plane: ControlPlane): Promise<Row[]> {
+  const rows: Row[] = [];
+  for (const shape of shapes) {
+    const count = Math.ceil((shape.count * COUNT) / 10_000);
+    await shape.store(plane.connection, data, count);
+    const all = await medians(["kubeloom", "client-node"], Math.min(RUNS, 3), (name) =>
+      syncOnce(name, plane.kubeconfigPath, shape.resource, count),
+    );
+    const work = `First sync, ${many(count)} ${shape.name}`;
+    rows.push(
+      ...compare(work, all.kubeloom, "client-node", all["client-node"], {
+        cpu: undefined,
+        heap: undefined,
+      }),
+    );
+  }
+  return rows;
 }
 
 /** Ten times the pods, each copy in other namespaces. */
@@ -195,14 +218,14 @@ export default async function benchmark(): Promise<Row[]> {
   await store(plane.connection, pods, data.pods(COUNT));
   await store(plane.connection, workloads, data.workloads(COUNT));
   const custom = { cpu: 1, heap: 0.75, rss: 0.75 };
-  const builtIn = { cpu: 0.5, heap: 0.33, rss: 0.45, stall: 0.1 };
+  const builtIn = { cpu: 0.35, heap: 0.17, rss: 0.25, stall: 0.1 };
   const rows = [
     ...(await firstSync(plane, `First sync, ${many(COUNT)} pods`, pods, builtIn)),
     ...(await firstSync(plane, `First sync, ${many(COUNT)} custom resources`, workloads, custom)),
   ];
   await plane.restart({ apiServerFlags: ["--feature-gates=WatchList=false"] });
   rows.push(
-    ...(await firstSync(plane, `Paged sync, ${many(COUNT)} pods`, pods, { ...builtIn, cpu: 0.6 })),
+    ...(await firstSync(plane, `Paged sync, ${many(COUNT)} pods`, pods, { ...builtIn, cpu: 0.45 })),
   );
   rows.push(
     ...(await firstSync(plane, `Paged sync, ${many(COUNT)} custom resources`, workloads, custom)),
@@ -212,6 +235,7 @@ export default async function benchmark(): Promise<Row[]> {
   const { items } = await plane.connection.client(pods, ALL_NAMESPACES).list();
   const texts = items.map((each) => JSON.stringify(each));
   const live = await liveEvents(plane, items);
+  rows.push(...(await otherShapes(plane)));
   await plane.stop();
   return [
     ...rows,

@@ -15,7 +15,7 @@ export default async function benchmark(): Promise<Row[]> {
   await store(plane.connection, pods, stored);
   const rows: Row[] = [];
   for (const [verb, count] of Object.entries(REQUESTS)) {
-    const peers: SubjectName[] = ["client-node", "read and parse"];
+    const peers: SubjectName[] = ["client-node, reusing its connection", "client-node"];
     if (verb === "get") peers.push("fluent client");
     const all = await medians(["kubeloom", ...peers], RUNS, async (name) => {
       const objects =

@@ -1,4 +1,5 @@
 import { GenericKind, K8s, kind, RegisterKind, WatchEvent } from "kubernetes-fluent-client";
+import { countRead } from "../subjects/kinds.ts";
 
 export async function open(kubeconfig) {
   process.env.KUBECONFIG = kubeconfig;
@@ -14,7 +15,7 @@ export async function open(kubeconfig) {
       );
       const connected = new Promise((resolve) => watcher.events.once(WatchEvent.CONNECT, resolve));
       await Promise.all([watcher.start(), connected]);
-      return objects.size;
+      return countRead([...objects.values()]);
     },
     get: ({ metadata }) => K8s(kind.Pod).InNamespace(metadata.namespace).Get(metadata.name),
   };

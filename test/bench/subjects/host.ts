@@ -11,10 +11,12 @@ const MB = 2 ** 20;
 const [module, kubeconfig] = process.argv.slice(2);
 const client = await (await import(module)).open(kubeconfig);
 
+/** Buffers and strings outside the heap count too. */
 function heapMb() {
   gc();
   gc();
-  return process.memoryUsage().heapUsed / MB;
+  const { heapUsed, external } = process.memoryUsage();
+  return (heapUsed + external) / MB;
 }
 
 /** Linux can start the peak afresh. Elsewhere it is the process's own, imports included. */

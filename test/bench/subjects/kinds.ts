@@ -8,5 +8,10 @@ export const workloads = {
   scope: "Namespaced",
 };
 
+/** Reads each object's spec and status, as a user would, so that no client gains by putting work off. */
+export const countRead = (objects) =>
+  objects.map(({ spec = {}, status = {} }) => Object.values(spec).concat(Object.values(status))[0])
+    .length;
+
 export const pathOf = ({ group, version, plural }) =>
   `${group ? `/apis/${group}` : "/api"}/${version}/${plural}`;

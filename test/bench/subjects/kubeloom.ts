@@ -1,6 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { connect } from "kubeloom";
 import { Clientset, SharedInformerFactory } from "kubeloom/kubernetes";
+import { countRead } from "./kinds.ts";
 
 export async function open(kubeconfig) {
   let watch;
@@ -25,7 +26,7 @@ export async function open(kubeconfig) {
       const handler = informer.addEventHandler({ onAdd() {}, onUpdate });
       void factory.start();
       await handler.waitForSync();
-      return informer.health.size;
+      return countRead(both.lister.list());
     },
     async relist() {
       const { relists } = informer.health;

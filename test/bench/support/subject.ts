@@ -7,8 +7,8 @@ const at = (path: string) => fileURLToPath(new URL(path, import.meta.url));
 
 const MODULES = {
   kubeloom: at("../subjects/kubeloom.ts"),
-  "read and parse": at("../subjects/floor.ts"),
   "client-node": at("../peers/client-node.ts"),
+  "client-node, reusing its connection": at("../peers/client-node-reusing.ts"),
   "fluent client": at("../peers/fluent.ts"),
 };
 
