@@ -51,10 +51,9 @@ export class PackedFields {
   }
 
   #map<T>(read: (template: EntryTemplate, edits: Edits) => T): T[] {
-    const results = new Array<T>(this.length);
-    for (let index = 0; index < results.length; index++)
-      results[index] = read(this.template(index), this.#parts[2 * index + 1] as Edits);
-    return results;
+    return Array.from({ length: this.length }, (_, index) =>
+      read(this.template(index), this.#parts[2 * index + 1] as Edits),
+    );
   }
 }
 
