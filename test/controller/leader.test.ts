@@ -4,7 +4,7 @@ import { leases } from "kubeloom/kubernetes/coordination.k8s.io/v1";
 import { configMaps } from "kubeloom/kubernetes/core/v1";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { recordingLogger } from "../support/recorders.js";
-import { eventually, fakeServer, gate, mapping, mappings, onFake } from "./support.js";
+import { eventually, fakeServer, gate, manage, mapping, mappings, onFake } from "./support.js";
 
 const SHORT = { leaseDurationMs: 2000, renewDeadlineMs: 1000, retryPeriodMs: 50 };
 /** With these, only a watch can bring news in the time that a test has. */
@@ -158,6 +158,27 @@ test("a deposed Manager aborts its reconcile, refuses its writes through any cli
   expect(await late).toBeInstanceOf(LeadershipLostError);
   expect([spec(server).holderIdentity, server.objects(configMaps)]).toEqual(["usurper", []]);
 });
+
+test.for([undefined, 2])(
+  "a write that waited through a stall is not sent, with shards: %s",
+  async (shards) => {
+    const server = fakeServer();
+    // A write can wait like this for a rate limit, or for the time that a 429 names.
+    const stall = (request, next) => {
+      if (request.resource === "configmaps")
+        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, SHORT.renewDeadlineMs + 10);
+      return next(request);
+    };
+    const connection = server.connect({ middleware: [stall], logger: recordingLogger() });
+    const { manager, start } = manage(connection, { leaderElection: { ...SHORT, shards } });
+    manager.controller(mappings).reconcile(async (_, context) => {
+      await context.connection.client(configMaps, "default").create({ metadata: { name: "late" } });
+    });
+    await connection.client(mappings, "default").create(mapping("a"));
+    await expect(start()).rejects.toThrow(LeadershipLostError);
+    expect(server.objects(configMaps)).toEqual([]);
+  },
+);
 
 test("a deposed Manager whose reconcile goes on rejects without waiting for its other parts", async () => {
   const options = { leaderElection: { name: "lock", ...PATIENT }, shutdownTimeoutMs: 600_000 };
