@@ -20,18 +20,32 @@ const manager = new Manager(connection, {
   cache: { namespace: "default" },
 });
 const { lister } = manager.cache.informer(mappings);
-// Both triggers are off until the ConfigMap is made, so that every replica starts at one moment.
-manager
-  .controller(mappings, { concurrency: workers, predicate: () => false })
-  .watches(configMaps, () => lister.list(), { predicate: ({ type }) => type === "create" })
-  .reconcile(async (mapping, context) => {
-    await delay(waitMs);
-    const done = { type: "Done", status: true, reason: "Waited", message: `${shards}` };
-    await context.applyStatus({ conditions: [condition(mapping, done)] });
-  });
+/** It is idle until a ConfigMap of its name is made, so that every replica starts at one moment. */
+const controller = (name: string, concurrency?: number) =>
+  manager
+    .controller(mappings, { name, concurrency, predicate: () => false })
+    .watches(configMaps, () => lister.list(), {
+      predicate: ({ type, object }) => type === "create" && object.metadata.name === name,
+    });
+const waited = new Set();
+controller("wait").reconcile(async (_, { key }) => {
+  await delay(waitMs);
+  waited.add(key);
+});
+controller("write", workers).reconcile(async (mapping, context) => {
+  await delay(waitMs);
+  const done = { type: "Done", status: true, reason: "Waited", message: `${shards}` };
+  await context.applyStatus({ conditions: [condition(mapping, done)] });
+});
 
 process.on("message", () =>
-  process.send({ ...leaseRequests, cpuMs: cpuMs(), held: manager.shards.length, leads: manager.isLeader }),
+  process.send({
+    ...leaseRequests,
+    cpuMs: cpuMs(),
+    waited: waited.size,
+    held: manager.shards.length,
+    leads: manager.isLeader,
+  }),
 );
 process.on("disconnect", () => process.exit());
 process.send("listening");
