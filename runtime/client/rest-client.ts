@@ -258,6 +258,9 @@ function share(
   const observers = new Set<ConnectionObserver>();
   const logWarnings = warningLogger(logger);
   const observed: Send = async (request) => {
+    // A write may have waited through a pause of the process. Asking for the signal checks the Lease.
+    if (request.method !== "GET")
+      for (const observer of observers) observer.writerOfCaller?.()?.signal.throwIfAborted();
     const start = performance.now();
     let response: HttpResponse | undefined;
     try {
