@@ -38,6 +38,7 @@ test.for([
   ["# nothing\n", { name: "lock" }],
   ["leaderElection: true", { name: "lock" }],
   ["leaderElection: false", false],
+  ["leaderElection: { shards: 16 }", { name: "lock", shards: 16 }],
 ])("%j leaves the election as %j", async ([content, expected]) => {
   expect((await load(content)).leaderElection).toEqual(expected);
 });

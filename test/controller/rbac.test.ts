@@ -48,6 +48,12 @@ test("each declaration adds only what it needs", async () => {
   ]);
 });
 
+test("shards need every Lease of the namespace, whatever their number", async () => {
+  expect(await rulesOf(() => {}, { leaderElection: { shards: 16 } })).toEqual([
+    "home leases: create delete get list update watch",
+  ]);
+});
+
 test("an operator that watches some namespaces needs no ClusterRole", async () => {
   const rules = await rulesOf(
     (manager) => manager.controller(pods, { writesStatus: false }).allow(pods, ["delete"]),

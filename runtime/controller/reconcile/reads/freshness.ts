@@ -65,7 +65,9 @@ export class Freshness {
       if (byPlace.has(idOf(namespace))) this.#add(informer, now.place, undefined, idOf(namespace));
       else byPlace.set(idOf(namespace), now);
     };
-    const confirming = (this.#cache.informers as SharedInformer[]).flatMap((informer) =>
+    // A kind that is not served cannot be listed, and is listed anew when it comes.
+    const served = (this.#cache.informers as SharedInformer[]).filter(({ isServed }) => isServed);
+    const confirming = served.flatMap((informer) =>
       (informer.namespaces ?? [undefined]).map((namespace) => confirm(informer, namespace)),
     );
     // They reject only with `halt`.
