@@ -29,6 +29,7 @@ export class ShardLeases {
   readonly #electors = new Map<string, LeaderElector>();
   /** The handover on each Lease that has one, so that each is passed on once. */
   readonly #handovers = new Map<string, string>();
+  #hasDeletedVacant = false;
   readonly #onHandover: (handover: Handover) => void;
 
   /** `options` are those of the main Lease, with this replica's own identity. */
@@ -83,8 +84,10 @@ export class ShardLeases {
     );
   }
 
-  /** Deletes the Leases that say nothing, since no replica with shards may come to use them again. */
+  /** Deletes, once, the Leases that say nothing, since no replica with shards may come to use them again. */
   async deleteVacant(): Promise<void> {
+    if (this.#hasDeletedVacant) return;
+    this.#hasDeletedVacant = true;
     const known = [...this.#electors.values()].flatMap(({ tenancy }) => tenancy.current ?? []);
     await this.#delete(
       known.filter(

@@ -140,7 +140,11 @@ export class Shards {
     await this.#leases.follow(stop);
     while (!stop.aborted) {
       try {
-        return await this.main.run(stop, (ending, lost) => this.#serve(ending, lost, replica));
+        await this.main.run(stop, (ending, lost) => this.#serve(ending, lost, replica));
+        // Of replicas that stop together, only the release shows which was the last.
+        if (this.#membership.leaving && !this.main.tenancy.holder)
+          await this.#leases.deleteVacant();
+        return;
       } catch (err) {
         if (!(err instanceof LeadershipLostError)) throw err;
         if (!stop.aborted) this.#logger.warn({ err }, "This replica has lost all its shards");
@@ -208,6 +212,7 @@ export class Shards {
       this.main.renewNow();
     }
     await Promise.all(running);
+    // Before the release, this does not get in the way of successors.
     if (this.main.isLeader && this.#membership.isAlone) await this.#leases.deleteVacant();
   }
 

@@ -59,6 +59,7 @@ export class Network {
 
   middleware = async (request, next) => {
     const { verb, resource: plural } = request;
+    if (plural === "leases") return next(request);
     if (request.method !== "GET") return this.#write(request, next);
     if (verb === "get") return next(request);
     if (this.#failing.has(plural)) return answer(...this.#failing.get(plural));

@@ -22,6 +22,9 @@ export const apps = {
   subresources: ["status"],
 };
 
+/** KUBELOOM_SHARDS=4 holds operators with that many shards to the same promises. */
+const shards = Number(process.env.KUBELOOM_SHARDS ?? 0);
+
 /** Runs suites on the fake and on a real apiserver with its garbage collector. Each gets a way to connect. */
 export function onBothServers(suites, { webhooks } = {}) {
   describe("on the fake", () => {
@@ -44,8 +47,10 @@ export async function newScene(connectTo, atEnd = onTestFinished) {
   const other = await connectTo({ fieldManager: "other", logger: quiet });
   const namespace = await newNamespace(other);
   const network = new Network();
+  let operators = 0;
   const [logs, reconciles, stops] = [[], [], []];
-  const at = (level) => (fields, message) => logs.push({ level, message, ...fields });
+  const at = (level) => (fields, message) =>
+    (shards && fields.lease) || logs.push({ level, message, ...fields });
   const debug = (fields, message) => message === "Reconciled" && reconciles.push(fields);
   const logger = { debug, info: at("info"), warn: at("warn"), error: at("error") };
   atEnd(async () => {
@@ -69,6 +74,7 @@ export async function newScene(connectTo, atEnd = onTestFinished) {
       const manager = new Manager(connection, {
         name: "test",
         cache: { namespace, ...cache },
+        leaderElection: shards > 0 && { namespace, name: `operator-${operators++}`, shards },
         ...options,
       });
       setup(manager);
@@ -77,6 +83,7 @@ export async function newScene(connectTo, atEnd = onTestFinished) {
       const stop = () => (stopping.abort(), running);
       stops.push(stop);
       await (standby ? manager.cache.waitForCacheSync() : manager.elected);
+      while (!standby && !options.leaderElection && manager.shards.length < shards) await delay(5);
       return { manager, stop };
     },
 

@@ -15,7 +15,7 @@ export function statusFor(port) {
 export const portIn = (status) => Number(status?.conditions[0].message ?? 0);
 
 /** One replica's way to the server, which can be cut, made slow, or made to lose answers. */
-function newLink() {
+export function newLink() {
   const link = { cut: false, lagMs: 0, requests: [], refuses: () => false, loses: () => false };
   link.middleware = async (request, next) => {
     if (link.cut || link.refuses(request)) throw new Error("cut");

@@ -4,7 +4,7 @@ import { leases } from "kubeloom/kubernetes/coordination.k8s.io/v1";
 import { configMaps } from "kubeloom/kubernetes/core/v1";
 import { describe, expect, test } from "vitest";
 import { fakeServer, gate, manage, mapping, mappings, noting, onFake } from "../support.js";
-import { newFleet, portIn, statusFor, wait } from "./fleet.js";
+import { newFleet, newLink, portIn, statusFor, wait } from "./fleet.js";
 
 /** A name whose key falls in a shard. */
 function nameIn(shard, count, prefix = "m") {
@@ -190,6 +190,36 @@ describe("a handover", () => {
       expect(seen.find(([name]) => name === "r1")).toEqual(["r1", 81, "81", 2]);
     },
   );
+
+  test("shows the old holder's writes in another cluster too", async () => {
+    const [east, lagging, seen] = [fakeServer(), newLink(), []];
+    const fleet = newFleet((manager, { name }) => {
+      const middleware = name === "r1" ? [lagging.middleware] : [];
+      const cluster = manager.addCluster("east", east.connect({ middleware }));
+      manager
+        .controller(mappings)
+        .watches(configMaps, () => undefined, { cluster })
+        .reconcile(async (_, context) => {
+          const { list, connection } = context.cluster("east");
+          const { length } = await list(configMaps);
+          seen.push([name, length]);
+          if (length === 0)
+            await connection
+              .client(configMaps, "default")
+              .create({ metadata: { generateName: "g-" } });
+        });
+    });
+    const [first] = await joinInTurn(fleet, 1, 1);
+    lagging.lagMs = 700;
+    await fleet.client.create(mapping("a"));
+    await fleet.pass(20, 10);
+    first.stop();
+    await fleet.pass(2000);
+    expect(seen).toEqual([
+      ["r0", 0],
+      ["r1", 1],
+    ]);
+  });
 
   test("waits for a create that was cut short and may yet take effect", async () => {
     const fleet = newFleet((manager) =>
@@ -448,6 +478,13 @@ describe("a rolling update", () => {
       "op-shard-1": "r1",
       "op-shard-leader": "r1",
     });
+  });
+
+  test("leaves only the main Lease, released, when all replicas stop together", async () => {
+    const fleet = newFleet(idle);
+    for (const replica of await joinInTurn(fleet, 4, 4, 4)) replica.stop();
+    await fleet.pass(500, 20);
+    expect(holders(fleet)).toEqual({ op: "" });
   });
 
   test("makes outsiders outwait the replica with the longest timings", async () => {

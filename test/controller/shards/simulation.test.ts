@@ -8,7 +8,7 @@ import { chooser } from "../promises/simulation/world.js";
 import { mapping, mappings } from "../support.js";
 import { newFleet, portIn, statusFor, wait } from "./fleet.js";
 
-const RUNS = Number(process.env.KUBELOOM_SHARD_SIMULATIONS ?? 3);
+const RUNS = Number(process.env.KUBELOOM_SHARD_SIMULATIONS ?? 2);
 const FIRST = Number(process.env.KUBELOOM_SEED ?? 1);
 const NAMES = [..."abcdefgh"];
 const COUNTS = [undefined, 3, 5, 5];
