@@ -213,15 +213,17 @@ export class LeaderElector {
   }
 
   async #tryToAcquire(signal: AbortSignal): Promise<boolean> {
+    // The claim's precondition checks a release that the watch has shown, which saves a round trip.
+    const wasReleased = !!this.#lease.current && !this.#lease.holder && !this.#mayHold;
     try {
-      await this.#lease.read({ signal });
+      if (!wasReleased) await this.#lease.read({ signal });
       const { holder, expiresAt } = this.#lease;
       if (holder !== this.identity) this.#mayHold = false;
       if (holder !== this.identity && performance.now() < expiresAt) return false;
       await this.#claim({});
       return performance.now() < this.#leadsUntil;
     } catch (error) {
-      if (!signal.aborted) this.#report(error);
+      if (!signal.aborted && !(wasReleased && isApiError(error, "NotFound"))) this.#report(error);
       return false;
     }
   }
@@ -312,8 +314,9 @@ export class LeaderElector {
 
   async #release(): Promise<void> {
     const options = { timeoutMs: Math.max(this.timings.retryPeriodMs, RELEASE_MS) };
+    let attempts = 0;
     const attempt = async (): Promise<void> => {
-      await this.#lease.read(options);
+      if (attempts++ > 0 || this.#lease.holder !== this.identity) await this.#lease.read(options);
       const old = this.#lease.current;
       if (old?.spec?.holderIdentity !== this.identity) return;
       const next = { ...old, spec: vacancy(old.spec) };

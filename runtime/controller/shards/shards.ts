@@ -173,10 +173,11 @@ export class Shards {
           .map((listener) => [listener.name, listener.unfinishedIn(shard)] as const)
           .filter(([, keys]) => keys.length > 0),
       );
-    let holder = "";
+    let before: string | undefined;
     const elector = this.#leases.shard(index, unfinished, () => {
-      if (holder === elector.tenancy.holder) return;
-      holder = elector.tenancy.holder;
+      const holder = elector.tenancy.current && elector.tenancy.holder;
+      if (holder === before) return;
+      before = holder;
       if (holder !== elector.identity) shard.retryAt = 0;
       host.onChange();
     });
