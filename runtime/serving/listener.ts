@@ -54,6 +54,9 @@ export class Listener {
     });
     // Their size is limited. Past a count, Node would drop the rest in silence, a user's groups among them.
     this.#server.maxHeadersCount = 0;
+    // A bad signature leaves an error in OpenSSL, for which Node would reset the connection. This clears it.
+    if (asksForCertificate)
+      this.#server.on("secureConnection", (each) => each.getPeerCertificate());
     this.#server.on("connection", (socket: Socket) => {
       this.#sockets.add(socket);
       socket.on("close", () => this.#sockets.delete(socket));

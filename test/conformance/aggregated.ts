@@ -31,11 +31,11 @@ const EXCEPTIONS = {
 const RECAST = /^(list|watch): (?!gives no token|selects by a built-in)/;
 
 /** The fixtures' kinds, each over the storage that `open` gives for its plural. */
-export function conformanceApis(open) {
+export function conformanceApis(open, ...otherSchemas) {
   const stored = schemas[1].resources.filter(({ storage }) => storage);
   return stored.reduce(
     (all, { resource }) => all.serve(resource, { storage: open(resource.plural) }),
-    new Apis(schemas[1]),
+    new Apis([schemas[1], ...otherSchemas]),
   );
 }
 

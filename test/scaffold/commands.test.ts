@@ -260,6 +260,64 @@ describe("add", () => {
   });
 });
 
+describe("manifests of an extension API", () => {
+  const objectsIn = (project, file) =>
+    parseManifests(read(project, file), file).map(({ object }) => object);
+
+  function serving() {
+    const project = shop();
+    edit(
+      project,
+      "src/operator.ts",
+      (text) => `${text}
+        import { Apis, memoryStorage } from "kubeloom/apiserver";
+        import { schemas } from "./generated/fake.js";
+        import { orders } from "./generated/shop.example.com/v1/index.js";
+        export const apis = new Apis(schemas).serve(orders, { storage: memoryStorage() });`,
+    );
+    return project;
+  }
+
+  test("have an APIService, its Service, certificate and roles, and no CRD", async () => {
+    const project = serving();
+    await updateManifests(project);
+    expect(objectsIn(project, "config/crds/kustomization.yaml")[0].resources).toEqual([]);
+    expect(
+      Object.keys(contentsOf(project)).filter((path) => /^chart.crds.+yaml/.test(path)),
+    ).toEqual([]);
+    expect(objectsIn(project, "config/generated/apis.yaml")).toMatchObject([
+      { roleRef: { name: "system:auth-delegator" }, subjects: [{ namespace: "shop-system" }] },
+      { metadata: { namespace: "kube-system" }, subjects: [{ name: "shop" }] },
+      { kind: "ClusterRole", rules: [{ resources: ["namespaces"] }] },
+      { kind: "ClusterRoleBinding" },
+      {
+        metadata: {
+          name: "v1.shop.example.com",
+          annotations: { "cert-manager.io/inject-ca-from": "shop-system/shop-webhook" },
+        },
+        spec: { service: { namespace: "shop-system", name: "shop-webhook", port: 7443 } },
+      },
+    ]);
+    const [service, ...others] = objectsIn(project, "config/generated/webhooks.yaml");
+    expect(service.spec.ports).toContainEqual({ name: "api", port: 7443, targetPort: 7443 });
+    expect(others.flatMap(({ spec }) => spec.dnsNames ?? [])).toEqual([
+      "shop-webhook.shop-system.svc",
+    ]);
+    expect(objectsIn(project, "config/generated/one-replica.yaml")[0].spec.replicas).toBe(1);
+
+    edit(project, "src/operator.ts", (text) => text.replace("export const apis", "const apis"));
+    await updateManifests(project);
+    const derived = (all) => Object.entries(all).filter(([path]) => !path.startsWith("src/"));
+    expect(derived(contentsOf(project)).sort()).toEqual(derived(contentsOf(shop())).sort());
+  });
+
+  test("refuse a webhook that the cluster would never call", async () => {
+    const project = serving();
+    edit(project, "src/operator.ts", (text) => `${text}\nwebhooks.validate(orders, () => {});`);
+    await expectRefusal(project, () => updateManifests(project), "would never be called");
+  });
+});
+
 test("manifests follow the code and the namespace, and go when it no longer needs them", async () => {
   const project = shop();
   const derived = () =>

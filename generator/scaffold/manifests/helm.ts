@@ -6,6 +6,11 @@ import { yamlOf } from "./yaml.js";
 /** Stands for the release's namespace until the objects are text. */
 const RELEASE = "kubeloom-release-namespace";
 
+const ONE_REPLICA =
+  "{{- if gt (int .Values.replicas) 1 }}\n" +
+  '{{- fail "install this chart with --set replicas=1, since replicas cannot share a memoryStorage()" }}\n' +
+  "{{- end }}\n";
+
 /** The files of a chart's `crds/`. Helm does not template them, so conversion is patched in here. */
 export function chartCrds(
   crds: readonly Crd[],
@@ -26,14 +31,14 @@ export function chartCrds(
 }
 
 /** The names that `chartTemplates` can give, so that those no longer needed are removed. */
-export const templateNames = ["webhooks.yaml"];
+export const templateNames = ["webhooks.yaml", "apis.yaml"];
 
 /** The templates that follow from the code. `namespace` is the one that the CRDs' conversion calls. */
 export async function chartTemplates(
   declared: Declared,
   namespace: string,
 ): Promise<Map<string, string>> {
-  const { rbac, webhooks, conversions } = await needsOf(declared, RELEASE);
+  const { rbac, webhooks, conversions, apis, oneReplica } = await needsOf(declared, RELEASE);
   const serves = webhooks.length > 0;
   const files = new Map([
     ["rbac.yaml", templateOf(yamlOf(rbac.map(apartFromRelease), 3))],
@@ -51,6 +56,8 @@ export async function chartTemplates(
       "webhooks.yaml",
       (conversions.length > 0 ? guard : "") + templateOf(yamlOf(webhooks)),
     );
+  if (apis.length > 0)
+    files.set("apis.yaml", (oneReplica ? ONE_REPLICA : "") + templateOf(yamlOf(apis)));
   return files;
 }
 

@@ -94,7 +94,13 @@ export class Watch {
   /** Ends the watch. Clients back off from one that ends without a word, so it repeats its position. */
   drop(): void {
     if (this.#reached > 0) this.bookmark(this.#told);
-    this.stream.end();
+    this.#end();
+  }
+
+  /** A client that resumed from one of the initial events would never hear of the rest. */
+  #end(): void {
+    if (this.#reached > 0) return this.stream.end();
+    this.#fail(new StatusError(410, "Expired", "the watch ended before its initial events did"));
   }
 
   readonly #report: StorageListener = (changes, reached) => {
@@ -138,7 +144,7 @@ export class Watch {
         () => {
           if (left > BOOKMARK_INTERVAL_MS) wait(left - BOOKMARK_INTERVAL_MS);
           this.bookmark();
-          if (left <= BOOKMARK_INTERVAL_MS) this.stream.end();
+          if (left <= BOOKMARK_INTERVAL_MS) this.#end();
         },
         Math.min(left, BOOKMARK_INTERVAL_MS),
       );

@@ -1,6 +1,7 @@
 import { Connection } from "../../client/connection.js";
 import type { Cached } from "../../meta/views.js";
 import type { UserInfo } from "../../serving/user.js";
+import { type ApiError, isApiError } from "../../transport/api-error.js";
 import type { HttpRequest, HttpResponse } from "../../transport/transport.js";
 import { getField, isObject } from "../../util/json.js";
 import { withFields } from "../../util/logger.js";
@@ -65,6 +66,8 @@ export class ServedHandlers {
         return await (this.#host.waitFor?.(reply) ?? reply);
       } catch (err) {
         if (err instanceof StatusError || request.signal.aborted) throw err;
+        if (isAboutOwnObject(err, call))
+          throw new StatusError(err.code, err.reason, err.status.message ?? "", err.status.details);
         request.logger.error({ err }, "A handler failed");
         throw internalError();
       }
@@ -98,6 +101,16 @@ export class ServedHandlers {
       },
     };
   }
+}
+
+/** Other refusals of a handler's requests would mislead the caller, or tell of objects that are not theirs. */
+function isAboutOwnObject(error: unknown, { kind, name }: Call): error is ApiError {
+  if (!isApiError(error, "Conflict", "Invalid")) return false;
+  const { group, kind: own, plural } = kind.resource;
+  const { details = {} } = error.status;
+  return (
+    details.name === name && details.group === group && [own, plural].includes(details.kind ?? "")
+  );
 }
 
 /** A delete that has a body takes its options from there alone. */

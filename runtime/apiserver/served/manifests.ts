@@ -25,6 +25,9 @@ const TARGET: OptionNames<ApiServiceTarget> = {
   ca: true,
 };
 
+/** Where an `ApiServer` listens by default. */
+export const API_PORT = 7443;
+
 const RBAC = "rbac.authorization.k8s.io";
 
 /** As CRDs have them. Among equals, the main apiserver prefers a version by its name. */

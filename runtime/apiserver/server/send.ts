@@ -8,8 +8,8 @@ const PIECE_BYTES = 256 * 2 ** 10;
 const asHeader = (text: string): string =>
   Buffer.from(text.replace(/\p{Cc}/gu, " ")).toString("latin1");
 
-/** A proxy refuses an answer with too many headers, even though the write has been made. */
-const MAX_WARNINGS = 100;
+/** A client refuses an answer whose headers are too long, even though the write has been made. */
+const MAX_WARNINGS_BYTES = 8192;
 const MAX_WARNING_LENGTH = 1024;
 
 function headersOf({ warning, ...rest }: HttpResponse["headers"]): OutgoingHttpHeaders {
@@ -18,7 +18,9 @@ function headersOf({ warning, ...rest }: HttpResponse["headers"]): OutgoingHttpH
     text.length > MAX_WARNING_LENGTH
       ? `${text.slice(0, MAX_WARNING_LENGTH).replace(/\\+$/, "")}..."`
       : text;
-  const warnings = [warning].flat().slice(0, MAX_WARNINGS).map(cut).map(asHeader);
+  let room = MAX_WARNINGS_BYTES;
+  const all = [warning].flat().map(cut).map(asHeader);
+  const warnings = all.filter((each) => (room -= each.length) >= 0);
   return { ...rest, Warning: warnings };
 }
 

@@ -13,6 +13,7 @@ import { createLogger } from "../../util/logger.js";
 import { checkOptions, type OptionNames } from "../../util/options.js";
 import type { Api } from "../api.js";
 import { type Apis, checkApis, storesInNamespaces } from "../served/apis.js";
+import { API_PORT } from "../served/manifests.js";
 import { Doorkeeper } from "./access.js";
 import { apiOf } from "./api.js";
 import { FrontProxy } from "./front-proxy.js";
@@ -37,7 +38,7 @@ const OPTIONS: OptionNames<ApiServerOptions> = {
   slowReaderTimeoutMs: true,
 };
 
-const SORT = { owner: "ApiServer", title: "API server", serves: "APIs", defaultPort: 7443 };
+const SORT = { owner: "ApiServer", title: "API server", serves: "APIs", defaultPort: API_PORT };
 
 /** Serves an extension API over HTTPS. Run it alone, or add it to a Manager, which runs it on every replica. */
 export class ApiServer implements Runnable {

@@ -19,6 +19,8 @@ export interface TableChange extends StorageChange {
 
 /** A `Storage` in the memory of this process. */
 export interface MemoryStorage extends Storage {
+  /** @internal Tells `kubeloom manifests` that replicas would not share it. */
+  readonly isInMemory: true;
   /** Forgets all history now. Otherwise the older half goes at 100,000 changes or 64 MiB of them. */
   compact(): void;
 }
@@ -27,7 +29,7 @@ export interface MemoryStorage extends Storage {
 export function memoryStorage(): MemoryStorage {
   // From the clock, so that a client that outlives a restart finds its version expired, and lists again.
   const store = new MemoryStore({ firstRevision: Date.now() * 1000, maxObjectBytes: Infinity });
-  return { ...store.storage(""), compact: () => store.compact() };
+  return { ...store.storage(""), isInMemory: true, compact: () => store.compact() };
 }
 
 type Entry = readonly [key: string, object: UnknownObject];
