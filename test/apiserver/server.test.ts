@@ -167,6 +167,29 @@ describe("checks", () => {
     expect(answers.map((each) => each.resume().statusCode)).toEqual([401, 401]);
   });
 
+  test("trust both authorities of a rotation, though they have one name, and for clients only", async () => {
+    const { at, connection } = await start();
+    const [next, stranger] = await Promise.all(
+      times(2, () => createCertificateAuthority("proxy-ca")),
+    );
+    const data = {
+      "requestheader-client-ca-file": proxyCa.cert + next.cert,
+      "requestheader-allowed-names": '["proxy","server"]',
+    };
+    await connection.client(configMaps, "kube-system").patch(TRUST, { data });
+    const codeOf = async (pair) =>
+      (await ask(at, BLOBS, { ...pair, headers: { "x-remote-user": "admin" } })).code;
+    const renewed = await next.issueClient("proxy");
+    await expect.poll(() => codeOf(renewed), PATIENCE).toBe(200);
+    const others = [
+      proxy,
+      await stranger.issueClient("proxy"),
+      await next.issueServer(),
+      await next.issueClient("other"),
+    ];
+    expect(await Promise.all(others.map(codeOf))).toEqual([200, 401, 401, 401]);
+  });
+
   test.for([
     { "requestheader-allowed-names": '["proxy"' },
     { "requestheader-allowed-names": '"proxy"' },

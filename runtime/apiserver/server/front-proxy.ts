@@ -26,6 +26,9 @@ const NAME = "extension-apiserver-authentication";
 
 const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
 
+/** The extended key usage of a TLS client. */
+const CLIENT_AUTH = "1.3.6.1.5.5.7.3.2";
+
 interface Trust {
   /** In PEM. There is at least one. */
   readonly authorities: readonly string[];
@@ -89,14 +92,10 @@ export class FrontProxy {
     };
   }
 
-  #isProxy(socket: TLSSocket, { names }: Trust): boolean {
-    if (!socket.authorized) return false;
-    let peer = this.#peers.get(socket);
-    if (!peer) {
-      // A resumed session that had no certificate counts as authorized. It gets no date, and so fails.
-      const { subject, valid_to } = socket.getPeerCertificate() ?? {};
-      this.#peers.set(socket, (peer = { name: subject?.CN, expires: Date.parse(valid_to) }));
-    }
+  #isProxy(socket: TLSSocket, { authorities, names }: Trust): boolean {
+    const peer = this.#peers.get(socket) ?? peerOf(socket, authorities);
+    if (!peer) return false;
+    this.#peers.set(socket, peer);
     return Date.now() < peer.expires && (names.length === 0 || names.includes(peer.name as string));
   }
 
@@ -119,6 +118,32 @@ export class FrontProxy {
       listener.dropConnections();
     this.#logger.info({ count: authorities.length }, "Trusting the request-header authorities");
   }
+}
+
+function peerOf(socket: TLSSocket, authorities: readonly string[]): Peer | undefined {
+  // A resumed session counts as authorized even if it had no certificate.
+  const { raw, subject, valid_to } = socket.getPeerCertificate() ?? {};
+  if (!raw) return undefined;
+  const isSigned =
+    socket.authorized || authorities.some((each) => isClientOf(each, new X509Certificate(raw)));
+  return isSigned ? { name: subject?.CN, expires: Date.parse(valid_to) } : undefined;
+}
+
+/**
+ * Whether an authority itself signed a client's certificate. Go accepts two such cases that OpenSSL
+ * does not: an authority that is no root, and the second of two with one name, as after a rotation.
+ */
+function isClientOf(pem: string, client: X509Certificate): boolean {
+  const authority = new X509Certificate(pem);
+  const isCurrent = ({ validFrom, validTo }: X509Certificate): boolean =>
+    Date.parse(validFrom) <= Date.now() && Date.now() < Date.parse(validTo);
+  return (
+    authority.ca &&
+    client.checkIssued(authority) &&
+    client.verify(authority.publicKey) &&
+    (client.keyUsage?.includes(CLIENT_AUTH) ?? true) &&
+    [authority, client].every(isCurrent)
+  );
 }
 
 /** As Go's servers do. The main apiserver asks for OpenAPI as a user with no groups, and relies on it. */
