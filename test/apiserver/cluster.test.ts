@@ -5,9 +5,10 @@ import { Agent } from "node:https";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { connect, InformerCache } from "kubeloom";
-import { ApiServer, apiServiceManifests, memoryStorage } from "kubeloom/apiserver";
+import { Apis, ApiServer, apiServiceManifests, memoryStorage } from "kubeloom/apiserver";
 import { Manager } from "kubeloom/controller";
 import { configMaps, namespaces } from "kubeloom/kubernetes/core/v1";
+import { startControlPlane } from "kubeloom/testing";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { createCertificateAuthority } from "../../runtime/testing/envtest/certificates.js";
 import { conformanceApis, testAggregatedRows } from "../conformance/aggregated.js";
@@ -19,11 +20,13 @@ import { byKey, recordingLogger, replayer } from "../support/recorders.js";
 import {
   ask,
   blobs,
+  meters,
   named,
   namesOf,
   PATIENCE,
+  testSchemas,
   usages,
-  usageSchemas,
+  moreSchemas,
   V1,
   widgets,
 } from "./support.js";
@@ -31,11 +34,16 @@ import {
 const storages = new Map();
 const apis = conformanceApis(
   (plural) => storages.set(plural, memoryStorage()).get(plural),
-  usageSchemas,
-).serve(usages, {
-  get: ({ user }) => ({ metadata: {}, widgets: 7, askedBy: JSON.stringify(user) }),
-  list: () => [named("all", { widgets: 7 })],
-});
+  moreSchemas,
+)
+  .serve(meters, {
+    storage: memoryStorage(),
+    subresources: { half: { get: ({ reading }) => ({ half: reading / 2 }) } },
+  })
+  .serve(usages, {
+    get: ({ user }) => ({ metadata: {}, widgets: 7, askedBy: JSON.stringify(user) }),
+    list: () => [named("all", { widgets: 7 })],
+  });
 
 const options = { apis, crds: [crdFile], serveApis: false };
 
@@ -89,6 +97,15 @@ describeWithPlane("an extension API", options, (plane) => {
     await expect
       .poll(scrape, PATIENCE)
       .toMatch(/^apiserver_request_total\{verb="LIST",.*resource="blobs".*code="200"\} [1-9]/m);
+  });
+
+  test("runs a kind's CEL rules, and its own subresource", async () => {
+    const client = plane.connection.client(meters, "default");
+    await expect(client.create(named("a", { reading: 3 }))).rejects.toThrow("must be even");
+    await client.create(named("a", { reading: 4 }));
+    await expect(client.patch("a", { reading: 2 })).rejects.toThrow("cannot go back");
+    const path = `${V1}/namespaces/default/meters/a/half`;
+    expect(await plane.connection.request({ path })).toEqual({ half: 2 });
   });
 
   test("works with kubectl's apply, get, explain and get -w", async () => {
@@ -290,3 +307,19 @@ describeWithPlane("an extension API", options, (plane) => {
     expect(logger.lines.filter(({ level, name }) => level === "error" || name === "a")).toEqual([]);
   });
 });
+
+// A second plane is too dear for every run.
+test.runIf(process.env.KUBELOOM_AGGREGATED)(
+  "a plane serves `apis` by itself, across a restart",
+  async () => {
+    const own = new Apis(testSchemas).serve(blobs, { storage: memoryStorage() });
+    await using plane = await startControlPlane({ apis: own, controllerManager: true });
+    const client = plane.connection.client(blobs, "default");
+    const ownerReferences = [{ apiVersion: "v1", kind: "ConfigMap", name: "gone", uid: "gone" }];
+    await client.create({ metadata: { name: "orphan", ownerReferences } });
+    await client.create(named("kept"));
+    await client.waitForDeletion("orphan");
+    await plane.restart();
+    expect(namesOf(await client.list())).toEqual(["kept"]);
+  },
+);

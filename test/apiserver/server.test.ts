@@ -74,7 +74,17 @@ async function start({ adapt = (_storage) => ({}), ...options } = {}) {
     headers: { authorization: "Bearer alice", ...headers },
   });
   return {
-    ...{ cluster, connection, tokens, roles, storage, logger, registry, server, stop, at, alice },
+    cluster,
+    connection,
+    tokens,
+    roles,
+    storage,
+    logger,
+    registry,
+    server,
+    stop,
+    at,
+    alice,
     client: alice.client(blobs, "default"),
     ask: (path, how) => ask(at, path, asAlice(how)),
     open: (path, how) => open(at, path, asAlice(how)),

@@ -2,7 +2,7 @@ import { request } from "node:https";
 import { text } from "node:stream/consumers";
 import { schemas } from "../conformance/servers.js";
 
-/** The conformance fixtures' kinds, and a computed one. */
+/** The conformance fixtures' kinds, one to compute, and one with CEL rules. */
 const usage = {
   group: "test.example.com",
   version: "v1",
@@ -11,9 +11,25 @@ const usage = {
   scope: "Namespaced",
 };
 const count = { type: "integer" };
-export const usageSchemas = {
+export const moreSchemas = {
   definitions: {},
   resources: [
+    {
+      resource: { ...usage, kind: "Meter", plural: "meters" },
+      custom: true,
+      schema: {
+        type: "object",
+        properties: {
+          reading: {
+            ...count,
+            "x-kubernetes-validations": [
+              { rule: "self % 2 == 0", message: "must be even" },
+              { rule: "self >= oldSelf", message: "cannot go back" },
+            ],
+          },
+        },
+      },
+    },
     {
       resource: usage,
       custom: true,
@@ -29,7 +45,7 @@ export const usageSchemas = {
     },
   ],
 };
-export const testSchemas = [schemas[1], usageSchemas];
+export const testSchemas = [schemas[1], moreSchemas];
 
 const resourceOf = (plural, version = "v1") =>
   testSchemas
@@ -39,6 +55,7 @@ const resourceOf = (plural, version = "v1") =>
 export const [widgets, gizmos, blobs, usages] = ["widgets", "gizmos", "blobs", "usages"].map(
   (plural) => resourceOf(plural),
 );
+export const meters = resourceOf("meters");
 export const oldGizmos = resourceOf("gizmos", "v1beta1");
 
 export const V1 = "/apis/test.example.com/v1";

@@ -12,7 +12,7 @@ const GROUP = "/apis/test.example.com";
 /** The areas that have no row for the fixtures' kinds, and why. */
 const OTHER_AREAS = {
   crds: "they test the CRD API, and no CRD is installed",
-  cel: "each installs a CRD of its own; the rules of the fixtures' kinds are in `schema`",
+  cel: "each installs a CRD of its own; apiserver/cluster.test.ts has rules on a served kind",
   builtIns: "built-in kinds",
   kinds: "built-in kinds",
   workloads: "built-in kinds",
