@@ -29,7 +29,7 @@ export async function readText(body: HttpResponse["body"], maxBytes?: number): P
 
 /** The value of a whole JSON answer, or nothing if it is empty. */
 export async function readJson({ body }: HttpResponse, sent: HttpRequest): Promise<unknown> {
-  const text = await readText(body);
+  const text = (await new BodyBuffer().read(body)).toString();
   return text === "" ? undefined : decodeJson(text, `The answer to ${describeRequest(sent)}`);
 }
 

@@ -8,6 +8,25 @@ function fanOut(this: AbortSignal): void {
   waiting.get(this)?.forEach((react) => react());
 }
 
+/** Where the signal of a `DirectAbort` keeps them. */
+const REACTIONS = Symbol("reactions");
+
+type OwnSignal = AbortSignal & { [REACTIONS]?: Set<() => void> | null };
+
+/** An `AbortController` that tells `onAbort`'s callers itself, which costs far less than a listener. */
+export class DirectAbort extends AbortController {
+  constructor() {
+    super();
+    (this.signal as OwnSignal)[REACTIONS] = null;
+  }
+
+  override abort(reason?: unknown): void {
+    if (this.signal.aborted) return;
+    super.abort(reason);
+    (this.signal as OwnSignal)[REACTIONS]?.forEach((react) => react());
+  }
+}
+
 const nothing = (): void => {};
 
 /** Calls `react` when `signal` aborts, or now if it has. Returns the function that unlinks it. */
@@ -17,12 +36,16 @@ export function onAbort(signal: AbortSignal | undefined, react: () => void): () 
     react();
     return nothing;
   }
+  const entry = (): void => react();
+  if (REACTIONS in signal) {
+    const direct = ((signal as OwnSignal)[REACTIONS] ??= new Set()).add(entry);
+    return () => void direct.delete(entry);
+  }
   const reactions = waiting.get(signal) ?? new Set();
   if (reactions.size === 0) {
     waiting.set(signal, reactions);
     signal.addEventListener("abort", fanOut);
   }
-  const entry = (): void => react();
   reactions.add(entry);
   return () => {
     // Node never collects a signal from `AbortSignal.any` that has a listener and may yet abort.
@@ -32,7 +55,7 @@ export function onAbort(signal: AbortSignal | undefined, react: () => void): () 
 }
 
 /** An `AbortController` that also aborts with its parents, until it is unlinked. */
-export class LinkedAbort extends AbortController {
+export class LinkedAbort extends DirectAbort {
   readonly #undo: (() => void)[];
 
   constructor(...parents: (AbortSignal | undefined)[]) {

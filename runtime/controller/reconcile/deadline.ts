@@ -1,14 +1,13 @@
 import type { Logger } from "../../util/logger.js";
-import { onAbort, startTimer, timeoutError } from "../../util/signals.js";
+import { DirectAbort, onAbort, startTimer, timeoutError } from "../../util/signals.js";
 
 const SLOW_MS = 30_000;
 
 /**
- * The end of one reconcile's time. Most reconciles are over in microseconds, so it takes one timer
- * and puts no listener on its signal.
+ * The end of one reconcile's time. Most reconciles are over in microseconds, so it takes only one timer.
  */
 export class Deadline {
-  readonly #controller = new AbortController();
+  readonly #controller = new DirectAbort();
   readonly #unlink: () => void;
   #stopTimer: () => void;
   #onPassed: ((reason: unknown) => void) | undefined;

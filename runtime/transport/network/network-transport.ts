@@ -83,7 +83,7 @@ export class NetworkTransport implements Transport {
         }
         response = await carrier.send(
           request,
-          authorization ? { ...headers, authorization } : { ...headers },
+          authorization ? { authorization, ...headers } : { ...headers },
         );
       } catch (error) {
         if (!(error instanceof ConnectionError)) throw error;

@@ -59,7 +59,7 @@ function jobFor(child: Child): ApplyJob {
     lastResult: scope.notes.resultOf(id),
     apply(current) {
       const { uid, resourceVersion = NO_OBJECTS_VERSION } = current?.metadata ?? {};
-      const metadata = { ...fields.metadata, name, uid, resourceVersion };
+      const metadata = { name, uid, resourceVersion, ...fields.metadata };
       return child.client.apply({ ...fields, metadata }, { fieldManager, force: true });
     },
     patch: (operations, fieldManager) =>

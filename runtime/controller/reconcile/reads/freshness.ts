@@ -12,6 +12,8 @@ const PATIENCE_MS = 1000;
 /** The same for a lister, which has nowhere else to turn. */
 const LISTER_PATIENCE_MS = 5000;
 
+const EVERYWHERE = "/";
+
 /** What one informer has yet to show, by place. */
 interface Backlog {
   readonly byPlace: Map<string, Expectation>;
@@ -82,7 +84,7 @@ export class Freshness {
   }
 
   /** Whether an informer shows all that is known of a place. It waits for that briefly. */
-  async shows(informer: SharedInformer, place: Place, signal: AbortSignal): Promise<boolean> {
+  shows(informer: SharedInformer, place: Place, signal: AbortSignal): true | Promise<boolean> {
     const pending = this.#pending(informer, place);
     return pending.length === 0 || this.#wait(informer, pending, PATIENCE_MS, signal);
   }
@@ -120,9 +122,7 @@ export class Freshness {
     const byPlace = this.#backlogs.get(informer)?.byPlace;
     if (!byPlace?.size) return [];
     const ids =
-      name === undefined
-        ? byPlace.keys()
-        : new Set([idOf(), idOf(namespace), idOf(namespace, name)]);
+      name === undefined ? byPlace.keys() : [EVERYWHERE, idOf(namespace), idOf(namespace, name)];
     const pending: Expectation[] = [];
     for (const id of ids) {
       const each = byPlace.get(id);

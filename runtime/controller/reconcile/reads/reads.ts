@@ -241,13 +241,14 @@ export class Reads {
   }
 
   /** Whether an informer is watching, and shows all that this Manager knows of a place. */
-  async #knows(informer: SharedInformer, place: Place, signal: AbortSignal): Promise<boolean> {
+  #knows(informer: SharedInformer, place: Place, signal: AbortSignal): boolean | Promise<boolean> {
     const { namespace } = place;
     if (!informer.hasSyncedIn(namespace)) {
       const hasAnswer = (): boolean =>
         informer.hasSynced ? informer.hasSettledIn(namespace) : informer.isFailingIn(undefined);
-      await waitFor(informer, hasAnswer, FIRST_LIST_MS, signal);
-      if (!informer.hasSyncedIn(namespace)) return false;
+      return waitFor(informer, hasAnswer, FIRST_LIST_MS, signal).then(
+        () => informer.hasSyncedIn(namespace) && this.#knows(informer, place, signal),
+      );
     }
     if (!informer.isServed || informer.isFailingIn(namespace)) return false;
     return this.#sources.freshness.shows(informer, place, signal);
