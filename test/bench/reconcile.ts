@@ -12,9 +12,10 @@ import { freePort } from "../../runtime/testing/envtest/ports.js";
 import { bundle } from "../support/bundle.js";
 import { median, printIfMain, type Row } from "./report.js";
 import { inParallel } from "./subjects/in-parallel.js";
+import { compareOperators } from "./support/whole-operator.js";
 
-const COUNT = Number(process.env.BENCH_OBJECTS ?? 10_000);
-const IDLE_MS = 10_000;
+const COUNT = 500;
+const IDLE_MS = 5000;
 const TAKEOVERS = 5;
 const PATIENCE_MS = 15 * 60_000;
 
@@ -39,7 +40,6 @@ async function startOperator(built, kubeconfig: string) {
       (line) => line.includes("now the leader") && resolve(performance.now()),
     ),
   );
-  let peakMb = 0;
 
   /** Returns a function that sums the series which match a pattern. */
   async function scrape() {
@@ -48,14 +48,11 @@ async function startOperator(built, kubeconfig: string) {
       lines
         .filter((line) => pattern.test(line))
         .reduce((total, line) => total + Number(line.split(" ").at(-1)), 0);
-    peakMb = Math.max(peakMb, sum(/^process_resident_memory_bytes/) / 2 ** 20);
     return {
       reconciles: sum(/^controller_runtime_reconcile_total/),
       busy: sum(/^(workqueue_depth|controller_runtime_active_workers)/),
-      cpuMs: sum(/^process_cpu_seconds_total/) * 1000,
       // Of the operator's writes, only those to its Lease are PUTs.
       writes: sum(/^rest_client_requests_total.*method="(POST|PATCH|DELETE)"/),
-      peakMb,
     };
   }
 
@@ -79,8 +76,8 @@ async function startOperator(built, kubeconfig: string) {
   };
 }
 
-/** The Mapping operator as a process: converging many objects, idling, restarting and handing over. */
-export default async function benchmark(): Promise<Row[]> {
+/** The Mapping example as a process: idling, restarting and handing over. */
+async function example(): Promise<Row[]> {
   const plane = await startControlPlane({ crds: ["apis/mapping"] });
   const built = await bundle("examples/mapping/main.ts");
   const started = [];
@@ -106,10 +103,8 @@ export default async function benchmark(): Promise<Row[]> {
       }),
     );
 
-    const began = performance.now();
     let leader = await start();
     const converged = await leader.settled();
-    const seconds = (performance.now() - began) / 1000;
     const { items } = await client.list();
     assert.equal(items.filter((each) => isConditionTrue(each, "Ready")).length, COUNT);
 
@@ -137,9 +132,6 @@ export default async function benchmark(): Promise<Row[]> {
     const many = `${COUNT.toLocaleString("en")} Mappings`;
     const none = { atMost: 0 };
     return [
-      { work: `${many} converge`, unit: "s", ours: seconds },
-      { work: `${many} converge, operator CPU`, unit: "ms", ours: converged.cpuMs },
-      { work: `${many} converge, peak RSS`, unit: "MB", ours: converged.peakMb },
       {
         work: `Idle for ${IDLE_MS / 1000} s, besides the Lease`,
         unit: "writes",
@@ -152,8 +144,6 @@ export default async function benchmark(): Promise<Row[]> {
         ours: restarted.writes,
         target: none,
       },
-      { work: `Restart over ${many}, operator CPU`, unit: "ms", ours: restarted.cpuMs },
-      { work: `Restart over ${many}, peak RSS`, unit: "MB", ours: restarted.peakMb },
       {
         work: "Takeover after a clean stop",
         unit: "ms",
@@ -165,6 +155,11 @@ export default async function benchmark(): Promise<Row[]> {
     for (const { child } of started) child.kill("SIGKILL");
     await Promise.all([plane.stop(), built.remove()]);
   }
+}
+
+/** What a whole operator costs, beside the released version, and how it behaves when there is no work. */
+export default async function benchmark(): Promise<Row[]> {
+  return [...(await compareOperators()), ...(await example())];
 }
 
 await printIfMain(import.meta.filename, benchmark);

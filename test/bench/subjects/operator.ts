@@ -1,4 +1,5 @@
 // It is bundled with this checkout and with the released one, so it uses only what both have.
+import { readFileSync } from "node:fs";
 import { condition, runOperator } from "kubeloom/controller";
 import { configMaps } from "kubeloom/kubernetes/core/v1";
 import { mappings } from "../../../generated/examples/gateway.example.com/v1/index.js";
@@ -9,7 +10,10 @@ let reconciles = 0;
 process.on("message", () => {
   const { userCPUTime, systemCPUTime, maxRSS } = process.resourceUsage();
   const cpuMs = (userCPUTime + systemCPUTime) / 1000;
-  process.send({ reconciles, cpuMs, peakMb: maxRSS / 1024 });
+  // On Linux, maxRSS also counts the parent's memory, from before the exec.
+  const status = process.platform === "linux" ? readFileSync("/proc/self/status", "utf8") : "";
+  const peakMb = Number(/VmHWM:\s*(\d+)/.exec(status)?.[1] ?? maxRSS) / 1024;
+  process.send({ reconciles, cpuMs, peakMb });
 });
 
 // What the scaffold's Deployment turns on.
