@@ -2,4 +2,6 @@
 #   hack/bundle examples/database/main.ts examples/database/dist/main.mjs
 FROM gcr.io/distroless/nodejs24-debian13
 COPY dist/main.mjs /main.mjs
-ENTRYPOINT ["/nodejs/bin/node", "/main.mjs"]
+# These make Node give up garbage sooner, which can halve its memory. None of them limits the heap.
+ENV MALLOC_ARENA_MAX=1
+ENTRYPOINT ["/nodejs/bin/node", "--max-semi-space-size=4", "--heap-growing-percent=30", "/main.mjs"]

@@ -10,6 +10,7 @@ import { init } from "../../generator/scaffold/init.js";
 import { parseManifests } from "../../runtime/manifests/index.js";
 import { freePort } from "../../runtime/testing/envtest/ports.js";
 import { describeUnless, describeWithPlane } from "../support/control-plane.js";
+import { shippedSettings } from "../support/node-settings.js";
 import { packed, run } from "../support/package.js";
 import { root } from "../support/paths.js";
 import { contentsOf, edit, temporaryFolder } from "./support.js";
@@ -57,7 +58,7 @@ describeWithPlane("a scaffolded project", options, (plane) => {
     const ports = { HEALTH_PORT: await freePort(), METRICS_PORT: await freePort() };
     expect(Object.keys(own)).toEqual(expect.arrayContaining(Object.keys(ports)));
     fs.copyFileSync(join(shop, "dist/main.mjs"), join(folder, "main.mjs"));
-    const child = spawn(process.execPath, ["main.mjs"], {
+    const child = spawn(process.execPath, [...shippedSettings().flags, "main.mjs"], {
       cwd: folder,
       env: { ...own, ...ports, ...env, KUBECONFIG, BIND_ADDRESS: "127.0.0.1" },
       stdio: ["ignore", "ignore", "pipe"],

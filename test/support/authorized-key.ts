@@ -4,6 +4,7 @@ import type { Readable } from "node:stream";
 import type { DaemonSet } from "kubeloom/kubernetes/apps/v1";
 import type { ControlPlane } from "kubeloom/testing";
 import type { Bundle } from "./bundle.js";
+import { shippedSettings } from "./node-settings.js";
 import { root } from "./paths.js";
 
 /** The controller's process, whose log is on standard error. */
@@ -37,13 +38,14 @@ export async function deploy(
     namespace: daemonSet?.metadata?.namespace,
   });
   const variables = Object.fromEntries(env.map(({ name, value }) => [name, value]));
+  const image = shippedSettings("examples/authorized-key/Dockerfile");
   const startPod = (folder: string): Pod =>
     spawn(
       process.execPath,
-      [bundle.path, ...args.map((arg) => arg.replace(mountPath, () => folder))],
+      [...image.flags, bundle.path, ...args.map((arg) => arg.replace(mountPath, () => folder))],
       {
         cwd: bundle.folder,
-        env: { ...variables, KUBECONFIG: kubeconfig },
+        env: { ...image.env, ...variables, KUBECONFIG: kubeconfig },
         stdio: ["ignore", "ignore", "pipe"],
       },
     );
