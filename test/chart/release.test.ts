@@ -368,9 +368,6 @@ describeUnless(noHelm, "helm", () => {
         "which the cluster does not serve",
       );
       await plane.apply(join(shopChart, "crds/monitors.yaml"));
-      // Spares the wait until the operator next asks what is served.
-      await stop();
-      await start();
       await settled("late", "Available");
       await expectRepair(monitors, "late");
       await set("late", {});

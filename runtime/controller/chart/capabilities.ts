@@ -14,12 +14,13 @@ export interface Capabilities {
 
 const FRESH_MS = 10_000;
 
-/** Gives the cluster's capabilities, and asks for them at most once in a while. */
-export function capabilitiesOf(connection: Connection): () => Promise<Capabilities> {
+/** Gives the cluster's capabilities, and asks for them at most once in a while, or when `sign` of them has changed. */
+export function capabilitiesOf(connection: Connection): (sign: string) => Promise<Capabilities> {
   let known: Capabilities | undefined;
   let knownAt = -Infinity;
-  return async () => {
-    if (known && performance.now() - knownAt < FRESH_MS) return known;
+  let knownSign = "";
+  return async (sign) => {
+    if (known && sign === knownSign && performance.now() - knownAt < FRESH_MS) return known;
     const { discovery } = connection;
     const [{ gitVersion }, found] = await Promise.all([discovery.version(), discovery.resources()]);
     // A group that is down for a moment must not switch off the objects that depend on it.
@@ -32,6 +33,7 @@ export function capabilitiesOf(connection: Connection): () => Promise<Capabiliti
     const apiVersions = [...new Set([...names, ...found.unavailable])].sort();
     const digest = checksum(gitVersion, apiVersions);
     knownAt = performance.now();
+    knownSign = sign;
     return (known = { kubeVersion: gitVersion, apiVersions, digest, resources });
   };
 }

@@ -2,21 +2,24 @@ import { apiVersionOf, qualifiedName, type Resource } from "../../meta/resource.
 import type { Cached } from "../../meta/views.js";
 import { messageOf } from "../../util/errors.js";
 import { checkOptions } from "../../util/options.js";
+import { onAbort } from "../../util/signals.js";
 import type { ControllerBuilder } from "../builder.js";
 import { condition } from "../conditions.js";
 import { checkPositive, TerminalError } from "../errors.js";
 import type { Manager } from "../manager/manager.js";
 import type { RbacVerb } from "../rbac/permissions.js";
 import type { Targets } from "../reconcile/plan.js";
+import { undeclaredInformer } from "../reconcile/reads/reads.js";
+import { secrets } from "../secrets.js";
 import { capabilitiesOf } from "./capabilities.js";
 import { ChartError } from "./errors.js";
 import { Marks } from "./marks.js";
 import { CHART_OPTIONS, type ChartOptions, HELM_OPTIONS } from "./options.js";
 import { type Chart, type Owner, ReleaseRun } from "./reconcile.js";
-import { secrets } from "./record.js";
 import { Renderer } from "./renderer.js";
 
-const VERBS = ["get", "list", "watch", "create", "update", "patch", "delete"] as const;
+/** How soon discovery is asked again, when it lacks a kind that is watched already. */
+const DISCOVERY_LAG_MS = 5000;
 
 const idOf = (resource: Resource): string => `${apiVersionOf(resource)}/${resource.plural}`;
 
@@ -36,22 +39,25 @@ export function chartController<R extends Resource>(
   const tuning = { name, concurrency: 2, backoff: { initialMs: 100, maxMs: 60_000 } };
   const builder = manager.controller<Resource>(resource, tuning);
 
-  const owned = new Map([secrets, ...options.kinds].map((kind) => [idOf(kind), kind]));
-  const ours = { labelSelector: marks.labels };
-  // The second watch is for objects that are kept, and so have no owner.
-  for (const kind of owned.values())
+  const { kinds, optionalKinds = [] } = options;
+  const required = new Set([secrets, ...kinds].map(idOf));
+  const owned = new Map([secrets, ...kinds, ...optionalKinds].map((kind) => [idOf(kind), kind]));
+  for (const [id, kind] of owned) {
+    const ours = { labelSelector: marks.labels, optional: !required.has(id) };
+    // The second watch is for objects that are kept, and so have no owner.
     builder.owns(kind, ours).watches(kind, (each) => marks.keyOf(each), ours);
-  for (const kind of options.optionalKinds ?? []) builder.allow(kind, VERBS);
+  }
   for (const { apiGroups, resources, resourceNames: names, verbs } of options.grants ?? [])
     for (const group of apiGroups)
       for (const plural of resources)
         builder.allow({ ...secrets, group, plural }, verbs as RbacVerb[], { names });
 
-  // An informer of a kind that is not served would never sync, so these start when a release needs them.
+  // A chart may pick another version of a kind than the declared one, which is watched from then on.
   const followed = new Set(owned.keys());
   let enqueue: (targets: Targets) => void = () => {};
   const notice = (object: Cached): void => enqueue(marks.keyOf(object));
-  builder.source((given) => void (enqueue = given));
+  let stop: AbortSignal | undefined;
+  builder.source((given, signal) => void ([enqueue, stop] = [given, signal]));
 
   const capabilities = capabilitiesOf(manager.connection);
   const chart: Chart = {
@@ -63,7 +69,12 @@ export function chartController<R extends Resource>(
       if (followed.has(idOf(kind))) return;
       followed.add(idOf(kind));
       const handler = { onAdd: notice, onUpdate: notice, onDelete: notice };
-      manager.cache.informer(kind).informer.addEventHandler(handler);
+      const { remove } = undeclaredInformer(
+        builder.plan.cache,
+        builder.plan.owned,
+        kind,
+      ).addEventHandler(handler);
+      onAbort(stop, remove);
     },
   };
 
@@ -81,7 +92,11 @@ export function chartController<R extends Resource>(
     })
     .reconcile(async (owner, context) => {
       try {
-        await new ReleaseRun(chart, owner as Owner, context, await capabilities()).run();
+        const watched = optionalKinds.filter(context.serves).map(idOf);
+        const known = await capabilities(watched.join());
+        await new ReleaseRun(chart, owner as Owner, context, known).run();
+        const lags = watched.some((id) => !known.resources.some((each) => idOf(each) === id));
+        return lags ? { requeueAfterMs: DISCOVERY_LAG_MS } : undefined;
       } catch (error) {
         if (!(error instanceof ChartError) || error.isPassing) throw error;
         throw new TerminalError(error.message, { cause: error });

@@ -12,6 +12,7 @@ import type { ReconcileContext } from "../context.js";
 import { NotOwnedError } from "../errors.js";
 import { controllerOf, isControlledBy } from "../owners.js";
 import { NO_OBJECTS_VERSION } from "../reconcile/writes/precondition.js";
+import { secrets } from "../secrets.js";
 import { type Admitted, admit } from "./bounds.js";
 import type { Capabilities } from "./capabilities.js";
 import { ChartError, redact } from "./errors.js";
@@ -20,7 +21,7 @@ import { nameOf } from "./objects.js";
 import type { ChartOptions } from "./options.js";
 import { type Earlier, NOTHING } from "./random/keep.js";
 import { readyCondition } from "./ready.js";
-import { recordIn, recordOf, type Release, type ReleaseRecord, secrets } from "./record.js";
+import { recordIn, recordOf, type Release, type ReleaseRecord } from "./record.js";
 import type { Renderer } from "./renderer.js";
 
 /** A resource that stands for a release. */

@@ -3,19 +3,9 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { faultOf } from "../../manifests/load.js";
 import { decodeJson } from "../../meta/decode.js";
 import { stringifyJson } from "../../meta/encode.js";
-import type { Resource } from "../../meta/resource.js";
 import { ChartError } from "./errors.js";
 import type { Rendering } from "./random/keep.js";
 import type { Draw } from "./random/places.js";
-
-/** The kind in which a release's record is kept. */
-export const secrets: Resource = {
-  group: "",
-  version: "v1",
-  kind: "Secret",
-  plural: "secrets",
-  scope: "Namespaced",
-};
 
 /** What helm made of a resource's values. */
 export interface Release extends Rendering {

@@ -261,9 +261,10 @@ export class Reads {
     );
   }
 
-  /** A kind that was not declared gets the cache's default informer, which may have to start now. */
   #informersOf(resource: Resource): [SharedInformer, ...SharedInformer[]] {
-    const [first = this.#sources.cache.shared(resource), ...others] = this.#declared(resource);
+    const { cache, declared } = this.#sources;
+    const [first = undeclaredInformer(cache, declared, resource), ...others] =
+      this.#declared(resource);
     return [first, ...others];
   }
 
@@ -283,6 +284,19 @@ export class Reads {
       `A list of ${name} asks for more than is cached, so it goes to the server each time. To use the cache, give it the selector and namespace that the kind was declared with`,
     );
   }
+}
+
+/** A kind that was not declared gets the cache's default informer, which may have to start now. */
+export function undeclaredInformer(
+  cache: InformerCache,
+  declared: readonly SharedInformer[],
+  resource: Resource,
+): SharedInformer {
+  // Another version of an optional kind goes with the same CRD.
+  const optional = declared.some(
+    (each) => each.scope.optional && isSameResource(each.resource, resource),
+  );
+  return cache.shared(resource, {}, { optional });
 }
 
 /** Where the reconcile of `key` looks for an object: in the key's namespace, unless it names another. */
