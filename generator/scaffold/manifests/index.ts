@@ -73,7 +73,8 @@ async function formatted({ folder, files, previous }: Output): Promise<Output> {
   return { folder, files: result, previous };
 }
 
-function namespaceOf(root: string): string {
+/** The namespace that a project deploys its operator to. */
+export function namespaceOf(root: string): string {
   const path = join(root, layout.manager);
   const namespace = existsSync(path) ? read(path)[0]?.object.namespace : undefined;
   if (typeof namespace === "string" && dnsLabel(namespace).length === 0) return namespace;
@@ -83,7 +84,7 @@ function namespaceOf(root: string): string {
 }
 
 /** The CRDs that the project deploys, by their files' paths within their folder. */
-async function crdsOf(root: string): Promise<Map<string, Crd[]>> {
+export async function crdsOf(root: string): Promise<Map<string, Crd[]>> {
   const folder = join(root, layout.crds);
   if (!existsSync(folder))
     throw new InputError(`there is no ${displayPath(folder)}; run \`npm run codegen\``);

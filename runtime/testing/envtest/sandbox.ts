@@ -3,6 +3,7 @@ import { randomBytes } from "node:crypto";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, join, resolve } from "node:path";
+import { createInterface } from "node:readline";
 import type { Writable } from "node:stream";
 
 /**
@@ -104,10 +105,23 @@ export class Sandbox {
     return path;
   }
 
-  /** Starts a program. */
-  run(file: string, args: readonly string[], env: NodeJS.ProcessEnv = process.env): Program {
+  /** Starts a program. `onLine` is given each line that it prints, on either stream. */
+  run(
+    file: string,
+    args: readonly string[],
+    env: NodeJS.ProcessEnv = process.env,
+    { cwd, onLine }: { cwd?: string; onLine?: ((line: string) => void) | undefined } = {},
+  ): Program {
     if (this.#closed) throw new Error(`Cannot start ${basename(file)} after stop()`);
-    const child = spawn(file, args, { detached: true, stdio: ["ignore", "pipe", "pipe"], env });
+    const child = spawn(file, args, {
+      detached: true,
+      stdio: ["ignore", "pipe", "pipe"],
+      env,
+      cwd,
+    });
+    if (onLine)
+      for (const input of [child.stdout, child.stderr])
+        createInterface({ input }).on("line", onLine);
     if (child.pid !== undefined) {
       this.#janitor.stdin.write(`+${child.pid}\n`);
       // The system may give the number to a stranger.

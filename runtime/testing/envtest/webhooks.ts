@@ -55,7 +55,7 @@ export async function installWebhooks(
  * Nothing reports that the apiserver has loaded a configuration. It loads them in order, so this
  * adds one more, whose condition fails on a marked dry run without any call, and waits for that.
  */
-async function waitUntilLoaded(
+export async function waitUntilLoaded(
   { connection, apply }: Plane,
   { apiVersion, kind }: UnknownObject,
   url: string,
@@ -95,7 +95,8 @@ async function waitUntilLoaded(
   await new ResourceClient(connection, resource).delete(probe.metadata.name);
 }
 
-function withConversion(
+/** The CRDs, with a conversion stanza in each one whose kind `webhooks` converts. */
+export function withConversion(
   crds: readonly Sourced[],
   webhooks: Webhooks,
   target: WebhookTarget,
