@@ -1,7 +1,7 @@
 import assert from "node:assert";
 import { ALL_NAMESPACES } from "kubeloom";
 import { type ControlPlane, startControlPlane } from "kubeloom/testing";
-import { printIfMain, type Row } from "./report.js";
+import { median, printIfMain, type Row } from "./report.js";
 import { inParallel } from "./subjects/in-parallel.ts";
 import { pods, workloads } from "./subjects/kinds.ts";
 import { dataMaker, store, workloadCrd } from "./support/data.js";
@@ -145,15 +145,27 @@ async function liveEvents(
 /** The same events with no gaps between them, where the client's own work is nearly all there is. */
 async function replayedEvents(texts: string[], versions: string[]): Promise<Row[]> {
   using replay = await startReplay(texts.length, (index) => texts[index]);
+  const heaps = { synced: [], relisted: [] };
   const all = await medians(["kubeloom", "client-node"], RUNS, async (name) => {
     using subject = await startSubject(name, replay.kubeconfig);
-    await subject.call("sync", pods);
+    const synced = await subject.call("sync", pods);
     await subject.call("updates", versions.length);
     replay.modify(versions);
-    return await subject.receive();
+    const updated = await subject.receive();
+    if (name === "kubeloom") {
+      heaps.synced.push(synced.heap);
+      heaps.relisted.push((await subject.call("relist")).heap);
+    }
+    return updated;
   });
   const work = `${many(versions.length)} replayed pod events`;
-  return compare(work, all.kubeloom, "client-node", all["client-node"], { cpu: 0.6 });
+  const withHeap = (runs: number[]) => ({ ...all.kubeloom, heap: median(runs) });
+  const first = withHeap(heaps.synced);
+  return [
+    ...compare(work, all.kubeloom, "client-node", all["client-node"], { cpu: 0.6 }),
+    ...compare("After those events", all.kubeloom, "first sync", first, { heap: 1.15 }),
+    ...compare("After a relist too", withHeap(heaps.relisted), "first sync", first, { heap: 1.15 }),
+  ];
 }
 
 /** Kinds that are unlike pods, in numbers that follow that of the pods. */
@@ -186,14 +198,16 @@ async function tenfold(texts: string[]): Promise<Row[]> {
   const { kubeloom: usual } = await medians(["kubeloom"], 3, (name) =>
     syncOnce(name, small.kubeconfig, pods, texts.length),
   );
-  using subject = await startSubject("kubeloom", large.kubeconfig);
-  const synced = await subject.call("sync", pods);
-  assert.equal(synced.result, count);
-  const stalls = {
-    "first sync": synced,
-    relist: await subject.call("relist"),
-    resync: await subject.call("resync", count),
-  };
+  const stalls = { "first sync": [], relist: [], resync: [] };
+  const { kubeloom: synced } = await medians(["kubeloom"], Math.min(RUNS, 3), async (name) => {
+    using subject = await startSubject(name, large.kubeconfig);
+    const measured = await subject.call("sync", pods);
+    assert.equal(measured.result, count);
+    stalls["first sync"].push(measured.stall);
+    stalls.relist.push((await subject.call("relist")).stall);
+    stalls.resync.push((await subject.call("resync", count)).stall);
+    return measured;
+  });
   const work = `${many(count)} replayed pods`;
   return [
     ...compare(
@@ -203,10 +217,10 @@ async function tenfold(texts: string[]): Promise<Row[]> {
       { ...usual, cpu: usual.cpu * 10, heap: usual.heap * 10 },
       { cpu: 1.2, heap: 1.2 },
     ),
-    ...Object.entries(stalls).map(([name, { stall }]) => ({
+    ...Object.entries(stalls).map(([name, runs]) => ({
       work: `${work}: longest stall, ${name}`,
       unit: "ms",
-      ours: stall,
+      ours: median(runs),
       target: { atMost: 100 },
     })),
   ];

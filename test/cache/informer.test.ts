@@ -2,6 +2,7 @@ import { ALL_NAMESPACES, clone, connect, dropManagedFields, InformerCache } from
 import { Clientset, SharedInformerFactory } from "kubeloom/kubernetes";
 import { configMaps } from "kubeloom/kubernetes/core/v1";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { packedFieldsOf } from "../../runtime/cache/managed-fields.js";
 import { newNamespace } from "../support/cluster.js";
 import { describeWithPlane } from "../support/control-plane.js";
 import { gadgetKind } from "../support/gadgets.js";
@@ -159,6 +160,16 @@ describeWithPlane("informers on a real apiserver", { crds: [gadget.crd] }, (plan
     expect(cached.metadata).not.toHaveProperty("managedFields");
     const updated = await maps.update({ ...cached, data: { ...cached.data, more: "2" } });
     expect(updated.metadata.managedFields.map(({ manager }) => manager)).toContain("owner");
+  });
+
+  test("the server's managedFields are cached unparsed, and read as a list gives them", async () => {
+    await Promise.all([make("a", { team: "x" }), make("b", { tier: "y" })]);
+    const { lister } = await synced(factory.core.v1.configMaps());
+    await maps.patch("b", { data: { more: "1" } }, { fieldManager: "<é>" });
+    await eventually(() => expect(lister.namespace(namespace).get("b").data.more).toBe("1"));
+    const cached = ["a", "b"].map((name) => lister.namespace(namespace).get(name));
+    expect(cached.map(({ metadata }) => packedFieldsOf(metadata)?.length)).toEqual([1, 2]);
+    expect(cached).toStrictEqual((await maps.list()).items);
   });
 
   test("a transform cannot lose an object, by throwing or by stripping its identity", async () => {
