@@ -61,10 +61,9 @@ export async function applyStatus(scope: ObjectScope, status: unknown): Promise<
     const applier: Applier = { fieldManager, subresource };
     const earlier = afterFailure ? appliedFields(current, applier, supersedesUpdates) : {};
     const job = jobFor(laidOver(earlier.status, status));
-    const owns = managedFieldsOf(current.metadata, fieldManager).some((entry) =>
-      isEntryOf(entry, job),
-    );
-    if (!owns && unlessEmpty(status) === undefined) return;
+    const owns = (): boolean =>
+      managedFieldsOf(current.metadata, fieldManager).some((entry) => isEntryOf(entry, job));
+    if (unlessEmpty(status) === undefined && !owns()) return;
     if (!isConverged(job, current)) await converge(job, current);
   };
   await retryOnConflict(settle, { signal });
