@@ -144,13 +144,18 @@ async function liveEvents(
 
 /** The same events with no gaps between them, where the client's own work is nearly all there is. */
 async function replayedEvents(texts: string[], versions: string[]): Promise<Row[]> {
-  using replay = await startReplay(texts.length, (index) => texts[index]);
+  const uidOf = (text: string) => JSON.parse(text).metadata.uid;
+  const latest = [...new Map([...texts, ...versions].map((text) => [uidOf(text), text])).values()];
+  let listed = texts;
+  using replay = await startReplay(texts.length, (index) => listed[index]);
   const heaps = { synced: [], relisted: [] };
   const all = await medians(["kubeloom", "client-node"], RUNS, async (name) => {
     using subject = await startSubject(name, replay.kubeconfig);
+    listed = texts;
     const synced = await subject.call("sync", pods);
     await subject.call("updates", versions.length);
     replay.modify(versions);
+    listed = latest;
     const updated = await subject.receive();
     if (name === "kubeloom") {
       heaps.synced.push(synced.heap);
