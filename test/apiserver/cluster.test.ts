@@ -84,7 +84,7 @@ describeWithPlane("an extension API", options, (plane) => {
   describe("passes the custom-resource rows on memory", () => {
     testAggregatedRows(plane, {
       compact: async () => storages.forEach((storage) => storage.compact()),
-      every: process.env.KUBELOOM_AGGREGATED ? 1 : 6,
+      every: process.env.KUBELOOM_AGGREGATED ? 1 : 10,
     });
   });
 

@@ -72,5 +72,7 @@ test("every watcher gets each change once and in order, and all end up on one wa
       expect(calls.size).toBe(0);
     },
   );
-  await fc.assert(property, { seed: 1, numRuns: 150 }).finally(vi.useRealTimers);
+  await fc
+    .assert(property, { seed: 1, numRuns: process.env.KUBELOOM_AGGREGATED ? 500 : 40 })
+    .finally(vi.useRealTimers);
 });

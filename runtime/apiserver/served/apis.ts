@@ -77,7 +77,8 @@ export function checkApis(owner: string, apis: Apis): void {
 }
 
 /** Whether a CRD is that of a served kind, and must not be installed. Throws on one that an APIService would hide. */
-export function isServedInstead({ served }: Apis, { metadata, spec }: Crd): boolean {
+export function isServedInstead(apis: Apis, { metadata, spec }: Crd): boolean {
+  const { served } = apis;
   if (served.has(metadata?.name)) return true;
   for (const { resource } of [...served.values()].flatMap(({ kinds }) => kinds)) {
     const { group, version } = resource;
@@ -90,8 +91,8 @@ export function isServedInstead({ served }: Apis, { metadata, spec }: Crd): bool
 }
 
 /** Whether any of the stored kinds is namespaced. */
-export function storesInNamespaces({ served }: Apis): boolean {
-  return [...served.values()].some(({ hub, options }) => hub.namespaced && options.storage);
+export function storesInNamespaces(apis: Apis): boolean {
+  return [...apis.served.values()].some(({ hub, options }) => hub.namespaced && options.storage);
 }
 
 function checkServed(name: string, options: Served["options"]): void {
