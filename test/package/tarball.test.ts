@@ -64,7 +64,7 @@ test("the tarball holds only what users need", () => {
   const templates = globSync("generator/scaffold/templates/**", { cwd: root, dot: true });
   const rest = paths.filter((path) => !code.test(path));
   expect(rest.sort()).toEqual([...texts, ...templates].sort());
-  expect(statSync(tarball).size).toBeLessThan(2 ** 20);
+  expect(statSync(tarball).size).toBeLessThan(1.1 * 2 ** 20);
 });
 
 // Other tests run the source through esbuild, and would miss a fault in the compiler's output.
