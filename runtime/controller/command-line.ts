@@ -36,6 +36,7 @@ const STANDARD = {
   kubeconfig: text("FILE", "by default KUBECONFIG, ~/.kube/config or the pod's credentials"),
   context: text("NAME", "a context of the kubeconfig"),
   namespace: text("NAME", "the operator's own namespace, which holds its Lease and ServiceAccount"),
+  "watch-namespaces": text("A,B", "watch only these; an empty list changes nothing"),
   "log-level": text("LEVEL", "debug, info (the default), warn or error"),
   "print-rbac": {
     type: "boolean",

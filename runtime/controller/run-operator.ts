@@ -4,7 +4,7 @@ import { messageOf } from "../util/errors.js";
 import { createLogger, fromLevel, type Logger } from "../util/logger.js";
 import { checkOptions, type OptionNames } from "../util/options.js";
 import { type Flags, type FlagValues, readCommandLine, usage } from "./command-line.js";
-import { readConfig, type SettingsSchema } from "./manager/config.js";
+import { readConfig, type SettingsSchema, watchingOnly } from "./manager/config.js";
 import { Manager } from "./manager/manager.js";
 import type { ManagerOptions } from "./manager/options.js";
 import type { Operator } from "./operator.js";
@@ -73,7 +73,7 @@ async function main<F extends Flags, Settings>(
   const config = await readConfig(standard.config, program, options.settings);
   const input = { flags: own, settings: config.settings as Settings };
   const operator: Operator = {
-    ...config.options,
+    ...watchingOnly(config.options, standard["watch-namespaces"]),
     setup: (manager) => config.options.setup(manager, input),
   };
   if (standard["print-rbac"]) {

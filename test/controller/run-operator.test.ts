@@ -37,7 +37,18 @@ test("--print-rbac needs no kubeconfig, and follows the config file", async () =
 });
 
 test.for([
+  ["a, b", ["a", "b", "ops"]],
+  ["", ["ops", "shop"]],
+])("--watch-namespaces=%j overrules the config file, unless it is empty", async ([list, named]) => {
+  const config = folder.write("config.yaml", "cache: { namespace: shop }");
+  const flags = ["--config", config, `--watch-namespaces=${list}`];
+  const { out } = await run("--print-rbac", "--namespace", "ops", ...flags);
+  expect([...new Set(out.match(/(?<=namespace: )\w+/g))].sort()).toEqual(named);
+});
+
+test.for([
   [["--print-rbac"], "needs --namespace"],
+  [["--watch-namespaces=$(UNSET)"], '"$(UNSET)" is not the name of a namespace'],
   [["--log-level", "loud"], "one of debug, info, warn, error"],
   [["--leader-elect"], "--leader-elect"],
   [["--config", "missing.yaml"], "Cannot read the config file missing.yaml"],

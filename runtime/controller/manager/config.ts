@@ -2,6 +2,7 @@ import { readFile } from "node:fs/promises";
 import type * as Valibot from "valibot";
 import { messageOf } from "../../util/errors.js";
 import { type Fields, isObject } from "../../util/json.js";
+import { dnsLabel } from "../../meta/names.js";
 import type * as Reading from "../../meta/reading/parse.js";
 import { parseSelector } from "../../meta/selectors.js";
 import { MAX_SHARDS } from "../shards/shards.js";
@@ -158,6 +159,16 @@ async function readDocument(
   const [document, second] = parseManifests(bytes, path);
   if (second) throw new Error(`${second.placeOf()}: a config file holds only one document`);
   return document;
+}
+
+/** @internal Options that watch only some namespaces, given with commas between them. None changes nothing. */
+export function watchingOnly<Options extends ManagerOptions>(options: Options, list = ""): Options {
+  const namespace = list.split(",").flatMap((name) => name.trim() || []);
+  const wrong = namespace.find((name) => dnsLabel(name).length > 0);
+  if (wrong) throw new Error(`--watch-namespaces: "${wrong}" is not the name of a namespace`);
+  if (namespace.length === 0) return options;
+  const place = { cache: { namespace } };
+  return overlay(withoutOverruledPlace(options, place), place) as Options;
 }
 
 /** `cache.namespace` and `cache.namespaceSelector` answer one question, so either replaces both. */

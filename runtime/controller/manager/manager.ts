@@ -17,7 +17,7 @@ import {
   type RbacVerb,
   type ScopedRules,
 } from "../rbac/permissions.js";
-import { informersOf } from "../reconcile/plan.js";
+import { informersOf, type Plan } from "../reconcile/plan.js";
 import type { ReconcileMiddleware } from "../reconcile/middleware.js";
 import type { Runnable } from "../runnable.js";
 import { Shards } from "../shards/shards.js";
@@ -122,6 +122,11 @@ export class Manager {
   /** The clusters that were added and not removed, by name. */
   get clusters(): ReadonlyMap<string, Cluster> {
     return this.#clusters.byName;
+  }
+
+  /** @internal What was declared of each controller. */
+  get plans(): readonly Plan[] {
+    return this.#roster.plans;
   }
 
   /** @internal The informers that its controllers declared. */
