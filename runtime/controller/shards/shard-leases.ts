@@ -30,6 +30,7 @@ export class ShardLeases {
   /** The handover on each Lease that has one, so that each is passed on once. */
   readonly #handovers = new Map<string, string>();
   #hasDeletedVacant = false;
+  #isPolling = false;
   readonly #onHandover: (handover: Handover) => void;
 
   /** `options` are those of the main Lease, with this replica's own identity. */
@@ -62,17 +63,24 @@ export class ShardLeases {
 
   /** Tells the electors of every Lease, now and until the informer stops. */
   async follow(signal: AbortSignal): Promise<void> {
-    const hear = (lease: Stored<Lease>, deleted = false): void => {
-      this.#electors.get(lease.metadata.name)?.hear(lease, deleted);
-      if (deleted) this.#handovers.delete(lease.metadata.name);
-      else this.#unpack(lease);
-    };
     const registration = this.informer.addEventHandler({
-      onAdd: (lease) => hear(lease),
-      onUpdate: (_, lease) => hear(lease),
-      onDelete: (lease) => hear(lease, true),
+      onAdd: (lease) => this.#hear(lease),
+      onUpdate: (_, lease) => this.#hear(lease),
+      onDelete: (lease) => this.#hear(lease, true),
     });
     await registration.waitForSync({ signal });
+  }
+
+  /** Lists the Leases if their watch is down, as it still is for a while after an outage. */
+  async pollIfUnwatched(signal: AbortSignal): Promise<void> {
+    if (this.#isPolling || this.informer.health.connected) return;
+    this.#isPolling = true;
+    const client = new ResourceClient(this.#connection, leases, this.#options.namespace);
+    const { labelSelector } = this.informer.scope;
+    // The informer reports its own trouble with the server, which is the same trouble.
+    const list = await client.list({ labelSelector, signal }).catch(() => undefined);
+    this.#isPolling = false;
+    for (const lease of list?.items ?? []) this.#hear(lease);
   }
 
   /** Deletes the Leases that a larger number of shards has left. Call it only while holding the main Lease. */
@@ -112,6 +120,12 @@ export class ShardLeases {
     elector.role = { ...role, sharesWatch: true, claiming };
     this.#electors.set(name, elector);
     return elector;
+  }
+
+  #hear(lease: Stored<Lease>, deleted = false): void {
+    this.#electors.get(lease.metadata.name)?.hear(lease, deleted);
+    if (deleted) this.#handovers.delete(lease.metadata.name);
+    else this.#unpack(lease);
   }
 
   #pack(handover: Handover): string | undefined {

@@ -205,6 +205,7 @@ export class Shards {
     const balancer = new Balancer(this.#leader.identity);
     while (!ending.aborted) {
       const reviewAt = this.#balance(balancer, (shard) => start(shard.hold(ending)));
+      start(this.#leases.pollIfUnwatched(ending));
       replica.onStarted();
       await this.#wakeup.nap(Math.ceil(reviewAt - performance.now()), ending);
     }

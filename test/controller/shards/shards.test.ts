@@ -98,6 +98,19 @@ describe("replicas even out", () => {
     expect([fleet.shares(), moves(fleet) - before]).toEqual([[6], 4]);
   });
 
+  test("while the watch of the shards' Leases is down", async () => {
+    const fleet = newFleet(idle);
+    const [first, { link }] = await joinInTurn(fleet, 4, 4);
+    link.refuses = ({ stream, path }) => stream && path.includes("shards-of");
+    link.cut = true;
+    await fleet.pass(2000);
+    link.cut = false;
+    await fleet.pass(3000);
+    first.stop();
+    await fleet.pass(2000);
+    expect(fleet.shares()).toEqual([4]);
+  });
+
   test("and offer less and less often to one that renews and takes nothing", async () => {
     const fleet = newFleet(idle);
     await joinInTurn(fleet, 2);
