@@ -3,7 +3,13 @@ import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { UnknownObject } from "../meta/object.js";
 import { InputError } from "../meta/reading/error.js";
-import { isList, type Manifest, parseManifests, typeOfItems } from "../meta/reading/parse.js";
+import {
+  decodeText,
+  isList,
+  type Manifest,
+  parseManifests,
+  typeOfItems,
+} from "../meta/reading/parse.js";
 import { type Fields, isObject } from "../util/json.js";
 import { findManifestFiles, toolSettings } from "./files.js";
 
@@ -58,9 +64,14 @@ async function readFiles(source: string): Promise<Manifest[]> {
   for (const file of await findManifestFiles(source)) {
     const isNamed = file === resolve(source);
     if (!isNamed && toolSettings.test(file)) continue;
-    const manifests = parseManifests(await readFile(file), file);
+    const bytes = await readFile(file);
+    const manifests = parseManifests(bytes, file);
+    const isSwitchedOff = manifests.length === 0 && SWITCHED_OFF.test(decodeText(bytes, file));
+    // It needs no `kind`, and the files beside it are not what it would make of them.
+    if (KUSTOMIZATION.test(file) && !manifests.some(looksLikeObject))
+      throw new InputError(`${file}: ${IS_KUSTOMIZATION}`);
     if (isNamed || manifests.some(looksLikeObject)) found.push(manifests);
-    else if (!SETTINGS.test(file) && !manifests.some(looksLikeSettings)) {
+    else if (!isSwitchedOff && !SETTINGS.test(file) && !manifests.some(looksLikeSettings)) {
       throw new InputError(
         `${file}: holds no Kubernetes object. If a command wrote it, that may have failed. If it is meant to have none, delete it or change its ending`,
       );
@@ -74,6 +85,10 @@ function looksLikeObject({ object }: Manifest): boolean {
 }
 
 const SETTINGS = /(^|[\\/])(package\.json|Chart\.yaml|values[^\\/]*)$/;
+const KUSTOMIZATION = /(^|[\\/])kustomization\.ya?ml$/;
+const IS_KUSTOMIZATION = "is a kustomization; render it with `kubectl kustomize` first";
+/** An object that is commented out, or helm's heading of a template that gave none. */
+const SWITCHED_OFF = /^[ \t]*#[# \t]*(kind: |Source: \S+\/templates\/)/m;
 
 /** A failed command leaves nothing, or a message such as `Error: ...` or `404: Not Found`, which is YAML too. */
 function looksLikeSettings({ object }: Manifest): boolean {
@@ -96,7 +111,7 @@ export function faultOf(object: unknown): string | undefined {
     kind === "Kustomization" &&
     String(apiVersion ?? "kustomize.config.").startsWith("kustomize.config.")
   )
-    return "is a kustomization; render it with `kubectl kustomize` first";
+    return IS_KUSTOMIZATION;
   if (typeof apiVersion !== "string" || typeof kind !== "string" || !apiVersion || !kind)
     return "needs both apiVersion and kind";
   const isNamed = isObject(metadata) && Boolean(metadata.name ?? metadata.generateName);

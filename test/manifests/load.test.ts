@@ -72,6 +72,21 @@ test.for([
     await expect(loadManifests(input)).rejects.toThrow("x.yaml: holds no Kubernetes object. If");
 });
 
+test.for([
+  map("b").replace(/^(?=.)/gm, "# "),
+  Buffer.from(`\ufeff${map("b").replace(/^(?=.)/gm, "#")}`, "utf16le"),
+  "---\n# Source: app/templates/off.yaml\n# Copyright\n",
+  "---\n# Source: app/templates/all.yaml\napiVersion: v1\nkind: List\nitems: []\n",
+])("passes over a file whose objects are switched off: %#", async (content) => {
+  const folder = folderOf({ "a.yaml": map("a"), "x.yaml": content });
+  expect(namesOf(await loadManifests(folder))).toEqual(["a"]);
+});
+
+test("refuses a kustomization that has no kind", async () => {
+  const folder = folderOf({ "a.yaml": map("a"), "kustomization.yaml": "resources: [a.yaml]" });
+  await expect(loadManifests(folder)).rejects.toThrow("kustomization.yaml: is a kustomization");
+});
+
 test("refuses an input with nothing in it", async () => {
   await expect(loadManifests(folderOf({ "a.yaml": "" }))).rejects.toThrow("holds no Kubernetes");
   await expect(loadManifests({ text: "", name: "helm" })).rejects.toThrow("helm: holds no");
