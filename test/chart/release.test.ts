@@ -364,11 +364,14 @@ describeUnless(noHelm, "helm", () => {
     });
 
     test("applies, repairs and prunes a kind whose CRD comes later", async () => {
+      await set("eager", { monitorIfServed: true });
       expect(await set("late", { monitor: true }, "Refused")).toContain(
         "which the cluster does not serve",
       );
       await plane.apply(join(shopChart, "crds/monitors.yaml"));
       await settled("late", "Available");
+      // Nothing has failed for this one, so only the kind's coming can reconcile it.
+      await expect.poll(() => client(monitors).find("eager"), PATIENCE).toBeDefined();
       await expectRepair(monitors, "late");
       await set("late", {});
       expect(await client(monitors).find("late")).toBeUndefined();
