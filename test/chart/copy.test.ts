@@ -27,6 +27,7 @@ const SAMPLES = [
   '{{ keys .Values.map .Values.map | sortAlpha }}{{ values (dict "a" 1) }}{{ keys dict | toJson }}',
   '{{ block "inline" .Values.map }}{{ .a }}{{ end }}{{ toJson .Release }}{{ toJson .Values }}',
   '{{ include (print .Template.BasePath "/part.yaml") . }}{{ kindOf now }}{{ typeOf (randInt 1 2) }}',
+  '{{ block "overridden" . }} {{/* A default. */}} {{- end }}',
   '{{ "key" | encryptAES "p" | decryptAES "p" }}{{ len (shuffle "abc") }}{{ $n := 3 }}{{ randAlpha $n | len }}',
 ];
 
@@ -37,6 +38,7 @@ describeUnless(noHelm, "a chart's copy", () => {
       "file.txt": '{{ include "dot" .Release.Name }}',
       "templates/_helpers.tpl": HELPERS,
       "templates/part.yaml": "\ufeff# {{ .Template.Name }}",
+      "templates/later.tpl": '{{ define "overridden" }}{{ .Release.Name }}{{ end }}',
       "templates/NOTES.txt": "{{ .Release.Name }}",
       "templates/all.yaml":
         "apiVersion: v1\nkind: ConfigMap\nmetadata: { name: a }\ndata:\n" +

@@ -119,6 +119,58 @@ describeUnless(noHelm, "an upgrade", () => {
     expect(new Set([user0, added, ...Object.values(after)]).size).toBe(count + 1);
   });
 
+  /** A Secret with some keys for each user, and a second one with a line for each. */
+  const usersChart = (keys, line, version = "") =>
+    chartOf(
+      `${version}\napiVersion: v1\nkind: Secret\nmetadata: { name: a }\nstringData:` +
+        `{{ range $i, $u := .Values.users }}\n  ${keys}{{ end }}\n  file: |` +
+        `{{ range .Values.users }}\n    ${line}{{ end }}`,
+    );
+  const OWN = "{{ .password | default (randAlpha 9) }}";
+
+  test.for(firstOrAll(["", "# Version 2"]))(
+    "moves a password with its user between numbered keys, and to no other user %s",
+    async (version) => {
+      const chartAt = (version) => usersChart(`key{{ $i }}: ${OWN}`, "-", version);
+      const users = [{ email: "ann", password: "hunter2" }, { email: "bob" }, { email: "cy" }];
+      const first = await release(chartAt(""), { users });
+      const changed = [{ email: "dee" }, { email: "eve" }, { email: "bob", role: "admin" }];
+      const next = dataOf(await release(chartAt(version), { users: changed }, first));
+      expect(next.key2).toBe(dataOf(first).key1);
+      for (const key of [next.key0, next.key1])
+        expect(Object.values(dataOf(first))).not.toContain(key);
+    },
+  );
+
+  test.runIf(inFull).for([
+    ["ann", "bob", false],
+    ["ann:admin", "ann:reader", true],
+    [{ name: "Ann", login: "ann" }, { name: "Ann B", login: "ann" }, true],
+    [{ id: 1 }, { id: 2 }, false],
+  ])("when the only user %j becomes %j, keeps the password: %s", async ([one, other, isKept]) => {
+    const chart = usersChart("key: {{ randAlpha 9 }}", "-");
+    const first = await release(chart, { users: [one] });
+    const next = await release(chart, { users: [other] }, first);
+    expect(dataOf(next).key === dataOf(first).key).toBe(isKept);
+  });
+
+  test.runIf(inFull)("keeps a password that was given, in a file with made-up ones", async () => {
+    const chart = usersChart("", `{{ .name }}=${OWN}`);
+    const users = [{ name: "ann" }, { name: "bob" }];
+    const first = await release(chart, { users: [{ name: "ann", password: "hunter2" }, users[1]] });
+    expect(dataOf(await release(chart, { users }, first))).toEqual(dataOf(first));
+  });
+
+  test("keeps the passwords of made-up users, but not an empty one", async () => {
+    const chart = chartOf(
+      '{{ define "file" }}{{ range list (randAlpha 9) "root" }}{{ . }}={{ randAlpha 9 }};{{ end }}{{ end }}' +
+        secretOf({ file: 'include "file" .', key: "randAlpha (int .Values.length)" }),
+    );
+    const first = await release(chart, { length: 0 });
+    const next = dataOf(await release(chart, { length: 9 }, first));
+    expect(next).toEqual({ file: dataOf(first).file, key: expect.stringMatching(/^\w{9}$/) });
+  });
+
   test("does not take a user's position in a list for the user", async () => {
     const chart = chartOf(
       "apiVersion: v1\nkind: Secret\nmetadata: { name: a }\nstringData:{{ $all := list }}" +

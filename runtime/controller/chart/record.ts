@@ -46,8 +46,18 @@ export function recordOf(release: Release): ReleaseRecord {
 const areTexts = (texts: readonly unknown[]): boolean =>
   Array.isArray(texts) && texts.every((text) => typeof text === "string");
 
-const isDraw = ({ id, site, sort, args, items, value, places, unknown = [] }: Draw): boolean =>
-  [[id, site, sort, args], items, value, unknown].every(areTexts) &&
+const isDraw = ({
+  id,
+  site,
+  sort,
+  args,
+  items,
+  labels,
+  value,
+  places,
+  unknown = [],
+}: Draw): boolean =>
+  [[id, site, sort, args], items, ...labels, value, unknown].every(areTexts) &&
   value.length === (sort === "certificate" ? 2 : 1) &&
   places.every(({ field, lead }) => areTexts([field, lead]));
 

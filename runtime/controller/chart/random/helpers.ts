@@ -76,13 +76,18 @@ function defineRandom(name: string, sort: Sort, arity: number): string {
     {{if or (not $value) (ne ($pin.args | default $args) $args)}}
       {{$made := ${name}${args}}}{{$value = ${store}}}
     {{end}}
-    {{$items := list}}
-    {{range $frame.items}}{{$items = append $items (include "kubeloom.item" .)}}{{end}}
+    {{$items := list}}{{$labels := list}}
+    {{range $frame.items}}{{$lines := include "kubeloom.item" . | splitList "\\n"}}
+      {{$items = append $items (first $lines)}}{{$labels = append $labels (rest $lines)}}
+    {{end}}
     {{$call := dict "id" $id "site" $site "items" $items "sort" "${sort}" "args" $args "value" $value}}
-    {{$_ := set $call "given" (${given})}}
+    {{$_ := set $call "labels" $labels}}{{$_ := set $call "given" (${given})}}
     {{$_ := set $state.calls (printf "%09d" (len $state.calls)) $call}}${give(restore)}`,
   );
 }
+
+/** The fields that name an item of a loop. The first that it has counts most. */
+const NAME_FIELDS = "name username userName user login email id clientId";
 
 const NEEDS_REWRITING = [...Object.keys(RANDOM), ...RELAYED, "template", "define", "block"];
 
@@ -112,12 +117,18 @@ const DEFINITIONS = [
     "values",
     `{{$all := list}}{{range index . 2}}{{$all = append $all .}}{{end}}${give("$all")}`,
   ),
-  `{{define "kubeloom.item"}}{{$name := first .}}{{$item := last .}}
-    {{if not (and $name (kindIs "string" $name))}}{{$name = $item}}{{end}}
-    {{if typeIs "map[string]interface {}" $name}}
-      {{$name = coalesce $item.name $item.username $item.user $item.id}}
+  // Its lines are what `Call` has in `items`, and then in `labels`.
+  `{{define "kubeloom.item"}}{{$item := last .}}{{$names := list $item}}
+    {{if and (first .) (kindIs "string" (first .))}}{{$names = list (first .)}}
+    {{else if typeIs "map[string]interface {}" $item}}{{$names = list}}
+      {{range splitList " " "${NAME_FIELDS}"}}{{$name := get $item .}}
+        {{if and $name (regexMatch "^(string|int|float)" (kindOf $name))}}
+          {{$names = append $names (toString $name)}}
+        {{end}}
+      {{end}}
     {{end}}
-    {{if kindIs "string" $name}}={{sha1sum $name}}
+    {{if kindIs "string" (first $names)}}={{sha1sum (first $names)}}
+      {{range $names}}{{"\\n"}}{{regexFind "^[^:=,;|{\\n]{0,63}" .}}{{end}}
     {{else if regexMatch "^(int|float)" (kindOf $item)}}#{{$item}}
     {{else}}{{toJson $item | sha1sum}}{{end}}
   {{end}}`,

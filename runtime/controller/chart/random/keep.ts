@@ -5,10 +5,10 @@ import { isConfiguration } from "../objects.js";
 import { pemsIn } from "./align.js";
 import { isYoung } from "./certificates.js";
 import type { ChartCopy } from "./copy.js";
-import { asBytes, idOf, rollsPods, textsOf } from "./fields.js";
+import { asBytes, idOf, rollsPods, type Texts, textsOf } from "./fields.js";
 import { type Pin, pinOf, type Pins, pinsOf } from "./functions.js";
 import { matchByPlace, matchBySite } from "./match.js";
-import { type Draw, locate } from "./places.js";
+import { byField, type Draw, locate } from "./places.js";
 import {
   guessed,
   isOfItsPassword,
@@ -71,10 +71,11 @@ export async function keepRandom(
     standIns = putInUse(run.objects, draws, candidates);
   }
 
-  const places = new Map(draws.map((draw) => [draw.id, draw.places]));
+  const located = new Map(draws.map((draw) => [draw.id, draw]));
   const recorded = run.calls.map(({ given: _given, ...call }): Draw => {
     const unknown = kept.get(call.id)?.draw.unknown?.filter((part) => call.value.includes(part));
-    return { ...call, places: places.get(call.id) ?? [], ...(unknown?.length && { unknown }) };
+    const { places = [], items = call.items, labels = call.labels } = located.get(call.id) ?? {};
+    return { ...call, items, labels, places, ...(unknown?.length && { unknown }) };
   });
   return { objects: run.objects, draws: recorded, standIns };
 }
@@ -108,7 +109,8 @@ async function valuesToKeep(
   const byPlace = matchByPlace(draws, earlier.draws, isCurrent);
   const kept = new Map<string, Kept>();
   const keep = (id: string, draw: Draw): void => {
-    if (draw.sort !== "certificate" || isYoung(draw.value[0]!))
+    // An empty text is no password: the chart had asked for a length of zero.
+    if (draw.sort === "certificate" ? isYoung(draw.value[0]!) : draw.value[0] !== "")
       kept.set(id, { draw, pin: pinOf(draw), isForeign: !earlier.isTrusted });
   };
   const matches = matchBySite(draws, earlier.draws, byPlace);
@@ -118,9 +120,8 @@ async function valuesToKeep(
   for (const draw of earlier.draws) if (!ids.has(draw.id) && !taken.has(draw)) keep(draw.id, draw);
 
   // A password that the values no longer give stays too, but not a placeholder of the chart's.
-  const [recorded, live] = [new Map(textsOf(earlier.objects)), textsOf(earlier.live)];
-  for (const { places } of earlier.draws) for (const { field } of places) recorded.delete(field);
   const unmatched = draws.filter((draw) => !byPlace.has(draw));
+  const [recorded, live] = [givenTexts(unmatched, earlier), textsOf(earlier.live)];
   const inUse = new Set([...kept.values()].flatMap(({ draw }) => draw.value));
   const found = (await readLive(base, unmatched, new Map([...recorded, ...live]), runs)).filter(
     (each) => !inUse.has(each.inUse) && (live.has(each.field) || !copy.mentions(each.inUse)),
@@ -134,6 +135,28 @@ async function valuesToKeep(
   const clues = found.filter(({ made, field }) => !values.has(made) && !rollsPods(field));
   (await guessed(hidden, clues, pinsOf(base.calls), runs)).forEach(take);
   return kept;
+}
+
+/** The recorded texts in which the values may have given what these calls now make, less the lines that calls made. */
+function givenTexts(draws: readonly Draw[], earlier: Rendering): Texts {
+  const [recorded, made] = [textsOf(earlier.objects), byField(earlier.draws)];
+  const leadOf = ({ places }: Draw, field: string): string =>
+    places.find((place) => place.field === field)!.lead;
+  const letters = (text: string): string => text.toLowerCase().replace(/[^a-z\d]/g, "");
+  const given = new Map<string, string>();
+  for (const [field, here] of byField(draws)) {
+    // A place that does not name a loop's item may have been another item's.
+    const isOwn = (draw: Draw): boolean =>
+      draw.labels
+        .findLast((names) => names.length > 0)
+        ?.some((name) => letters(field + leadOf(draw, field)).includes(letters(name))) ?? true;
+    if (!recorded.has(field) || !here.every(isOwn)) continue;
+    const signs = (made.get(field) ?? []).flatMap((draw) => [leadOf(draw, field), draw.value[0]!]);
+    const isGiven = (line: string): boolean => !signs.some((sign) => line.includes(sign));
+    const text = recorded.get(field)!.split("\n").filter(isGiven).join("\n");
+    if (text !== "") given.set(field, text);
+  }
+  return given;
 }
 
 /** Renders with the values to keep, and takes out of `kept` those that prove unfit. */

@@ -3,7 +3,7 @@ import { type Draw, groupBy, type Place } from "./places.js";
 /** For each call of an upgrade, the earlier one whose value it gets. No value is given twice. */
 export type Matches = Map<Draw, Draw>;
 
-/** What must be equal, beside the field, for two calls to be one. Without an answer, the rule does not apply. */
+/** What must be equal for two calls to be one. Without an answer, the rule does not apply. */
 type Likeness = (draw: Draw, place: Place) => unknown[] | false;
 
 const namesOf = ({ items }: Draw): string[] => items.filter((item) => item.startsWith("="));
@@ -13,13 +13,23 @@ const isNumber = (item: string): boolean => item.startsWith("#");
 
 /** From the surest down. Each counts only where no other call, then or now, is alike too. */
 const UNIQUE: Likeness[] = [
-  ({ site, items }) => items.every(isNumber) && [site],
-  ({ items }, { lead }) => [items, lead],
-  (draw) => namesOf(draw).length > 0 && [draw.site, namesOf(draw)],
-  (_, { lead }) => [lead],
-  () => [],
-  (draw) => namesOf(draw).length > 0 && [namesOf(draw)],
+  ({ site, items }, { field }) => items.every(isNumber) && [field, site],
+  ({ items }, { field, lead }) => [field, items, lead],
+  (draw, { field }) => namesOf(draw).length > 0 && [field, draw.site, namesOf(draw)],
+  (_, { field, lead }) => [field, lead],
+  (_, { field }) => [field],
+  (draw, { field }) => namesOf(draw).length > 0 && [field, namesOf(draw)],
+  // The field may be numbered by the item's position.
+  (draw, { field, lead }) =>
+    namesOf(draw).length > 0 && [(field + lead).replace(/\d+/g, ""), namesOf(draw)],
 ];
+
+/** Whether two calls are for different items. One user never inherits another's password. */
+function areStrangers(one: Draw, other: Draw): boolean {
+  const hasOwnItem = (a: Draw, b: Draw): boolean =>
+    a.labels.some((names) => names.length > 0 && !b.labels.flat().some((n) => names.includes(n)));
+  return hasOwnItem(one, other) && hasOwnItem(other, one);
+}
 
 /**
  * Pairs the calls that land in the same field. Where several do, they are told apart by their
@@ -35,29 +45,18 @@ export function matchByPlace(
   const keysBy = (likeness: Likeness) => (draw: Draw) =>
     draw.places.flatMap((place) => {
       const alike = !vague.has(place) && likeness(draw, place);
-      return alike ? [JSON.stringify([draw.sort, place.field, alike])] : [];
+      return alike ? [JSON.stringify([draw.sort, alike])] : [];
     });
   for (const likeness of UNIQUE) pairUnique(now, before, keysBy(likeness), matches);
-  pairInOrder(
-    now,
-    before,
-    keysBy(({ site, items }) => [site, items]),
-    matches,
-  );
-  pairInOrder(
-    now,
-    before,
-    keysBy((draw) => [draw.site, namesOf(draw)]),
-    matches,
-  );
+  const inOrder = (earlier: readonly Draw[], alike: (draw: Draw) => unknown[]): void => {
+    const keysOf = keysBy((draw, { field }) => [field, alike(draw)]);
+    pairInOrder(now, earlier, keysOf, matches);
+  };
+  inOrder(before, ({ site, items }) => [site, items]);
+  inOrder(before, (draw) => [draw.site, namesOf(draw)]);
   // A call whose source is still there was switched off, and no other is its heir.
   const rewritten = before.filter(({ site }) => !isCurrent(site));
-  pairInOrder(
-    now,
-    rewritten,
-    keysBy((draw) => [namesOf(draw)]),
-    matches,
-  );
+  inOrder(rewritten, namesOf);
   return matches;
 }
 
@@ -101,7 +100,7 @@ function pairUnique(
     for (const place of draw.places) {
       const [key = ""] = keysOf({ ...draw, places: [place] });
       const [other, second] = earlier.get(key) ?? [];
-      if (!other || second || own.get(key)!.length > 1) continue;
+      if (!other || second || own.get(key)!.length > 1 || areStrangers(draw, other)) continue;
       // A password's own field says more than any number of those that are made from it.
       votes.set(other, (votes.get(other) ?? 0) + (place.isWhole ? 1000 : 1));
     }

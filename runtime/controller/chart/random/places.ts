@@ -31,12 +31,17 @@ export async function locate(base: Run, runs: Runs): Promise<Draw[]> {
   const names = base.objects.map(({ metadata }) => metadata.name!.split(/\b/));
   const exact = textsOf(base.objects, base.objects.map(byPosition));
   const spans = new Map<Call, Map<string, Span>>();
+  const loops = new Map(base.calls.map(({ id, items, labels }) => [id, { items, labels }]));
   for (const group of groups) {
     // A chart may check a value, and refuse the one that was chosen.
-    const { objects } =
+    const { objects, calls } =
       (await runs.attempt(varied(pins, group))) ??
       (await runs.attempt(pinsOf(base.calls.filter((call) => !group.includes(call))))) ??
       base;
+    for (const { id, items } of calls) {
+      const known = loops.get(id);
+      if (known) loops.set(id, withoutRandomItems(known, items));
+    }
     const paired = pairedWith(base.objects, objects);
     for (const [at, { metadata }] of paired.entries()) {
       const words = new Set(metadata.name?.split(/\b/));
@@ -74,8 +79,18 @@ export async function locate(base: Run, runs: Runs): Promise<Draw[]> {
   return base.calls.map((call) => {
     // A checksum of everything says nothing about a value that has a place of its own.
     const own = places.get(call)!.filter(({ field }) => !rollsPods(field));
-    return { ...call, places: own.length > 0 ? own : places.get(call)! };
+    return { ...call, ...loops.get(call.id), places: own.length > 0 ? own : places.get(call)! };
   });
+}
+
+type Loops = Pick<Call, "items" | "labels">;
+
+/** An item that is itself random, such as a made-up user name, has only its position. */
+function withoutRandomItems({ items, labels }: Loops, others: readonly string[]): Loops {
+  return {
+    items: items.map((item, at) => (item === others[at] ? item : "#")),
+    labels: labels.map((each, at) => (items[at] === others[at] ? each : [])),
+  };
 }
 
 /** The calls to vary together. No two are in the same groups, so a loop of 1,000 takes 20 runs. */
@@ -112,6 +127,10 @@ function spanOf({ value }: Call, text: string, changed: Span): Span {
   const start = text.indexOf(own, changed[0] - own.length + 1);
   return start >= 0 && start < changed[1] ? [start, start + own.length] : wholeWords(text, changed);
 }
+
+/** The calls that land in each field. */
+export const byField = (draws: readonly Draw[]): Map<string, Draw[]> =>
+  groupBy(draws, ({ places }) => places.map(({ field }) => field));
 
 /** Each item under each of its keys, in order. */
 export function groupBy<T>(

@@ -5,7 +5,7 @@ import { counterparts, LEAST_DISTINCT } from "./align.js";
 import { haveSameNames, isYoung } from "./certificates.js";
 import { asBytes, editTexts, type Texts, textsOf, wholeWords } from "./fields.js";
 import { type Call, type Pins, pinsOf, varied } from "./functions.js";
-import { type Draw, groupBy } from "./places.js";
+import { byField, type Draw, groupBy } from "./places.js";
 import type { Run, Runs } from "./runs.js";
 
 /** A text in use that cannot be traced back to a random value, such as a digest, and what helm makes in its place. */
@@ -22,9 +22,8 @@ export async function readLive(
   live: Texts,
   runs: Runs,
 ): Promise<StandIn[]> {
-  const byField = groupBy(draws, ({ places }) => places.map(({ field }) => field));
-  const fields = [...byField.keys()].filter((field) => live.has(field));
-  if (fields.length === 0) return [];
+  const landing = byField(draws);
+  if (![...landing.keys()].some((field) => live.has(field))) return [];
   const ids = new Set(draws.map(({ id }) => id));
   const calls = run.calls.filter(({ id }) => ids.has(id));
   const other = await runs.attempt(varied(pinsOf(run.calls), calls));
@@ -34,7 +33,7 @@ export async function readLive(
   return [...texts].flatMap(([field, text]) => {
     const [otherText = text, inUse] = [otherTexts.get(field), live.get(field)];
     if (otherText === text || inUse === undefined) return [];
-    const known = (byField.get(field) ?? [])
+    const known = (landing.get(field) ?? [])
       .map(({ id }) => [own.get(id) ?? "", theirs.get(id) ?? ""] as const)
       .filter(([value]) => value !== "");
     const pairs = counterparts(text, otherText, inUse, known);
@@ -95,12 +94,12 @@ export async function guessed(
   pins: Pins,
   runs: Runs,
 ): Promise<Draw[]> {
-  const byField = groupBy(found, ({ field }) => [field]);
+  const cluesIn = groupBy(found, ({ field }) => [field]);
   const result = new Map<Draw, Draw>();
   const open = draws.filter(({ sort }) => sort === "text" || sort === "bytes" || sort === "order");
   const clues = open.flatMap((draw) =>
     draw.places
-      .flatMap(({ field }) => byField.get(field) ?? [])
+      .flatMap(({ field }) => cluesIn.get(field) ?? [])
       .slice(0, MOST_CLUES)
       .map((clue, round) => ({ draw, clue, round })),
   );

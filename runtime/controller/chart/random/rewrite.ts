@@ -6,6 +6,8 @@ const COMMENT = /(?:-\s)?\/\*/y;
 /** The end of an action, a quoted text, a variable, field, word or number, or else one sign. */
 const TOKEN =
   /(?:\s-)?\}\}|"(?:[^"\\]+|\\.)*"?|'(?:[^'\\]+|\\.)*'?|`[^`]*`?|[$.\w\x80-\uffff]+|:=|[^]/y;
+/** The rest of a block that holds only space and comments. */
+const EMPTY_BODY = /(?:\s|\{\{(?:-\s)?\/\*(?:(?!\*\/)[^])*\*\/(?:\s-)?\}\})*\{\{-?\s*end\b/y;
 const BEFORE_COMMAND = new Set(["", "(", "|", ":=", "=", "if", "with", "range"]);
 
 /** What the sites in a template's text begin with. */
@@ -35,8 +37,12 @@ export function rewrite(text: string, sort: "file" | "text"): string {
     let token;
     while ((token = TOKEN.exec(text)?.[0]) && !/^(\s-)?\}\}$/.test(token)) tokens.push(token);
     if (!token) break;
-    result += text.slice(at, start) + rewriteAction(tokens, blocks, `${source}:${open}`) + token;
-    at = TOKEN.lastIndex;
+    result += text.slice(at, start) + rewriteAction(tokens, blocks, `${source}:${open}`);
+    at = EMPTY_BODY.lastIndex = TOKEN.lastIndex;
+    // An empty definition must stay so, or it would replace another of its name.
+    if (/^\s*(define|block)\b/.test(tokens.join("")) && !EMPTY_BODY.test(text))
+      result += `}}{{${ENTER.define}`;
+    result += token;
   }
   return result + text.slice(at) + (sort === "file" ? LEAVE_FILE : "");
 }
@@ -57,8 +63,7 @@ function rewriteAction(tokens: readonly string[], blocks: boolean[], site: strin
     const dot = parts.splice(tokens.indexOf(second!) + 1).join("");
     parts.push(` (${frameFor(`"${site}"`)} ${third ? `(${dot})` : "nil"})`);
   }
-  // These go within the action's own braces, whose dashes trim the text that follows.
-  if (keyword === "define" || keyword === "block") parts.push(`}}{{${ENTER.define}`);
+  // This goes within the action's own braces, whose dashes trim the text that follows.
   if (keyword === "range") parts.push(`}}{{${enterLoop(third === "," ? second! : '""')}`);
   return parts.join("");
 }
