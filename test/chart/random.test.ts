@@ -144,14 +144,37 @@ describeUnless(noHelm, "an upgrade", () => {
 
   test.runIf(inFull).for([
     ["ann", "bob", false],
+    ["Аня", "Боря", false],
     ["ann:admin", "ann:reader", true],
     [{ name: "Ann", login: "ann" }, { name: "Ann B", login: "ann" }, true],
     [{ id: 1 }, { id: 2 }, false],
   ])("when the only user %j becomes %j, keeps the password: %s", async ([one, other, isKept]) => {
-    const chart = usersChart("key: {{ randAlpha 9 }}", "-");
+    const chart = usersChart("key: {{ randAlpha 9 }}", "{{ . }}");
     const first = await release(chart, { users: [one] });
     const next = await release(chart, { users: [other] }, first);
     expect(dataOf(next).key === dataOf(first).key).toBe(isKept);
+  });
+
+  test.for(
+    firstOrAll([
+      {
+        what: "the first item makes for all",
+        template:
+          '{{ $p := "" }}{{ range .Values.items }}{{ $p = $p | default (randAlpha 9) }}' +
+          `${secretOf({ key: "$p" }, "{{ . }}")}{{ end }}`,
+        steps: [["ann", "a"], ["bob", "a"], ["a"]],
+      },
+      {
+        what: "a document in the values makes",
+        template: "{{ range .Values.items }}{{ tpl . $ }}{{ end }}",
+        steps: ["# a", "# Secret"].map((start) => [start + secretOf({ key: "randAlpha 9" })]),
+      },
+    ]),
+  )("keeps a password that $what", async ({ template, steps }) => {
+    const chart = chartOf(template);
+    const all = [];
+    for (const items of steps) all.push(await release(chart, { items }, all.at(-1)));
+    for (const each of all.slice(1)) expect(dataOf(each)).toEqual(dataOf(all[0]));
   });
 
   test.runIf(inFull)("keeps a password that was given, in a file with made-up ones", async () => {
@@ -161,7 +184,7 @@ describeUnless(noHelm, "an upgrade", () => {
     expect(dataOf(await release(chart, { users }, first))).toEqual(dataOf(first));
   });
 
-  test("keeps the passwords of made-up users, but not an empty one", async () => {
+  test.runIf(inFull)("keeps the passwords of made-up users, but not an empty one", async () => {
     const chart = chartOf(
       '{{ define "file" }}{{ range list (randAlpha 9) "root" }}{{ . }}={{ randAlpha 9 }};{{ end }}{{ end }}' +
         secretOf({ file: 'include "file" .', key: "randAlpha (int .Values.length)" }),

@@ -33,7 +33,7 @@ export interface Call {
   readonly site: string;
   /** The item of each loop around it: `=` and a digest of its name, `#` and a number, or else its digest. */
   readonly items: readonly string[];
-  /** For each of the `items`, all its names. That of a text such as `ann:admin` is its first part. */
+  /** For each of the `items`, all its names. That of a text such as `ann:admin` is its first part, and a document has none. */
   readonly labels: readonly (readonly string[])[];
   readonly sort: Sort;
   /** A digest of the arguments. */

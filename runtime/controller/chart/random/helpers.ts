@@ -128,7 +128,9 @@ const DEFINITIONS = [
       {{end}}
     {{end}}
     {{if kindIs "string" (first $names)}}={{sha1sum (first $names)}}
-      {{range $names}}{{"\\n"}}{{regexFind "^[^:=,;|{\\n]{0,63}" .}}{{end}}
+      {{range $names}}
+        {{if not (regexMatch "\\n|[{]" .)}}{{"\\n"}}{{regexFind "^[^:=,;|]{0,63}" .}}{{end}}
+      {{end}}
     {{else if regexMatch "^(int|float)" (kindOf $item)}}#{{$item}}
     {{else}}{{toJson $item | sha1sum}}{{end}}
   {{end}}`,

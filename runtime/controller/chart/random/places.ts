@@ -76,11 +76,31 @@ export async function locate(base: Run, runs: Runs): Promise<Draw[]> {
       last = span[1];
     }
   }
+  const objectOf = (field: string): string => field.split("/", 1)[0]!;
+  const contents = groupBy(textsOf(base.objects, ids), ([field]) => [objectOf(field)]);
+  const words = new Map(
+    Array.from(contents, ([id, texts]) => [id, wordsOf(texts.map(([, text]) => text).join(" "))]),
+  );
   return base.calls.map((call) => {
     // A checksum of everything says nothing about a value that has a place of its own.
     const own = places.get(call)!.filter(({ field }) => !rollsPods(field));
-    return { ...call, ...loops.get(call.id), places: own.length > 0 ? own : places.get(call)! };
+    const draw = { ...call, ...loops.get(call.id), places: own[0] ? own : places.get(call)! };
+    return isForOneItem(draw, (field) => words.get(objectOf(field)) ?? "")
+      ? draw
+      : { ...draw, labels: [] };
   });
+}
+
+const wordsOf = (text: string): string =>
+  ` ${text} `.toLowerCase().replace(/[^a-z\d\x80-\xff]+/g, " ");
+
+/** Whether a value stands by its item's name or number. A loop's first item may make one for all. */
+function isForOneItem({ labels, places }: Draw, wordsAround: (field: string) => string): boolean {
+  const names = labels.flat().map((name) => wordsOf(asBytes(name)));
+  const isItems = ({ field }: Place): boolean =>
+    /\d(\/|[^/]*$)/.test(field) ||
+    names.some((name) => wordsOf(field).includes(name) || wordsAround(field).includes(name));
+  return places.some(isItems) && places.every((place) => !place.isWhole || isItems(place));
 }
 
 type Loops = Pick<Call, "items" | "labels">;
