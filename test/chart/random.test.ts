@@ -238,10 +238,14 @@ describeUnless(noHelm, "an upgrade", () => {
         secretOf({
           given: ".Values.password | default (randAlphaNum 9)",
           unset: 'ternary (randAlphaNum 9) "disabled" (not .Values.password)',
+          computed: 'ternary (randAlphaNum 9) (print .Release.Name "-off") (not .Values.password)',
+          escaped: ".Values.other | default (randAlphaNum 9) | urlquery",
         }),
       );
-      const next = await release(chart, {}, await release(chart, { password: "hunter2" }));
-      expect(dataOf(next)).toEqual({ given: "hunter2", unset: expect.stringMatching(/^\w{9}$/) });
+      const first = await release(chart, { password: "hunter2", other: "a&b=c" });
+      const [unset, computed] = [0, 1].map(() => expect.stringMatching(/^\w{9}$/));
+      const kept = { given: "hunter2", escaped: "a%26b%3Dc" };
+      expect(dataOf(await release(chart, {}, first))).toEqual({ ...kept, unset, computed });
     },
   );
 

@@ -130,7 +130,7 @@ export class ReleaseRun {
     stored?: ReleaseRecord,
     trusted?: ReleaseRecord,
   ): Promise<Earlier> {
-    const { objects } = trusted?.release ?? NOTHING;
+    const { objects, given } = trusted?.release ?? NOTHING;
     const known = new Set(objects.map(nameOf));
     const live: UnknownObject[] = [];
     for (const { resource, object } of this.#admit(wanted)) {
@@ -139,7 +139,7 @@ export class ReleaseRun {
       if (found) live.push(found as UnknownObject);
     }
     const { draws, standIns } = stored?.release ?? NOTHING;
-    return { objects, standIns, live, draws, isTrusted: trusted !== undefined };
+    return { objects, standIns, live, draws, given, isTrusted: trusted !== undefined };
   }
 
   #admit(objects: readonly UnknownObject[]): Admitted[] {

@@ -15,6 +15,8 @@ export interface Release extends Rendering {
   readonly capabilities: string;
   /** The resource's annotation that asks for new random values, as it was then. */
   readonly regenerate: string;
+  /** The marks of the values. */
+  readonly given: readonly string[];
   /** The names of the objects whose kinds are skipped. */
   readonly skipped: readonly string[];
 }
@@ -70,6 +72,7 @@ export function recordIn(secret: object | undefined): ReleaseRecord | undefined 
     const isWhole =
       !release.objects.some(faultOf) &&
       typeof release.regenerate === "string" &&
+      areTexts(release.given) &&
       release.draws.every(isDraw) &&
       release.standIns.every(({ field, made, inUse }) => areTexts([field, made, inUse]));
     return isWhole ? { release, data, digest: digestOf(data) } : undefined;

@@ -9,6 +9,7 @@ import { type HelmInput, runHelm } from "./helm.js";
 import { nameOf, objectsIn } from "./objects.js";
 import type { ChartOptions } from "./options.js";
 import { ChartCopy, mayBeRandom } from "./random/copy.js";
+import { marksOf } from "./random/given.js";
 import { type Earlier, keepRandom, type Rendering } from "./random/keep.js";
 import { Runs } from "./random/runs.js";
 
@@ -51,14 +52,15 @@ export class Renderer {
     input: HelmInput,
     earlierFor: (objects: readonly UnknownObject[]) => Promise<Earlier>,
     signal?: AbortSignal,
-  ): Promise<Rendering & { skipped: string[] }> {
+  ): Promise<Rendering & { skipped: string[]; given: string[] }> {
     const { chart, helm, skip = [] } = this.#options;
     const { copy } = this.#read();
     const isWanted = ({ kind }: UnknownObject): boolean => !skip.includes(kind);
     // The chart itself goes first: it checks the values, and its errors can quote no password in use.
     const all = objectsIn(await runHelm(chart, input, helm, signal));
     const skipped = all.filter((each) => !isWanted(each)).map(nameOf);
-    const plain = { objects: all.filter(isWanted), draws: [], standIns: [], skipped };
+    const given = marksOf(input.values);
+    const plain = { objects: all.filter(isWanted), draws: [], standIns: [], skipped, given };
     if (!copy.mayBeRandom && !mayBeRandom(stringifyJson(input.values))) return plain;
 
     return copy.onDisk(async (path) => {
@@ -68,7 +70,7 @@ export class Renderer {
       });
       const base = await runs.run(new Map());
       if (base.calls.length === 0) return plain;
-      return { ...(await keepRandom(copy, runs, base, await earlierFor(base.objects))), skipped };
+      return { ...plain, ...(await keepRandom(copy, runs, base, await earlierFor(base.objects))) };
     });
   }
 

@@ -27,7 +27,6 @@ export const mayBeRandom = (text: string): boolean =>
 export class ChartCopy {
   /** Whether any file could call a random function. `tpl` can run one that is no template. */
   readonly mayBeRandom: boolean;
-  readonly #original: readonly Buffer[];
   readonly #sources = new Set<string>();
   readonly #files: Map<string, Buffer>;
   readonly #isPacked: boolean;
@@ -36,8 +35,7 @@ export class ChartCopy {
     this.#isPacked = !statSync(chart).isDirectory();
     const files = this.#isPacked ? unpack(readFileSync(chart), chart) : new Map(filesIn(chart));
     const all = new Map(withDependencies(files));
-    this.#original = [...all.values()];
-    this.mayBeRandom = this.#original.some((bytes) => mayBeRandom(bytes.toString("latin1")));
+    this.mayBeRandom = [...all.values()].some((bytes) => mayBeRandom(bytes.toString("latin1")));
     this.#files = this.#rewritten(files);
     // Helm runs the deepest templates first, and those of one depth from the last name to the first.
     const depth = [...all.keys()].reduce((most, path) => Math.max(most, path.split("/").length), 0);
@@ -50,11 +48,6 @@ export class ChartCopy {
   /** Whether the chart has a template with this digest. */
   hasSource(source: string): boolean {
     return this.#sources.has(source);
-  }
-
-  /** Whether a text stands in one of the chart's files, and so is no secret. */
-  mentions(text: string): boolean {
-    return this.#original.some((bytes) => bytes.includes(text, 0, "latin1"));
   }
 
   /** Has the copy on disk while `use` runs. It has the chart's form, as only a folder heeds `.helmignore`. */

@@ -7,6 +7,7 @@ import { isYoung } from "./certificates.js";
 import type { ChartCopy } from "./copy.js";
 import { asBytes, idOf, rollsPods, type Texts, textsOf } from "./fields.js";
 import { type Pin, pinOf, type Pins, pinsOf } from "./functions.js";
+import { wasGiven } from "./given.js";
 import { matchByPlace, matchBySite } from "./match.js";
 import { byField, type Draw, locate } from "./places.js";
 import {
@@ -30,12 +31,21 @@ export interface Rendering {
 export interface Earlier extends Rendering {
   /** The release's objects in the cluster that are not among `objects`. */
   readonly live: readonly UnknownObject[];
+  /** The marks of its values. */
+  readonly given: readonly string[];
   /** Whether the operator is known to have recorded the `draws` and `standIns` itself. */
   readonly isTrusted: boolean;
 }
 
 /** Before a first release, or one that asks for new random values. */
-export const NOTHING: Earlier = { objects: [], draws: [], standIns: [], live: [], isTrusted: true };
+export const NOTHING: Earlier = {
+  objects: [],
+  draws: [],
+  standIns: [],
+  live: [],
+  given: [],
+  isTrusted: true,
+};
 
 /** A value that a call is to keep. */
 interface Kept {
@@ -50,9 +60,9 @@ export async function keepRandom(
   copy: ChartCopy,
   runs: Runs,
   base: Run,
-  given: Earlier,
+  recorded: Earlier,
 ): Promise<Rendering> {
-  const earlier = given.isTrusted ? given : withoutStandIns(given);
+  const earlier = recorded.isTrusted ? recorded : withoutStandIns(recorded);
   const draws = await locate(base, runs);
   const kept = await valuesToKeep(copy, runs, base, draws, earlier);
   let run = kept.size === 0 ? base : await runWith(kept, base, runs);
@@ -72,12 +82,12 @@ export async function keepRandom(
   }
 
   const located = new Map(draws.map((draw) => [draw.id, draw]));
-  const recorded = run.calls.map(({ given: _given, ...call }): Draw => {
+  const made = run.calls.map(({ given: _given, ...call }): Draw => {
     const unknown = kept.get(call.id)?.draw.unknown?.filter((part) => call.value.includes(part));
     const { places = [], items = call.items, labels = call.labels } = located.get(call.id) ?? {};
     return { ...call, items, labels, places, ...(unknown?.length && { unknown }) };
   });
-  return { objects: run.objects, draws: recorded, standIns };
+  return { objects: run.objects, draws: made, standIns };
 }
 
 /** Whether a value lands only where it rolls pods. It then changes when their settings do. */
@@ -122,9 +132,10 @@ async function valuesToKeep(
   // A password that the values no longer give stays too, but not a placeholder of the chart's.
   const unmatched = draws.filter((draw) => !byPlace.has(draw));
   const [recorded, live] = [givenTexts(unmatched, earlier), textsOf(earlier.live)];
+  const marks = new Set(earlier.given);
   const inUse = new Set([...kept.values()].flatMap(({ draw }) => draw.value));
   const found = (await readLive(base, unmatched, new Map([...recorded, ...live]), runs)).filter(
-    (each) => !inUse.has(each.inUse) && (live.has(each.field) || !copy.mentions(each.inUse)),
+    (each) => !inUse.has(each.inUse) && (live.has(each.field) || wasGiven(each.inUse, marks)),
   );
   const take = (draw: Draw): unknown =>
     kept.set(draw.id, { draw, pin: { value: draw.value }, isForeign: true });
@@ -134,6 +145,10 @@ async function valuesToKeep(
   const values = new Set(base.calls.flatMap(({ value }) => value));
   const clues = found.filter(({ made, field }) => !values.has(made) && !rollsPods(field));
   (await guessed(hidden, clues, pinsOf(base.calls), runs)).forEach(take);
+  // A made-up text comes through `urlquery` or `toJson` unchanged, so one that was found may be escaped.
+  const doubtful = direct.filter(({ value }) => /[%+\\]/.test(value[0]!));
+  const shown = found.filter(({ made }) => values.has(made));
+  (await guessed(doubtful, shown, pinsOf(base.calls), runs)).forEach(take);
   return kept;
 }
 

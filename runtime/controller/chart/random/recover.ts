@@ -125,6 +125,10 @@ export async function guessed(
 
 const MOST_CLUES = 4;
 
+/** What a text may have been before a template encoded or escaped it. */
+export const readingsOf = (text: string): string[] =>
+  INVERSES.flatMap((inverse) => undone(inverse, text) ?? []);
+
 function undone(inverse: (text: string) => string, text: string): string | undefined {
   try {
     return /^[ -~]+$/.exec(inverse(text))?.[0];
