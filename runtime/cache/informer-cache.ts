@@ -1,6 +1,7 @@
 import type { Connection } from "../client/connection.js";
 import { selectionQuery } from "../client/paths.js";
 import { messageOf } from "../util/errors.js";
+import type { DeepMutable } from "../util/json.js";
 import type { Logger } from "../util/logger.js";
 import type { MetadataOnly } from "../meta/object.js";
 import {
@@ -13,7 +14,7 @@ import {
 import { checkOptions, type OptionNames, overlay } from "../util/options.js";
 import { aborted, onAbort, timeoutError } from "../util/signals.js";
 import { parseSelector, type Selector } from "../meta/selectors.js";
-import type { Cached } from "../meta/views.js";
+import type { Cached, Stored } from "../meta/views.js";
 import type {
   Informer,
   InformerOptions,
@@ -38,6 +39,8 @@ export type MetadataResource<R extends Resource> = Resource<MetadataOnly<ObjectO
 
 /** The defaults of a cache's informers. An informer's own options replace them one by one. */
 export interface CacheOptions extends InformerOptions {
+  /** Edits each object before it is cached. It gets every kind, so it must keep what it does not know. */
+  transform?: (<T extends DeepMutable<Stored>>(object: T) => T | void) | undefined;
   /** Watches the namespaces that have these labels, as they come and go, in place of `namespace`. */
   namespaceSelector?: Selector | undefined;
   /** How often handlers get `onUpdate` for every cached object. Never by default. */
@@ -153,7 +156,10 @@ export class InformerCache {
   /** @internal */
   shared(resource: Resource, options: InformerOptions = {}, traits: Traits = {}): SharedInformer {
     checkOptions(`The informer of ${qualifiedName(resource)}`, options, INFORMER_OPTIONS);
-    return this.sharedAs(resource, scopeOf(resource, layOver(this.#defaults, options), traits));
+    return this.sharedAs(
+      resource,
+      scopeOf(resource, layOver(this.#defaults, options as CacheOptions), traits),
+    );
   }
 
   /** @internal The informer with exactly this scope, whatever the defaults. */

@@ -85,6 +85,17 @@ factory.core.v1.pods({ transform: (pod) => void (pod.status = {}) });
 factory.core.v1.pods({ transform: (pod) => void delete pod.status });
 // @ts-expect-error And on the defaults within.
 factory.core.v1.pods({ transform: (pod) => void (pod.spec = { containers: [] }) });
+void new SharedInformerFactory(connection, { transform: dropManagedFields });
+void new SharedInformerFactory(connection, {
+  transform: (any) => void delete any.metadata.annotations,
+});
+void new SharedInformerFactory(connection, {
+  transform: (any) => ({ ...any, metadata: { ...any.metadata, annotations: {} } }),
+});
+void new SharedInformerFactory(connection, {
+  // @ts-expect-error A factory's transform gets pods too.
+  transform: ({ apiVersion, kind, metadata }) => ({ apiVersion, kind, metadata }),
+});
 
 // Webhooks.
 new Webhooks()
