@@ -10,8 +10,9 @@ import type { CachedOf, KeyContext, Outcome, ReconcileContext } from "./context.
 import { checkPositive } from "./errors.js";
 import { controllerKey } from "./owners.js";
 import type { Predicate } from "./predicates.js";
+import { namespaceRoleOf, roleBindings } from "./rbac/binding-keeper.js";
 import type { AllowOptions, Permissions, RbacVerb } from "./rbac/permissions.js";
-import { hasStatusSubresource } from "./reconcile/reads/scopes.js";
+import { hasStatusSubresource, selectsNamespaces } from "./reconcile/reads/scopes.js";
 import {
   type ControllerTuning,
   type ObjectHandler,
@@ -88,6 +89,7 @@ export type ErrorHandler<R extends Resource> = (
 
 /** What a builder needs of its Manager. */
 export interface BuilderHost {
+  readonly name: string;
   readonly cache: InformerCache;
   readonly permissions: Permissions;
   /** Throws once the controller has been started or stopped. */
@@ -204,6 +206,16 @@ export class ControllerBuilder<R extends Resource> {
       throw new TypeError(`Controller ${this.plan.name} has the finalizer ${name} already`);
     this.plan.finalizers.set(name, cleanUp as unknown as ObjectHandler);
     this.#host.onComplete(this.plan);
+    const { informer } = this.plan.primary;
+    if (selectsNamespaces(informer))
+      this.#host.permissions.allowIn(
+        informer.scope,
+        roleBindings,
+        ["get", "list", "patch", "watch"],
+        {
+          names: [namespaceRoleOf(this.#host.name)],
+        },
+      );
     return this.#allowOwn(["patch"]);
   }
 

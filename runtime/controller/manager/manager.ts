@@ -288,6 +288,7 @@ export class Manager {
   #builderHost(): BuilderHost {
     const roster = this.#roster;
     return {
+      name: this.name,
       cache: this.cache.borrow(),
       permissions: this.#permissions,
       checkOpen: (plan) => {

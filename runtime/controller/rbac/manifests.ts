@@ -3,6 +3,7 @@ import type { UnknownObject } from "../../meta/object.js";
 import type { Transport } from "../../transport/transport.js";
 import { Manager } from "../manager/manager.js";
 import type { Operator } from "../operator.js";
+import { namespaceRoleOf } from "./binding-keeper.js";
 
 /** Whom the roles are for. */
 export interface RbacOptions {
@@ -38,7 +39,9 @@ export async function rbacManifests(
     const apiVersion = `${GROUP}/v1`;
     // RBAC cannot select namespaces, so each one gets a RoleBinding to this from whoever labels it.
     if (selected)
-      return [{ apiVersion, kind: "ClusterRole", metadata: { name: `${name}-namespace` }, rules }];
+      return [
+        { apiVersion, kind: "ClusterRole", metadata: { name: namespaceRoleOf(name) }, rules },
+      ];
     const kind = namespace === undefined ? "ClusterRole" : "Role";
     const metadata = namespace === undefined ? { name } : { name, namespace };
     return [

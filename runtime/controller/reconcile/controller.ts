@@ -9,6 +9,7 @@ import type { ReconcileResult } from "../context.js";
 import { isAbort, OvertakenError, TerminalError } from "../errors.js";
 import type { EventRecorder } from "../events/recorder.js";
 import type { ControllerMetrics, Metrics, ResultLabel } from "../manager/metrics.js";
+import { BindingKeeper } from "../rbac/binding-keeper.js";
 import { ShardedKeys } from "../shards/sharded-keys.js";
 import type { Shards } from "../shards/shards.js";
 import { Links } from "./clusters/links.js";
@@ -18,6 +19,7 @@ import { informersOf, type Plan } from "./plan.js";
 import type { ReconcileMiddleware } from "./middleware.js";
 import type { Freshness } from "./reads/freshness.js";
 import { Reads } from "./reads/reads.js";
+import { selectsNamespaces } from "./reads/scopes.js";
 import { ServedKinds } from "./reads/served-kinds.js";
 import { StrayChildren } from "./reads/strays.js";
 import { currentRun, Run, type Term } from "./run.js";
@@ -63,6 +65,7 @@ export class Controller {
   readonly #triggers: Triggers;
   readonly #inputs: Inputs;
   readonly #sharded: ShardedKeys | undefined;
+  readonly #keeper: BindingKeeper | undefined;
 
   constructor(plan: Plan, host: ControllerHost, term: Term) {
     const { name, primary, tuning } = plan;
@@ -95,15 +98,16 @@ export class Controller {
         enqueue: (key) => this.#triggers.resume(key),
       }));
     const newNames = (): GeneratedNames => new GeneratedNames((key) => sharded?.onUnanswered(key));
+    this.#concurrency = tuning.concurrency ?? DEFAULT_CONCURRENCY;
     const links = new Links(
       host.clusters,
+      this.#concurrency,
       { plan, resource, fieldManager, ownVersions, resyncMs, newNames, sink: () => this.#inputs },
       (key) => this.#triggers.retry(key),
     );
     this.#plan = plan;
     this.#middleware = host.middleware;
     this.#term = term;
-    this.#concurrency = tuning.concurrency ?? DEFAULT_CONCURRENCY;
     this.#timeoutMs = tuning.timeoutMs ?? DEFAULT_TIMEOUT_MS;
     this.#scope = {
       resource,
@@ -125,6 +129,15 @@ export class Controller {
     this.#metrics = host.metrics?.controller(name, this.#concurrency, () => this.#queue);
     this.#queue = new WorkQueue({ backoff: tuning.backoff, metrics: this.#metrics });
     const steps = (this.#steps = new Steps(plan, cache, fieldManager, echoes));
+    if (plan.finalizers.size > 0 && selectsNamespaces(primary.informer))
+      this.#keeper = new BindingKeeper({
+        operator: host.name,
+        cache,
+        objects: steps.unselected ?? primary.informer,
+        finalizers: [...plan.finalizers.keys()],
+        fieldManager,
+        logger,
+      });
     const triggers = (this.#triggers = new Triggers(
       this.#queue,
       echoes,
@@ -156,9 +169,10 @@ export class Controller {
     const unfollow = this.#scope.reads.departed.follow(primary.informer, owned);
     this.#scope.links.start();
     const feeding = this.#inputs.start(fail);
+    const keeping = this.#keeper?.run(this.#term.stop);
     await Promise.all(Array.from({ length: this.#concurrency }, () => this.#work()));
     this.#inputs.end();
-    await Promise.all([this.#queue.shutDown(), feeding]);
+    await Promise.all([this.#queue.shutDown(), feeding, keeping]);
     leaveShards?.();
     unfollow();
     await this.#scope.links.end();

@@ -1,5 +1,11 @@
+import { Readable } from "node:stream";
 import { ConnectionError, keyOf } from "kubeloom";
-import { ALL_CLUSTERS, ClusterUnavailableError, LeadershipLostError } from "kubeloom/controller";
+import {
+  ALL_CLUSTERS,
+  ClusterUnavailableError,
+  LeadershipLostError,
+  Manager,
+} from "kubeloom/controller";
 import { leases } from "kubeloom/kubernetes/coordination.k8s.io/v1";
 import { configMaps, events, secrets } from "kubeloom/kubernetes/core/v1";
 import { FakeServer } from "kubeloom/testing";
@@ -248,6 +254,127 @@ describe("added clusters", () => {
     isDown = false;
     await eventually(() => expect(east.held()).toEqual({ a: "1", b: "1", c: "1" }));
     expect(down.error).toBeUndefined();
+  });
+
+  const untilAborted = ({ signal }) =>
+    new Promise((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
+
+  test.concurrent.for([
+    ["a read", ({ get }) => get(configMaps, "a"), untilAborted],
+    [
+      "a write",
+      (there) => there.connection.client(configMaps, "default").delete("a"),
+      untilAborted,
+    ],
+    [
+      "a body",
+      ({ connection }) => connection.client(configMaps, "default").get("a"),
+      (request) => ({
+        status: 200,
+        headers: {},
+        body: { [Symbol.asyncIterator]: () => ({ next: () => untilAborted(request) }) },
+      }),
+    ],
+  ])(
+    "one that answers the probe and never %s keeps only half the workers",
+    async ([, ask, stall], { expect, onTestFinished }) => {
+      const [server, other] = [new FakeServer({ schemas }), new FakeServer({ schemas })];
+      onTestFinished(() => Promise.all([server.close(), other.close()]));
+      const manager = new Manager(server.connect({ logger: recordingLogger() }), { name: "test" });
+      const middleware = [(request, next) => (request.resource ? stall(request) : next(request))];
+      manager.addCluster("east", other.connect({ middleware }));
+      const [failures, reached] = [[], gate()];
+      manager.controller(apps, { concurrency: 4 }).reconcile(async ({ metadata }, { cluster }) => {
+        if (metadata.name === "z") return reached.open();
+        await ask(cluster("east")).catch(({ name }) => failures.push(name));
+      });
+      for (const name of "abcdefghijz")
+        await server.connect().client(apps, "default").create(named(name));
+      const stop = new AbortController();
+      const running = manager.run(stop.signal);
+      await reached;
+      await eventually(() => expect(failures).toEqual(Array(8).fill("ClusterUnavailableError")));
+      await manager.clusters.get("east").remove();
+      stop.abort();
+      await running;
+    },
+  );
+
+  test("a lister of one that is down holds up no reconcile", async () => {
+    const { manager, east, elect, addApp } = scene();
+    let isDown = false;
+    const blackHole = (request, next) => {
+      if (!isDown) return next(request);
+      if (request.method === "GET" && request.resource) return untilAborted(request);
+      throw new ConnectionError("A request", "no answer", true);
+    };
+    const cluster = manager.addCluster("east", east.server.connect({ middleware: [blackHole] }));
+    const { informer, lister } = cluster.cache.informer(configMaps);
+    const seen = [];
+    manager
+      .controller(apps, { concurrency: 1, ...NO_RETRY })
+      .reconcile(async ({ metadata }, context) => {
+        if (metadata.name !== "writer")
+          return void seen.push(
+            await Promise.resolve()
+              .then(() => lister.list())
+              .catch(() => "behind"),
+          );
+        await context.cluster("east").connection.client(configMaps, "default").create(named("a"));
+      });
+    await elect();
+    await informer.waitForSync();
+    isDown = true;
+    await addApp("writer");
+    await eventually(() => expect(cluster.error).toBeDefined());
+    // Five seconds each, waiting for the outcome of that write, would outlast the test.
+    for (let index = 0; index < 20; index++) await addApp(`other-${index}`);
+    await eventually(() => expect(seen).toEqual(Array(20).fill("behind")));
+  });
+
+  test.for(["null", "{}", "[]", "0"])(
+    "an answer of %s is no object, and no absence",
+    async (text) => {
+      const { manager, east, elect, addApp } = scene();
+      const nonsense = async () => ({
+        status: 200,
+        headers: { "content-type": "application/json" },
+        body: Readable.from([Buffer.from(text)]),
+      });
+      manager.addCluster("east", east.server.connect({ middleware: [nonsense] }));
+      const got = gate();
+      manager.controller(apps).reconcile((_, { cluster }) =>
+        got.open(
+          cluster("east")
+            .get(configMaps, "a")
+            .catch(({ message }) => message),
+        ),
+      );
+      await addApp("a");
+      await elect();
+      expect(await got).toBe("The answer for ConfigMap default/a is not an object of Kubernetes");
+    },
+  );
+
+  test("one that is replaced by another cluster, whose versions are lower, is filled anew", async () => {
+    const { manager, home, east, elect, quiet, logs } = scene();
+    const cluster = manager.addCluster("east", east.server.connect());
+    const { informer, lister } = cluster.cache.informer(configMaps);
+    copier(manager, NO_RETRY);
+    const read = [];
+    manager.controller(apps).reconcile(() => void read.push(lister.list().map(keyOf)));
+    for (let index = 0; index < 50; index++)
+      await east.admin.client(secrets, "default").create(named(`s${index}`));
+    await elect();
+    await informer.waitForSync();
+    await home.maps.create(original("a", "east"));
+    await quiet();
+    const successor = newCluster();
+    cluster.replace(successor.server.connect());
+    await successor.maps.waitFor("a", () => true);
+    await home.admin.client(apps, "default").create(named("a"));
+    await eventually(() => expect(read).toEqual([["default/a"]]));
+    expect(logs).toEqual([]);
   });
 
   test("an optional kind that it lacks is no complaint, and Events go to the cluster of their object", async () => {

@@ -21,11 +21,11 @@ export function scalingOut(home) {
     const logger = recordingLogger();
     const connection = await connect({ kubeconfig, logger });
     onTestFinished(() => connection.close());
-    const { manager, start } = manage(connection, options);
+    const { manager, start, stop } = manage(connection, options);
     setup(manager);
     void start();
     await manager.elected;
-    return { manager, logs: logger.lines };
+    return { manager, stop, logs: logger.lines };
   }
 
   test("namespaces come and go under the derived RBAC, and leave no watch or memory behind", async () => {
@@ -103,6 +103,61 @@ export function scalingOut(home) {
     // The names of deleted namespaces are kept for a while. One ConfigMap here is five times this.
     expect((heaps.at(-1) - heaps[2]) / (ROUNDS - 3) / 200).toBeLessThan(2000);
   }, 900_000);
+
+  test("a namespace's RoleBinding outlasts the objects whose clean-ups need it, unless it is revoked", async () => {
+    const admin = home.connection;
+    const [FINALIZER, HOLD] = ["example.com/clean", "configmaps.example.com/clean"];
+    const cleaned = [];
+    const setup = (manager) =>
+      void manager
+        .controller(configMaps, { labelSelector: "kept" })
+        .finalizer(FINALIZER, ({ metadata }) => void cleaned.push(metadata.namespace));
+    const options = { name: "keeper", cache: { namespaceSelector: "team=b" } };
+    await home.apply(...(await rbacManifests({ ...options, setup }, { namespace: "default" })));
+    const name = "keeper-namespace";
+    const bindings = (namespace) => admin.client(roleBindings, namespace);
+    const holds = (namespace, wanted) =>
+      eventually(async () => {
+        const binding = await bindings(namespace).find(name);
+        expect(binding ? (binding.metadata.finalizers ?? []) : "gone").toEqual(wanted);
+      });
+    const fates = ["deleted", "emptied", "unlabelled", "revoked"];
+    for (const namespace of fates) {
+      await admin
+        .client(namespaces)
+        .create({ metadata: { name: namespace, labels: { team: "b" } } });
+      await bindings(namespace).create({
+        metadata: { name },
+        roleRef: { apiGroup: "rbac.authorization.k8s.io", kind: "ClusterRole", name },
+        subjects: [{ kind: "ServiceAccount", name: "keeper", namespace: "default" }],
+      });
+      await admin
+        .client(configMaps, namespace)
+        .create({ metadata: { name: "a", labels: { kept: "" } } });
+    }
+    const kubeconfig = await home.kubeconfigFor({ serviceAccount: "keeper" });
+    const first = await operate(options, setup, kubeconfig);
+    for (const namespace of fates) await holds(namespace, [HOLD]);
+
+    await admin.client(configMaps, "emptied").delete("a");
+    await holds("emptied", []);
+    await admin.client(namespaces).patch("unlabelled", { metadata: { labels: { team: null } } });
+    await holds("unlabelled", []);
+    await bindings("revoked").delete(name);
+    await holds("revoked", "gone");
+
+    // In the namespace controller's worst order, while the operator is down, with an object that left the selector.
+    await first.stop();
+    await admin.client(configMaps, "deleted").patch("a", { metadata: { labels: null } });
+    await admin.client(namespaces).delete("deleted");
+    await bindings("deleted").delete(name);
+    await admin.client(configMaps, "deleted").delete("a");
+    const second = await operate(options, setup, kubeconfig);
+    await holds("deleted", "gone");
+    expect(await admin.client(configMaps, "deleted").find("a")).toBeUndefined();
+    expect(cleaned).toEqual(["emptied", "deleted"]);
+    expect([...first.logs, ...second.logs].filter(({ level }) => level === "error")).toEqual([]);
+  });
 
   test("a controller copies objects to another plane, and catches up after a plane is killed", async () => {
     const east = await startControlPlane();

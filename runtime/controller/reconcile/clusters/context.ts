@@ -1,6 +1,5 @@
 import type { Connection } from "../../../client/connection.js";
 import { restack } from "../../../util/errors.js";
-import { LinkedAbort } from "../../../util/signals.js";
 import type { ClusterContext } from "../../context.js";
 import { placeOf } from "../reads/reads.js";
 import type { Run } from "../run.js";
@@ -21,13 +20,14 @@ export class RunClusterContext implements ClusterContext {
   }
 
   get connection(): Connection {
-    const { writer, term, deadline } = this.#run;
+    const { writer, term, deadline, controller } = this.#run;
     const { cluster, writes } = this.#link;
+    const middleware = [controller.links.waits.middleware(this.#run, cluster.name)];
     return cluster.connection
       .writingAs(writer.into(writes))
       .with({ signal: term.halt })
       .with({ signal: deadline })
-      .with({ signal: cluster.available });
+      .with({ signal: cluster.available, middleware });
   }
 
   readonly get: ClusterContext["get"] = (resource, name, options) =>
@@ -40,7 +40,9 @@ export class RunClusterContext implements ClusterContext {
 
   /** The cache of a cluster that does not answer may be out of date, though its watches seem well. */
   async #read<T>(read: (signal: AbortSignal) => Promise<unknown>): Promise<T> {
-    const over = new LinkedAbort(this.#run.deadline, this.#link.cluster.available);
+    const run = this.#run;
+    const { name, available } = this.#link.cluster;
+    const over = run.controller.links.waits.begin(run, name, run.deadline, available);
     try {
       over.signal.throwIfAborted();
       const result = await read(over.signal);

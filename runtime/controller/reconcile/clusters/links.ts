@@ -4,6 +4,7 @@ import { ALL_CLUSTERS } from "../../clusters/cluster.js";
 import type { ClusterListener, Clusters } from "../../clusters/clusters.js";
 import { ClusterUnavailableError } from "../../errors.js";
 import { Link, type LinkSetting } from "./link.js";
+import { SlowWaits } from "./slow-waits.js";
 
 /** What a reconcile has depended on: a cluster by its name, or which clusters there are. */
 type Dependency = string | typeof ALL_CLUSTERS;
@@ -16,6 +17,7 @@ interface Asking {
 
 /** A controller's links to the added clusters, and which of its objects depend on which. */
 export class Links implements ClusterListener {
+  readonly waits: SlowWaits;
   readonly #clusters: Clusters;
   readonly #setting: LinkSetting;
   readonly #retry: (key: string) => void;
@@ -25,7 +27,13 @@ export class Links implements ClusterListener {
   #stopListening: (() => void) | undefined;
 
   /** `retry` gets each key whose cluster has come, gone or recovered. */
-  constructor(clusters: Clusters, setting: LinkSetting, retry: (key: string) => void) {
+  constructor(
+    clusters: Clusters,
+    workers: number,
+    setting: LinkSetting,
+    retry: (key: string) => void,
+  ) {
+    this.waits = new SlowWaits(workers);
     this.#clusters = clusters;
     this.#setting = setting;
     this.#retry = retry;
@@ -75,7 +83,8 @@ export class Links implements ClusterListener {
       ({ cache }) => cache.handedOut.size > 0,
     );
     const behind = await Promise.all(
-      listed.map(({ freshness }) => freshness.listersBehind(signal)),
+      // Every reconcile comes through here, whether or not it has to do with a cluster that is down.
+      listed.map(({ freshness, error }) => freshness.listersBehind(signal, error && 0)),
     );
     return behind.flatMap((each) => [...each]);
   }

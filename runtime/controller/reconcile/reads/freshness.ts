@@ -93,11 +93,14 @@ export class Freshness {
    * Waits for the informers whose listers are in users' hands. For each one that is still behind,
    * it gives the test of whether it has caught up since.
    */
-  async listersBehind(signal: AbortSignal): Promise<Map<SharedInformer, () => boolean>> {
+  async listersBehind(
+    signal: AbortSignal,
+    patienceMs = LISTER_PATIENCE_MS,
+  ): Promise<Map<SharedInformer, () => boolean>> {
     const behind = new Map<SharedInformer, () => boolean>();
     for (const informer of this.#cache.handedOut) {
       const pending = this.#pending(informer, {});
-      if (pending.length > 0 && !(await this.#wait(informer, pending, LISTER_PATIENCE_MS, signal)))
+      if (pending.length > 0 && !(await this.#wait(informer, pending, patienceMs, signal)))
         behind.set(informer, () => pending.every((each) => each.isMet()));
     }
     return behind;

@@ -102,7 +102,12 @@ export class Reads {
     const { cache, freshness, strays } = this.#sources;
     const client = new ResourceClient(cache.connection, resource, place.namespace);
     const object = await client.find(place.name, { signal });
-    if (!object) return undefined;
+    if (object === undefined) return undefined;
+    // A tenant's kubeconfig can lead to any server, whose `null` must not pass for an absence.
+    if (!object?.metadata)
+      throw new Error(
+        `The answer for ${resource.kind} ${joinKey(place.namespace, place.name)} is not an object of Kubernetes`,
+      );
     const { metadata } = object;
     freshness.expect(resource, place, {
       state: "stored",
