@@ -1,21 +1,31 @@
+import { once } from "node:events";
+import { connect } from "node:net";
+import { hostname } from "node:os";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { ResourceClient } from "../../runtime/client/resource-client.js";
+import { InputError } from "../../runtime/manifests/index.js";
 import { identityOf } from "../../runtime/manifests/plan.js";
 import type { UnknownObject } from "../../runtime/meta/object.js";
+import { API_HOST_NAME, registerApis } from "../../runtime/testing/envtest/apis.js";
 import type { ControlPlane } from "../../runtime/testing/envtest/control-plane.js";
 import { type Endpoint, openEndpoint } from "../../runtime/testing/envtest/endpoint.js";
 import { freePort } from "../../runtime/testing/envtest/ports.js";
 import { type Program, Sandbox } from "../../runtime/testing/envtest/sandbox.js";
-import { readSources } from "../../runtime/testing/envtest/sources.js";
+import { CRD_KIND, readSources } from "../../runtime/testing/envtest/sources.js";
 import { waitUntilLoaded, withConversion } from "../../runtime/testing/envtest/webhooks.js";
 import { isApiError } from "../../runtime/transport/api-error.js";
+import { messageOf } from "../../runtime/util/errors.js";
+import { abortable } from "../../runtime/util/signals.js";
 import { webhookConfigurations } from "../../runtime/webhook/manifests.js";
 import { type Installation, readInstallation } from "./installation.js";
-import { mainArguments, terminate, waitUntilReady } from "./process.js";
+import { type Held, hold, MAIN, terminate, waitUntilReady } from "./process.js";
 
 /** A server on this machine, and the way to administer it. A `ControlPlane` is one. */
-export type Host = Pick<ControlPlane, "connection" | "ca" | "apply" | "kubeconfigFor">;
+export interface Host extends Pick<ControlPlane, "connection" | "ca" | "apply" | "kubeconfigFor"> {
+  /** A fake stores webhook configurations, but never loads them. */
+  readonly isFake?: boolean;
+}
 
 /** Options of a `LocalOperator`. */
 export interface LocalOptions {
@@ -27,9 +37,14 @@ export interface LocalOptions {
   readonly args?: readonly string[] | undefined;
   /** How long it may take to be ready. A minute by default. */
   readonly timeoutMs?: number | undefined;
+  /** How long it may take to stop before it is killed. Five seconds by default. */
+  readonly graceMs?: number | undefined;
 }
 
 const DEFAULT_TIMEOUT_MS = 60_000;
+
+const CRD = { apiVersion: "apiextensions.k8s.io/v1", kind: CRD_KIND };
+const LEASE = { apiVersion: "coordination.k8s.io/v1", kind: "Lease" };
 
 const urlOf = ({ host, port }: Endpoint): string => `https://${host}:${port}`;
 
@@ -49,7 +64,10 @@ export class LocalOperator {
   #configurations: readonly UnknownObject[] = [];
   /** The configurations that the apiserver is known to have loaded. */
   #loaded: readonly UnknownObject[] = [];
+  #kubeconfig: string | undefined;
   #program: Program | undefined;
+  #next: Held | undefined;
+  #apiPort: number | undefined;
 
   constructor(root: string, host: Host, options: LocalOptions = {}) {
     this.#root = root;
@@ -68,65 +86,122 @@ export class LocalOperator {
    */
   async install(given?: Installation): Promise<Installation> {
     const installation = given ?? (await readInstallation(this.#root));
-    const { namespace, serviceAccount, rbac, webhooks } = installation;
+    await this.#checkServed(installation);
+    await this.#install(installation).catch(async (error: unknown) => {
+      // The operator's own webhooks, being down or wrong, must not keep out the version that mends them.
+      if (!/(admission|calling) webhook "/.test(messageOf(error))) throw error;
+      for (const configuration of this.#configurations) await this.#delete(configuration);
+      this.#loaded = [];
+      await this.#untilLoaded(this.#configurations);
+      await this.#install(installation);
+    });
+    return (this.#installation = installation);
+  }
+
+  async #install(installation: Installation): Promise<void> {
+    const { namespace, serviceAccount, rbac, webhooks, apiServices } = installation;
     const { ca, apply } = this.#host;
-    this.#endpoint ??= await openEndpoint(ca, join(this.#sandbox.folder, "webhooks"));
+    const certDir = join(this.#sandbox.folder, "webhooks");
+    this.#endpoint ??= await openEndpoint(ca, certDir, API_HOST_NAME);
     const target = { name: serviceAccount, url: urlOf(this.#endpoint), ca: ca.cert };
     const crds = withConversion(await readSources(installation.crds), webhooks, target);
     const configurations = webhookConfigurations(webhooks, target);
-    const names = new Set([namespace, ...rbac.flatMap(({ metadata }) => metadata.namespace ?? [])]);
-    const namespaces = [...names].map((name) => ({
+    const namespaces = namespacesOf(installation).map((name) => ({
       apiVersion: "v1",
       kind: "Namespace",
       metadata: { name },
     }));
 
-    await apply(...namespaces, ...crds.map(({ object }) => object), ...rbac);
-    await apply(...configurations);
-    const wanted = [...rbac, ...configurations];
+    const wanted = [...rbac, ...configurations, ...apiServices];
     const kept = new Set(wanted.map(identityOf));
-    for (const object of this.#applied)
-      if (!kept.has(identityOf(object))) await this.#delete(object);
-    this.#applied = wanted;
+    const unwanted = this.#applied.filter((object) => !kept.has(identityOf(object)));
+    // Noted first, so that what a failed attempt has made is removed later too.
+    this.#applied = [...wanted, ...unwanted];
+    // A CRD cannot take over a group that an APIService still has.
+    for (const object of unwanted) if (object.kind === "APIService") await this.#delete(object);
+    await apply(...namespaces, ...crds.map(({ object }) => object), ...rbac);
+    this.#kubeconfig = await this.#host.kubeconfigFor({ serviceAccount, namespace });
+    await apply(...configurations);
     this.#configurations = configurations;
-    return (this.#installation = installation);
+    for (const object of unwanted) if (object.kind !== "APIService") await this.#delete(object);
+    this.#applied = wanted;
   }
 
-  /** Stops the operator if it runs, starts it, and resolves once it is ready and its webhooks are called. */
-  async start(): Promise<void> {
-    const { namespace, serviceAccount, webhooks } = this.#installation ?? (await this.install());
-    const { onLine, args = [], timeoutMs = DEFAULT_TIMEOUT_MS } = this.#options;
-    const endpoint = this.#endpoint as Endpoint;
-    await this.stop();
-    const health = await freePort();
+  /** The apiserver would go on serving such a kind itself. */
+  async #checkServed({ served }: Installation): Promise<void> {
+    for (const name of served) {
+      const crds = await this.#clientOf(CRD);
+      if (!(await crds.get(name).catch(unlessNotFound))) continue;
+      throw new InputError(
+        `${name} is now served by your API server; run \`kubectl delete crd ${name}\`, which deletes its objects`,
+      );
+    }
+  }
+
+  /** Gets the next process ready, so that `start` is quick. One that was ready is discarded. */
+  prepare(): Held {
+    const { onLine, args = [] } = this.#options;
     const env = {
-      ...process.env,
       METRICS_PORT: undefined,
+      WEBHOOK_CERT_DIR: undefined,
       // In a pod, it would wait for the Service to drop it before it stops.
       KUBERNETES_SERVICE_HOST: undefined,
       ...this.#options.env,
-      KUBECONFIG: await this.#host.kubeconfigFor({ serviceAccount, namespace }),
+    };
+    void this.#next?.program.kill();
+    return (this.#next = hold(this.#sandbox, this.#root, [MAIN, ...args], { env, onLine }));
+  }
+
+  /**
+   * Stops the operator if it runs, starts it, and resolves once it is ready and its webhooks are
+   * called. `signal` ends the wait for that, and leaves it running.
+   */
+  async start(signal?: AbortSignal): Promise<void> {
+    const { webhooks, apiServices } = this.#installation ?? (await this.install());
+    const { timeoutMs = DEFAULT_TIMEOUT_MS } = this.#options;
+    const endpoint = this.#endpoint as Endpoint;
+    await this.stop();
+    const health = await freePort();
+    const port = (this.#apiPort ??= await freePort());
+    signal?.throwIfAborted();
+    const held = this.#next && !this.#next.program.outcome ? this.#next : this.prepare();
+    this.#next = undefined;
+    const serves = webhooks.hooks.size > 0 || apiServices.length > 0;
+    this.#program = held.release({
+      KUBECONFIG: this.#kubeconfig,
       BIND_ADDRESS: endpoint.host,
       HEALTH_PORT: String(health),
       WEBHOOK_PORT: String(endpoint.port),
-      WEBHOOK_CERT_DIR: webhooks.hooks.size > 0 ? endpoint.certDir : undefined,
-    };
-    const command = [...mainArguments(this.#root), ...args];
-    this.#program = this.#sandbox.run(process.execPath, command, env, { cwd: this.#root, onLine });
-    await waitUntilReady(this.#program, health, timeoutMs);
+      API_PORT: String(port),
+      WEBHOOK_CERT_DIR: serves ? endpoint.certDir : undefined,
+    });
+    await abortable(waitUntilReady(this.#program, health, timeoutMs), signal);
 
+    if (apiServices.length > 0) {
+      await checkListening(endpoint.host, port);
+      await registerApis(this.#host, apiServices, { ...endpoint, port }, timeoutMs);
+    }
     // Only now, because the probe passes through the operator's own webhooks.
     if (isDeepStrictEqual(this.#loaded, this.#configurations)) return;
-    for (const configuration of this.#configurations)
-      await waitUntilLoaded(this.#host, configuration, urlOf(endpoint), timeoutMs);
+    await this.#untilLoaded(this.#configurations);
     this.#loaded = this.#configurations;
   }
 
-  /** Ends the operator. What is installed stays. */
+  async #untilLoaded(configurations: readonly UnknownObject[]): Promise<void> {
+    const { timeoutMs = DEFAULT_TIMEOUT_MS } = this.#options;
+    const url = urlOf(this.#endpoint as Endpoint);
+    for (const configuration of this.#host.isFake ? [] : configurations)
+      await waitUntilLoaded(this.#host, configuration, url, timeoutMs);
+  }
+
+  /** Ends the operator. What is installed stays, but no Lease for the next one to wait out. */
   async stop(): Promise<void> {
     const program = this.#program;
     this.#program = undefined;
-    if (program) await terminate(program);
+    if (!program) return;
+    await terminate(program, this.#options.graceMs);
+    // A Lease that cannot be deleted expires.
+    if (!program.succeeded) await this.#deleteLeases().catch(() => {});
   }
 
   /** Ends the operator, and removes its files. That also happens when this process dies. */
@@ -135,12 +210,47 @@ export class LocalOperator {
     await this.#sandbox.close();
   }
 
-  async #delete(object: UnknownObject): Promise<void> {
-    const { connection } = this.#host;
-    const { name = "", namespace } = object.metadata;
-    const resource = await connection.discovery.resourceFor(object);
-    await new ResourceClient(connection, resource, namespace).delete(name).catch((error) => {
-      if (!isApiError(error, "NotFound")) throw error;
-    });
+  /** Only those held from this machine: a cluster may have a replica in a pod. */
+  async #deleteLeases(): Promise<void> {
+    for (const namespace of namespacesOf(this.#installation as Installation)) {
+      const leases = await this.#clientOf(LEASE, namespace);
+      for (const { metadata, spec } of (await leases.list()).items) {
+        const { holderIdentity } = spec as { holderIdentity?: string };
+        if (holderIdentity?.startsWith(`${hostname()}_`)) await leases.delete(metadata.name ?? "");
+      }
+    }
   }
+
+  async #delete(object: UnknownObject): Promise<void> {
+    const { name = "", namespace } = object.metadata;
+    await (await this.#clientOf(object, namespace)).delete(name).catch(unlessNotFound);
+  }
+
+  async #clientOf(
+    type: Pick<UnknownObject, "apiVersion" | "kind">,
+    namespace?: string,
+  ): Promise<ResourceClient<UnknownObject>> {
+    const { connection } = this.#host;
+    return new ResourceClient(connection, await connection.discovery.resourceFor(type), namespace);
+  }
+}
+
+function namespacesOf({ namespace, rbac }: Installation): string[] {
+  return [...new Set([namespace, ...rbac.flatMap(({ metadata }) => metadata.namespace ?? [])])];
+}
+
+function unlessNotFound(error: unknown): undefined {
+  if (!isApiError(error, "NotFound")) throw error;
+}
+
+/** An operator that is ready has opened all its ports. */
+async function checkListening(host: string, port: number): Promise<void> {
+  const socket = connect(port, host);
+  await once(socket, "connect")
+    .catch(() => {
+      throw new InputError(
+        `${MAIN} serves no API at API_PORT; add \`new ApiServer(apis, { ...listenOn(process.env.API_PORT), certDir: WEBHOOK_CERT_DIR })\` beside its WebhookServer`,
+      );
+    })
+    .finally(() => socket.destroy());
 }

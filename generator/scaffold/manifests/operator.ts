@@ -47,11 +47,12 @@ export async function loadOperator(root: string): Promise<Declared> {
     // A generated fake.ts imports the fake beside the `schemas` that an `Apis` takes.
     virtualModules: { ...Object.fromEntries(modules), "kubeloom/testing": {} },
   });
-  const {
-    operator,
-    webhooks = new Webhooks(),
-    apis,
-  } = await jiti.import<Partial<Declared>>(file).catch(failure);
+  return declaredBy(jiti.import(file));
+}
+
+/** Checks what the import of a project's `src/operator.ts` gives. */
+export async function declaredBy(module: Promise<Partial<Declared>>): Promise<Declared> {
+  const { operator, webhooks = new Webhooks(), apis } = await module.catch(failure);
   if (typeof operator?.setup !== "function")
     throw new InputError(`${layout.operator} must export \`operator\`, an Operator`);
   if (!(apis?.served instanceof Map) || apis.served.size === 0) return { operator, webhooks };

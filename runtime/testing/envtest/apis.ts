@@ -24,6 +24,11 @@ export interface InstalledApis {
 
 const SERVICE = { namespace: "kube-system", name: "kubeloom-apis" };
 
+/** The name that an extension API's certificate must have on a control plane. */
+export const API_HOST_NAME = `${SERVICE.name}.${SERVICE.namespace}.svc`;
+
+const REGISTERED = "kubeloom.dev/registered";
+
 const AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 
 /**
@@ -44,47 +49,68 @@ export async function installApis(
   apis: Apis,
   { certDir, timeoutMs }: { certDir: string; timeoutMs: number },
 ): Promise<InstalledApis> {
-  const { connection, ca } = plane;
-  const endpoint = await openEndpoint(ca, certDir, `${SERVICE.name}.${SERVICE.namespace}.svc`);
-  const target = { name: "kubeloom", service: { ...SERVICE, port: endpoint.port }, ca: ca.cert };
-  const apiServices = apiServiceManifests(apis, target).filter(({ kind }) => kind === "APIService");
-  // No endpoint may be a loopback address, but an external name may.
-  const spec = { type: "ExternalName", externalName: endpoint.host };
-  await plane.apply({ apiVersion: "v1", kind: "Service", metadata: SERVICE, spec });
+  const endpoint = await openEndpoint(plane.ca, certDir, API_HOST_NAME);
+  const manifests = apiServiceManifests(apis, { name: "kubeloom", service: SERVICE });
+  const apiServices = manifests.filter(({ kind }) => kind === "APIService");
   return {
     endpoint,
     serve: () => runServer(new ApiServer(apis, { ...endpoint, shutdownDelayMs: 0 }), plane),
-    async wait() {
-      const deadline = performance.now() + timeoutMs;
-      const until = async (check: () => Promise<unknown>, ms = Infinity): Promise<void> => {
-        let obstacle = "";
-        const passes = (): Promise<boolean> =>
-          check().then(
-            () => true,
-            (error: unknown) => ((obstacle = messageOf(error)), false),
-          );
-        const late = (): Error =>
-          new Error(`The APIs were not served within ${timeoutMs} ms: ${obstacle}`);
-        await waitUntil(passes, Math.min(ms, deadline - performance.now()), late);
-      };
-      const register = async (apiService: UnknownObject): Promise<void> => {
-        const served = apiService.spec as GroupVersion;
-        await plane.apply(apiService);
-        await until(() => checkDiscovered(connection, served));
-        try {
-          await until(() => checkDescribed(connection, served), OPENAPI_WAIT_MS);
-        } catch (error) {
-          if (performance.now() > deadline) throw error;
-          const path = `/apis/${apiService.apiVersion}/apiservices/${apiService.metadata.name}`;
-          await connection.request({ method: "DELETE", path });
-          await until(() => assert.rejects(checkDiscovered(connection, served)));
-          await register(apiService);
-        }
-      };
-      await until(() => reach(endpoint, ca.cert));
-      await Promise.all(apiServices.map(register));
-    },
+    wait: () => registerApis(plane, apiServices, endpoint, timeoutMs),
   };
+}
+
+/** Points APIServices at a server on loopback, once that listens, and waits until they work. */
+export async function registerApis(
+  plane: Plane,
+  apiServices: readonly UnknownObject[],
+  endpoint: Endpoint,
+  timeoutMs: number,
+): Promise<void> {
+  const { connection, ca } = plane;
+  // No endpoint may be a loopback address, but an external name may.
+  const external = { type: "ExternalName", externalName: endpoint.host };
+  const retarget = (apiService: UnknownObject): UnknownObject => ({
+    ...apiService,
+    // A change makes the apiserver look again now, and not when its retry is due.
+    metadata: {
+      name: apiService.metadata.name as string,
+      annotations: { [REGISTERED]: new Date().toISOString() },
+    },
+    spec: {
+      ...(apiService.spec as object),
+      service: { ...SERVICE, port: endpoint.port },
+      caBundle: Buffer.from(ca.cert).toString("base64"),
+    },
+  });
+  const deadline = performance.now() + timeoutMs;
+  const until = async (check: () => Promise<unknown>, ms = Infinity): Promise<void> => {
+    let obstacle = "";
+    const passes = (): Promise<boolean> =>
+      check().then(
+        () => true,
+        (error: unknown) => ((obstacle = messageOf(error)), false),
+      );
+    const late = (): Error =>
+      new Error(`The APIs were not served within ${timeoutMs} ms: ${obstacle}`);
+    await waitUntil(passes, Math.min(ms, deadline - performance.now()), late);
+  };
+  const register = async (apiService: UnknownObject): Promise<void> => {
+    const served = apiService.spec as GroupVersion;
+    await plane.apply(apiService);
+    await until(() => checkDiscovered(connection, served));
+    try {
+      await until(() => checkDescribed(connection, served), OPENAPI_WAIT_MS);
+    } catch (error) {
+      if (performance.now() > deadline) throw error;
+      const path = `/apis/${apiService.apiVersion}/apiservices/${apiService.metadata.name}`;
+      await connection.request({ method: "DELETE", path });
+      await until(() => assert.rejects(checkDiscovered(connection, served)));
+      await register(apiService);
+    }
+  };
+  await until(() => reach(endpoint, ca.cert));
+  await plane.apply({ apiVersion: "v1", kind: "Service", metadata: SERVICE, spec: external });
+  await Promise.all(apiServices.map(retarget).map(register));
 }
 
 async function reach({ host, port }: Endpoint, ca: string): Promise<void> {

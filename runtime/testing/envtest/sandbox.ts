@@ -16,7 +16,8 @@ require("node:readline")
   .createInterface({ input: process.stdin })
   .on("line", (line) => running[line[0] === "+" ? "add" : "delete"](Number(line.slice(1))))
   .on("close", async () => {
-    for (const pid of running) try { process.kill(pid, "SIGKILL"); } catch {}
+    for (const pid of running)
+      for (const target of [-pid, pid]) try { process.kill(target, "SIGKILL"); } catch {}
     const options = { recursive: true, force: true, maxRetries: 10 };
     await require("node:fs/promises").rm(process.argv[1], options);
   });
@@ -72,6 +73,24 @@ export class Program {
   }
 }
 
+/** Options of `Sandbox.run`. */
+export interface RunOptions {
+  readonly cwd?: string;
+  /** Is given each line that the program prints, on either stream. */
+  readonly onLine?: ((line: string) => void) | undefined;
+  /** Its standard input, once that is known. */
+  readonly input?: Promise<string>;
+}
+
+/** Ends what a program has started and left behind, which may hold its output open. */
+function killGroup(pid: number): void {
+  try {
+    process.kill(-pid, "SIGKILL");
+  } catch {
+    // It left nothing.
+  }
+}
+
 /** A private folder and some programs, none of which outlives this process. */
 export class Sandbox {
   readonly folder: string;
@@ -105,27 +124,30 @@ export class Sandbox {
     return path;
   }
 
-  /** Starts a program. `onLine` is given each line that it prints, on either stream. */
+  /** Starts a program. */
   run(
     file: string,
     args: readonly string[],
     env: NodeJS.ProcessEnv = process.env,
-    { cwd, onLine }: { cwd?: string; onLine?: ((line: string) => void) | undefined } = {},
+    { cwd, onLine, input = Promise.resolve("") }: RunOptions = {},
   ): Program {
     if (this.#closed) throw new Error(`Cannot start ${basename(file)} after stop()`);
     const child = spawn(file, args, {
       detached: true,
-      stdio: ["ignore", "pipe", "pipe"],
       env,
       cwd,
     });
-    if (onLine)
-      for (const input of [child.stdout, child.stderr])
-        createInterface({ input }).on("line", onLine);
-    if (child.pid !== undefined) {
-      this.#janitor.stdin.write(`+${child.pid}\n`);
-      // The system may give the number to a stranger.
-      child.on("exit", () => this.#janitor.stdin.write(`-${child.pid}\n`));
+    const { pid, stdin, stdout, stderr } = child;
+    if (pid !== undefined) {
+      stdin.on("error", () => {});
+      void input.then((text) => stdin.end(text));
+      if (onLine) for (const stream of [stdout, stderr]) createInterface(stream).on("line", onLine);
+      this.#janitor.stdin.write(`+${pid}\n`);
+      child.on("exit", () => {
+        killGroup(pid);
+        // The system may give the number to a stranger.
+        this.#janitor.stdin.write(`-${pid}\n`);
+      });
     }
     const program = new Program(basename(file), child);
     this.#programs.push(program);
