@@ -19,7 +19,7 @@ import { messageOf } from "../../runtime/util/errors.js";
 import { abortable } from "../../runtime/util/signals.js";
 import { webhookConfigurations } from "../../runtime/webhook/manifests.js";
 import { type Installation, readInstallation } from "./installation.js";
-import { type Held, hold, MAIN, terminate, waitUntilReady } from "./process.js";
+import { MAIN, Standby, terminate, waitUntilReady } from "./process.js";
 
 /** A server on this machine, and the way to administer it. A `ControlPlane` is one. */
 export interface Host extends Pick<ControlPlane, "connection" | "ca" | "apply" | "kubeconfigFor"> {
@@ -57,6 +57,7 @@ export class LocalOperator {
   readonly #host: Host;
   readonly #options: LocalOptions;
   readonly #sandbox = new Sandbox();
+  readonly #standby: Standby;
   #endpoint: Endpoint | undefined;
   #installation: Installation | undefined;
   /** The roles, bindings and webhook configurations that the host has from us. */
@@ -66,13 +67,21 @@ export class LocalOperator {
   #loaded: readonly UnknownObject[] = [];
   #kubeconfig: string | undefined;
   #program: Program | undefined;
-  #next: Held | undefined;
   #apiPort: number | undefined;
 
   constructor(root: string, host: Host, options: LocalOptions = {}) {
     this.#root = root;
     this.#host = host;
     this.#options = options;
+    const { onLine, args = [] } = options;
+    const env = {
+      METRICS_PORT: undefined,
+      WEBHOOK_CERT_DIR: undefined,
+      // In a pod, it would wait for the Service to drop it before it stops.
+      KUBERNETES_SERVICE_HOST: undefined,
+      ...options.env,
+    };
+    this.#standby = new Standby(this.#sandbox, root, [MAIN, ...args], { env, onLine });
   }
 
   /** The process that was started last, until `stop`. Its `ended` tells of a crash. */
@@ -138,18 +147,9 @@ export class LocalOperator {
     }
   }
 
-  /** Gets the next process ready, so that `start` is quick. One that was ready is discarded. */
-  prepare(): Held {
-    const { onLine, args = [] } = this.#options;
-    const env = {
-      METRICS_PORT: undefined,
-      WEBHOOK_CERT_DIR: undefined,
-      // In a pod, it would wait for the Service to drop it before it stops.
-      KUBERNETES_SERVICE_HOST: undefined,
-      ...this.#options.env,
-    };
-    void this.#next?.program.kill();
-    return (this.#next = hold(this.#sandbox, this.#root, [MAIN, ...args], { env, onLine }));
+  /** Gets the next process ready, so that `start` is quick. `afresh` replaces one that is. */
+  prepare(afresh = false): void {
+    this.#standby.prepare(afresh);
   }
 
   /**
@@ -164,10 +164,8 @@ export class LocalOperator {
     const health = await freePort();
     const port = (this.#apiPort ??= await freePort());
     signal?.throwIfAborted();
-    const held = this.#next && !this.#next.program.outcome ? this.#next : this.prepare();
-    this.#next = undefined;
     const serves = webhooks.hooks.size > 0 || apiServices.length > 0;
-    this.#program = held.release({
+    this.#program = this.#standby.release({
       KUBECONFIG: this.#kubeconfig,
       BIND_ADDRESS: endpoint.host,
       HEALTH_PORT: String(health),

@@ -25,33 +25,48 @@ export function loaderOf(root: string): string {
   }
 }
 
-/** Variables that a held process gets late. An undefined one is left as it is. */
-export type LateVariables = Readonly<Record<string, string | undefined>>;
-
-/**
- * Starts Node in a project, with its loader. The process loads kubeloom, which is most of a start,
- * and reads none of the project until the result is called.
- */
-export function hold(
-  sandbox: Sandbox,
-  root: string,
-  command: readonly string[],
-  { env, onLine }: { env?: NodeJS.ProcessEnv | undefined } & Pick<RunOptions, "onLine">,
-): { readonly program: Program; release(variables: LateVariables): Program } {
-  let give: (text: string) => void;
-  const input = new Promise<string>((resolve) => (give = resolve));
-  const imports = ["--import", loaderOf(root), "--import", siblingOf(import.meta.url, "held").href];
-  const program = sandbox.run(
-    process.execPath,
-    [...imports, ...command],
-    { ...process.env, ...env, KUBELOOM_HELD: "true" },
-    { cwd: root, onLine, input },
-  );
-  return { program, release: (variables) => (give(JSON.stringify(variables)), program) };
+/** Options of a `Standby`. */
+export interface StandbyOptions extends Pick<RunOptions, "onLine"> {
+  readonly env: NodeJS.ProcessEnv;
+  /** One more module to load ahead of time. */
+  readonly preload?: URL;
 }
 
-/** A process that waits to be released. */
-export type Held = ReturnType<typeof hold>;
+/**
+ * Runs Node in a project, with its loader, again and again. A process can be started ahead of time.
+ * It then loads kubeloom, which is most of a start, and reads none of the project until its release.
+ */
+export class Standby {
+  readonly #run: (input: Promise<string>) => Program;
+  #next: { readonly program: Program; readonly give: (input: string) => void } | undefined;
+
+  constructor(sandbox: Sandbox, root: string, command: readonly string[], options: StandbyOptions) {
+    const { onLine, preload = [] } = options;
+    const env = { ...process.env, ...options.env, KUBELOOM_HELD: "true" };
+    this.#run = (input) => {
+      const modules = [loaderOf(root), preload, siblingOf(import.meta.url, "held")].flat();
+      const args = [...modules.flatMap((url) => ["--import", String(url)]), ...command];
+      return sandbox.run(process.execPath, args, env, { cwd: root, onLine, input });
+    };
+  }
+
+  /** Gets the next process ready, unless one is. With `afresh`, that one is replaced. */
+  prepare(afresh = false): void {
+    if (this.#next && !this.#next.program.outcome && !afresh) return;
+    void this.#next?.program.kill();
+    let give!: (input: string) => void;
+    this.#next = { program: this.#run(new Promise((resolve) => (give = resolve))), give };
+  }
+
+  /** Lets the next process run, with some more variables. */
+  release(variables: NodeJS.ProcessEnv): Program {
+    this.prepare();
+    const { program, give } = this.#next!;
+    this.#next = undefined;
+    give(JSON.stringify(variables));
+    return program;
+  }
+}
 
 /** Waits until an operator's readiness probe passes. Rejects with its last output if it does not. */
 export function waitUntilReady(program: Program, port: number, timeoutMs: number): Promise<void> {
