@@ -50,7 +50,9 @@ function givenProfile(server: string, { ca, cert, key, token }: ProfileOptions):
 }
 
 /** The kubeconfig files that kubectl would read. */
-export function defaultFiles({ KUBECONFIG: variable = "" }: NodeJS.ProcessEnv): string[] | undefined {
+export function defaultFiles({
+  KUBECONFIG: variable = "",
+}: NodeJS.ProcessEnv): string[] | undefined {
   const listed = variable.split(delimiter).filter(Boolean);
   if (listed.length === 0) {
     const home = join(homedir(), ".kube", "config");
