@@ -7,7 +7,7 @@ import type { DiffFlags } from "./upgrade.js";
 /** Runs `kubeloom diff-crds`. */
 export async function runDiffCrds(sources: readonly string[], flags: DiffFlags): Promise<void> {
   const comparisons = await compare(sources, flags);
-  if (!comparisons) return console.log("There is no git tag yet, so nothing to compare with.");
+  if (!comparisons) return console.log("There is no earlier git tag, so nothing to compare with.");
   console.log(formatComparisons(comparisons));
   if (comparisons.some((each) => breaks(each) || (flags.strict && each.findings.length > 0)))
     process.exitCode = 1;
@@ -27,8 +27,12 @@ async function compare(
     throw new InputError("--kubeconfig and --context only go with --cluster");
   const [first, source] = [sources[0]!, sources.at(-1)!];
   if (!hasBaseline) return diffCrds({ source: first }, source);
-  if (flags.cluster)
-    return withConnection(flags, process.cwd(), (cluster) => diffCrds({ cluster }, source));
+  if (flags.cluster) {
+    return withConnection(flags, process.cwd(), (cluster) => {
+      console.log(`Comparing with the cluster at ${cluster.host}`);
+      return diffCrds({ cluster }, source);
+    });
+  }
   const revision = flags.revision ?? (await lastTag(source));
   if (revision === undefined) return undefined;
   console.log(`Comparing with ${revision}`);

@@ -1,4 +1,4 @@
-import { Command, Option } from "commander";
+import { Command, InvalidArgumentError, Option } from "commander";
 
 /** The flags that choose a cluster. */
 export interface ClusterFlags {
@@ -19,10 +19,16 @@ export interface MigrateFlags extends ClusterFlags {
   allowLoss?: boolean;
 }
 
+/** An unset shell variable must not stand for whichever cluster is current. */
+function notEmpty(value: string): string {
+  if (value === "") throw new InvalidArgumentError("It is empty.");
+  return value;
+}
+
 function withClusterOptions(command: Command): Command {
   return command
-    .option("--context <name>", "the cluster's kubeconfig context")
-    .option("--kubeconfig <file>", "the cluster's kubeconfig file");
+    .option("--context <name>", "the cluster's kubeconfig context", notEmpty)
+    .option("--kubeconfig <file>", "the cluster's kubeconfig file", notEmpty);
 }
 
 /** `kubeloom diff-crds`. */
@@ -53,7 +59,7 @@ export function migrateCommand(): Command {
   const command = new Command("migrate")
     .description("rewrite a CRD's objects at its storage version, so that old versions can go")
     .argument("<crd>", "the CRD's name, such as orders.shop.example.com")
-    .option("--allow-loss", "also rewrite objects of which the storage version drops a field");
+    .option("--allow-loss", "also rewrite objects that would, or might, lose a field");
   return withClusterOptions(command).action(async (name: string, flags: MigrateFlags) => {
     const { runMigrate } = await import("./run-migrate.js");
     await runMigrate(name, flags);

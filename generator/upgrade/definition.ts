@@ -1,3 +1,4 @@
+import { basename } from "node:path";
 import {
   type Crd,
   InputError,
@@ -5,6 +6,7 @@ import {
   type Path,
   readCrd,
 } from "../../runtime/manifests/index.js";
+import { stringifyJson } from "../../runtime/meta/encode.js";
 import type { JsonSchema } from "../../runtime/meta/schema.js";
 import { valueAt } from "../../runtime/schema/json.js";
 import { compilePattern } from "../../runtime/schema/keywords.js";
@@ -34,6 +36,8 @@ export function definitionOf(manifest: Manifest): Definition {
     path.reduce<unknown>((value, step) => (value as Fields | undefined)?.[step], object);
   const unknown = new Map<string, unknown>();
   const note = (path: Path): void => {
+    // Those that start with x- are for other tools, and every server drops them.
+    if (/^x-(?!kubernetes)/.test(String(path.at(-1)))) return;
     // Versions go by name, as their order means nothing.
     const version = path[1] === "versions" && at([...path.slice(0, 3), "name"]);
     const steps = version ? [`spec.versions[${version}]`, ...path.slice(3)] : path;
@@ -86,9 +90,13 @@ function badPattern(schema: JsonSchema): string | undefined {
 /** The CRDs in some inputs, by name. Each gets the conversion that a Kustomize patch beside it sets. */
 export async function readDefinitions(inputs: readonly Input[]): Promise<Map<string, Definition>> {
   const whole: { manifest: Manifest; definition: Definition }[] = [];
-  const patches: Manifest[] = [];
-  for await (const [manifest] of manifestsOf(inputs, () => {})) {
-    if (isPatch(manifest)) patches.push(manifest);
+  const patches: { patch: Manifest; file: string }[] = [];
+  const kustomizations: string[] = [];
+  // Each input stands as its own source, so that a manifest comes with the name of its file.
+  const named = inputs.map((input) => ({ ...input, sources: [basename(input.name)] }));
+  for await (const [manifest, [file = ""]] of manifestsOf(named, () => {})) {
+    if (/^kustomization\.ya?ml$/.test(file)) kustomizations.push(stringifyJson(manifest.object));
+    else if (isPatch(manifest)) patches.push({ patch: manifest, file });
     else if (manifest.object.kind === "CustomResourceDefinition")
       whole.push({ manifest, definition: definitionOf(manifest) });
   }
@@ -108,10 +116,15 @@ export async function readDefinitions(inputs: readonly Input[]): Promise<Map<str
     definitions.set(name, first!.definition);
   }
 
-  for (const patch of patches) {
+  // Kubebuilder writes a patch for every kind, and lists it in a comment until it is wanted.
+  const isListed = (file: string): boolean =>
+    kustomizations.length === 0 ||
+    kustomizations.some((text) => text.includes(`"${file}"`) || text.includes(`/${file}"`));
+  for (const { patch, file } of patches) {
     const { crd } = definitions.get(String(valueAt(patch.object, ["metadata", "name"]))) ?? {};
     // With no whole CRD to patch, it is a broken one, and reading it says what is missing.
     if (!crd) readCrd(patch);
+    if (!isListed(file)) continue;
     const { conversion, ...rest }: Fields = isObject(patch.object.spec) ? patch.object.spec : {};
     if (!crd || Object.keys(rest).length > 0) {
       throw new InputError(

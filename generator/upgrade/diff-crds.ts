@@ -34,13 +34,21 @@ async function definitionsIn(source: string): Promise<Map<string, Definition>> {
   return definitions;
 }
 
+async function definitionsAt(revision: string, source: string): Promise<Map<string, Definition>> {
+  const inputs = await inputsAt(revision, source);
+  if (inputs.length > 0) return readDefinitions(inputs);
+  // It may have moved, or git may ignore it. To call every CRD new would then pass any change.
+  throw new InputError(
+    `git has no manifests in ${source} at ${revision}; if they were elsewhere, check them out and give them as OLD`,
+  );
+}
+
 /** Compares the CRDs in a file, a folder, a glob or a URL with their earlier selves. */
 export async function diffCrds(baseline: Baseline, source: string): Promise<Comparison[]> {
   const next = await definitionsIn(source);
   let old = new Map<string, Definition | undefined>();
   if ("source" in baseline) old = await definitionsIn(baseline.source);
-  else if ("revision" in baseline)
-    old = await readDefinitions(await inputsAt(baseline.revision, source));
+  else if ("revision" in baseline) old = await definitionsAt(baseline.revision, source);
   else for (const name of next.keys()) old.set(name, await findDefinition(baseline.cluster, name));
 
   const comparisons: Comparison[] = [];

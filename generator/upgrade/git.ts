@@ -24,14 +24,24 @@ function locate(source: string): [folder: string, path: string] {
   return entry.isDirectory() ? [path, "."] : [dirname(path), basename(path)];
 }
 
-/** The newest tag in the history of the checkout that holds a file or folder, if there is one. */
+/** The release that a file or folder follows: the newest tag in its history that it is not itself. */
 export async function lastTag(source: string): Promise<string | undefined> {
-  const [folder] = locate(source);
+  const [folder, path] = locate(source);
   const text = async (...args: string[]): Promise<string> => `${await git(folder, ...args)}`.trim();
-  if ((await text("tag")) && (await text("tag", "--merged", "HEAD")))
-    return text("describe", "--tags", "--abbrev=0");
+  if (await text("tag")) {
+    // A release is built from its tagged commit, which would always pass against itself.
+    const isEdited = (await text("status", "--porcelain", "--", path)) !== "";
+    const others = isEdited ? [] : ["--no-contains", "HEAD"];
+    if (await text("tag", "--merged", "HEAD", ...others)) {
+      const own = isEdited ? "" : await text("tag", "--points-at", "HEAD");
+      const excluded = own.split("\n").flatMap((tag) => (tag ? `--exclude=${tag}` : []));
+      return text("describe", "--tags", "--abbrev=0", ...excluded);
+    }
+  }
   if ((await text("rev-parse", "--is-shallow-repository")) === "false") return undefined;
-  throw new InputError("this shallow clone has no tag; run `git fetch --unshallow --tags` first");
+  throw new InputError(
+    "this shallow clone has no earlier tag; run `git fetch --unshallow --tags` first",
+  );
 }
 
 /** The manifests that a file or folder held at a revision, chosen as they are on disk. */

@@ -8,7 +8,9 @@ import { prune, withDefaults } from "../../runtime/schema/structural.js";
 import { validateEmbedded, validateListTypes } from "../../runtime/schema/validate-extensions.js";
 import { validateValues } from "../../runtime/schema/validate-values.js";
 import { deepEqual, type Fields, getField, isObject } from "../../runtime/util/json.js";
-import { REPLICAS } from "./diff/versions.js";
+
+/** What the scale subresource asks of both numbers of replicas, on every write. */
+export const REPLICAS = { type: "integer", minimum: 0, maximum: 2 ** 31 - 1 } as const;
 
 /** The server's messages quote values, which may be secret, so only its reasons are passed on. */
 const REASONS: Readonly<Record<string, string>> = {
@@ -60,33 +62,40 @@ export function* lostPaths(before: unknown, after: unknown, path = ""): Iterable
 export function faultsOf(object: Fields, old: CrdVersion, next: CrdVersion): string[] {
   const schemas = [old, next].map(({ schema }) => schema.openAPIV3Schema);
   const schema = next.schema.openAPIV3Schema;
-  let read: Fields;
+  let read: Fields, known: Fields;
   try {
     read = withDefaults(prune(object, schema, []), schema);
+    // Gaining a field that is new harms no object.
+    known = prune(read, old.schema.openAPIV3Schema, []);
   } catch (error) {
     if (error instanceof DecodeError) return ["an embedded resource would be unreadable"];
     throw error;
   }
-  const [before, after] = [object, read].map((each) => ({ ...each, metadata: undefined }));
+  const [before, after] = [object, known].map((each) => ({ ...each, metadata: undefined }));
   const lost = new Set(lostPaths(before, after));
   const gained = [...lostPaths(after, before)].filter((path) => !lost.has(path));
 
   const identify = ({ field, reason, message }: FieldError): string => field + reason + message;
-  const errors = errorsOf(read, next);
-  const known = new Set(errors.length > 0 ? errorsOf(object, old).map(identify) : []);
+  const errorsAt = (value: Fields, { schema, subresources }: CrdVersion): FieldError[] =>
+    errorsOf(value, schema.openAPIV3Schema, subresources);
+  const errors = errorsAt(read, next);
+  const earlier = new Set(errors.length > 0 ? errorsAt(object, old).map(identify) : []);
   const faults = [
     ...[...lost].map((path) => `${declaredPart(path, schemas)} would be dropped`),
     ...gained.map((path) => `${declaredPart(path, schemas)} would get a default`),
     ...errors.flatMap((error) =>
-      known.has(identify(error)) ? [] : describeFault(error, ...schemas),
+      earlier.has(identify(error)) ? [] : describeFault(error, ...schemas),
     ),
   ];
   return [...new Set(faults)];
 }
 
-function errorsOf(object: Fields, version: CrdVersion): FieldError[] {
-  const schema = version.schema.openAPIV3Schema;
-  const scale = version.subresources?.scale;
+/** Why the server would refuse an object. */
+export function errorsOf(
+  object: Fields,
+  schema: JsonSchema,
+  { scale }: CrdVersion["subresources"] = {},
+): FieldError[] {
   const counts = scale ? [scale.specReplicasPath, scale.statusReplicasPath] : [];
   return [
     ...validateValues(object, schema, undefined),

@@ -165,6 +165,11 @@ export class RestClient implements AsyncDisposable {
     }
   }
 
+  /** @internal The server's host and port. */
+  get host(): string {
+    return this.#shared.transport.host;
+  }
+
   /** @internal See `Transport.silenceLimitMs`. */
   get silenceLimitMs(): number | undefined {
     return this.#shared.transport.silenceLimitMs;

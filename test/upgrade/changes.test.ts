@@ -58,10 +58,43 @@ const fields = [
   ],
   ["a required field", a(), ab({ required: ["b"] }), "breaking", "breaking"],
   ["requiring a field", a(), a({ required: ["a"] }), "breaking", "warning"],
+  ["a field with a default", object(), object({ a: text({ default: "" }) }), "warning", "breaking"],
+  ...[
+    ["that is required", {}, { required: ["b"] }, "warning"],
+    ["that is immutable", rules("self == oldSelf"), {}, "warning"],
+    ["that must grow", rules("self > oldSelf"), {}, "breaking"],
+    ["that a new rule refuses", {}, rules("!has(self.b)"), "breaking"],
+  ].map(([name, own, around, verdict]) => [
+    `a field with a default ${name}`,
+    a(),
+    object({ a: string, b: int({ default: 1, ...own }) }, around),
+    verdict,
+    "breaking",
+  ]),
+  ...[
+    ["a count of fields", { maxProperties: 1 }, "breaking"],
+    ["a choice that names it", { oneOf: needs("a", "b") }, "breaking"],
+    ["a list of whole objects", { enum: [{ a: "x" }] }, "breaking"],
+    ["a choice of others", { anyOf: needs("a") }, "warning"],
+  ].map(([name, around, verdict]) => [
+    `a field with a default, beside ${name}`,
+    a(around),
+    object({ a: string, b: int({ default: 1 }) }, around),
+    verdict,
+    "breaking",
+  ]),
   [
-    "a field with a default",
+    "a field with a default that is forbidden further up",
+    ...[{}, { b: int({ default: 1 }) }].map((fields) =>
+      object({ in: object(fields) }, { not: { properties: { in: needs("b")[0] } } }),
+    ),
+    "breaking",
+    "breaking",
+  ],
+  [
+    "a default that the defaults within make invalid",
     object(),
-    object({ a: text({ default: "" }) }),
+    object({ a: object({ b: int({ default: 1 }) }, { default: {}, ...rules("!has(self.b)") }) }),
     "breaking",
     "breaking",
   ],
@@ -319,6 +352,7 @@ const fields = [
   ["not", a(), a({ not: { required: ["a"] } }), "breaking", "safe"],
   ["uniqueItems", array(string), array(string, { uniqueItems: true }), "breaking", "breaking"],
   ["an unknown keyword", string, text({ "x-kubernetes-future": 1 }), "breaking", "breaking"],
+  ["another tool's keyword", string, text({ "x-doc": 1 }), "safe", "safe"],
   [
     "an unknown keyword that stays",
     text({ const: 1 }),
@@ -385,6 +419,16 @@ const definitions = [
     "breaking",
     "breaking",
   ],
+  ...[
+    [1, "warning"],
+    [-1, "breaking"],
+  ].map(([n, verdict]) => [
+    `a scale over a new field with the default ${n}`,
+    one({}, object()),
+    one(scale(), object({ n: int({ default: n }) })),
+    verdict,
+    "breaking",
+  ]),
   ["a scale's path", one(scale()), one(scale(".spec.m")), "breaking", "breaking"],
   [
     "a selectable field",

@@ -24,8 +24,9 @@ describeWithPlane("on a real apiserver", options, (plane) => {
       caBundle: btoa(plane.ca.cert),
     }),
   };
-  function answer(path, { objects, desiredAPIVersion }) {
-    if (path.startsWith("/deny")) return { allowed: false, status: { message: "not today" } };
+  function answer(path, { object, objects, desiredAPIVersion }) {
+    if (path.startsWith("/deny"))
+      return { allowed: false, status: { message: `not today: ${JSON.stringify(object.spec)}` } };
     if (hooks.refuses && objects.some(hooks.refuses)) return { result: { status: "Failure" } };
     const convertedObjects = objects.map((each) => convert(each, desiredAPIVersion));
     return { result: { status: "Success" }, convertedObjects };

@@ -42,7 +42,8 @@ export function commandTests(plane) {
     };
     const vault = (spec, more) => crd([version("v1", spec, more)], {}, "Vault");
     const old = vault(object(fields));
-    expect(await diff(old)).toEqual({ code: 0, output: `${old.metadata.name}: new` });
+    const head = `Comparing with the cluster at ${new URL(plane.url).host}\n${old.metadata.name}`;
+    expect(await diff(old)).toEqual({ code: 0, output: `${head}: new` });
     await plane.apply(old);
     const specs = [
       ...Array.from({ length: 100 }, () => ({ token: "t" })),
@@ -52,13 +53,14 @@ export function commandTests(plane) {
       {},
     ];
     await inParallel([...specs.entries()], 8, ([i, spec]) => create(old, `v${1000 + i}`, spec));
-    expect(await diff(old)).toEqual({ code: 0, output: `${old.metadata.name}: safe` });
+    expect(await diff(old)).toEqual({ code: 0, output: `${head}: safe` });
 
     const { old: _, ...kept } = fields;
     const short = { rule: "size(self) < 3", messageExpression: "'too long: ' + self" };
     const tighter = {
       ...kept,
       token: { ...string, ...rules(short) },
+      fresh: { ...integer, default: 1 },
       mode: { ...string, enum: ["a"] },
       keys: array(string, { "x-kubernetes-list-type": "set" }),
       users: { type: "object", additionalProperties: { ...string, pattern: "^a" } },
@@ -97,7 +99,9 @@ export function commandTests(plane) {
     const { name } = first.metadata;
     expect(await run("migrate", name)).toEqual({
       code: 0,
-      output: expect.stringContaining(`${name} is now stored only at v2 (1 rewritten)`),
+      output: expect.stringMatching(
+        `on ${new URL(plane.url).host}[^]*${name} is now stored only at v2 \\(1 rewritten\\)`,
+      ),
     });
     expect(await diff(last)).toMatchObject({ code: 0, output: expect.stringContaining("0 of 1") });
     await expect(run("migrate", "steps")).rejects.toThrow("has no CRD steps");

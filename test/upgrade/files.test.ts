@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
+import { migrateCommand } from "../../generator/cli/upgrade.js";
 import { temporaryFolder } from "../scaffold/support.js";
 import { crd, kubeloom, object, string, version } from "./support.js";
 
@@ -57,6 +58,13 @@ test("takes the conversion from a Kustomize patch, and fails on a warning only w
   };
   folderOf({ "patch.yaml": { ...thing(a), spec: { conversion } } }, next);
   expect([(await diff(old, next)).code, (await diff("--strict", old, next)).code]).toEqual([0, 1]);
+  for (const [patches, code] of [
+    [[{ path: "other-patch.yaml" }], 1],
+    [[{ path: "./patch.yaml" }], 0],
+  ]) {
+    folderOf({ "kustomization.yaml": { resources: ["a.yaml"], patches } }, next);
+    expect((await diff(old, next)).code).toBe(code);
+  }
   folderOf({ "patch.yaml": { ...thing(a), spec: { conversion, scope: "Cluster" } } }, next);
   await expect(diff(old, next)).rejects.toThrow("more than the conversion");
 });
@@ -95,12 +103,17 @@ test("compares with the last git tag, also in a folder of a larger repository", 
   git("init");
   expect(await diff("--last-tag", config)).toMatchObject({
     code: 0,
-    output: expect.stringContaining("no git tag"),
+    output: expect.stringContaining("no earlier git tag"),
   });
   commit();
   git("tag", "v1.0.0");
+  expect((await diff("--last-tag", config)).output).toContain("no earlier git tag");
   folderOf({ "crds/é.yaml": thing(a) }, config);
+  expect((await diff("--last-tag", config)).code).toBe(1);
   commit();
+  // A release is not compared with itself.
+  git("tag", "v1.1.0");
+  git("tag", "--annotate", "--message=same", "latest");
   for (const source of [config, join(config, "crds/é.yaml")]) {
     const { code, output } = await diff("--last-tag", source);
     expect([code, output]).toEqual([
@@ -113,9 +126,21 @@ test("compares with the last git tag, also in a folder of a larger repository", 
     output: `Comparing with HEAD\n${name}: safe`,
   });
   await expect(diff("--revision", "--help", config)).rejects.toThrow("git ls-tree failed");
+  const moved = folderOf({ "a.yaml": thing(a) }, join(top, "deploy"));
+  await expect(diff("--revision", "v1.0.0", moved)).rejects.toThrow("git has no manifests");
 
   git("clone", "--depth=1", `file://${top}`, "shallow");
   await expect(diff("--last-tag", join(top, "shallow/my operator/config"))).rejects.toThrow(
     "--unshallow",
   );
 });
+
+test.for(["--context", "--kubeconfig"])(
+  "an empty %s does not stand for the current cluster",
+  (flag) => {
+    const command = migrateCommand()
+      .exitOverride()
+      .configureOutput({ writeErr() {} });
+    expect(() => command.parseOptions([flag, ""])).toThrow("It is empty");
+  },
+);

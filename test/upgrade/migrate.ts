@@ -233,7 +233,10 @@ export function migrateTests(plane, hooks) {
   test("goes on past objects that webhooks refuse, names them, and stops when conversion is down", async () => {
     const it = await scene(30, {
       async prepare(client) {
-        await client.patch("o001", { metadata: { labels: { admit: "never" } } });
+        await client.patch("o001", {
+          metadata: { labels: { admit: "never" } },
+          spec: { message: 'hunter"2' },
+        });
         await client.patch("o002", { metadata: { labels: { convert: "later" } } });
       },
     });
@@ -265,6 +268,7 @@ export function migrateTests(plane, hooks) {
     const { message } = await it.run().catch((error) => error);
     expect(message).toContain("28 rewritten, 2 refused");
     expect(message).toMatch(/default\/o001: .*not today/);
+    expect(message).not.toContain("hunter");
     expect(message).toMatch(/default\/o002: .*conversion webhook/);
     expect(await it.storedVersions()).toEqual(["v1", "v2"]);
   });
@@ -277,13 +281,15 @@ export function migrateTests(plane, hooks) {
     expect([await it.versionsInEtcd(), await it.storedVersions()]).toEqual([["v2"], ["v2"]]);
   });
 
-  test("works when the old version is no longer served", async () => {
+  test("goes on without the old version served only if it is told to, as it cannot see a loss", async () => {
     const it = await scene(1);
     await it.change([
       { ...v1, served: false },
       { ...v2, storage: true },
     ]);
-    await it.run();
+    await expect(it.run()).rejects.toThrow("does not serve v1");
+    expect(await it.versionsInEtcd()).toEqual(["v1"]);
+    await it.run(undefined, { allowLoss: true });
     await it.removeV1();
     const next = { metadata: { name: "o000" }, spec: { text: "b" } };
     expect(await it.at("v2").apply(next, { fieldManager: "git" })).toMatchObject(next);

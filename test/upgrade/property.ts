@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { expect, vi } from "vitest";
 import { crdClient, objectClient } from "../../generator/upgrade/cluster.js";
 import { isApiError } from "../../runtime/index.js";
+import { prune } from "../../runtime/schema/structural.js";
 import { deepEqual as isSame, isObject } from "../../runtime/util/json.js";
 import { inParallel } from "../../runtime/util/parallel.js";
 import { array, crd, findingsOf, object, preserve, verdictOf, version } from "./support.js";
@@ -150,7 +151,11 @@ export function* casesOf(seed, count) {
       const node = pick(nodesOf(next));
       const set = Object.keys(node).filter((key) => KEYWORDS[node.type]?.[key]);
       const how = below(4);
-      if (node.properties && how < 2) node.properties[pick(["b", "c", "c"])] = schemaOf(1);
+      if (node.properties && how < 2) {
+        const field = (node.properties[pick(["b", "c", "c"])] = schemaOf(1));
+        const defaults = KEYWORDS[field.type]?.default;
+        if (defaults && below(2)) field.default = pick(defaults);
+      }
       if (set.length > 0 && how === 2)
         ((key) => (node[key] = pick(KEYWORDS[node.type][key])))(pick(set));
       else if (how > 0) tweak(node);
@@ -229,10 +234,14 @@ export async function judge(connection, cases, width = 1) {
 
     if (stored.length > 0 && (await install(connection, next, "next"))) {
       let harm;
+      // Only a change that is not called safe may give objects a field, and only a new one.
+      const { openAPIV3Schema } = old.spec.versions[0].schema;
+      const mayGain = findings.some(({ change }) => change.includes("new field's default"));
+      const known = (spec) => (mayGain ? prune({ spec }, openAPIV3Schema, []).spec : spec);
       for (const { name } of next.spec.versions) {
         for (const object of stored) {
           const seen = await outcomes(name, object);
-          if (!seen.every((each) => isSame(each, object.spec)))
+          if (!seen.every((each) => isSame(known(each), object.spec)))
             harm ??= { spec: object.spec, seen };
         }
       }

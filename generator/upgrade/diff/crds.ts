@@ -3,7 +3,7 @@ import { byVersionPriority } from "../../../runtime/meta/versions.js";
 import { valueAt, withValueAt } from "../../../runtime/schema/json.js";
 import { deepEqual, type Fields } from "../../../runtime/util/json.js";
 import type { Definition } from "../definition.js";
-import { type Effect, type Finding, isBreaking, remedies } from "./finding.js";
+import { type Effect, type Finding, remedies } from "./finding.js";
 import { compareSchemas } from "./schemas.js";
 import { describe, missing, show } from "./values.js";
 import { compareVersions } from "./versions.js";
@@ -148,7 +148,7 @@ function compareAcrossVersions(old: Definition, next: Crd): Finding[] {
         const isForward = existed ? isNew || byVersionPriority(to.name, from.name) < 0 : false;
         for (const each of compareSchemas(from.schema.openAPIV3Schema, to.schema.openAPIV3Schema)) {
           const alters = each.effect === "altered";
-          if (!isBreaking(each) || !(alters || isForward)) continue;
+          if (each.effect === "warning" || !(alters || isForward)) continue;
           const key = [from.name, to.name, each.path, each.change].join("\n");
           found.set(key, {
             ...each,

@@ -1,8 +1,9 @@
 /**
  * What a change can do. The first three are breaking: objects that were valid are `refused`, or
- * come back `altered`, or `clients` stop working. A `warning` leaves objects and requests as they were.
+ * come back `altered`, or `clients` stop working. The others are warnings: objects are `extended` by
+ * a field that is new, or a `warning` leaves objects and requests as they were.
  */
-export type Effect = "refused" | "altered" | "clients" | "warning";
+export type Effect = "refused" | "altered" | "clients" | "extended" | "warning";
 
 /** One change that is not plainly safe. */
 export interface Finding {
@@ -19,7 +20,8 @@ export interface Finding {
 export type Report = (effect: Effect, change: string, remedy: string) => void;
 
 /** Whether a finding makes the command fail. */
-export const isBreaking = ({ effect }: Finding): boolean => effect !== "warning";
+export const isBreaking = ({ effect }: Finding): boolean =>
+  effect !== "warning" && effect !== "extended";
 
 /** The remedies that several findings share. */
 export const remedies = {

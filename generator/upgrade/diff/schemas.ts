@@ -4,9 +4,10 @@ import { childPath } from "../../../runtime/schema/field-errors.js";
 import { objectMetaSchema } from "../../../runtime/schema/meta-schemas.js";
 import { deepEqual, type Fields, getField, isObject } from "../../../runtime/util/json.js";
 import { combinatorKeywords, compareCombinators } from "./combinators.js";
+import { compareNewDefault } from "./defaults.js";
 import { type Finding, remedies, type Report } from "./finding.js";
 import { compareRules } from "./rules.js";
-import { compareValues, describe, missing, show, valueKeywords } from "./values.js";
+import { compareValues, describe, missing, valueKeywords } from "./values.js";
 
 const PRESERVE = "x-kubernetes-preserve-unknown-fields";
 const EMBEDDED = "x-kubernetes-embedded-resource";
@@ -43,9 +44,11 @@ interface Place {
   readonly inOpenList?: boolean;
   /** A CEL rule further up can read the value. */
   readonly isRuled?: boolean;
+  /** The new schemas further up. */
+  readonly above?: readonly JsonSchema[];
 }
 
-/** What a new schema does to the objects of an old one. With no breaking finding, it keeps them all as they are. */
+/** What a new schema does to the objects of an old one. With no breaking finding, it keeps all that they hold. */
 export function compareSchemas(old: JsonSchema, next: JsonSchema): Finding[] {
   return compare(old, next, { path: "", implicit: FRAME });
 }
@@ -91,8 +94,9 @@ function compare(old: JsonSchema, next: JsonSchema, place: Place): Finding[] {
       report("altered", describe(keyword, was, is), remedies.unknown);
   }
 
+  const above = [...(place.above ?? []), next];
   const descend = (a: JsonSchema, b: JsonSchema, below: Place): void => {
-    for (const finding of compare(a, b, { ...below, isRuled })) findings.push(finding);
+    for (const finding of compare(a, b, { ...below, isRuled, above })) findings.push(finding);
   };
   if (old.items ?? next.items) {
     const path = `${place.path}[*]`;
@@ -122,12 +126,12 @@ function compare(old: JsonSchema, next: JsonSchema, place: Place): Finding[] {
       if (compare(undeclared, is, { path, isRuled }).some(({ effect }) => effect !== "warning"))
         at("altered", "the field now has a schema, where objects could hold anything", AS_NEW);
     } else if (is.default !== undefined) {
-      at("altered", `the new field's default ${show(is.default)} appears in objects`, IN_CODE);
+      compareNewDefault(name, is, above, at);
     }
   }
   for (const name of missing(next.required, old.required)) {
     // A field with a default is always there, and so are a resource's own.
-    const isThere = getField(old.properties, name)?.default != null;
+    const isThere = getField(next.properties, name)?.default != null;
     if (isThere || (place.path === "" && getField(FRAME, name))) continue;
     reportAt(childPath(place.path, name))("refused", "the field is now required", OPTIONAL);
   }

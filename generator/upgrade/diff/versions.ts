@@ -2,12 +2,11 @@ import type { CrdVersion } from "../../../runtime/manifests/index.js";
 import type { JsonSchema } from "../../../runtime/meta/schema.js";
 import { stepsOf } from "../../../runtime/schema/json.js";
 import { schemaOfField } from "../../../runtime/schema/structural.js";
+import { REPLICAS } from "../object-faults.js";
+import { validateValues } from "../../../runtime/schema/validate-values.js";
 import { type Effect, type Finding, remedies } from "./finding.js";
 import { compareSchemas, isOpen } from "./schemas.js";
 import { describe, missing, show } from "./values.js";
-
-/** What the scale subresource asks of both numbers of replicas, on every write. */
-export const REPLICAS = { type: "integer", minimum: 0, maximum: 2 ** 31 - 1 } as const;
 
 /** What changes for the objects and the clients of one version. */
 export function compareVersions(old: CrdVersion, next: CrdVersion): Finding[] {
@@ -33,16 +32,23 @@ export function compareVersions(old: CrdVersion, next: CrdVersion): Finding[] {
   } else if (before.scale) {
     const change = "the scale subresource is removed, which `kubectl scale` and autoscalers use";
     report("clients", "", change, "keep it");
-  } else if (after.scale) {
-    for (const path of [after.scale.specReplicasPath, after.scale.statusReplicasPath]) {
-      if (holdsOnlyReplicas(schemaAt(was, path))) continue;
-      const change = "the new scale subresource refuses all but a whole number from 0 to 2^31-1";
-      report("refused", path.slice(1), change, "check with --cluster that no object holds another");
-    }
+  }
+  for (const path of after.scale
+    ? [after.scale.specReplicasPath, after.scale.statusReplicasPath]
+    : []) {
+    const field = schemaAt(was, path);
+    const fits = field
+      ? before.scale || holdsOnlyReplicas(field)
+      : validateValues(schemaAt(is, path)?.default ?? 0, REPLICAS, undefined).length === 0;
+    if (fits) continue;
+    const change = "the scale subresource refuses all but a whole number from 0 to 2^31-1";
+    report("refused", path.slice(1), change, "check with --cluster that no object holds another");
   }
   const selector = after.scale?.labelSelectorPath;
   if (selector && selector !== before.scale?.labelSelectorPath) {
-    const { type, nullable } = schemaAt(was, selector) ?? { type: "string" };
+    const { type, nullable } = schemaAt(was, selector) ?? {
+      type: typeof (schemaAt(is, selector)?.default ?? ""),
+    };
     if (type !== "string" || nullable)
       report("refused", selector.slice(1), "the scale's selector must be a string", "use another");
   }
@@ -74,8 +80,7 @@ function schemaAt(root: JsonSchema, path: string): JsonSchema | undefined {
   return schema;
 }
 
-function holdsOnlyReplicas(schema: JsonSchema | undefined): boolean {
-  if (!schema) return true;
+function holdsOnlyReplicas(schema: JsonSchema): boolean {
   const { type, nullable, format, minimum = -1, maximum = Infinity } = schema;
   const isSmall = format === "int32" || maximum <= REPLICAS.maximum;
   return type === REPLICAS.type && !nullable && minimum >= REPLICAS.minimum && isSmall;

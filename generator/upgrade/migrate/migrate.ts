@@ -8,6 +8,7 @@ import { inParallel } from "../../../runtime/util/parallel.js";
 import { sleep } from "../../../runtime/util/signals.js";
 import { printable } from "../printable.js";
 import { crdClient, findDefinition, type LiveDefinition, PAGE_SIZE } from "../cluster.js";
+import { compareSchemas } from "../diff/schemas.js";
 import { Rewriter } from "./rewriter.js";
 
 /** How far a migration has got. */
@@ -66,6 +67,7 @@ export async function migrate(
     // Any change of its spec counts: the storage version may have gone away and come back.
     const isSame = (now: LiveDefinition["metadata"]): boolean =>
       now.uid === uid && now.generation === generation;
+    if (!options.allowLoss) requireCheckable(definition);
     const tally: Tally = { version, rewritten: 0, deleted: 0, refused: 0 };
     options.onProgress?.(tally);
     if (definition.storedVersions.some((each) => each !== version)) {
@@ -98,7 +100,23 @@ export async function migrate(
   throw new InputError(`${name} keeps changing; ${UNTOUCHED}`);
 }
 
+const CANNOT_LIST = "the server cannot list the objects; `kubectl get` says why";
 const UNTOUCHED = "storedVersions is unchanged, and you can run this again";
+
+/** What an object would lose shows only at the version that it is stored at. */
+function requireCheckable({ crd: { metadata, spec }, storedVersions }: LiveDefinition): void {
+  const stored = spec.versions.find(({ storage }) => storage)!.schema.openAPIV3Schema;
+  for (const { name, served, storage, schema } of spec.versions) {
+    if (served || storage || !storedVersions.includes(name)) continue;
+    const mayLose =
+      spec.conversion?.strategy === "Webhook" ||
+      compareSchemas(schema.openAPIV3Schema, stored).some(({ effect }) => effect === "altered");
+    if (!mayLose) continue;
+    throw new InputError(
+      `${metadata.name} does not serve ${name}, so objects stored at it could lose a field unseen; serve it while you migrate, or give --allow-loss`,
+    );
+  }
+}
 
 /** Rewrites page by page, for as long as `goesOn` says so. Returns the first few failures. */
 async function rewriteAll(
@@ -124,7 +142,9 @@ async function rewriteAll(
     }
   } catch (error) {
     if (!isApiError(error)) throw error;
-    refusals.push(`stopped: ${error.message}`);
+    // A failing converter may quote an object.
+    const why = error.reason === "InternalError" ? CANNOT_LIST : error.message;
+    refusals.push(`stopped: ${why}`);
   }
   return refusals;
 }

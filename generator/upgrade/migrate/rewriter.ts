@@ -10,6 +10,7 @@ import { type ApiError, isApiError } from "../../../runtime/transport/api-error.
 import type { Fields } from "../../../runtime/util/json.js";
 import { type LiveDefinition, objectClient, PAGE_SIZE } from "../cluster.js";
 import { declaredPart, describeFault, lostPaths } from "../object-faults.js";
+import { withoutValues } from "../printable.js";
 import { type View, withMovedOwners } from "./owners.js";
 
 /** Why an object was left as it was. */
@@ -75,7 +76,7 @@ export class Rewriter {
       const { name, kind } = error.status.details ?? {};
       const isOwn =
         name === listed.metadata.name && kind === this.#definition.crd.spec.names.plural;
-      return error.reason === "NotFound" && isOwn ? "deleted" : this.#refusalOf(error);
+      return error.reason === "NotFound" && isOwn ? "deleted" : this.#refusalOf(error, listed);
     }
   }
 
@@ -130,14 +131,14 @@ export class Rewriter {
     return { reason: `${straggler.manager} still writes it at ${straggler.apiVersion}` };
   }
 
-  #refusalOf({ reason, code, status, message }: ApiError): Refusal {
+  #refusalOf({ reason, code, status, message }: ApiError, object: Live): Refusal {
     if (reason === "Conflict") return { reason: `it changed ${ATTEMPTS} times while it was read` };
     const causes = reason === "Invalid" ? (status.details?.causes ?? []) : [];
     const schemas = this.#definition.crd.spec.versions.map(({ schema }) => schema.openAPIV3Schema);
     // The server quotes the values that it finds invalid.
     const faults = new Set(causes.flatMap((it) => (it.field ? describeFault(it, ...schemas) : [])));
     if (faults.size > 0) return { reason: [...faults].join("; ") };
-    return { reason: status.message ?? message, isOutage: code >= 500 };
+    return { reason: withoutValues(status.message ?? message, object), isOutage: code >= 500 };
   }
 
   #client({ name }: CrdVersion, namespace?: string): ResourceClient<UnknownObject> {

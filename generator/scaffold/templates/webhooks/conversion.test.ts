@@ -8,7 +8,7 @@ import { register } from "./my-kind.js";
 const webhooks = new Webhooks();
 register(webhooks);
 
-test("a Widget loses nothing on its way to another version and back", () => {
+test("no Widget loses a field on its way to another version and back", () => {
   // These set every field of every version, also those that you add later. If a converter parses a
   // text, give that field a realistic value here.
   const objects = fullSamples(schemas, api.widgets);
