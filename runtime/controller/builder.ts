@@ -96,6 +96,8 @@ export interface BuilderHost {
   checkOpen(plan: Plan): void;
   /** The controller has something to run. */
   onComplete(plan: Plan): void;
+  /** Part of its declaration has thrown. */
+  onMistake(plan: Plan): void;
   stop(plan: Plan): Promise<void>;
 }
 
@@ -141,7 +143,9 @@ export class ControllerBuilder<R extends Resource> {
 
   /** Reconciles an object when a child that it controls changes, and allows writing and deleting such children. */
   owns<Child extends Resource>(resource: Child, options: TriggerOptions<Child> = {}): this {
-    const watch = this.#watch(resource, (child) => controllerKey(child, this.#resource), options);
+    const watch = this.#checked(() =>
+      this.#watch(resource, (child) => controllerKey(child, this.#resource), options),
+    );
     this.plan.watches.push(watch);
     this.plan.reads.push(watch.informer);
     this.plan.owned.push(watch.informer);
@@ -161,7 +165,7 @@ export class ControllerBuilder<R extends Resource> {
     map: ClusterMapper<CachedOf<Other>>,
     options: TriggerOptions<Other> & InCluster = {},
   ): this {
-    return this.#declare(resource, map as Watch["map"], options, false);
+    return this.#checked(() => this.#declare(resource, map as Watch["map"], options, false));
   }
 
   /** Like `watches`, fetching and keeping only metadata. */
@@ -170,7 +174,7 @@ export class ControllerBuilder<R extends Resource> {
     map: ClusterMapper<CachedOf<MetadataResource<Other>>>,
     options: TriggerOptions<MetadataResource<Other>, SelectablePath<Other>> & InCluster = {},
   ): this {
-    return this.#declare(resource, map as Watch["map"], options, true);
+    return this.#checked(() => this.#declare(resource, map as Watch["map"], options, true));
   }
 
   /** Caches a kind for `context.get` and `context.list`. Its changes trigger nothing. */
@@ -178,7 +182,7 @@ export class ControllerBuilder<R extends Resource> {
     resource: Other,
     options: KindOptions<Other> & InCluster = {},
   ): this {
-    return this.#declare(resource, undefined, options, false);
+    return this.#checked(() => this.#declare(resource, undefined, options, false));
   }
 
   /** Adds events from outside the cluster. The source runs only on the leader. */
@@ -199,11 +203,12 @@ export class ControllerBuilder<R extends Resource> {
    * of the reconciler, and the finalizer goes once that returns nothing. It may run more than once.
    */
   finalizer(name: string, cleanUp: Reconciler<R>): this {
-    this.#host.checkOpen(this.plan);
-    if (!isLabelKey(name) || !name.includes("/"))
-      throw new TypeError(`"${name}" is no finalizer name: use one like "example.com/cleanup"`);
-    if (this.plan.finalizers.has(name))
-      throw new TypeError(`Controller ${this.plan.name} has the finalizer ${name} already`);
+    this.#checked(() => {
+      if (!isLabelKey(name) || !name.includes("/"))
+        throw new TypeError(`"${name}" is no finalizer name: use one like "example.com/cleanup"`);
+      if (this.plan.finalizers.has(name))
+        throw new TypeError(`Controller ${this.plan.name} has the finalizer ${name} already`);
+    });
     this.plan.finalizers.set(name, cleanUp as unknown as ObjectHandler);
     this.#host.onComplete(this.plan);
     const { informer } = this.plan.primary;
@@ -252,6 +257,17 @@ export class ControllerBuilder<R extends Resource> {
     return this.#host.stop(this.plan);
   }
 
+  /** Does a part of the declaration that can be refused. */
+  #checked<T>(declare: () => T): T {
+    this.#host.checkOpen(this.plan);
+    try {
+      return declare();
+    } catch (error) {
+      this.#host.onMistake(this.plan);
+      throw error;
+    }
+  }
+
   #checkIncomplete(): void {
     this.#host.checkOpen(this.plan);
     if (this.plan.reconcile || this.plan.reconcileKey)
@@ -273,7 +289,6 @@ export class ControllerBuilder<R extends Resource> {
     metadataOnly: boolean,
   ): this {
     const { plan } = this;
-    this.#host.checkOpen(plan);
     const known = { ...(map ? TRIGGER_OPTIONS : KIND_OPTIONS), cluster: true };
     checkOptions(
       `${map ? "A watch" : "The informer"} of ${qualifiedName(resource)}`,
@@ -297,8 +312,6 @@ export class ControllerBuilder<R extends Resource> {
   }
 
   #watch(resource: Resource, map: Watch["map"], options: object): Watch {
-    // The primary watch comes before the plan.
-    if (this.plan) this.#host.checkOpen(this.plan);
     checkOptions(`A watch of ${qualifiedName(resource)}`, options, TRIGGER_OPTIONS);
     const { predicate, ...scope } = options as TriggerOptions<Resource>;
     return {

@@ -299,6 +299,8 @@ export class Manager {
       },
       // The rest of the statement that declares it comes first.
       onComplete: (plan) => void (this.#started && queueMicrotask(() => roster.seal(plan))),
+      // The statement that threw gave nobody a way to stop it, and it must not run half declared.
+      onMistake: (plan) => void (this.#started && roster.stop(plan)),
       stop: async (plan) => {
         // Its rules stay, which is how an operator declares those of a controller that it adds later.
         this.#allowDeclared();

@@ -76,7 +76,8 @@ export class Run {
     this.#deadline = new Deadline(term.halt, timeoutMs, this.logger);
     this.writer = new RunWriter(key, controller, () => {
       term.check();
-      return this.ended ? term.halt : this.deadline;
+      // No stop waits for what a reconcile left running, so that gets no grace.
+      return this.ended ? term.stop : this.deadline;
     });
   }
 

@@ -84,6 +84,49 @@ describe("controllers that come and go", () => {
     expect(manager.isLeader).toBe(true);
   });
 
+  test.for(["controller", "Manager"])(
+    "what a reconcile left running cannot write once its %s has stopped",
+    async (stopped) => {
+      const { manager, admin, server, start, quiet, stop } = scene();
+      const other = new FakeServer({ schemas });
+      onTestFinished(() => other.close());
+      manager.addCluster("east", other.connect());
+      const kept = [];
+      const controller = manager.controller(apps).reconcile((_, context) => {
+        for (const { connection } of [context, context.cluster("east")])
+          kept.push(connection.client(configMaps, "default"));
+      });
+      await admin.client(apps, "default").create(named("a"));
+      await start();
+      await quiet();
+      for (const client of kept) await client.create(named("before"));
+      await (stopped === "controller" ? controller.stop() : stop());
+      for (const client of kept) await expect(client.create(named("after"))).rejects.toThrow();
+      expect([server, other].map((each) => each.objects(configMaps).length)).toEqual([1, 1]);
+    },
+  );
+
+  test.for([
+    ["owns", (late) => late.owns(secrets, { namespace: [] })],
+    ["watches", (late) => late.watches(secrets, none, { labelSelector: "a b c" })],
+    ["finalizer", (late) => late.finalizer("nameless", none)],
+  ])(
+    "a late one whose %s throws does not run, and frees its name and informers",
+    async ([, mistake]) => {
+      const { manager, admin, start, quiet, cached } = scene();
+      await admin.client(apps, "default").create(named("a"));
+      await start();
+      const [calls, reconcile] = noting();
+      const declare = () => manager.controller(apps, { name: "late" }).reconcile(reconcile);
+      expect(() => mistake(declare())).toThrow();
+      await quiet();
+      expect([calls, cached()]).toEqual([[], []]);
+      declare();
+      await quiet();
+      expect(calls).toHaveLength(1);
+    },
+  );
+
   test("a late one whose kind is missing holds up nothing, and can be stopped", async () => {
     const { manager, start, quiet, cached, fetch } = scene({ health: LOOPBACK });
     await start();
@@ -364,6 +407,24 @@ describe("selected namespaces", () => {
     for (const type of ["leave", "add", "delete"])
       backlog.push({ type, object: named("a") }, -Infinity);
     expect([backlog.shift().type, backlog.shift()]).toEqual(["delete", undefined]);
+  });
+
+  test("with a finalizer, the one added right is to the operator's own RoleBinding, and the fake needs none", async () => {
+    const setup = (manager) =>
+      void manager.controller(configMaps).finalizer("example.com/clean", none);
+    const operator = { name: "op", cache: team, setup };
+    const { rules } = (await rbacManifests(operator, { namespace: "ops" })).at(-1);
+    expect(rules.filter(({ resources }) => resources[0] === "rolebindings")).toMatchObject([
+      { resourceNames: ["op-namespace"], verbs: ["get", "list", "patch", "watch"] },
+    ]);
+    const run = await startOperator(operator, { schemas });
+    onTestFinished(() => run.stop());
+    await run.connection.client(namespaces).create(named("team", { team: "a" }));
+    await run.connection.client(configMaps, "team").create(named("a"));
+    await run.quiet();
+    await run.connection.client(namespaces).delete("team");
+    await run.quiet();
+    expect(await run.connection.client(namespaces).find("team")).toBeUndefined();
   });
 
   test("the rules for them are a ClusterRole that is left for each namespace to bind", async () => {
