@@ -2,11 +2,13 @@
 import module from "node:module";
 import { Command } from "commander";
 import { addCommand } from "./add.js";
+import { bundleCommand } from "./bundle.js";
 import { controlPlaneCommand } from "./control-plane.js";
 import { generateCommand } from "./generate.js";
 import { initCommand } from "./init.js";
 import { manifestsCommand } from "./manifests.js";
 import { reportError } from "./report.js";
+import { scoreCommand } from "./score.js";
 import { diffCrdsCommand, migrateCommand } from "./upgrade.js";
 
 // Node 22 and later can keep the compiled form of the two compilers that generating loads.
@@ -29,6 +31,8 @@ const program = new Command("kubeloom")
   .addCommand(manifestsCommand())
   .addCommand(diffCrdsCommand())
   .addCommand(migrateCommand())
+  .addCommand(bundleCommand())
+  .addCommand(scoreCommand())
   .addCommand(controlPlaneCommand());
 
 try {

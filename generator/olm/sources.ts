@@ -1,0 +1,93 @@
+import { existsSync, readFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { globSync } from "tinyglobby";
+import { type Crd, InputError, parseManifests } from "../../runtime/manifests/index.js";
+import { loadManifests } from "../../runtime/manifests/load.js";
+import type { UnknownObject } from "../../runtime/meta/object.js";
+import type { Fields } from "../../runtime/util/json.js";
+import { layout } from "../scaffold/layout.js";
+import { crdsOf, namespaceOf } from "../scaffold/manifests/index.js";
+import { loadOperator } from "../scaffold/manifests/operator.js";
+import { displayPath } from "../sources/inputs.js";
+import { type Base, readAnnotations, readBase } from "./base.js";
+import { type Declarations, declarationsOf } from "./declarations.js";
+import { type Finding, olmLayout } from "./model.js";
+
+/** All that a project says which bears on its bundle. */
+export interface Sources extends Declarations {
+  /** Where Kustomize deploys it. OLM's user chooses another. */
+  readonly namespace: string;
+  readonly crds: readonly Crd[];
+  /** The Deployment and whatever else is written by hand, in `config/manager` and `config/olm`. */
+  readonly objects: readonly UnknownObject[];
+  readonly samples: readonly UnknownObject[];
+  readonly base: Base;
+  readonly annotations: Readonly<Record<string, string>>;
+  readonly metadata: ReadonlyMap<string, object>;
+  readonly findings: readonly Finding[];
+}
+
+const METADATA_FILES = ["dependencies.yaml", "properties.yaml"];
+const OVERLAY = "config/default/kustomization.yaml";
+/** The fields of a kustomization that OLM's installation has its own answer to. */
+const PLAIN_FIELDS = ["apiVersion", "kind", "namespace", "resources", "images"];
+
+const documentIn = (path: string): Fields =>
+  parseManifests(readFileSync(path), displayPath(path))[0]?.object ?? {};
+
+/** Reads a project. It runs `src/operator.ts`, and asks no cluster. */
+export async function readSources(root: string): Promise<Sources> {
+  const namespace = namespaceOf(root);
+  const crds = [...(await crdsOf(root)).values()].flat();
+  const declarations = await declarationsOf(await loadOperator(root));
+  const filesIn = (folder: string, ignore: string[]): string[] =>
+    globSync("*.{yaml,yml,json}", { cwd: join(root, folder), ignore, absolute: true }).sort();
+  const settings = [olmLayout.base, olmLayout.annotations].map((file) => basename(file));
+  const metadata = METADATA_FILES.map((name) => join(root, olmLayout.own, name)).filter(existsSync);
+  return {
+    ...declarations,
+    namespace,
+    crds,
+    objects: await loadManifests(
+      ...managerFiles(root),
+      ...filesIn(olmLayout.own, [...settings, ...METADATA_FILES]),
+    ),
+    samples: await loadManifests(...filesIn(layout.samples, ["kustomization.*"])),
+    base: readBase(root, declarations.name),
+    annotations: readAnnotations(root, declarations.name),
+    metadata: new Map(metadata.map((path) => [basename(path), documentIn(path)])),
+    findings: leftToKustomize(root),
+  };
+}
+
+function managerFiles(root: string): string[] {
+  const path = join(root, layout.manager);
+  const { resources } = documentIn(path);
+  if (!Array.isArray(resources)) throw new InputError(`${displayPath(path)} lists no resources`);
+  return resources.map((resource) => join(dirname(path), String(resource)));
+}
+
+/** Kustomize is not run, so what it would add or change must not go missing unnoticed. */
+function leftToKustomize(root: string): Finding[] {
+  const folder = dirname(layout.manager);
+  const overlay = existsSync(join(root, OVERLAY)) ? documentIn(join(root, OVERLAY)) : {};
+  const others = (fields: Fields): string[] =>
+    Object.keys(fields).filter((name) => !PLAIN_FIELDS.includes(name));
+  const listed = [overlay.resources ?? [], overlay.components ?? []].flat().map(String);
+  const known = [layout.crds, folder, layout.derived].map((each) => join(each));
+  const inOverlay = [
+    ...others(overlay).filter((name) => name !== "components"),
+    ...listed.filter((entry) => !known.includes(join(dirname(OVERLAY), entry, "."))),
+  ];
+  return [
+    ...others(documentIn(join(root, layout.manager))).map((field) => ({
+      problem: `${layout.manager} has ${field}, which the bundle would lack`,
+      remedy: `write the result into the files in ${folder}, or move it to ${OVERLAY} if OLM's installation does not need it`,
+    })),
+    ...inOverlay.map((entry) => ({
+      problem: `the bundle leaves out ${entry} of ${OVERLAY}`,
+      remedy: `if OLM's installation needs it, write it into ${folder} or ${olmLayout.own}`,
+      isWarning: true,
+    })),
+  ];
+}
