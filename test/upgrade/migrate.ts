@@ -1,7 +1,9 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { crdClient, objectClient } from "../../generator/upgrade/cluster.js";
 import { migrate } from "../../generator/upgrade/migrate/migrate.js";
+import { withMovedOwners } from "../../generator/upgrade/migrate/owners.js";
 import { connect } from "../../runtime/index.js";
+import { SchemaNode } from "../../runtime/schema/schema-node.js";
 import { inParallel } from "../../runtime/util/parallel.js";
 import { array, crd, group, integer, object, string, version } from "./support.js";
 
@@ -160,6 +162,20 @@ export function migrateTests(plane, hooks) {
     expect(await it.at("v2").applyStatus(down, { fieldManager: "operator" })).toMatchObject(down);
   });
 
+  test("a manager keeps an item whose key the server spells in its own way", () => {
+    const sizes = array({ type: "number" }, { "x-kubernetes-list-type": "set" });
+    const node = SchemaNode.ofObject(object({ sizes }), {});
+    const [from, to] = ["v1", "v2"].map((apiVersion) => ({
+      apiVersion,
+      node,
+      object: { sizes: [1, 1e-7] },
+    }));
+    const entry = { apiVersion: "v1", fieldsV1: { "f:sizes": { "v:1": {}, "v:1e-07": {} } } };
+    expect(withMovedOwners([entry], () => true, to, [from])).toEqual([
+      { ...entry, apiVersion: "v2" },
+    ]);
+  });
+
   test("survives an interruption, an expired page token, edits and deletions", async () => {
     const it = await scene(105, { kind: "Page" });
     await expect(
@@ -277,6 +293,13 @@ export function migrateTests(plane, hooks) {
     const it = await scene(1, { converts: false });
     await expect(it.run()).rejects.toThrow("default/o000: spec.message of v1 would be lost");
     expect(await it.inEtcd()).toMatchObject([{ spec: { message: "o000" } }]);
+    await it.change([v1, { ...v2, storage: true, served: false }]);
+    await expect(it.run()).rejects.toThrow("does not serve v2");
+    await it.change([
+      { ...v1, served: false },
+      { ...v2, storage: true },
+    ]);
+    await expect(it.run()).rejects.toThrow("does not serve v1");
     await it.run(undefined, { allowLoss: true });
     expect([await it.versionsInEtcd(), await it.storedVersions()]).toEqual([["v2"], ["v2"]]);
   });

@@ -105,12 +105,16 @@ const UNTOUCHED = "storedVersions is unchanged, and you can run this again";
 
 /** What an object would lose shows only at the version that it is stored at. */
 function requireCheckable({ crd: { metadata, spec }, storedVersions }: LiveDefinition): void {
-  const stored = spec.versions.find(({ storage }) => storage)!.schema.openAPIV3Schema;
-  for (const { name, served, storage, schema } of spec.versions) {
-    if (served || storage || !storedVersions.includes(name)) continue;
+  const stored = spec.versions.find(({ storage }) => storage)!;
+  // If the storage version is not served, objects get there through another.
+  const onTheWay = spec.versions.filter((it) => it === stored || (it.served && !stored.served));
+  for (const { name, served, schema } of spec.versions) {
+    if (served || !storedVersions.includes(name)) continue;
     const mayLose =
       spec.conversion?.strategy === "Webhook" ||
-      compareSchemas(schema.openAPIV3Schema, stored).some(({ effect }) => effect === "altered");
+      onTheWay
+        .flatMap((to) => compareSchemas(schema.openAPIV3Schema, to.schema.openAPIV3Schema))
+        .some(({ effect }) => effect === "altered");
     if (!mayLose) continue;
     throw new InputError(
       `${metadata.name} does not serve ${name}, so objects stored at it could lose a field unseen; serve it while you migrate, or give --allow-loss`,

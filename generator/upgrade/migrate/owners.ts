@@ -2,6 +2,7 @@ import { stringifyJson } from "../../../runtime/meta/encode.js";
 import type { ManagedFieldsEntry } from "../../../runtime/meta/object.js";
 import { compare } from "../../../runtime/schema/fields/compare.js";
 import {
+  difference,
   type FieldNode,
   type FieldSet,
   intersection,
@@ -69,8 +70,12 @@ export function withMovedOwners(
       ...kept.map(({ steps }) => setOfPath(steps, false)),
       ...renamed.map(({ steps }) => setOfPath(steps, true)),
     ]);
+    // The server spells some numbers in keys otherwise, so a path is given up only if it is seen to go.
+    const staying = source
+      ? difference(owned, difference(earlier, present))
+      : intersection(owned, present);
     // The server drops an empty entry, and gives all of an object with none to a made-up manager.
-    const fieldsV1 = union(intersection(owned, present), added) ?? owned ?? {};
+    const fieldsV1 = union(staying, added) ?? owned ?? {};
     return { ...entry, apiVersion: target.apiVersion, fieldsV1 };
   }
 
