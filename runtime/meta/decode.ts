@@ -4,6 +4,14 @@ import type { Fields } from "../util/json.js";
 /** The digits of 2^53, the least integer that a number cannot tell from its neighbour. */
 const UNSAFE_DIGITS = 16;
 
+/**
+ * Text that may be such a number, though a string can mislead it. The digits are spelt out and come
+ * first, which lets V8 skip through ordinary text.
+ */
+const LONG_NUMBER = new RegExp(
+  String.raw`${"\\d".repeat(UNSAFE_DIGITS)}(?<=(?:^|[\s:,[])-?\d{${UNSAFE_DIGITS}})`,
+);
+
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
 /** Whether a number may be an int64 that lost digits. Beyond int64 the server keeps a float too. */
@@ -18,7 +26,7 @@ export function mayBeRounded(value: number): boolean {
  */
 export function decodeJson(text: string, what = "The text"): unknown {
   const value = parseJson(text, what);
-  return hasLongNumber(text) ? decodeExactly(text) : value;
+  return LONG_NUMBER.test(text) ? decodeExactly(text) : value;
 }
 
 /** Like `decodeJson`, giving `undefined` for text that is no JSON. */
@@ -35,23 +43,6 @@ export function decodeIfJson(text: string): unknown {
  * gives nothing, the bytes are left to `decodeJson`.
  */
 export type Decoder = (bytes: Buffer, field?: string) => unknown;
-
-/** Looks at every 16th character, so that ordinary text costs next to nothing. It may be misled by a string. */
-function hasLongNumber(text: string): boolean {
-  for (let at = UNSAFE_DIGITS - 1; at < text.length; at += UNSAFE_DIGITS) {
-    if (!isDigit(text.charCodeAt(at))) continue;
-    let start = at;
-    while (start > 0 && isDigit(text.charCodeAt(start - 1))) start--;
-    while (at < text.length && isDigit(text.charCodeAt(at))) at++;
-    if (at - start < UNSAFE_DIGITS) continue;
-    if (/(^|[\s:,[])-?$/.test(text.slice(Math.max(0, start - 2), start))) return true;
-  }
-  return false;
-}
-
-function isDigit(code: number): boolean {
-  return code >= 48 && code <= 57;
-}
 
 // Node 20 does not show a reviver the source text, so the digits pass through as marked strings.
 function decodeExactly(text: string): unknown {
