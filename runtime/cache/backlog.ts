@@ -3,6 +3,8 @@ import type { Stored } from "../meta/views.js";
 import { Fifo } from "../util/fifo.js";
 import type { Fields } from "../util/json.js";
 import type { Logger } from "../util/logger.js";
+import { unparsedField } from "./managed-fields.js";
+import { PackedFields } from "./packed-fields.js";
 
 /** One call of a handler. */
 export type Notice =
@@ -112,12 +114,14 @@ function unsharedBytes(old: Stored, successor: Stored | undefined): number {
     if (part === other) continue;
     bytes += 32;
     for (const key in part) {
-      const field = part[key];
+      const field = unparsedField(part, key);
+      const theirs = other && unparsedField(other, key);
       bytes += 8;
-      if (field === other?.[key]) continue;
+      if (field === theirs) continue;
       if (typeof field === "string") bytes += 16 + field.length;
-      else if (typeof field === "object" && field !== null) pending.push(field, other?.[key]);
-      if (other?.[key] === undefined) bytes += key.length;
+      else if (field instanceof PackedFields) bytes += field.bytesBeyond(theirs);
+      else if (typeof field === "object" && field !== null) pending.push(field, theirs);
+      if (theirs === undefined) bytes += key.length;
     }
   }
   return bytes;

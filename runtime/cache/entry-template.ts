@@ -21,11 +21,22 @@ export type Entry = DeepReadonly<ManagedFieldsEntry>;
  */
 export type Edits = string;
 
+/** The text that goes at an offset, in place of what is there up to `end`, or else of the plain text. */
+type Edit = [at: number, text: string, end?: number];
+
 const OFFSET_BYTES = 4;
+const NOT_ASCII = /[\x80-\xff]/;
 const TIME = Buffer.from('"time":"');
 
 /** Edits are written here first. An entry that needs more becomes a template itself. */
 const draft = Buffer.alloc(1024);
+
+/** A template's value, and the entry that was last read from it, which is often asked for again. */
+interface Parsed {
+  readonly own: Entry;
+  edits: Edits;
+  latest: Entry;
+}
 
 /**
  * The text of one entry of `managedFields`, which also stands for the entries that are like it:
@@ -37,9 +48,9 @@ export class EntryTemplate {
   readonly #fieldsStart: number;
   readonly #fieldsEnd: number;
   #manager: unknown;
-  /** Its value, once a user has read an entry like it and shares parts with it. */
-  #kept: Entry | undefined;
-  #borrowed: WeakRef<Entry> | undefined;
+  /** Set once a user has read an entry like it, which shares parts with its value. */
+  #kept: Parsed | undefined;
+  #borrowed: WeakRef<Parsed> | undefined;
 
   /** Copies the entry, so as not to hold on to the chunk that it came in. */
   constructor(bytes: Buffer, start: number, { fieldsStart, fieldsEnd, end }: Outline) {
@@ -48,8 +59,13 @@ export class EntryTemplate {
     this.#fieldsEnd = fieldsEnd - start;
   }
 
+  /** The length of its text. */
+  get size(): number {
+    return this.#view.byteLength;
+  }
+
   get manager(): unknown {
-    return (this.#manager ??= this.#header("").manager);
+    return (this.#manager ??= this.#header([]).manager);
   }
 
   /** The edits that give the entry at `start`, and where that ends, if it is like this one. */
@@ -62,7 +78,8 @@ export class EntryTemplate {
       const same = commonLength(view, own, input, at);
       own += same;
       at += same;
-      if (own === size) return { edits: draft.toString("latin1", 0, drafted), end: at };
+      if (own === size)
+        return { edits: drafted ? draft.toString("latin1", 0, drafted) : "", end: at };
       if (!this.#mayDifferAt(own)) return undefined;
       const ownEnd = afterPlainText(view, own);
       const end = afterPlainText(input, at);
@@ -77,42 +94,51 @@ export class EntryTemplate {
 
   /** The JSON text of an entry. */
   text(edits: Edits): string {
-    return this.#edited(edits, 0, this.#view.byteLength);
+    return this.#edited(editsOf(edits));
   }
 
   /** The value of an entry. Unless the caller will `keep` it, nothing stays in memory for long. */
   read(edits: Edits, keep: boolean): Entry {
-    let own = this.#kept ?? this.#borrowed?.deref();
-    if (!own) {
-      own = freezeSharing(JSON.parse(this.text("")) as Entry, undefined, undefined);
-      if (!keep) this.#borrowed = new WeakRef(own);
+    let parsed = this.#kept ?? this.#borrowed?.deref();
+    if (!parsed) {
+      const own = freezeSharing(JSON.parse(this.text("")) as Entry, undefined, undefined);
+      parsed = { own, edits: "", latest: own };
+      if (!keep) this.#borrowed = new WeakRef(parsed);
     }
-    if (keep) this.#kept = own;
-    if (edits === "") return own;
-    if (editsOf(edits).some(([at]) => this.#isInFields(at)))
-      return freezeSharing(JSON.parse(this.text(edits)) as Entry, own, undefined);
+    if (keep) this.#kept = parsed;
+    if (edits === "") return parsed.own;
+    if (edits !== parsed.edits) {
+      parsed.latest = this.#variant(parsed.own, editsOf(edits));
+      parsed.edits = edits;
+    }
+    return parsed.latest;
+  }
+
+  #variant(own: Entry, edits: Edit[]): Entry {
+    if (edits.some(([at]) => this.#isInFields(at)))
+      return freezeSharing(JSON.parse(this.#edited(edits)) as Entry, own, undefined);
     // Only the time differs, as it does between most objects of one manager.
     const { time } = this.#header(edits);
     return typeof time === "string" ? Object.freeze({ ...own, time }) : own;
   }
 
   /** An entry with 0 in place of its `fieldsV1`. */
-  #header(edits: Edits): Fields {
-    const before = this.#edited(edits, 0, this.#fieldsStart);
-    const after = this.#edited(edits, this.#fieldsEnd, this.#view.byteLength);
-    return JSON.parse(`${before}0${after}`) as Fields;
+  #header(edits: Edit[]): Fields {
+    const cut: Edit = [this.#fieldsStart, "0", this.#fieldsEnd];
+    return JSON.parse(this.#edited([...edits, cut].sort(([a], [b]) => a - b))) as Fields;
   }
 
-  #edited(edits: Edits, start: number, end: number): string {
+  #edited(edits: Edit[]): string {
     const bytes = Buffer.from(this.#view.buffer);
-    const parts: Buffer[] = [];
-    for (const [at, text] of editsOf(edits)) {
-      if (at < start || at >= end) continue;
-      parts.push(bytes.subarray(start, at), Buffer.from(text, "latin1"));
-      start = afterPlainText(this.#view, at);
+    let text = "";
+    let start = 0;
+    for (const [at, replacement, end = afterPlainText(this.#view, at)] of edits) {
+      text += bytes.toString("latin1", start, at) + replacement;
+      start = end;
     }
+    text += bytes.toString("latin1", start);
     // An edit may begin in the middle of a character, so the bytes are joined before they are decoded.
-    return Buffer.concat([...parts, bytes.subarray(start, end)]).toString();
+    return NOT_ASCII.test(text) ? Buffer.from(text, "latin1").toString() : text;
   }
 
   #isInFields(at: number): boolean {
@@ -148,8 +174,8 @@ function commonLength(a: DataView, atA: number, b: DataView, atB: number): numbe
   return same;
 }
 
-function editsOf(edits: Edits): [at: number, text: string][] {
-  const found: [number, string][] = [];
+function editsOf(edits: Edits): Edit[] {
+  const found: Edit[] = [];
   for (let start = 0, end; start < edits.length; start = end + 1) {
     let at = 0;
     for (let index = 0; index < OFFSET_BYTES; index++)

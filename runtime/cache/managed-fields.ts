@@ -38,6 +38,11 @@ export function packedFieldsOf(metadata: object | undefined): PackedFields | und
   return (metadata as Partial<Holder> | undefined)?.[PACKED];
 }
 
+/** A field of any part of a cached object, with packed `managedFields` left as they are. */
+export function unparsedField(part: Fields, key: string): unknown {
+  return (key === "managedFields" && packedFieldsOf(part)) || part[key];
+}
+
 /**
  * The entries of `managedFields` of one manager, of those that pass a test, or of all. Reading the
  * field of a cached object parses every entry and keeps it. This parses only these, and keeps none.

@@ -11,6 +11,12 @@ const CLOSE_LIST = 0x5d;
 /** Stands in for the text that is cut out, to show where in the object it was. Nobody can guess it. */
 const MARK = 2 ** 29 + ((crypto.getRandomValues(new Uint32Array(1))[0] as number) >>> 3);
 
+/** The space keeps bad text behind the list from passing for more of the number. */
+const MARK_TEXT = Buffer.from(`${MARK} `);
+
+/** The rest of an object is put together here, if it fits. One text is cheaper to decode than two to join. */
+const workspace = Buffer.allocUnsafeSlow(64 * 1024);
+
 /** The cached objects that a new one is likely to resemble. */
 export interface Relatives {
   previous(object: Stored): Stored | undefined;
@@ -34,9 +40,7 @@ export function packingDecoder(relatives: Relatives): Decoder {
     do end = bytes.indexOf(CLOSE_LIST, end + 1);
     while (end >= 0 && bytes[end - 1] !== CLOSE);
     if (end < 0) return undefined;
-    // The space keeps bad text behind the list from passing for more of the number.
-    const rest = `${bytes.toString("utf8", 0, start - 1)}${MARK} ${bytes.toString("utf8", end + 1)}`;
-    const value = decodeIfJson(rest) as Fields | null | undefined;
+    const value = decodeIfJson(withMark(bytes, start - 1, end + 1)) as Fields | null | undefined;
     const object = (field === undefined ? value : value?.[field]) as Stored | null | undefined;
     const metadata = object?.metadata as Fields | null | undefined;
     if (!object || metadata?.managedFields !== MARK) return undefined;
@@ -45,4 +49,14 @@ export function packingDecoder(relatives: Relatives): Decoder {
     metadata.managedFields = packer.pack(bytes, start, end, previous, sibling);
     return metadata.managedFields ? value : undefined;
   };
+}
+
+/** The text with the mark in place of the bytes from `start` to `end`. */
+function withMark(bytes: Buffer, start: number, end: number): string {
+  const size = start + MARK_TEXT.length + bytes.length - end;
+  const rest = size <= workspace.length ? workspace : Buffer.allocUnsafe(size);
+  bytes.copy(rest, 0, 0, start);
+  rest.set(MARK_TEXT, start);
+  bytes.copy(rest, start + MARK_TEXT.length, end);
+  return rest.toString("utf8", 0, size);
 }

@@ -3,13 +3,15 @@ import type { Decoder } from "../meta/decode.js";
 import { stringifyJson } from "../meta/encode.js";
 import { keyOf } from "../meta/keys.js";
 import type { Logger } from "../util/logger.js";
-import type { KubernetesObject, ManagedFieldsEntry } from "../meta/object.js";
+import type { KubernetesObject } from "../meta/object.js";
 import type { Stored } from "../meta/views.js";
 import { withManagedFields } from "./managed-fields.js";
 import { packingDecoder } from "./object-decoder.js";
 import { PackedFields } from "./packed-fields.js";
 import { SHARED_DEPTH } from "./share.js";
 import { shareStored } from "./share-stored.js";
+
+type Metadata = Stored["metadata"];
 
 /**
  * Edits an object before it is cached, usually to save memory. It cannot change its identity or
@@ -76,8 +78,8 @@ export class ObjectPreparer {
     const { name, namespace, uid, resourceVersion } = object.metadata;
     const isUsers = transform !== dropManagedFields;
     const packed: unknown = object.metadata.managedFields;
-    const text = isUsers && packed instanceof PackedFields ? packed.text() : undefined;
-    if (text) object.metadata.managedFields = JSON.parse(text) as ManagedFieldsEntry[];
+    const repack =
+      isUsers && packed instanceof PackedFields ? lendUnpacked(object.metadata, packed) : undefined;
     let result = object;
     try {
       const returned = transform(object);
@@ -88,13 +90,31 @@ export class ObjectPreparer {
         "A transform failed; the object is cached as it left it",
       );
     }
-    // Entries that the transform left as they were go back to their packed form.
-    if (text && stringifyJson(result.metadata?.managedFields) === text)
-      result = { ...result, metadata: withManagedFields(result.metadata, packed) };
+    if (repack && result.metadata) result = { ...result, metadata: repack(result.metadata) };
     if (isUsers) result = asParsed(result, 0) as Stored;
     const identity = { name, ...(namespace && { namespace }), uid, resourceVersion };
     return { ...result, metadata: { ...result.metadata, ...identity } };
   }
+}
+
+/**
+ * Gives a transform `managedFields` to edit, which are parsed if it reads them. The result packs
+ * them again in the metadata that the transform gave, if they are as they were.
+ */
+function lendUnpacked(metadata: Metadata, packed: PackedFields): (result: Metadata) => Metadata {
+  let text: string | undefined;
+  let entries: unknown = packed;
+  const get = (): unknown =>
+    entries === packed ? (entries = JSON.parse((text = packed.text()))) : entries;
+  const set = (value: unknown): void => void (entries = value);
+  Object.defineProperty(metadata, "managedFields", { get, set });
+  return (result) => {
+    const isUnread =
+      entries === packed && Object.getOwnPropertyDescriptor(result, "managedFields")?.get === get;
+    return isUnread || (text !== undefined && stringifyJson(result.managedFields) === text)
+      ? withManagedFields(result, packed)
+      : result;
+  };
 }
 
 /** A copy such as parsing gives and sharing needs: nothing frozen, used twice or `undefined`. */

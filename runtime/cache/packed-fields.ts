@@ -4,6 +4,9 @@ import { type Edits, type Entry, EntryTemplate } from "./entry-template.js";
 /** How many templates from one place are tried for an entry, which bounds the work for each. */
 const TRIES = 8;
 
+/** About how many times the size of its text an entry takes once it is parsed. */
+const PARSED_GROWTH = 3;
+
 /** The entries of one object's `managedFields`, unparsed: each is a template and a few edits. */
 export class PackedFields {
   /** Templates and their edits by turns, since an object for each pair would double the size. */
@@ -25,22 +28,29 @@ export class PackedFields {
   /** The frozen entries, parsed once and then kept. */
   get value(): readonly Entry[] {
     return (this.#value ??= Object.freeze(
-      this.#map((template, edits) => template.read(edits, true)),
+      this.#map((template, edits) => template.read(edits, true)).slice(),
     ));
   }
 
   /** The frozen entries of the managers that are wanted. Only those are parsed, and none is kept. */
   peek(isWanted: (manager: string | undefined) => boolean): Entry[] {
-    return (
-      this.#value?.filter(({ manager }) => isWanted(manager)) ??
-      this.#map((template, edits) =>
-        isWanted(template.manager as string | undefined) ? [template.read(edits, false)] : [],
-      ).flat()
-    );
+    if (this.#value) return this.#value.filter(({ manager }) => isWanted(manager));
+    return this.#map((template, edits) =>
+      isWanted(template.manager as string | undefined) ? template.read(edits, false) : undefined,
+    ).filter((entry) => entry !== undefined);
   }
 
   text(): string {
     return `[${this.#map((template, edits) => template.text(edits)).join()}]`;
+  }
+
+  /** About how much memory it holds that the `managedFields` of a later version do not. */
+  bytesBeyond(later: unknown): number {
+    const shared = new Set(later instanceof PackedFields ? later.#parts : []);
+    return this.#map((template, edits) => {
+      const parsed = this.#value ? PARSED_GROWTH * template.size : 0;
+      return edits.length + parsed + (shared.has(template) ? 0 : template.size);
+    }).reduce((sum, bytes) => sum + bytes);
   }
 
   /** True only of equal entries. An unchanged object is packed as before, so it passes. */
@@ -51,9 +61,10 @@ export class PackedFields {
   }
 
   #map<T>(read: (template: EntryTemplate, edits: Edits) => T): T[] {
-    return Array.from({ length: this.length }, (_, index) =>
-      read(this.template(index), this.#parts[2 * index + 1] as Edits),
-    );
+    const results: T[] = [];
+    for (let index = 0; index < this.length; index++)
+      results.push(read(this.template(index), this.#parts[2 * index + 1] as Edits));
+    return results;
   }
 }
 

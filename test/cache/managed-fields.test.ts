@@ -2,6 +2,7 @@ import assert from "node:assert";
 import { inspect } from "node:util";
 import fc from "fast-check";
 import { afterEach, expect, test, vi } from "vitest";
+import { Backlog } from "../../runtime/cache/backlog.js";
 import { managedFieldsOf, packedFieldsOf } from "../../runtime/cache/managed-fields.js";
 import { dropManagedFields, ObjectPreparer } from "../../runtime/cache/object-preparer.js";
 import { readListPage } from "../../runtime/client/list-page.js";
@@ -145,6 +146,7 @@ test.for([
   { way: "events", read: (texts) => texts.map(startCache().put) },
   { way: "a page", read: (texts) => startCache().list(texts) },
   { way: "a transform", read: (texts) => texts.map(startCache(() => {}).put) },
+  { way: "a transform that copies", read: (texts) => texts.map(startCache(clone).put) },
 ])("objects cached from $way are what parsing the same bytes gives", ({ read }) => {
   let packed = 0;
   const property = fc.property(fc.array(object, { minLength: 1, maxLength: 8 }), (texts) => {
@@ -245,17 +247,53 @@ test("entries that were read share their equal parts", () => {
   expect(a[1].fieldsV1).toBe(b[1].fieldsV1);
 });
 
+/** Gives the texts with somebody's fields that have been parsed since. */
+function spyOnParsing() {
+  const parse = vi.spyOn(JSON, "parse");
+  return () => parse.mock.calls.flat().filter((text) => text.includes("f:spec"));
+}
+
 test("a relist, an update and a look at one manager parse nobody else's fields", () => {
   const { put, list } = startCache();
   const texts = [thing("a"), thing("b"), thing("b", "2")].map((each) => JSON.stringify(each));
-  const parse = vi.spyOn(JSON, "parse");
+  const parsedFields = spyOnParsing();
   const [a, b] = list(texts.slice(0, 2));
   expect(put(texts[0]) === a).toBe(true);
   expect(changedPaths(b, put(texts[2]))).toEqual([]);
-  const parsedFields = () => parse.mock.calls.flat().filter((text) => text.includes("f:spec"));
   expect(parsedFields()).toEqual([]);
   expect(managedFieldsOf(b.metadata, "ours")).toEqual([entryOf("ours", "b")]);
   expect(parsedFields().filter((text) => text.includes("theirs"))).toEqual([]);
+});
+
+test.for([
+  { entries: "shared", keyAt: () => "same", warnings: 0 },
+  { entries: "each version's own", keyAt: (version) => "\n".repeat(version), warnings: 1 },
+])("waiting events are weighed unparsed, with large entries that are $entries", (row) => {
+  const { put } = startCache();
+  const parsedFields = spyOnParsing();
+  const warn = vi.fn();
+  const backlog = new Backlog({ warn });
+  let previous;
+  for (let version = 0; version < 50; version++) {
+    const next = thing("a", `${version}`);
+    next.metadata.managedFields[0] = entryOf("ours", row.keyAt(version).padEnd(2 ** 20));
+    const object = put(JSON.stringify(next));
+    backlog.push({ type: previous ? "update" : "add", object, previous }, 1);
+    previous = object;
+  }
+  backlog.push({ type: "delete", object: previous }, 0);
+  expect(parsedFields()).toHaveLength(0);
+  expect(warn).toHaveBeenCalledTimes(row.warnings);
+});
+
+test("a transform that does not look at managedFields has none parsed", () => {
+  const parsedFields = spyOnParsing();
+  const emptied = cachedThing((each) => void (each.spec = {}));
+  const copied = cachedThing((each) => ({ ...each, spec: {} }));
+  const replaced = cachedThing(({ metadata }) => void (metadata.managedFields = []));
+  expect(parsedFields()).toEqual([]);
+  for (const each of [emptied, copied]) expect(each).toEqual({ ...thing("second"), spec: {} });
+  expect(replaced.metadata.managedFields).toEqual([]);
 });
 
 test("a transform may read, edit or drop managedFields", () => {
@@ -267,6 +305,10 @@ test("a transform may read, edit or drop managedFields", () => {
   expect(packedFieldsOf(reading.metadata).value).toEqual(managedFields);
   const edited = cachedThing(({ metadata }) => void metadata.managedFields.pop());
   expect(edited.metadata.managedFields).toEqual(managedFields.slice(0, 1));
-  for (const drop of [dropManagedFields, ({ metadata }) => void delete metadata.managedFields])
+  const moved = cachedThing(({ metadata, spec }) => void (spec.of = Object.freeze(metadata)));
+  expect(moved.spec.of).toStrictEqual(thing("second").metadata);
+  const unset = ({ metadata }) => void (metadata.managedFields = undefined);
+  const remove = ({ metadata }) => void delete metadata.managedFields;
+  for (const drop of [dropManagedFields, unset, remove])
     expect(cachedThing(drop).metadata).toStrictEqual(rest);
 });
