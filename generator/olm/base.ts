@@ -55,12 +55,6 @@ const described = {
   statusDescriptors: descriptors,
   actionDescriptors: descriptors,
 };
-const apiService = object({
-  ...described,
-  group: text,
-  deploymentName: maybeText,
-  containerPort: v.exactOptional(v.number("must be a number")),
-});
 const isVersion = (given: string): boolean => semver.valid(given) === given;
 
 const baseSchema = object({
@@ -98,7 +92,10 @@ const baseSchema = object({
       }),
     ),
     apiservicedefinitions: v.exactOptional(
-      object({ owned: list(apiService), required: list(apiService) }),
+      object({
+        owned: list(object({ ...described, name: maybeText, group: text })),
+        required: list(object({ ...described, group: text })),
+      }),
     ),
     labels: texts,
     annotations: texts,

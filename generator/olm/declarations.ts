@@ -1,3 +1,4 @@
+import type { Apis } from "../../runtime/apiserver/served/apis.js";
 import type { Manager } from "../../runtime/controller/manager/manager.js";
 import { rbacManifests } from "../../runtime/controller/rbac/manifests.js";
 import type { PolicyRule } from "../../runtime/controller/rbac/permissions.js";
@@ -20,6 +21,7 @@ export interface Controller {
 export interface Declarations {
   readonly name: string;
   readonly webhooks: Webhooks;
+  readonly apis: Apis | undefined;
   readonly controllers: readonly Controller[];
   /** The kinds without which it cannot start. */
   readonly watched: readonly Resource[];
@@ -34,7 +36,11 @@ export interface Declarations {
 const CHOSEN = "chosen-at-installation";
 
 /** Runs an operator's `setup` with no cluster, and notes what it declared. */
-export async function declarationsOf({ operator, webhooks }: Declared): Promise<Declarations> {
+export async function declarationsOf({
+  operator,
+  webhooks,
+  apis,
+}: Declared): Promise<Declarations> {
   let manager!: Manager;
   await rbacManifests(
     {
@@ -55,6 +61,7 @@ export async function declarationsOf({ operator, webhooks }: Declared): Promise<
   return {
     name: operator.name,
     webhooks,
+    apis,
     controllers: manager.plans.map(({ primary: { informer }, owned }) => ({
       resource: informer.resource,
       children: owned.map(({ resource }) => resource),

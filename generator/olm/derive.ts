@@ -1,5 +1,6 @@
 import type { UnknownObject } from "../../runtime/meta/object.js";
 import { groupOf, qualifiedName } from "../../runtime/meta/resource.js";
+import { ownedApis } from "./apis.js";
 import { installOf } from "./install.js";
 import { type Bundle, bundleKey, type Csv, INSTALL_MODES, withoutNamespace } from "./model.js";
 import { merged, ownedCrds } from "./owned.js";
@@ -22,11 +23,12 @@ export interface Release {
 export const csvName = (operator: string, version: string): string => `${operator}.v${version}`;
 
 /**
- * Two installations for different namespaces would share one CRD's conversion webhook, which OLM
- * forbids, or would both reconcile the objects that are outside those namespaces.
+ * Two installations for different namespaces cannot share a conversion webhook or an APIService,
+ * and would both reconcile the objects that are outside those namespaces.
  */
-function installModes({ controllers, webhooks, base }: Sources): Csv["spec"]["installModes"] {
+function installModes({ controllers, webhooks, apis, base }: Sources): Csv["spec"]["installModes"] {
   const canNarrow =
+    !apis &&
     controllers.every(({ followsTargets }) => followsTargets) &&
     [...webhooks.hooks.values()].every(({ type }) => type !== "conversion");
   const derived = INSTALL_MODES.map((type) => ({
@@ -58,15 +60,26 @@ export function deriveBundle(sources: Sources, release: Release): Bundle {
   const { version, image, replaces, skipRange } = release;
   const install = installOf(sources, image);
   const webhookdefinitions = webhookDefinitions(sources, install.deployment);
-  const isOwned = ({ apiVersion, kind }: UnknownObject): boolean =>
-    crds.some(({ spec }) => spec.group === groupOf(apiVersion) && spec.names.kind === kind);
+  const apis = ownedApis(sources, install.deployment);
   // A console creates an example in the namespace that its user has chosen.
-  const examples = samples.filter(isOwned).map(withoutNamespace);
+  const examplesOf = (kinds: readonly { group: string; kind: string }[]): UnknownObject[] =>
+    samples
+      .filter(({ apiVersion, kind }) =>
+        kinds.some((each) => each.group === groupOf(apiVersion) && each.kind === kind),
+      )
+      .map(withoutNamespace);
+  const examples = examplesOf(
+    crds.map(({ spec }) => ({ group: spec.group, kind: spec.names.kind })),
+  );
   const required = base.spec.customresourcedefinitions?.required;
-  const provided = [...crds.map(({ metadata }) => metadata), ...(required ?? [])];
+  const provided = new Set([
+    ...crds.map(({ metadata }) => metadata.name),
+    ...(required ?? []).map((each) => each.name),
+    ...(sources.apis?.served.keys() ?? []),
+  ]);
   // OLM then waits for these to be served. A `required` CRD would have to come from a catalog.
   const needed = sources.watched
-    .filter((resource) => !provided.some((each) => each.name === qualifiedName(resource)))
+    .filter((resource) => !provided.has(qualifiedName(resource)))
     .map((resource) => ({ group: resource.group, version: resource.version, kind: resource.kind }));
 
   const csv: Csv = {
@@ -77,7 +90,7 @@ export function deriveBundle(sources: Sources, release: Release): Bundle {
       ...(base.metadata.labels && { labels: base.metadata.labels }),
       annotations: {
         ...base.metadata.annotations,
-        "alm-examples": JSON.stringify(examples, null, 2),
+        "alm-examples": JSON.stringify([...examples, ...examplesOf(apis)], null, 2),
         containerImage: image,
         ...(skipRange && { "olm.skipRange": skipRange }),
       },
@@ -88,6 +101,9 @@ export function deriveBundle(sources: Sources, release: Release): Bundle {
       ...(replaces && { replaces }),
       installModes: installModes(sources),
       customresourcedefinitions: { owned: ownedCrds(sources), ...(required && { required }) },
+      ...(apis.length > 0 && {
+        apiservicedefinitions: { ...base.spec.apiservicedefinitions, owned: apis },
+      }),
       nativeAPIs: merged(needed, base.spec.nativeAPIs, (each) => Object.values(each).sort().join()),
       relatedImages: merged(install.images, base.spec.relatedImages, (each) => each.image),
       install: install.strategy,

@@ -4,6 +4,8 @@ import { InputError } from "../../runtime/manifests/index.js";
 import type { UnknownObject } from "../../runtime/meta/object.js";
 import { clone, type Fields } from "../../runtime/util/json.js";
 import { layout } from "../scaffold/layout.js";
+import { needsOneReplica } from "../scaffold/manifests/apis.js";
+import { apiObjects } from "./apis.js";
 import { type Csv, type Finding, type Permission, withoutNamespace } from "./model.js";
 import { merged } from "./owned.js";
 import type { Sources } from "./sources.js";
@@ -45,18 +47,18 @@ const podOf = ({ spec }: UnknownObject): PodSpec =>
   (spec as { template?: { spec?: PodSpec } } | undefined)?.template?.spec ?? {};
 
 /** Has the operator watch OLM's target namespaces, and serve with OLM's certificate. */
-function adapt(container: Container, image: string, servesWebhooks: boolean): void {
+function adapt(container: Container, image: string, serves: boolean): void {
   const fieldPath = "metadata.annotations['olm.targetNamespaces']";
   const added = [
     { name: "WATCH_NAMESPACE", valueFrom: { fieldRef: { fieldPath } } },
-    ...(servesWebhooks ? [{ name: "WEBHOOK_CERT_DIR", value: CERT_DIR }] : []),
-    ...(servesWebhooks ? [{ name: "WEBHOOK_PORT", value: String(WEBHOOK_PORT) }] : []),
+    ...(serves ? [{ name: "WEBHOOK_CERT_DIR", value: CERT_DIR }] : []),
+    ...(serves ? [{ name: "WEBHOOK_PORT", value: String(WEBHOOK_PORT) }] : []),
   ];
   const kept = container.env?.filter(({ name }) => !added.some((each) => each.name === name));
   container.image = image;
   container.env = [...(kept ?? []), ...added];
   container.args = [...(container.args ?? []), "--watch-namespaces=$(WATCH_NAMESPACE)"];
-  if (!servesWebhooks) return;
+  if (!serves) return;
   const port = { name: "webhook", containerPort: WEBHOOK_PORT };
   container.ports = merged(
     container.ports ?? [],
@@ -93,7 +95,9 @@ export function installOf(sources: Sources, image: string): Install {
     throw new InputError(
       `${dirname(layout.manager)} must have a Deployment with \`serviceAccountName: ${name}\` and a container named operator`,
     );
-  adapt(container, image, sources.webhooks.hooks.size > 0);
+  adapt(container, image, sources.webhooks.hooks.size > 0 || sources.apis !== undefined);
+  if (sources.apis && needsOneReplica(sources.apis))
+    Object.assign(own.spec as Fields, { replicas: 1, strategy: { type: "Recreate" } });
 
   const accounts = new Set(deployments.flatMap((each) => podOf(each).serviceAccountName ?? []));
   const rules = new Map([[name, [...sources.rules]]]);
@@ -112,6 +116,9 @@ export function installOf(sources: Sources, image: string): Install {
     });
   };
   for (const [place, granted] of sources.rulesElsewhere) grant(name, granted, place);
+  // OLM itself binds the cluster's roles with which an API server checks its callers.
+  for (const { kind, rules: granted } of apiObjects(sources, namespace))
+    if (kind === "ClusterRole") grant(name, granted as PolicyRule[]);
 
   // A binding names its subjects' namespace, which is not known yet. OLM writes these itself.
   const absorbed = new Set<UnknownObject>();

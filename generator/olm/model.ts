@@ -93,7 +93,7 @@ export interface Bundle {
   readonly annotations: Readonly<Record<string, string>>;
   /** The other files of `metadata/`, by name. */
   readonly metadata: ReadonlyMap<string, object>;
-  /** The objects in `alm-examples`. */
+  /** The objects of its CRDs in `alm-examples`. */
   readonly examples: readonly UnknownObject[];
   /** What the project asks for and a bundle cannot express. */
   readonly findings: readonly Finding[];

@@ -56,34 +56,42 @@ function resourcesOf({ metadata }: Crd, { controllers }: Sources): KindReference
   }));
 }
 
+/** How a console shows one version of a kind, with what its author has written of it. */
+export function describe(
+  crd: Crd,
+  version: CrdVersion,
+  sources: Sources,
+  own?: OwnedCrd,
+): OwnedCrd {
+  const { kind } = crd.spec.names;
+  const descriptors = (part: "spec" | "status"): Descriptor[] =>
+    merged(descriptorsOf(version, part), own?.[`${part}Descriptors`], ({ path }) => path);
+  return {
+    name: crd.metadata.name,
+    version: version.name,
+    kind,
+    displayName: titleOf(kind),
+    description: version.schema.openAPIV3Schema.description ?? titleOf(kind),
+    ...own,
+    resources: merged(resourcesOf(crd, sources), own?.resources, (each) => each.kind),
+    specDescriptors: descriptors("spec"),
+    statusDescriptors: descriptors("status"),
+  };
+}
+
 /** An entry for each version that the project's CRDs serve, the stored one first, as consoles show that. */
 export function ownedCrds(sources: Sources): OwnedCrd[] {
-  const written = (sources.base.spec.customresourcedefinitions?.owned ?? []) as OwnedCrd[];
-  const idOf = ({ name, version }: Pick<OwnedCrd, "name" | "version">): string =>
-    `${name}/${version}`;
+  const entries = (sources.base.spec.customresourcedefinitions?.owned ?? []) as OwnedCrd[];
+  const written = new Map(entries.map((entry) => [`${entry.name}/${entry.version}`, entry]));
   const derived = sources.crds.flatMap((crd) =>
     crd.spec.versions
       .filter(({ served }) => served)
       .sort((a, b) => Number(b.storage) - Number(a.storage))
-      .map((version): OwnedCrd => {
-        const { kind } = crd.spec.names;
-        const id = { name: crd.metadata.name, version: version.name };
-        const own = written.find((entry) => idOf(entry) === idOf(id));
-        const descriptors = (part: "spec" | "status"): Descriptor[] =>
-          merged(descriptorsOf(version, part), own?.[`${part}Descriptors`], ({ path }) => path);
-        return {
-          ...id,
-          kind,
-          displayName: titleOf(kind),
-          description: version.schema.openAPIV3Schema.description ?? titleOf(kind),
-          ...own,
-          resources: merged(resourcesOf(crd, sources), own?.resources, (each) => each.kind),
-          specDescriptors: descriptors("spec"),
-          statusDescriptors: descriptors("status"),
-        };
-      }),
+      .map((version) =>
+        describe(crd, version, sources, written.get(`${crd.metadata.name}/${version.name}`)),
+      ),
   );
   // An entry that matches nothing stays, for validation to name.
-  const ids = new Set(derived.map(idOf));
-  return [...derived, ...written.filter((entry) => !ids.has(idOf(entry)))];
+  for (const { name, version } of derived) written.delete(`${name}/${version}`);
+  return [...derived, ...written.values()];
 }

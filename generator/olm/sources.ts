@@ -6,6 +6,7 @@ import { loadManifests } from "../../runtime/manifests/load.js";
 import type { UnknownObject } from "../../runtime/meta/object.js";
 import type { Fields } from "../../runtime/util/json.js";
 import { layout } from "../scaffold/layout.js";
+import { withoutServed } from "../scaffold/manifests/apis.js";
 import { crdsOf, namespaceOf } from "../scaffold/manifests/index.js";
 import { loadOperator } from "../scaffold/manifests/operator.js";
 import { displayPath } from "../sources/inputs.js";
@@ -17,6 +18,9 @@ import { type Finding, olmLayout } from "./model.js";
 export interface Sources extends Declarations {
   /** Where Kustomize deploys it. OLM's user chooses another. */
   readonly namespace: string;
+  /** All that `config/crds` holds. */
+  readonly definitions: readonly Crd[];
+  /** Those that the project installs: not a served kind's, and none if that is left to another project. */
   readonly crds: readonly Crd[];
   /** The Deployment and whatever else is written by hand, in `config/manager` and `config/olm`. */
   readonly objects: readonly UnknownObject[];
@@ -38,8 +42,10 @@ const documentIn = (path: string): Fields =>
 /** Reads a project. It runs `src/operator.ts`, and asks no cluster. */
 export async function readSources(root: string): Promise<Sources> {
   const namespace = namespaceOf(root);
-  const crds = [...(await crdsOf(root)).values()].flat();
+  const files = await crdsOf(root);
   const declarations = await declarationsOf(await loadOperator(root));
+  const overlay = overlayOf(root);
+  const installsCrds = !overlay || pathsIn(overlay).includes(join(layout.crds));
   const filesIn = (folder: string, ignore: string[]): string[] =>
     globSync("*.{yaml,yml,json}", { cwd: join(root, folder), ignore, absolute: true }).sort();
   const settings = [olmLayout.base, olmLayout.annotations].map((file) => basename(file));
@@ -47,7 +53,8 @@ export async function readSources(root: string): Promise<Sources> {
   return {
     ...declarations,
     namespace,
-    crds,
+    definitions: [...files.values()].flat(),
+    crds: installsCrds ? [...withoutServed(files, declarations.apis).values()].flat() : [],
     objects: await loadManifests(
       ...managerFiles(root),
       ...filesIn(olmLayout.own, [...settings, ...METADATA_FILES]),
@@ -56,7 +63,7 @@ export async function readSources(root: string): Promise<Sources> {
     base: readBase(root, declarations.name),
     annotations: readAnnotations(root, declarations.name),
     metadata: new Map(metadata.map((path) => [basename(path), documentIn(path)])),
-    findings: leftToKustomize(root),
+    findings: leftToKustomize(root, overlay ?? {}),
   };
 }
 
@@ -67,17 +74,27 @@ function managerFiles(root: string): string[] {
   return resources.map((resource) => join(dirname(path), String(resource)));
 }
 
+function overlayOf(root: string): Fields | undefined {
+  return existsSync(join(root, OVERLAY)) ? documentIn(join(root, OVERLAY)) : undefined;
+}
+
+/** What the overlay is made of, as paths from the project's top folder. */
+function pathsIn({ resources, components }: Fields): string[] {
+  const entries = [resources ?? [], components ?? []].flat();
+  return entries.map((entry) => join(dirname(OVERLAY), String(entry), "."));
+}
+
 /** Kustomize is not run, so what it would add or change must not go missing unnoticed. */
-function leftToKustomize(root: string): Finding[] {
+function leftToKustomize(root: string, overlay: Fields): Finding[] {
   const folder = dirname(layout.manager);
-  const overlay = existsSync(join(root, OVERLAY)) ? documentIn(join(root, OVERLAY)) : {};
+
   const others = (fields: Fields): string[] =>
     Object.keys(fields).filter((name) => !PLAIN_FIELDS.includes(name));
-  const listed = [overlay.resources ?? [], overlay.components ?? []].flat().map(String);
+
   const known = [layout.crds, folder, layout.derived].map((each) => join(each));
   const inOverlay = [
     ...others(overlay).filter((name) => name !== "components"),
-    ...listed.filter((entry) => !known.includes(join(dirname(OVERLAY), entry, "."))),
+    ...pathsIn(overlay).filter((path) => !known.includes(path)),
   ];
   return [
     ...others(documentIn(join(root, layout.manager))).map((field) => ({

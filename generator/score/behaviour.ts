@@ -1,7 +1,9 @@
 import type { UnknownObject } from "../../runtime/meta/object.js";
 import { groupOf } from "../../runtime/meta/resource.js";
 import { messageOf } from "../../runtime/util/errors.js";
+import type { Installation } from "../local/installation.js";
 import { LocalOperator, type LocalOptions } from "../local/operator.js";
+import { apiObjects } from "../olm/apis.js";
 import { grantsOf } from "../olm/grants.js";
 import { type Bundle, type Finding, modesOf, olmLayout } from "../olm/model.js";
 import type { Sources } from "../olm/sources.js";
@@ -61,7 +63,7 @@ export async function checkBehaviour(
   options: BehaviourOptions,
 ): Promise<Behaviour> {
   const { root, sources, bundle } = project;
-  const { name, namespace, crds, webhooks } = sources;
+  const { name, namespace } = sources;
   const { timeoutMs = DEFAULT_TIMEOUT_MS, quietMs = DEFAULT_QUIET_MS } = options;
   const targets = targetsOf(bundle, sources);
   const activity = new Activity(plane, namespace, name);
@@ -78,20 +80,11 @@ export async function checkBehaviour(
       `Starting the operator, to watch ${targets.join(", ") || "all namespaces"}.`,
     );
     const failure = await (async () => {
-      const rbac = grantsOf(bundle.csv, namespace, targets);
-      await local.install({
-        namespace,
-        serviceAccount: name,
-        crds,
-        rbac,
-        webhooks,
-        apiServices: [],
-        served: [],
-      });
+      await local.install(installationOf(sources, bundle, targets));
       await plane.apply(...surroundingsOf(sources, bundle));
       await local.start();
     })().catch(messageOf);
-    if (!failure) await tryOnSamples(plane, trial, project, options, behaviour);
+    if (!failure) await tryOnSamples(plane, trial, sources, options, behaviour);
     const crash = hasEnded()
       ? local.program?.failure(`${local.program.outcome}`).message
       : undefined;
@@ -104,6 +97,27 @@ export async function checkBehaviour(
   } finally {
     await local.close();
   }
+}
+
+function installationOf(
+  sources: Sources,
+  { csv }: Bundle,
+  targets: readonly string[],
+): Installation {
+  const { name, namespace, definitions, webhooks, apis } = sources;
+  const served = [...(apis?.served.keys() ?? [])];
+  const forApis = apiObjects(sources, namespace);
+  const delegation = forApis.filter(({ metadata }) => metadata.name?.startsWith(`${name}-auth-`));
+  return {
+    namespace,
+    serviceAccount: name,
+    // Also those that another project would install.
+    crds: definitions.filter(({ metadata }) => !served.includes(metadata.name)),
+    rbac: [...grantsOf(csv, namespace, targets), ...delegation],
+    webhooks,
+    apiServices: forApis.filter(({ kind }) => kind === "APIService"),
+    served,
+  };
 }
 
 /** The samples' namespaces, and the bundle's settings that an operator may read. */
@@ -124,7 +138,7 @@ function surroundingsOf(sources: Sources, { objects }: Bundle): UnknownObject[] 
 async function tryOnSamples(
   plane: AuditedPlane,
   trial: Trial,
-  { sources, bundle }: { sources: Sources; bundle: Bundle },
+  sources: Sources,
   { skip = [], onProgress }: BehaviourOptions,
   behaviour: Behaviour,
 ): Promise<void> {
@@ -171,7 +185,7 @@ async function tryOnSamples(
   // Even if it is skipped, as the later steps start from there.
   await step("samples-ready", "Waiting for the samples to be Ready.", () => [
     Promise.resolve(refusals),
-    ...samples.map((sample) => becomesReady(trial, sample, schemaOf(bundle, sample))),
+    ...samples.map((sample) => becomesReady(trial, sample, schemaOf(sources.definitions, sample))),
   ]);
   if (!skip.includes("stops-writing"))
     await step("stops-writing", "Waiting for it to stop writing.", () => [stopsWriting(trial)]);

@@ -1,3 +1,4 @@
+import type { Crd } from "../../runtime/manifests/index.js";
 import type { UnknownObject } from "../../runtime/meta/object.js";
 import { apiVersionOf } from "../../runtime/meta/resource.js";
 import type { JsonSchema } from "../../runtime/meta/schema.js";
@@ -13,7 +14,7 @@ const keysOf = (value: unknown): string[] => (isObject(value) ? Object.keys(valu
 
 /** The schema of an object's kind, at the object's version. */
 export function schemaOf(
-  { crds }: Bundle,
+  crds: readonly Crd[],
   { apiVersion, kind }: UnknownObject,
 ): JsonSchema | undefined {
   return crds
@@ -43,7 +44,7 @@ function* haveSpecs(bundle: Bundle): Iterable<Finding> {
   for (const example of bundle.examples) {
     if (isObject(example.spec)) continue;
     const problem = `the sample ${labelOf(example)} has no spec`;
-    yield schemaOf(bundle, example)?.properties?.spec
+    yield schemaOf(bundle.crds, example)?.properties?.spec
       ? { problem, remedy: "give it one, as users start from it" }
       : {
           problem,
@@ -55,7 +56,7 @@ function* haveSpecs(bundle: Bundle): Iterable<Finding> {
 
 function* haveValidation(bundle: Bundle): Iterable<Finding> {
   for (const example of bundle.examples) {
-    const schema = schemaOf(bundle, example);
+    const schema = schemaOf(bundle.crds, example);
     for (const part of schema ? ["spec", "status"] : []) {
       const { properties, additionalProperties } = schema?.properties?.[part] ?? {};
       for (const key of keysOf(example[part])) {

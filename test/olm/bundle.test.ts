@@ -227,6 +227,40 @@ test("rules outside the chosen namespaces are the cluster's, and a cluster's kin
   );
 });
 
+test("CRDs that another project installs are waited for, and not owned", async () => {
+  const overlay = { resources: ["../manager/", "monitor.yaml"], components: ["../generated"] };
+  const { csv, crds, findings } = await derive({
+    files: { "config/default/kustomization.yaml": [overlay] },
+  });
+  expect([crds, csv.spec.customresourcedefinitions.owned]).toEqual([[], []]);
+  expect(csv.spec.nativeAPIs).toContainEqual({ group, version: "v1", kind: "Order" });
+  expect(findings).toMatchObject([
+    { problem: expect.stringContaining("monitor.yaml"), isWarning: true },
+  ]);
+});
+
+test("a served kind is an owned API, and has no CRD", async () => {
+  const root = project();
+  const resource = { group, version: "v1", kind: "Order", plural: "orders", scope: "Namespaced" };
+  const schemas = { resources: [{ resource, custom: true, schema: { type: "object" } }] };
+  edit(
+    root,
+    "src/operator.ts",
+    (text) => `${text}
+    import { Apis, memoryStorage } from "kubeloom/apiserver";
+    export const apis = new Apis(${JSON.stringify(schemas)}).serve(${JSON.stringify(resource)}, { storage: memoryStorage() });`,
+  );
+  const { csv, crds } = deriveBundle(await readSources(root), release);
+  expect(crds).toEqual([]);
+  expect(modesOf(csv)).toEqual(["AllNamespaces"]);
+  expect(csv.spec.apiservicedefinitions.owned).toMatchObject([
+    { name: "orders", group, version: "v1", deploymentName: "shop", containerPort: 7443 },
+  ]);
+  expect(csv.spec.nativeAPIs.map(({ kind }) => kind)).toEqual(["ConfigMap"]);
+  expect(csv.spec.install.spec.deployments[0].spec.replicas).toBe(1);
+  expect(resourcesOf(csv.spec.install.spec.clusterPermissions)).toContain("namespaces");
+});
+
 const RBAC = "rbac.authorization.k8s.io/v1";
 const binding = (kind, role) =>
   named(RBAC, `${kind}Binding`, {
