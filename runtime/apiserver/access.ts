@@ -1,6 +1,6 @@
 import type { UserInfo } from "../webhook/review.js";
 import type { Call, Target, Write } from "./api.js";
-import type { Route } from "./request.js";
+import { type Route, selectedName } from "./request.js";
 import { forbidden, type StatusError } from "./status.js";
 
 /** What a request needs leave to do. Strings are empty where they do not apply. */
@@ -8,15 +8,13 @@ export interface Access extends Omit<Route, "verb" | "version"> {
   readonly verb: string;
 }
 
-const ONE_NAME = /(?:^|,)metadata\.name==?([^,]+)/;
-
 /** What an authorizer is asked about a request. */
 export function accessOf(route: Route, query: URLSearchParams): Access {
   const { verb } = route;
   // A create takes its name from the body, so a role for the name in the path must not allow it.
   if (verb === "create" && !route.subresource) return { ...route, name: "" };
   if (verb !== "list" && verb !== "watch") return route;
-  return { ...route, name: ONE_NAME.exec(query.get("fieldSelector") ?? "")?.[1] ?? "" };
+  return { ...route, name: selectedName(query) };
 }
 
 /** What else a write needs leave for: an apply or an update that finds no object creates one. */

@@ -49,3 +49,8 @@ export function parseRequest(http: HttpRequest): ApiRequest {
 export function isOn(query: URLSearchParams, name: string): boolean {
   return !/^(false|0)$/i.test(query.get(name) ?? "false");
 }
+
+/** The one name to which a request's field selector narrows it, or the empty string. */
+export function selectedName(query: URLSearchParams): string {
+  return /(?:^|,)metadata\.name==?([^,]+)/.exec(query.get("fieldSelector") ?? "")?.[1] ?? "";
+}

@@ -4,7 +4,7 @@ import { Agent } from "node:https";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { connect } from "kubeloom";
+import { connect, InformerCache } from "kubeloom";
 import { Apis, ApiServer, memoryStorage } from "kubeloom/apiserver";
 import { configMaps, namespaces } from "kubeloom/kubernetes/core/v1";
 import { schemas as builtIns } from "kubeloom/kubernetes/fake";
@@ -29,7 +29,7 @@ const KIB = 1024;
 const times = (count, make) => Array.from({ length: count }, (_, i) => make(i));
 
 /** Serves blobs. The token `alice` is known, and everything is allowed. */
-async function start({ adapt = (_storage) => ({}), ...options } = {}) {
+async function start({ adapt = (_storage) => ({}), handlers = {}, ...options } = {}) {
   const data = {
     "requestheader-client-ca-file": proxyCa.cert,
     "requestheader-allowed-names": '["proxy"]',
@@ -48,7 +48,10 @@ async function start({ adapt = (_storage) => ({}), ...options } = {}) {
     .reply({ status: { allowed: true } });
 
   const storage = memoryStorage();
-  const apis = new Apis(testSchemas).serve(blobs, { storage: { ...storage, ...adapt(storage) } });
+  const apis = new Apis(testSchemas).serve(blobs, {
+    ...handlers,
+    storage: { ...storage, ...adapt(storage) },
+  });
   const [logger, registry, stopping] = [recordingLogger(), new Registry(), new AbortController()];
   const connection = cluster.connect({ logger });
   const endpoint = { certDir, host: "127.0.0.1", port: 0, shutdownDelayMs: 0 };
@@ -255,6 +258,26 @@ describe("limits", () => {
     await expect.poll(() => ask(`${BLOBS}/a`), PATIENCE).toHaveProperty("code", 404);
   });
 
+  test.for(["a", "b/stuck"])("give up in the end on %s, which never answers", async (path) => {
+    const never = vi.fn(() => new Promise(() => {}));
+    const adapt = (storage) => ({
+      get: (key) => (key === "default/a" ? never() : storage.get(key)),
+    });
+    const handlers = { subresources: { stuck: { get: never } } };
+    const { ask, client } = await start({ adapt, handlers, maxRequests: 1 });
+    await client.create(named("b"));
+    await expect.poll(() => ask(`${BLOBS}/b`), PATIENCE).toHaveProperty("code", 200);
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+    onTestFinished(() => void vi.useRealTimers());
+    const asked = new Promise((resolve) => never.mockImplementation(() => new Promise(resolve)));
+    const answer = ask(`${BLOBS}/${path}`);
+    await asked;
+    await vi.advanceTimersByTimeAsync(60_000);
+    expect([(await answer).code, (await ask(`${BLOBS}/b`)).code]).toEqual([504, 429]);
+    await vi.advanceTimersByTimeAsync(60_000);
+    expect((await ask(`${BLOBS}/b`)).code).toBe(200);
+  });
+
   test.for(["", "?watch=1"])(
     "cut off a stalled reader of %j, having read little ahead",
     async (query) => {
@@ -328,6 +351,75 @@ test("a storage is spared keys that cannot exist, and its failures stay in the l
   expect(logger.lines.at(-1)).toMatchObject({ name: "a", err: { message: "password=secret" } });
 });
 
+test.for(["default", "validate"])("what `%s` throws stays in the log", async (handler) => {
+  const fail = () => Promise.reject(new Error("password=secret"));
+  const { client, logger } = await start({ handlers: { [handler]: fail } });
+  const { status } = await client.create(named("a")).catch((error) => error);
+  expect([status.code, JSON.stringify(status)]).toEqual([
+    500,
+    expect.not.stringContaining("secret"),
+  ]);
+  expect(logger.lines.at(-1)).toMatchObject({ name: "a", err: { message: "password=secret" } });
+});
+
+test("a storage whose pages never end gets a 500, and is asked no more", async () => {
+  const { ask } = await start({
+    adapt: () => ({ list: async () => ({ objects: [], more: true }) }),
+  });
+  expect((await ask(BLOBS)).code).toBe(500);
+});
+
+test("a list or a watch of one name reads one object", async () => {
+  const list = vi.fn();
+  const adapt = (storage) => ({ list: list.mockImplementation(storage.list) });
+  const { ask, open, client } = await start({ adapt });
+  const names = ["0", "a", "a-0", "a.z", "a0", "a00", "a9", "aa", "azz", "b"];
+  for (const name of names) await client.create(named(name));
+  list.mockClear();
+  const pathOf = (name) => `${BLOBS}?fieldSelector=metadata.name%3D${name}`;
+  for (const name of [...names, "ab", "c", "A", "a%00", "%E6%97%A5"])
+    expect(namesOf((await ask(pathOf(name))).body)).toEqual(names.filter((each) => each === name));
+  expect(namesOf((await ask(`${pathOf("a")}&labelSelector=b`)).body)).toEqual([]);
+  for await (const chunk of await open(`${pathOf("a0")}&watch=1`)) {
+    expect(JSON.parse(chunk).object.metadata.name).toBe("a0");
+    break;
+  }
+  expect(new Set(list.mock.calls.map(([{ limit }]) => limit))).toEqual(new Set([1]));
+});
+
+test("an informer lists again when its storage has gone back in time", async () => {
+  const backup = memoryStorage();
+  await backup.write("default/old", undefined, {
+    apiVersion: "test.example.com/v1",
+    kind: "Blob",
+    metadata: { name: "old", namespace: "default", uid: "old" },
+  });
+  const crash = new AbortController();
+  const adapt = (storage) => {
+    const now = () => (crash.signal.aborted ? backup : storage);
+    return {
+      revision: () => now().revision(),
+      list: (range) => now().list(range),
+      watch: (after, listener, signal) =>
+        now().watch(
+          after,
+          listener,
+          now() === backup ? signal : AbortSignal.any([signal, crash.signal]),
+        ),
+    };
+  };
+  const { alice, fill } = await start({ adapt });
+  await fill(3);
+  const [cache, ending] = [new InformerCache(alice), new AbortController()];
+  const { lister } = cache.informer(blobs);
+  const running = cache.start(ending.signal);
+  onTestFinished(() => (ending.abort(), running));
+  const cached = () => namesOf({ items: lister.list() });
+  await expect.poll(cached, PATIENCE).toHaveLength(3);
+  crash.abort();
+  await expect.poll(cached, PATIENCE).toEqual(["old"]);
+});
+
 test("warnings that quote any field, or very many, do not cost the answer", async () => {
   const { ask } = await start();
   const unknown = Object.fromEntries(times(500, (i) => [`日本${"\\".repeat(600)}${i}`, 1]));
@@ -375,6 +467,30 @@ describe("namespaces", () => {
     await alice.client(blobs, "team").create(named("late"));
     await expect.poll(() => storage.get("team/late"), PATIENCE).toBeUndefined();
     expect(namesOf(await client.list())).toEqual(["kept"]);
+  });
+
+  test("that went while no server ran are named, once the storage is up, and lose nothing", async () => {
+    const recovered = new AbortController();
+    const adapt = (storage) => ({
+      revision: () =>
+        recovered.signal.aborted ? storage.revision() : Promise.reject(new Error("down")),
+    });
+    const { storage, logger } = await start({ adapt });
+    const keys = {
+      "default/a": "2001",
+      "gone/a": "2999",
+      "gone/b": "2999",
+      "kube-system/a": "2999",
+    };
+    for (const [key, year] of Object.entries(keys)) {
+      const [namespace, name] = key.split("/");
+      const creationTimestamp = `${year}-01-01T00:00:00Z`;
+      await storage.write(key, undefined, { metadata: { namespace, name, creationTimestamp } });
+    }
+    recovered.abort();
+    const reported = () => logger.lines.flatMap(({ namespace }) => namespace ?? []);
+    await expect.poll(reported, PATIENCE).toEqual(["default", "gone"]);
+    expect(await storage.get("gone/a")).toBeDefined();
   });
 
   test("that are made again before the sweep keep their objects", async () => {

@@ -1,7 +1,7 @@
 import { setImmediate as turn } from "node:timers/promises";
 import fc from "fast-check";
 import { CompactedError, memoryStorage } from "kubeloom/apiserver";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { SharedWatch } from "../../runtime/apiserver/storage/shared-watch.js";
 import { recordingLogger } from "../support/recorders.js";
 
@@ -75,4 +75,47 @@ test("every watcher gets each change once and in order, and all end up on one wa
   await fc
     .assert(property, { seed: 1, numRuns: process.env.KUBELOOM_AGGREGATED ? 500 : 40 })
     .finally(vi.useRealTimers);
+});
+
+/** Records what a watcher gets, and how it ends. */
+function watcherOf(shared, from) {
+  const [watcher, stop] = [{ seen: [], error: undefined }, new AbortController()];
+  onTestFinished(() => stop.abort());
+  const record = (changes) => watcher.seen.push(...changes.map(({ key }) => key));
+  shared.watch(from, record, stop.signal).catch((error) => (watcher.error = error));
+  return watcher;
+}
+
+function withFakeTime() {
+  vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+  onTestFinished(() => void vi.useRealTimers());
+}
+
+test("a storage's watch that falls silent is replaced, and is not heard if it wakes", async () => {
+  withFakeTime();
+  const storage = memoryStorage();
+  const watch = vi.fn(storage.watch).mockReturnValueOnce(new Promise(() => {}));
+  const shared = new SharedWatch({ ...storage, watch }, recordingLogger());
+  const watcher = watcherOf(shared, await storage.revision());
+  await vi.advanceTimersByTimeAsync(60_000);
+  expect(watch).toHaveBeenCalledOnce();
+  const revision = await storage.write("a", undefined, { metadata: {} });
+  await vi.advanceTimersByTimeAsync(11_000);
+  watch.mock.calls[0][1]([], revision + 1);
+  await storage.write("b", undefined, { metadata: {} });
+  expect(watcher).toEqual({ seen: ["a", "b"], error: undefined });
+});
+
+test("only the watchers that are ahead of the storage expire, as they join or later", async () => {
+  withFakeTime();
+  const storage = memoryStorage();
+  const [latest, revision] = [await storage.revision(), vi.fn(storage.revision)];
+  const shared = new SharedWatch({ ...storage, revision }, recordingLogger());
+  const watchers = [watcherOf(shared, latest), watcherOf(shared, latest + 1)];
+  const codes = () => watchers.map(({ error }) => error?.status.code);
+  await turn();
+  expect(codes()).toEqual([undefined, 410]);
+  revision.mockResolvedValue(latest - 1);
+  await vi.advanceTimersByTimeAsync(5000);
+  expect(codes()).toEqual([410, 410]);
 });

@@ -14,6 +14,15 @@ const testsOf = (changes = (_storage) => ({}), options = {}) =>
 describe("memoryStorage", () => {
   for (const { name, run } of testsOf()) test(name, run);
 
+  test("ends a page of large objects at a few megabytes", async () => {
+    const storage = memoryStorage();
+    const data = "x".repeat(2 ** 20);
+    for (const name of "abcdef") await storage.write(name, undefined, { metadata: { name }, data });
+    const range = { namespace: "", revision: await storage.revision(), after: "", limit: 500 };
+    const { objects, ...rest } = await storage.list(range);
+    expect([objects.length, rest]).toEqual([4, { more: true, remaining: 2 }]);
+  });
+
   test("has expired every version from before a restart", async () => {
     const before = memoryStorage();
     const revision = await before.write("a", undefined, { metadata: { name: "a" } });
@@ -21,6 +30,11 @@ describe("memoryStorage", () => {
     const watching = memoryStorage().watch(revision, () => {}, AbortSignal.abort());
     await expect(watching).rejects.toThrow(CompactedError);
   });
+});
+
+test("storageTests pass a storage that reads at once, and takes time to write", async () => {
+  const slow = (storage) => ({ write: (...given) => turn().then(() => storage.write(...given)) });
+  for (const { run } of testsOf(slow)) await expect(run()).resolves.toBeUndefined();
 });
 
 test.for([

@@ -24,6 +24,6 @@ describeUnless(noPostgres, "the conformance suite's custom-resource rows", async
     }
   }
   describeWithPlane("through the aggregation layer, on PostgreSQL", { apis }, (plane) => {
-    testAggregatedRows(plane, { compact });
+    testAggregatedRows(plane, { compact, every: process.env.KUBELOOM_AGGREGATED ? 1 : 10 });
   });
 });

@@ -1,8 +1,10 @@
 import { joinKey } from "../../meta/keys.js";
+import { dnsSubdomain } from "../../meta/names.js";
 import type { ListMeta, UnknownObject } from "../../meta/object.js";
 import type { Call, Reply } from "../api.js";
 import { projectionOf } from "../registry/projection.js";
 import { load } from "../registry/stored.js";
+import { selectedName } from "../request.js";
 import { badRequest, StatusError } from "../status.js";
 import { CompactedError } from "../storage/storage.js";
 import { checkListOptions, integerOption, latestRevision, revisionOption } from "./list-options.js";
@@ -62,6 +64,15 @@ export async function* select(
 ): Parts {
   const counts = limit > 0 && !query.get("labelSelector") && !query.get("fieldSelector");
   const metadata: ListMeta = { resourceVersion: String(revision) };
+  // kubectl asks for one name as it deletes, waits or watches, and that must not read the whole table.
+  const name = kind.source.custom && (namespace || !kind.namespaced) && selectedName(query);
+  if (name && !after) {
+    const range = { namespace, revision, after: placeBefore(namespace, name), limit: 1 };
+    const { objects } = await api.storageOf(kind).list(range);
+    const found = objects.map((stored) => api.catalog.read(stored));
+    const items = found.filter((object) => object.metadata.name === name && selects(object));
+    return yield { items: items.map((object) => kind.convert(object)), metadata };
+  }
   for (let count = 0; ; http.signal?.throwIfAborted()) {
     const wanted = counts ? Math.min(limit - count, BATCH) : BATCH;
     const range = { namespace, revision, after, limit: wanted };
@@ -80,6 +91,13 @@ export async function* select(
     if (!more) return yield { items, metadata };
     if (items.length > 0) yield { items };
   }
+}
+
+/** A place in the order of keys with no other key between it and that of a custom resource. */
+function placeBefore(namespace: string, name: string): string {
+  if (dnsSubdomain(name).length > 0) return "~";
+  const earlier = String.fromCharCode(name.charCodeAt(name.length - 1) - 1);
+  return joinKey(namespace, `${name.slice(0, -1)}${earlier}~`);
 }
 
 /** Says where the next page starts: after a key, at a revision, or at the latest if that is 0. */

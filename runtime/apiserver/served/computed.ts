@@ -43,15 +43,20 @@ export async function computeList(
   const token = call.query.get("continue");
   const [, after] = token ? readToken(token) : [0, ""];
 
-  const found = new Map<string, UnknownObject>();
+  const keys = new Set<string>();
+  const page: [key: string, object: UnknownObject][] = [];
+  const sort = (): unknown[] => page.sort(([a], [b]) => compareText(a, b));
   for await (const given of await list(request)) {
     request.signal.throwIfAborted();
     const object = complete(hub, given, request);
     const key = joinKey(object.metadata.namespace, object.metadata.name ?? "");
-    if (found.has(key)) throw new TypeError(`list returned ${key} twice`);
-    if (key > after && selects(object)) found.set(key, object);
+    if (keys.has(key)) throw new TypeError(`list returned ${key} twice`);
+    if (key <= after || !selects(object)) continue;
+    keys.add(key);
+    // Only what can still be on the page is held, and one more to show that it is not the last.
+    if (page.push([key, object]) > 2 * limit + 1 && limit > 0) sort().splice(limit + 1);
   }
-  const page = [...found].sort(([a], [b]) => compareText(a, b));
+  sort();
   const isCut = limit > 0 && page.splice(limit).length > 0;
   const metadata = isCut ? { continue: tokenFor(0, page.at(-1)?.[0] ?? "") } : {};
   const items = page.map(([, object]) => call.kind.convert(object));

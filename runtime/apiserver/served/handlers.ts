@@ -36,7 +36,7 @@ export class ServedHandlers {
   constructor({ served, hooks }: Apis, host: HandlerHost) {
     this.kinds = [...served.values()].flatMap(({ kinds }) => kinds);
     const admits = [...hooks.hooks.values()].some(({ type }) => type === "admission");
-    this.admission = admits ? [new HookAdmission(hooks, host)] : [];
+    this.admission = admits ? [discreet(new HookAdmission(hooks, host))] : [];
     this.#served = served;
     this.#host = host;
   }
@@ -101,6 +101,18 @@ export class ServedHandlers {
       },
     };
   }
+}
+
+/** A webhook tells its caller what a handler threw. Here that could be a database's error, and it is logged. */
+function discreet(hooks: HookAdmission): Admission {
+  const hide = (error: unknown): never => {
+    const hasFailed = error instanceof StatusError && error.status.reason === "InternalError";
+    throw hasFailed ? internalError() : error;
+  };
+  return {
+    mutate: (target, write) => hooks.mutate(target, write).catch(hide),
+    validate: (target, write) => hooks.validate(target, write).catch(hide),
+  };
 }
 
 /** Other refusals of a handler's requests would mislead the caller, or tell of objects that are not theirs. */

@@ -6,7 +6,7 @@ import { Refusal } from "../../serving/refusal.js";
 import { isApiError } from "../../transport/api-error.js";
 import { backoffMs } from "../../util/backoff.js";
 import type { Logger } from "../../util/logger.js";
-import { sleep } from "../../util/signals.js";
+import { abortable, sleep } from "../../util/signals.js";
 import type { Admission, Api, Target, Write } from "../api.js";
 import type { Kind } from "../kinds/kind.js";
 import { deleteObject } from "../registry/delete.js";
@@ -14,7 +14,7 @@ import { checkNamespace } from "../registry/namespace.js";
 import { retrying } from "../registry/stored.js";
 import { StatusError } from "../status.js";
 
-type Home = { readonly metadata: Pick<ObjectMeta, "deletionTimestamp"> };
+type Home = { readonly metadata: Pick<ObjectMeta, "creationTimestamp" | "deletionTimestamp"> };
 
 const namespaces: Resource<KubernetesObject, "Cluster"> = {
   group: "",
@@ -26,6 +26,7 @@ const namespaces: Resource<KubernetesObject, "Cluster"> = {
 
 const RETRY = { initialMs: 500, maxMs: 60_000 };
 const SWEEP_BATCH = 100;
+const CLOCK_SKEW_MS = 60_000;
 
 /**
  * Does for the served kinds what the main apiserver does only for its own: keeps new objects out of
@@ -66,6 +67,34 @@ export class NamespaceGuard implements Admission {
     if (!this.#cached(namespace)) this.#sweepSoon(namespace);
   }
 
+  /**
+   * Logs each namespace that was deleted while no server ran, and has left objects. They stay: after
+   * a restore of etcd, or a move to a new cluster, they look the same and are the only copy.
+   */
+  reportLeftovers(): void {
+    const report = async (kind: Kind): Promise<void> => {
+      const storage = this.#api().storageOf(kind);
+      const range = { namespace: "", revision: await storage.revision(), after: "", limit: 1 };
+      while (!this.#stopped.aborted) {
+        const [first] = (await storage.list({ ...range })).objects;
+        if (!first) return;
+        const { namespace = "", name, creationTimestamp = "" } = first.metadata;
+        const home = this.#cached(namespace)?.metadata.creationTimestamp;
+        const isOlder = Date.parse(creationTimestamp) < Date.parse(home ?? "") - CLOCK_SKEW_MS;
+        if (!home || isOlder)
+          this.#logger.warn(
+            { resource: kind.table, namespace, name },
+            "Objects have outlived their namespace, and show in any later one of its name",
+          );
+        range.after = `${namespace}/~`;
+      }
+    };
+    const reportAll = async (): Promise<void> => {
+      for (const kind of this.#storedKinds()) await report(kind);
+    };
+    void this.#persist("Could not yet look for objects that have no namespace", {}, reportAll);
+  }
+
   /** Resolves when no sweep is under way. */
   idle(): Promise<void> {
     return this.#sweeping;
@@ -84,22 +113,32 @@ export class NamespaceGuard implements Admission {
   #sweepSoon(namespace: string): void {
     if (this.#due.has(namespace)) return;
     this.#due.add(namespace);
-    this.#sweeping = this.#sweeping.then(async () => {
+    this.#sweeping = this.#sweeping.then(() => {
       this.#due.delete(namespace);
-      for (let failures = 0; !this.#stopped.aborted; failures++) {
-        try {
-          const api = { ...this.#api(), admission: [] };
-          for (const kind of api.catalog.kinds)
-            if (kind.namespaced && kind.source.storage && kind.verbs.includes("delete"))
-              await this.#sweep(api, kind, namespace);
-          return;
-        } catch (err) {
-          if (this.#stopped.aborted) return;
-          this.#logger.warn({ err, namespace }, "Could not yet empty a deleted namespace");
-          await sleep(backoffMs(RETRY, failures), this.#stopped).catch(() => {});
-        }
-      }
+      return this.#persist("Could not yet empty a deleted namespace", { namespace }, async () => {
+        const api = { ...this.#api(), admission: [] };
+        for (const kind of this.#storedKinds()) await this.#sweep(api, kind, namespace);
+      });
     });
+  }
+
+  #storedKinds(): Kind[] {
+    return this.#api().catalog.kinds.filter(
+      (kind) => kind.namespaced && kind.source.storage && kind.verbs.includes("delete"),
+    );
+  }
+
+  /** Does work again until it succeeds, or the server stops. */
+  async #persist(failure: string, about: object, work: () => Promise<void>): Promise<void> {
+    for (let failures = 0; !this.#stopped.aborted; failures++) {
+      try {
+        return await abortable(work(), this.#stopped);
+      } catch (err) {
+        if (this.#stopped.aborted) return;
+        this.#logger.warn({ err, ...about }, failure);
+        await sleep(backoffMs(RETRY, failures), this.#stopped).catch(() => {});
+      }
+    }
   }
 
   /** The revision is read first, so that all in it existed while the namespace did not. */

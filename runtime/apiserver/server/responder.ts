@@ -94,7 +94,7 @@ export class Responder implements Service {
       if (response.headersSent) response.destroy();
     });
 
-    // Its place is held until the work has really ended, so that a stuck storage gets no more of it.
+    // Its place is held until the work has ended or been given up, so that a stuck storage gets no more of it.
     let leave: (() => void) | undefined;
     const work = this.#answer(incoming, request, (release) => (leave = release));
     const answer: Answer = await abortable(work, signal).catch((err: unknown) =>

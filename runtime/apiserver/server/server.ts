@@ -83,13 +83,14 @@ export class ApiServer implements Runnable {
       const proxy = new FrontProxy(cache, logger);
       if (storesInNamespaces(this.#apis))
         guard = new NamespaceGuard(cache, () => api, logger, stopping.signal);
-      const api: Api = apiOf(this.#apis, this.#limits.maxBodyBytes, guard, logger);
+      const api: Api = apiOf(this.#apis, this.#limits, guard, logger);
       caching = cache.start(stopping.signal);
       await cache.waitForCacheSync(signal).catch((cause: unknown) => {
         signal.throwIfAborted();
         const message = `The API server cannot start. Has it the roles of apiServiceManifests()? ${messageOf(cause)}`;
         throw new Error(message, { cause });
       });
+      guard?.reportLeftovers();
       return new Responder({
         api,
         doorkeeper: new Doorkeeper(proxy, new Gate(connection)),

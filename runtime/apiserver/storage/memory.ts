@@ -46,6 +46,10 @@ const MAX_HISTORY_BYTES = 64 * 2 ** 20;
 /** etcd's default limit on a request. */
 const ETCD_OBJECT_BYTES = 1.5 * 2 ** 20;
 
+/** A page ends once its large objects come to this much. A full page of the others is no larger. */
+const PAGE_BYTES = 4 * 2 ** 20;
+const LARGE_BYTES = 8 * 2 ** 10;
+
 /** It sorts after every character of a name. */
 const LAST = "\uffff";
 
@@ -61,6 +65,7 @@ export class MemoryStore {
   /** The size of the object that each change wrote, and their sum. */
   #sizes: number[] = [];
   #bytes = 0;
+  readonly #largeSizes = new WeakMap<UnknownObject, number>();
 
   constructor({ firstRevision = 1, maxObjectBytes = ETCD_OBJECT_BYTES } = {}) {
     this.#compacted = firstRevision;
@@ -113,6 +118,7 @@ export class MemoryStore {
     const after = object && atRevision(object, revision);
     const size = after ? Buffer.byteLength(stringifyFinal(after)) : 0;
     if (size > this.#maxObjectBytes) throw unexplained("etcdserver: request is too large");
+    if (after && size > LARGE_BYTES) this.#largeSizes.set(after, size);
 
     let home = this.#tables.get(table);
     if (!home) this.#tables.set(table, (home = { objects: new Map(), keys: new SortedKeys() }));
@@ -166,13 +172,17 @@ export class MemoryStore {
 
     const objects: UnknownObject[] = [];
     const present = home.keys.after(low);
-    for (let next = present.next().value, i = 0; objects.length < Math.min(limit, total);) {
+    let bytes = 0;
+    const hasRoom = (): boolean => objects.length < Math.min(limit, total) && bytes < PAGE_BYTES;
+    for (let next = present.next().value, i = 0; hasRoom();) {
       const gone = removed[i];
       const key = (gone !== undefined && (next === undefined || gone < next) ? gone : next) ?? "";
       if (key === gone) i++;
       else next = present.next().value;
       const object = earlier.has(key) ? earlier.get(key) : home.objects.get(key);
-      if (object) objects.push(object);
+      if (!object) continue;
+      objects.push(object);
+      bytes += this.#largeSizes.get(object) ?? 0;
     }
     return { objects, more: total > objects.length, remaining: total - objects.length };
   }

@@ -53,7 +53,7 @@ export interface StorageRange {
   readonly namespace: string;
   /** Never later than the latest. Every page of a list asks for the same one. */
   readonly revision: number;
-  /** Only the keys that sort after this one. Empty for all. */
+  /** Only the keys that sort after this text, which need not be a key. Empty for all. */
   readonly after: string;
   /** From 1 to 500. */
   readonly limit: number;

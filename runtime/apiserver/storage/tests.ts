@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import type { UnknownObject } from "../../meta/object.js";
 import { checkOptions } from "../../util/options.js";
+import { nextTurn } from "../../util/pacing.js";
 import { isDeepStrictEqual } from "node:util";
 import { CompactedError } from "./storage.js";
 import { objectAt, type StorageUnderTest, Trial } from "./trial.js";
@@ -105,6 +106,7 @@ const RULES: Readonly<Record<string, (trial: Trial) => Promise<void>>> = {
       assert.deepEqual(keysOf(await trial.listAll({ revision, limit })), keys.toSorted());
     const rest = await trial.listAll({ revision, after: "a/aa" });
     assert.deepEqual(keysOf(rest), ["a/ab", "a/b", "a0/a", "ab/a", "b/1"]);
+    assert.deepEqual(await trial.listAll({ revision, after: "a/aa~" }), rest);
   },
 
   async "lists one namespace, whose name is only text"(trial) {
@@ -170,6 +172,8 @@ const RULES: Readonly<Record<string, (trial: Trial) => Promise<void>>> = {
         const revision = await trial.replica.revision();
         const objects = await trial.listAll({ revision, limit: 20 });
         if (!lists.has(revision)) lists.set(revision, objects);
+        // Reads that come from memory would otherwise leave no turn for writes that wait for a disk.
+        await nextTurn();
       }
     };
     const [ends] = await Promise.all([writes.finally(() => (isWriting = false)), read()]);
