@@ -13,10 +13,11 @@ export function respond(
   status: number,
   body: object | string,
   headers?: HttpHeaders,
-): HttpResponse {
+): HttpResponse & { bytes: Uint8Array } {
   const isText = typeof body === "string";
   headers ??= isText ? { "content-type": "text/plain" } : jsonHeaders();
-  return { status, headers, body: inOneChunk(Buffer.from(isText ? body : stringifyJson(body))) };
+  const bytes = Buffer.from(isText ? body : stringifyJson(body));
+  return { status, headers, body: inOneChunk(bytes), bytes };
 }
 
 async function* inOneChunk(bytes: Uint8Array): AsyncIterable<Uint8Array> {

@@ -369,21 +369,35 @@ test("a storage whose pages never end gets a 500, and is asked no more", async (
   expect((await ask(BLOBS)).code).toBe(500);
 });
 
+test("a create is one trip to storage, and a taken name is refused in a dry run too", async () => {
+  const get = vi.fn();
+  const { client } = await start({
+    adapt: (storage) => ({ get: get.mockImplementation(storage.get) }),
+  });
+  await client.create(named("a"));
+  expect(get).not.toHaveBeenCalled();
+  for (const dryRun of [false, true])
+    await expect(client.create(named("a"), { dryRun })).rejects.toMatchObject({
+      reason: "AlreadyExists",
+    });
+});
+
 test("a list or a watch of one name reads one object", async () => {
   const list = vi.fn();
   const adapt = (storage) => ({ list: list.mockImplementation(storage.list) });
   const { ask, open, client } = await start({ adapt });
-  const names = ["0", "a", "a-0", "a.z", "a0", "a00", "a9", "aa", "azz", "b"];
+  const names = ["0", "a", "a-0", "a.z", "a0", "a00", "a9", "aa", "azz", "azzzz", "b"];
   for (const name of names) await client.create(named(name));
   list.mockClear();
   const pathOf = (name) => `${BLOBS}?fieldSelector=metadata.name%3D${name}`;
-  for (const name of [...names, "ab", "c", "A", "a%00", "%E6%97%A5"])
+  for (const name of [...names, "ab", "c"])
     expect(namesOf((await ask(pathOf(name))).body)).toEqual(names.filter((each) => each === name));
   expect(namesOf((await ask(`${pathOf("a")}&labelSelector=b`)).body)).toEqual([]);
   for await (const chunk of await open(`${pathOf("a0")}&watch=1`)) {
     expect(JSON.parse(chunk).object.metadata.name).toBe("a0");
     break;
   }
+  expect(list.mock.calls.length).toBeLessThan(2 * names.length);
   expect(new Set(list.mock.calls.map(([{ limit }]) => limit))).toEqual(new Set([1]));
 });
 

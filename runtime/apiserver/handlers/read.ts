@@ -66,15 +66,10 @@ export async function* select(
   const metadata: ListMeta = { resourceVersion: String(revision) };
   // kubectl asks for one name as it deletes, waits or watches, and that must not read the whole table.
   const name = kind.source.custom && (namespace || !kind.namespaced) && selectedName(query);
-  if (name && !after) {
-    const range = { namespace, revision, after: placeBefore(namespace, name), limit: 1 };
-    const { objects } = await api.storageOf(kind).list(range);
-    const found = objects.map((stored) => api.catalog.read(stored));
-    const items = found.filter((object) => object.metadata.name === name && selects(object));
-    return yield { items: items.map((object) => kind.convert(object)), metadata };
-  }
+  const last = name && dnsSubdomain(name).length === 0 ? joinKey(namespace, name) : undefined;
+  if (last) after ||= justBefore(last);
   for (let count = 0; ; http.signal?.throwIfAborted()) {
-    const wanted = counts ? Math.min(limit - count, BATCH) : BATCH;
+    const wanted = last ? 1 : counts ? Math.min(limit - count, BATCH) : BATCH;
     const range = { namespace, revision, after, limit: wanted };
     const { objects, more, remaining } = await api.storageOf(kind).list(range);
     const items: UnknownObject[] = [];
@@ -84,20 +79,22 @@ export async function* select(
       if (!selects(object)) continue;
       items.push(kind.convert(object));
       if (++count !== limit) continue;
-      if (more || stored !== objects.at(-1)) metadata.continue = tokenFor(revision, after);
+      if (!last && (more || stored !== objects.at(-1)))
+        metadata.continue = tokenFor(revision, after);
       if (counts && remaining) metadata.remainingItemCount = remaining;
       return yield { items, metadata };
     }
-    if (!more) return yield { items, metadata };
+    if (!more || (last && after >= last)) return yield { items, metadata };
     if (items.length > 0) yield { items };
   }
 }
 
-/** A place in the order of keys with no other key between it and that of a custom resource. */
-function placeBefore(namespace: string, name: string): string {
-  if (dnsSubdomain(name).length > 0) return "~";
-  const earlier = String.fromCharCode(name.charCodeAt(name.length - 1) - 1);
-  return joinKey(namespace, `${name.slice(0, -1)}${earlier}~`);
+/** The characters of a custom resource's name, in order. */
+const ALPHABET = "-.0123456789abcdefghijklmnopqrstuvwxyz";
+
+/** Text that sorts before a key, with hardly any other key in between. */
+function justBefore(key: string): string {
+  return `${key.slice(0, -1)}${ALPHABET.charAt(ALPHABET.indexOf(key.slice(-1)) - 1)}zzz`;
 }
 
 /** Says where the next page starts: after a key, at a revision, or at the latest if that is 0. */

@@ -24,10 +24,14 @@ export async function createObject(target: Target, given: UnknownObject): Promis
   if (Number(object.metadata.resourceVersion) > 0 && !dryRun) {
     throw unexplained("resourceVersion should not be set on objects to be created");
   }
-  const existing = await find(named);
-  if (!existing) return (await save(named, object)).object;
+  // The name is nearly always free, so asking first would double the trips to storage.
+  const saved = await save(named, object).catch((error: unknown) => {
+    if (!(error instanceof LostRace)) throw error;
+  });
+  const existing = saved && !dryRun ? undefined : await find(named);
+  if (saved && !existing) return saved.object;
   // Another attempt finds another name, or turns an apply or an update to the object that is now there.
-  if (target.name || !admitted.metadata.name) throw new LostRace();
+  if (!existing || target.name || !admitted.metadata.name) throw new LostRace();
   throw alreadyExists(kind.resource, existing.object.metadata);
 }
 

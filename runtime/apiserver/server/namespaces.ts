@@ -86,7 +86,8 @@ export class NamespaceGuard implements Admission {
             { resource: kind.table, namespace, name },
             "Objects have outlived their namespace, and show in any later one of its name",
           );
-        range.after = `${namespace}/~`;
+        // A zero sorts right after the slash, so this skips the rest of the namespace.
+        range.after = `${namespace}0`;
       }
     };
     const reportAll = async (): Promise<void> => {

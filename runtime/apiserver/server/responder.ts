@@ -7,7 +7,7 @@ import { Refusal } from "../../serving/refusal.js";
 import type { HttpRequest, HttpResponse } from "../../transport/transport.js";
 import { jitter } from "../../util/backoff.js";
 import type { Logger } from "../../util/logger.js";
-import { abortable, onAbort, startTimer } from "../../util/signals.js";
+import { abortable, DirectAbort, onAbort, startTimer } from "../../util/signals.js";
 import type { Api } from "../api.js";
 import type { Watch } from "../handlers/watch.js";
 import { type ApiRequest, parseRequest } from "../request.js";
@@ -78,7 +78,7 @@ export class Responder implements Service {
     const { limits, logger, meter } = this.#parts;
     const { method = "", url: path = "" } = incoming;
     const { authorization: _token, ...headers } = incoming.headers;
-    const ending = new AbortController();
+    const ending = new DirectAbort();
     const { signal } = ending;
     const request = parseRequest({
       method: method as HttpRequest["method"],

@@ -27,10 +27,16 @@ function headersOf({ warning, ...rest }: HttpResponse["headers"]): OutgoingHttpH
 /** Sends an answer as fast as its client reads, and cuts off a client that stalls. Rejects as the body does. */
 export async function send(
   response: ServerResponse,
-  { status, headers, body, watch }: HttpResponse & { watch?: unknown },
+  { status, headers, body, bytes, watch }: HttpResponse & { bytes?: Uint8Array; watch?: unknown },
   stallMs: number,
 ): Promise<void> {
-  response.writeHead(status, headersOf(headers));
+  response.writeHead(status, {
+    ...headersOf(headers),
+    ...(bytes && { "content-length": bytes.length }),
+  });
+  // Most answers go out in one write to the socket.
+  if (bytes && bytes.length <= PIECE_BYTES)
+    return flushed(response, stallMs, (done) => response.end(bytes, done));
   // A watch may have nothing to say for a long time.
   if (watch) response.flushHeaders();
   for await (const chunk of body) {

@@ -17,9 +17,6 @@ interface ShieldParts {
 /** Every stored key is like this. A client can ask for others, such as one with a NUL, which SQL refuses. */
 const STORABLE = /^[a-z0-9./-]{0,320}$/;
 
-/** A list can also start between two keys. */
-const PLACE = /^[a-z0-9./`~-]{0,321}$/;
-
 /** Stands between a user's storage and the server, and spares each what it need not deal with. */
 export function shield(storage: Storage, parts: ShieldParts): Storage {
   const { maxBodyBytes, guard, logger, waitFor } = parts;
@@ -30,7 +27,7 @@ export function shield(storage: Storage, parts: ShieldParts): Storage {
     get: async (key) => (STORABLE.test(key) ? waitFor(storage.get(key)) : undefined),
     async list(range) {
       if (!STORABLE.test(range.namespace)) return { objects: [], more: false };
-      if (!PLACE.test(range.after))
+      if (!STORABLE.test(range.after))
         throw badRequest("invalid continue token: continue key is not valid");
       return advancing(range, await waitFor(storage.list(range)));
     },

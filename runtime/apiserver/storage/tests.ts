@@ -106,7 +106,11 @@ const RULES: Readonly<Record<string, (trial: Trial) => Promise<void>>> = {
       assert.deepEqual(keysOf(await trial.listAll({ revision, limit })), keys.toSorted());
     const rest = await trial.listAll({ revision, after: "a/aa" });
     assert.deepEqual(keysOf(rest), ["a/ab", "a/b", "a0/a", "ab/a", "b/1"]);
-    assert.deepEqual(await trial.listAll({ revision, after: "a/aa~" }), rest);
+    assert.deepEqual(keysOf(await trial.listAll({ revision, after: "a0" })), [
+      "a0/a",
+      "ab/a",
+      "b/1",
+    ]);
   },
 
   async "lists one namespace, whose name is only text"(trial) {
