@@ -10,14 +10,11 @@ import type { ModuleNames } from "../names/module.js";
 import type { TypeLayout } from "../types/layout.js";
 import { escapeInvisible, type ImportExtension, quote, specifier } from "./text.js";
 
-/** Keywords that are only for readers. */
-const prose = new Set([
-  "description",
-  "title",
-  "example",
-  "externalDocs",
-  "x-kubernetes-group-version-kind",
-]);
+/** Keywords that no server acts on or shows. */
+const unused = new Set(["title", "example", "externalDocs", "x-kubernetes-group-version-kind"]);
+
+/** How much description a custom kind keeps, for `kubectl explain`. One that embeds a pod has megabytes. */
+const MAX_DESCRIBED_LENGTH = 32 * 2 ** 10;
 
 /** Keywords that hold a schema or a list of them. */
 const subschemas = new Set(["items", "additionalProperties", "not", "allOf", "anyOf", "oneOf"]);
@@ -31,29 +28,54 @@ const facts =
 /** JSON with its keys in order, so that equal values are equal text. */
 const sortedJson = (value: unknown): string => stringifyJson(sorted(value));
 
-/** A schema without prose. Fields down to `levels` get a line each, which keeps diffs readable. */
-function schemaJson(schema: JsonSchema, levels = 0, indent = ""): string {
+/** How many levels of a schema keep their descriptions: as many as fit, from the top. */
+function describedLevels(schema: JsonSchema): number {
+  let [count, room] = [0, MAX_DESCRIBED_LENGTH];
+  for (let level = [schema]; level.length > 0; count++) {
+    for (const { description } of level) room -= description?.length ?? 0;
+    if (room < 0) break;
+    level = level
+      .flatMap((each) => [
+        ...Object.values(each.properties ?? {}),
+        each.items,
+        each.additionalProperties,
+      ])
+      .filter((each) => typeof each === "object");
+  }
+  return count;
+}
+
+/** Fields down to `levels` get a line each, which keeps diffs readable. Those down to `described` keep their descriptions. */
+function schemaJson(schema: JsonSchema, described: number, levels = 0, indent = ""): string {
+  const below = (each: JsonSchema): string => schemaJson(each, described - 1);
   let text = "";
   for (const keyword of Object.keys(schema).sort()) {
-    if (keyword === "properties" || prose.has(keyword)) continue;
+    if (keyword === "properties" || unused.has(keyword)) continue;
+    if (keyword === "description" && described <= 0) continue;
     const value = (schema as Fields)[keyword];
     text += `${text && ","}${JSON.stringify(keyword)}:`;
     if (typeof value !== "object" || !subschemas.has(keyword)) text += sortedJson(value);
-    else if (Array.isArray(value)) text += `[${value.map((each) => schemaJson(each)).join(",")}]`;
-    else text += schemaJson(value as JsonSchema);
+    else if (Array.isArray(value)) text += `[${value.map(below).join(",")}]`;
+    else text += below(value as JsonSchema);
   }
   if (schema.properties)
-    text += `${text && ","}"properties":${mapJson(schema.properties, levels, indent)}`;
+    text += `${text && ","}"properties":${mapJson(schema.properties, described - 1, levels, indent)}`;
   return `{${text}}`;
 }
 
-function mapJson(schemas: Record<string, JsonSchema>, levels: number, indent: string): string {
+function mapJson(
+  schemas: Record<string, JsonSchema>,
+  described: number,
+  levels: number,
+  indent: string,
+): string {
   const inner = `${indent}  `;
   const [before, after] = levels > 0 ? [`\n${inner}`, `\n${indent}`] : ["", ""];
   const entries = Object.keys(schemas)
     .sort()
     .map(
-      (name) => `${before}${JSON.stringify(name)}:${schemaJson(schemas[name]!, levels - 1, inner)}`,
+      (name) =>
+        `${before}${JSON.stringify(name)}:${schemaJson(schemas[name]!, described, levels - 1, inner)}`,
     );
   return `{${entries.join(",")}${after}}`;
 }
@@ -110,7 +132,7 @@ export function emitSchemas(
     if (columns) fields.push(`printerColumns: ${parsed(`[${columns.join(",")}\n      ]`, false)},`);
     const source = schema.$ref
       ? `{ $ref: ${quote(schema.$ref)} }`
-      : parsed(schemaJson(schema, 2, "      "), isExact);
+      : parsed(schemaJson(schema, describedLevels(schema), 2, "      "), isExact);
     return `{\nresource: api.${descriptor},\n${fields.join("\n")}\nschema: ${source},\n},`;
   });
   return `import ${isExact ? "{ decodeJson, type Schemas }" : "type { Schemas }"} from "kubeloom";
@@ -122,7 +144,7 @@ export type Kinds = ${[...new Set(seeds)].map((name) => `api.${name}`).join(" | 
 /** What a fake needs to serve \`${apiVersionOf(module)}\`. */
 export const schemas: Schemas = {
 resources: [${entries.join("\n")}],
-definitions: ${definitions.size > 0 ? parsed(mapJson(Object.fromEntries(definitions), 2, "  "), isExact) : "{}"},
+definitions: ${definitions.size > 0 ? parsed(mapJson(Object.fromEntries(definitions), 0, 2, "  "), isExact) : "{}"},
 };
 `;
 }

@@ -120,6 +120,7 @@ describeWithPlane("an extension API", options, (plane) => {
     expect(await outputOf(`get wg,usages -n ${namespace}`)).toMatch(
       /NAME +AGE\nwidget\S+one +\d+s\n\nNAME +WIDGETS\nusage\S+all +7\n/,
     );
+    expect(await outputOf("explain meters.reading")).toContain("What the dial shows.");
     expect(await outputOf("explain widgets.spec")).toMatch(/color\t<string>\n.*red, green, blue/);
 
     const watching = kubectl(`get widgets -n ${namespace} -w --output-watch-events`);

@@ -22,6 +22,7 @@ export const moreSchemas = {
         properties: {
           reading: {
             ...count,
+            description: "What the dial shows.",
             "x-kubernetes-validations": [
               { rule: "self % 2 == 0", message: "must be even" },
               { rule: "self >= oldSelf", message: "cannot go back" },

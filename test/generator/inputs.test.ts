@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
+import { join } from "node:path";
 import { dump } from "js-yaml";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { InputError } from "../../generator/index.js";
@@ -269,6 +270,18 @@ test("a keyword that the server does not know is dropped, which the run says", a
     expect.stringMatching(/crds.json:\d+: .*spec.requried is no keyword .* like 1 more/),
   ]);
   expect(space.read("out/example.com/v1/schemas.ts")).toContain('"spec":{"type":"object"}');
+});
+
+test("schemas keep a kind's descriptions from the top, as far as they fit", async () => {
+  const described = (description, schema) => ({ ...schema, description });
+  const deep = object({ long: described("x".repeat(40_000), text) });
+  const near = "Has `${code}`, a \\ and\na line.";
+  const space = workspace();
+  await space.generate(crd("Told", described(near, deep)));
+  const { schemas } = await import(join(space.path, "out/example.com/v1/schemas.ts"));
+  expect(schemas.resources[0].schema.properties.spec).toEqual(
+    described(near, object({ long: text })),
+  );
 });
 
 test("a schema as deep as the limit allows generates", async () => {

@@ -21,22 +21,23 @@ export const schemas: Schemas = {
         {"jsonPath":".status.conditions[?(@.type==\\"Ready\\")].reason","name":"Reason","type":"string"},
         {"jsonPath":".metadata.creationTimestamp","name":"Age","type":"date"}
       ]`),
-      schema: JSON.parse(`{"required":["spec"],"type":"object","properties":{
+      schema:
+        JSON.parse(`{"description":"One PostgreSQL server, with its volume, its password and its Service.","required":["spec"],"type":"object","properties":{
         "apiVersion":{"type":"string"},
         "kind":{"type":"string"},
         "metadata":{"type":"object","properties":{
           "name":{"maxLength":52,"pattern":"^[a-z]([-a-z0-9]*[a-z0-9])?$","type":"string"}
         }},
-        "spec":{"required":["image","storage"],"type":"object","properties":{
-          "disruptionBudget":{"default":true,"type":"boolean"},
-          "image":{"maxLength":512,"minLength":1,"type":"string"},
-          "migration":{"required":["image"],"type":"object","properties":{"command":{"items":{"type":"string"},"maxItems":100,"type":"array"},"image":{"maxLength":512,"minLength":1,"type":"string"}}},
-          "settings":{"additionalProperties":{"type":"string"},"maxProperties":200,"type":"object","x-kubernetes-validations":[{"message":"a setting's name has only a-z, 0-9, _ and .","rule":"self.all(key, key.matches(\\"^[a-z_][a-z0-9_.]*$\\"))"}]},
-          "storage":{"maxLength":8,"pattern":"^[1-9][0-9]{0,5}[MGT]i$","type":"string","x-kubernetes-validations":[{"message":"cannot be changed","rule":"self == oldSelf"}]}
+        "spec":{"description":"What to run.","required":["image","storage"],"type":"object","properties":{
+          "disruptionBudget":{"default":true,"description":"Whether a disruption budget keeps the server from being evicted.","type":"boolean"},
+          "image":{"description":"The server's image.","maxLength":512,"minLength":1,"type":"string"},
+          "migration":{"description":"A program to run once the server is ready, and again whenever this field changes.","required":["image"],"type":"object","properties":{"command":{"items":{"type":"string"},"maxItems":100,"type":"array"},"image":{"maxLength":512,"minLength":1,"type":"string"}}},
+          "settings":{"additionalProperties":{"type":"string"},"description":"The entries of \`postgresql.conf\`. A change restarts the server.","maxProperties":200,"type":"object","x-kubernetes-validations":[{"message":"a setting's name has only a-z, 0-9, _ and .","rule":"self.all(key, key.matches(\\"^[a-z_][a-z0-9_.]*$\\"))"}]},
+          "storage":{"description":"The size of its volume, such as \`10Gi\`.","maxLength":8,"pattern":"^[1-9][0-9]{0,5}[MGT]i$","type":"string","x-kubernetes-validations":[{"message":"cannot be changed","rule":"self == oldSelf"}]}
         }},
-        "status":{"type":"object","properties":{
-          "conditions":{"items":{"required":["type","status","lastTransitionTime","reason","message"],"type":"object","properties":{"lastTransitionTime":{"format":"date-time","type":"string"},"message":{"maxLength":32768,"type":"string"},"observedGeneration":{"format":"int64","minimum":0,"type":"integer"},"reason":{"maxLength":1024,"minLength":1,"pattern":"^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$","type":"string"},"status":{"enum":["True","False","Unknown"],"type":"string"},"type":{"maxLength":316,"pattern":"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$","type":"string"}}},"type":"array","x-kubernetes-list-map-keys":["type"],"x-kubernetes-list-type":"map"},
-          "secretName":{"type":"string"}
+        "status":{"description":"What the controller last saw.","type":"object","properties":{
+          "conditions":{"description":"\`Ready\` is true once the server runs and its migration has finished.","items":{"required":["type","status","lastTransitionTime","reason","message"],"type":"object","properties":{"lastTransitionTime":{"format":"date-time","type":"string"},"message":{"maxLength":32768,"type":"string"},"observedGeneration":{"format":"int64","minimum":0,"type":"integer"},"reason":{"maxLength":1024,"minLength":1,"pattern":"^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$","type":"string"},"status":{"enum":["True","False","Unknown"],"type":"string"},"type":{"maxLength":316,"pattern":"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$","type":"string"}}},"type":"array","x-kubernetes-list-map-keys":["type"],"x-kubernetes-list-type":"map"},
+          "secretName":{"description":"The Secret whose key \`password\` is that of the user \`postgres\`.","type":"string"}
         }}
       }}`),
     },

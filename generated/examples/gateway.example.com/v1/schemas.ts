@@ -20,15 +20,16 @@ export const schemas: Schemas = {
         {"jsonPath":".status.conditions[?(@.type==\\"Ready\\")].status","name":"Ready","type":"string"},
         {"jsonPath":".metadata.creationTimestamp","name":"Age","type":"date"}
       ]`),
-      schema: JSON.parse(`{"required":["spec"],"type":"object","properties":{
+      schema:
+        JSON.parse(`{"description":"Routes a URL prefix to pods, through a Service that a gateway discovers by its annotations.","required":["spec"],"type":"object","properties":{
         "spec":{"required":["prefix","selector","port"],"type":"object","properties":{
-          "port":{"maximum":65535,"minimum":1,"type":"integer"},
-          "prefix":{"maxLength":1024,"pattern":"^/","type":"string"},
-          "rewrite":{"maxLength":1024,"type":"string"},
-          "selector":{"additionalProperties":{"type":"string"},"minProperties":1,"type":"object"}
+          "port":{"description":"The port on which the pods listen.","maximum":65535,"minimum":1,"type":"integer"},
+          "prefix":{"description":"The start of the URL paths to route, such as \`/shop/\`.","maxLength":1024,"pattern":"^/","type":"string"},
+          "rewrite":{"description":"What replaces the prefix. Without it, the path is left as it is.","maxLength":1024,"type":"string"},
+          "selector":{"additionalProperties":{"type":"string"},"description":"The labels of the pods that get the requests.","minProperties":1,"type":"object"}
         }},
         "status":{"type":"object","properties":{
-          "conditions":{"items":{"required":["type","status","lastTransitionTime","reason","message"],"type":"object","properties":{"lastTransitionTime":{"format":"date-time","type":"string"},"message":{"type":"string"},"observedGeneration":{"format":"int64","type":"integer"},"reason":{"type":"string"},"status":{"enum":["True","False","Unknown"],"type":"string"},"type":{"type":"string"}}},"type":"array","x-kubernetes-list-map-keys":["type"],"x-kubernetes-list-type":"map"}
+          "conditions":{"description":"\`Ready\` says whether the Service matches the spec.","items":{"required":["type","status","lastTransitionTime","reason","message"],"type":"object","properties":{"lastTransitionTime":{"format":"date-time","type":"string"},"message":{"type":"string"},"observedGeneration":{"format":"int64","type":"integer"},"reason":{"type":"string"},"status":{"enum":["True","False","Unknown"],"type":"string"},"type":{"type":"string"}}},"type":"array","x-kubernetes-list-map-keys":["type"],"x-kubernetes-list-type":"map"}
         }}
       }}`),
     },

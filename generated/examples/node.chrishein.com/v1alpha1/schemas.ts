@@ -16,9 +16,10 @@ export const schemas: Schemas = {
       listKind: "AuthorizedKeyList",
       shortNames: ["authkey", "sshkey"],
       storage: true,
-      schema: JSON.parse(`{"required":["data"],"type":"object","properties":{
-        "data":{"required":["key"],"type":"object","properties":{
-          "key":{"maxLength":8192,"not":{"pattern":"<<<|>>>"},"pattern":"^(ssh-(ed25519|rsa)|ecdsa-sha2-nistp(256|384|521)|sk-(ssh-ed25519|ecdsa-sha2-nistp256)@openssh\\\\.com)[ \\\\t]+AAAA[A-Za-z0-9+/]+={0,2}([ \\\\t][^\\\\x00-\\\\x08\\\\x0a-\\\\x1f\\\\x7f-\\\\x9f\\\\p{Zl}\\\\p{Zp}]*)?(\\\\r?\\\\n)?$","type":"string"}
+      schema:
+        JSON.parse(`{"description":"An SSH public key that may log in to every node.","required":["data"],"type":"object","properties":{
+        "data":{"description":"The key. There is no spec, and no status.","required":["key"],"type":"object","properties":{
+          "key":{"description":"One public key as ssh-keygen writes it: type, base64 and an optional comment. A final newline is fine. Options, more lines, \\"<<<\\" and \\">>>\\" are refused.","maxLength":8192,"not":{"pattern":"<<<|>>>"},"pattern":"^(ssh-(ed25519|rsa)|ecdsa-sha2-nistp(256|384|521)|sk-(ssh-ed25519|ecdsa-sha2-nistp256)@openssh\\\\.com)[ \\\\t]+AAAA[A-Za-z0-9+/]+={0,2}([ \\\\t][^\\\\x00-\\\\x08\\\\x0a-\\\\x1f\\\\x7f-\\\\x9f\\\\p{Zl}\\\\p{Zp}]*)?(\\\\r?\\\\n)?$","type":"string"}
         }}
       }}`),
     },

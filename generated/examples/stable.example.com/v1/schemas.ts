@@ -24,20 +24,21 @@ export const schemas: Schemas = {
         {"jsonPath":".status.conditions[?(@.type==\\"Ready\\")].status","name":"Ready","type":"string"},
         {"jsonPath":".metadata.creationTimestamp","name":"Age","type":"date"}
       ]`),
-      schema: JSON.parse(`{"required":["spec"],"type":"object","properties":{
+      schema:
+        JSON.parse(`{"description":"Runs a container on a schedule.","required":["spec"],"type":"object","properties":{
         "apiVersion":{"type":"string"},
         "kind":{"type":"string"},
         "metadata":{"type":"object"},
-        "spec":{"required":["cronSpec"],"type":"object","properties":{
-          "cronSpec":{"pattern":"^\\\\S{1,200}( \\\\S{1,200}){4}$","type":"string"},
-          "image":{"maxLength":512,"minLength":1,"type":"string"},
-          "replicas":{"default":1,"format":"int32","maximum":100,"minimum":0,"type":"integer"},
-          "suspend":{"type":"boolean"}
+        "spec":{"description":"What to run, and when.","required":["cronSpec"],"type":"object","properties":{
+          "cronSpec":{"description":"Minute, hour, day of month, month and day of week, with one space between them.","pattern":"^\\\\S{1,200}( \\\\S{1,200}){4}$","type":"string"},
+          "image":{"description":"The container image to run. The defaulting webhook fills it in when it is absent.","maxLength":512,"minLength":1,"type":"string"},
+          "replicas":{"default":1,"description":"How many pods each run starts.","format":"int32","maximum":100,"minimum":0,"type":"integer"},
+          "suspend":{"description":"Stops new runs from starting.","type":"boolean"}
         }},
-        "status":{"type":"object","properties":{
-          "conditions":{"items":{"required":["type","status","lastTransitionTime","reason","message"],"type":"object","properties":{"lastTransitionTime":{"format":"date-time","type":"string"},"message":{"maxLength":32768,"type":"string"},"observedGeneration":{"format":"int64","minimum":0,"type":"integer"},"reason":{"maxLength":1024,"minLength":1,"pattern":"^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$","type":"string"},"status":{"enum":["True","False","Unknown"],"type":"string"},"type":{"maxLength":316,"pattern":"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$","type":"string"}}},"type":"array","x-kubernetes-list-map-keys":["type"],"x-kubernetes-list-type":"map"},
-          "lastScheduleTime":{"format":"date-time","type":"string"},
-          "replicas":{"format":"int32","type":"integer"}
+        "status":{"description":"What the controller last saw.","type":"object","properties":{
+          "conditions":{"description":"\`Ready\` is true once the CronJob matches the spec.","items":{"required":["type","status","lastTransitionTime","reason","message"],"type":"object","properties":{"lastTransitionTime":{"format":"date-time","type":"string"},"message":{"maxLength":32768,"type":"string"},"observedGeneration":{"format":"int64","minimum":0,"type":"integer"},"reason":{"maxLength":1024,"minLength":1,"pattern":"^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$","type":"string"},"status":{"enum":["True","False","Unknown"],"type":"string"},"type":{"maxLength":316,"pattern":"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$","type":"string"}}},"type":"array","x-kubernetes-list-map-keys":["type"],"x-kubernetes-list-type":"map"},
+          "lastScheduleTime":{"description":"When a run last started.","format":"date-time","type":"string"},
+          "replicas":{"description":"How many pods each run of the CronJob starts.","format":"int32","type":"integer"}
         }}
       }}`),
     },

@@ -22,14 +22,15 @@ export const schemas: Schemas = {
         {"jsonPath":".spec.scanner","name":"Scanner","type":"string"},
         {"jsonPath":".metadata.creationTimestamp","name":"Age","type":"date"}
       ]`),
-      schema: JSON.parse(`{"required":["spec"],"type":"object","properties":{
+      schema:
+        JSON.parse(`{"description":"What one scan found in one container image.","required":["spec"],"type":"object","properties":{
         "apiVersion":{"type":"string"},
         "kind":{"type":"string"},
         "metadata":{"type":"object"},
-        "spec":{"required":["image","scanner"],"type":"object","properties":{
-          "findings":{"default":[],"items":{"required":["id","package"],"type":"object","properties":{"description":{"maxLength":8192,"type":"string"},"fixedIn":{"maxLength":128,"type":"string"},"id":{"maxLength":128,"minLength":1,"type":"string"},"package":{"maxLength":256,"type":"string"},"severity":{"default":"Unknown","enum":["Critical","High","Medium","Low","Unknown"],"type":"string"}}},"maxItems":50000,"type":"array"},
-          "image":{"maxLength":512,"minLength":1,"type":"string","x-kubernetes-validations":[{"message":"cannot be changed","rule":"self == oldSelf"}]},
-          "scanner":{"maxLength":128,"minLength":1,"type":"string"}
+        "spec":{"description":"The scan and its results.","required":["image","scanner"],"type":"object","properties":{
+          "findings":{"default":[],"description":"What is wrong with it.","items":{"description":"One weakness in one package.","required":["id","package"],"type":"object","properties":{"description":{"maxLength":8192,"type":"string"},"fixedIn":{"description":"The first version of the package without it.","maxLength":128,"type":"string"},"id":{"description":"The advisory, such as a CVE number.","maxLength":128,"minLength":1,"type":"string"},"package":{"maxLength":256,"type":"string"},"severity":{"default":"Unknown","enum":["Critical","High","Medium","Low","Unknown"],"type":"string"}}},"maxItems":50000,"type":"array"},
+          "image":{"description":"The image that was scanned.","maxLength":512,"minLength":1,"type":"string","x-kubernetes-validations":[{"message":"cannot be changed","rule":"self == oldSelf"}]},
+          "scanner":{"description":"The program that scanned it.","maxLength":128,"minLength":1,"type":"string"}
         }}
       }}`),
     },
