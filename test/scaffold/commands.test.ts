@@ -264,6 +264,8 @@ describe("manifests of an extension API", () => {
   const objectsIn = (project, file) =>
     parseManifests(read(project, file), file).map(({ object }) => object);
 
+  const withoutServer = (text) => text.replace("manager.add(new ApiServer", "// $&");
+
   function serving() {
     const project = shop();
     edit(
@@ -275,6 +277,7 @@ describe("manifests of an extension API", () => {
         import { orders } from "./generated/shop.example.com/v1/index.js";
         export const apis = new Apis(schemas).serve(orders, { storage: memoryStorage() });`,
     );
+    edit(project, "src/main.ts", (text) => `${text}\nmanager.add(new ApiServer(apis, options));`);
     return project;
   }
 
@@ -306,9 +309,17 @@ describe("manifests of an extension API", () => {
     expect(objectsIn(project, "config/generated/one-replica.yaml")[0].spec.replicas).toBe(1);
 
     edit(project, "src/operator.ts", (text) => text.replace("export const apis", "const apis"));
+    await expectRefusal(project, () => updateManifests(project), "export its `apis`");
+    edit(project, "src/main.ts", withoutServer);
     await updateManifests(project);
     const derived = (all) => Object.entries(all).filter(([path]) => !path.startsWith("src/"));
     expect(derived(contentsOf(project)).sort()).toEqual(derived(contentsOf(shop())).sort());
+  });
+
+  test("refuse an APIService that nothing would answer for", async () => {
+    const project = serving();
+    edit(project, "src/main.ts", withoutServer);
+    await expectRefusal(project, () => updateManifests(project), "nothing serves them");
   });
 
   test("refuse a webhook that the cluster would never call", async () => {

@@ -14,7 +14,7 @@ import { headerOf, isGenerated, previousCrds } from "../../output/previous.js";
 import { applyChanges, type Change, type Output, planChanges } from "../../output/writer.js";
 import { displayPath } from "../../sources/inputs.js";
 import { findRoot, layout } from "../layout.js";
-import { withoutServed } from "./apis.js";
+import { checkServerMatches, withoutServed } from "./apis.js";
 import { chartCrds, chartTemplates, templateNames } from "./helm.js";
 import { componentFiles, componentNames, kustomizationOf } from "./kustomize.js";
 import { loadOperator, needsOf } from "./operator.js";
@@ -40,6 +40,7 @@ async function outputsOf(root: string): Promise<Output[]> {
   const namespace = namespaceOf(root);
   const found = await crdsOf(root);
   const declared = await loadOperator(root);
+  checkServerMatches(root, declared.apis);
   const crds = withoutServed(found, declared.apis);
   const needs = await needsOf(declared, namespace);
   const component = componentFiles(needs, declared.operator.name, namespace);
