@@ -50,7 +50,7 @@ test("each declaration adds only what it needs", async () => {
 
 test("shards need every Lease of the namespace, whatever their number", async () => {
   expect(await rulesOf(() => {}, { leaderElection: { shards: 16 } })).toEqual([
-    "home leases: create delete get list update watch",
+    "home leases: create delete get list patch update watch",
   ]);
 });
 

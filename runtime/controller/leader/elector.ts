@@ -4,15 +4,14 @@ import { isApiError } from "../../transport/api-error.js";
 import type { Connection } from "../../client/connection.js";
 import type { RequestOptions } from "../../client/options.js";
 import { ResourceClient } from "../../client/resource-client.js";
-import { retryOnConflict } from "../../client/retry-on-conflict.js";
-import { jitter } from "../../util/backoff.js";
+import { backoffMs, jitter } from "../../util/backoff.js";
 import { messageOf } from "../../util/errors.js";
 import { type Logger, withFields } from "../../util/logger.js";
 import { checkOptions, type OptionNames } from "../../util/options.js";
-import { LinkedAbort, startTimer } from "../../util/signals.js";
+import { LinkedAbort, sleep, startTimer } from "../../util/signals.js";
 import type { Stored } from "../../meta/views.js";
 import { checkPositive, isAbort, LeadershipLostError } from "../errors.js";
-import { blank, claim, type Lease, leases, vacancy } from "./lease.js";
+import { blank, claim, type Lease, leases, type LeaseWrite, vacancy } from "./lease.js";
 import { ObservedLease } from "./observed-lease.js";
 import { Wakeup } from "./wakeup.js";
 
@@ -55,9 +54,9 @@ export interface LeaseRole {
   /** Holding it makes nobody the leader, so the log does not say so. */
   readonly silent?: boolean;
   /** Amends the write that takes or renews it. */
-  claiming?(next: Lease, old: Lease | undefined): Lease;
-  /** Amends the write that releases it. */
-  releasing?(next: Lease, old: Lease): Lease;
+  claiming?(next: Lease, old: Lease | undefined): LeaseWrite;
+  /** Amends the write that releases it. After a patch it is asked again, until it has no write. */
+  releasing?(next: Lease): LeaseWrite | undefined;
   /** Hears of the Lease each time that it is read, written or seen in a watch. */
   onSeen?(lease: Lease | undefined): void;
 }
@@ -67,8 +66,11 @@ export type Timings = Readonly<
   Record<"leaseDurationMs" | "renewDeadlineMs" | "retryPeriodMs", number>
 >;
 
-/** How often a write that meets a conflict is tried in a row. Several replicas may renew one Lease. */
+/** How often a write that loses a race is tried in a row. */
 const ATTEMPTS = 6;
+
+/** The longest wait before a watch that was refused is tried again. */
+const REWATCH_MS = 300_000;
 
 /** The least time that a request to release has. One that fails costs the successor a whole Lease. */
 const RELEASE_MS = 2000;
@@ -183,7 +185,7 @@ export class LeaderElector {
       if ((await acquire(stop.signal)) && !stop.signal.aborted) await this.#lead(stop.signal, work);
     } finally {
       watching.abort();
-      await Promise.all([watch, this.#mayHold && this.#release()]);
+      await Promise.all([watch, this.#release()]);
       watching.unlink();
       stop.unlink();
       this.#running = false;
@@ -201,14 +203,21 @@ export class LeaderElector {
     return false;
   }
 
+  /** A refusal may pass: an apiserver that has just started refuses until it has read the roles. */
   async #watch(signal: AbortSignal): Promise<void> {
-    try {
-      const fieldSelector = { "metadata.name": this.name };
-      for await (const { type, object } of this.#client.watch({ fieldSelector, signal }))
-        this.hear(object, type === "DELETED");
-    } catch (err) {
-      if (!signal.aborted)
-        this.#logger.warn({ err }, "The Lease cannot be watched, so it is polled");
+    const fieldSelector = { "metadata.name": this.name };
+    const backoff = { initialMs: this.timings.retryPeriodMs, maxMs: REWATCH_MS };
+    for (let refusals = 0; !signal.aborted; refusals++) {
+      try {
+        for await (const { type, object } of this.#client.watch({ fieldSelector, signal })) {
+          refusals = 0;
+          this.hear(object, type === "DELETED");
+        }
+      } catch (err) {
+        if (!signal.aborted && refusals === 0)
+          this.#logger.warn({ err }, "The Lease cannot be watched, so it is polled");
+      }
+      await sleep(backoffMs(backoff, refusals), signal).catch(() => {});
     }
   }
 
@@ -281,8 +290,7 @@ export class LeaderElector {
       try {
         return await this.#claim({ signal });
       } catch (error) {
-        const raced = isApiError(error, "Conflict", "NotFound", "AlreadyExists");
-        if (!raced || attempt === ATTEMPTS) throw error;
+        if (!(isRace(error) || isApiError(error, "NotFound")) || attempt === ATTEMPTS) throw error;
       }
     }
   }
@@ -314,18 +322,27 @@ export class LeaderElector {
 
   async #release(): Promise<void> {
     const options = { timeoutMs: Math.max(this.timings.retryPeriodMs, RELEASE_MS) };
-    let attempts = 0;
-    const attempt = async (): Promise<void> => {
-      if (attempts++ > 0 || this.#lease.holder !== this.identity) await this.#lease.read(options);
-      const old = this.#lease.current;
-      if (old?.spec?.holderIdentity !== this.identity) return;
-      const next = { ...old, spec: vacancy(old.spec) };
-      await this.#lease.write(this.role.releasing?.(next, old) ?? next, options);
-    };
-    await retryOnConflict(attempt, { attempts: ATTEMPTS }).catch((err: unknown) =>
-      this.#logger.warn({ err }, "The Lease could not be released, and will expire"),
-    );
-    this.#mayHold = false;
+    for (let attempt = 1; this.#mayHold; attempt++) {
+      try {
+        if (attempt > 1 || this.#lease.holder !== this.identity) await this.#lease.read(options);
+        await this.#vacate(options);
+        this.#mayHold = false;
+      } catch (err) {
+        if (isRace(err) && attempt < ATTEMPTS) continue;
+        this.#logger.warn({ err }, "The Lease could not be released, and will expire");
+        this.#mayHold = false;
+      }
+    }
+  }
+
+  async #vacate(options: RequestOptions): Promise<void> {
+    const old = this.#lease.current;
+    if (old?.spec?.holderIdentity !== this.identity) return;
+    const vacant = { ...old, spec: vacancy(old.spec) };
+    const write = this.role.releasing ? this.role.releasing(vacant) : vacant;
+    if (write) await this.#lease.write(write, options);
+    // Of holders that leave together, only the answer shows which was the last.
+    if (Array.isArray(write)) await this.#vacate(options);
   }
 
   #onDeadline(): void {
@@ -339,8 +356,14 @@ export class LeaderElector {
 
   /** Losing a race is routine, and the same failure is logged once. */
   #report(err: unknown): void {
-    if (isApiError(err, "Conflict", "AlreadyExists") || messageOf(err) === this.#trouble) return;
+    if (isRace(err) || messageOf(err) === this.#trouble) return;
     this.#trouble = messageOf(err);
     this.#logger.error({ err }, "The Lease could not be taken or renewed");
   }
+}
+
+/** Whether another write came first. A patch whose test fails is `Invalid`, with no field to blame. */
+function isRace(error: unknown): boolean {
+  if (isApiError(error, "Invalid")) return !error.status.details?.causes?.length;
+  return isApiError(error, "Conflict", "AlreadyExists");
 }

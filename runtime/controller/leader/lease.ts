@@ -1,3 +1,4 @@
+import type { JsonPatchOperation } from "../../client/options.js";
 import type { KubernetesObject } from "../../meta/object.js";
 import { apiVersionOf, type Resource } from "../../meta/resource.js";
 import { microTime } from "../../meta/time.js";
@@ -14,6 +15,9 @@ interface LeaseSpec {
   renewTime?: string;
   leaseTransitions?: number;
 }
+
+/** A whole Lease, which its version guards, or a patch that has tests of its own. */
+export type LeaseWrite = Lease | JsonPatchOperation[];
 
 /** The resource of Leases. */
 export const leases: Resource<Lease, "Namespaced"> = {

@@ -3,7 +3,7 @@ import type { ResourceClient } from "../../client/resource-client.js";
 import { isNewerVersion } from "../../meta/versions.js";
 import type { Stored } from "../../meta/views.js";
 import { deepEqual } from "../../util/json.js";
-import type { Lease } from "./lease.js";
+import type { Lease, LeaseWrite } from "./lease.js";
 
 /** One Lease as this process knows it, from answers and from a watch. */
 export class ObservedLease {
@@ -34,8 +34,10 @@ export class ObservedLease {
     return this.#learn(this.#client.find(this.#name, options));
   }
 
-  /** It fails unless the Lease is still at the version that `lease` has, or absent if that has none. */
-  write(lease: Lease, options: RequestOptions): Promise<void> {
+  /** A whole `lease` fails unless the Lease is still at its version, or absent if it has none. */
+  write(lease: LeaseWrite, options: RequestOptions): Promise<void> {
+    if (Array.isArray(lease))
+      return this.#learn(this.#client.patch(this.#name, lease, { ...options, type: "json" }));
     const verb = lease.metadata?.resourceVersion ? "update" : "create";
     return this.#learn(this.#client[verb](lease as Stored<Lease>, options));
   }

@@ -215,7 +215,7 @@ export class Manager {
     if (this.#shards) {
       // Names would shut out the replicas that still have another number of shards.
       const { namespace } = this.#shards.main;
-      const verbs = ["create", "delete", "get", "list", "update", "watch"];
+      const verbs = ["create", "delete", "get", "list", "patch", "update", "watch"];
       permissions.allow(leases, verbs, { namespace });
     }
     return permissions.rules();

@@ -1,11 +1,15 @@
+import { randomInt, randomUUID } from "node:crypto";
+import type { JsonPatchOperation } from "../../client/options.js";
 import { microTime } from "../../meta/time.js";
 import { isObject } from "../../util/json.js";
 import type { LeaseRole, Timings } from "../leader/elector.js";
-import { annotated, type Lease, readAnnotation } from "../leader/lease.js";
+import { type Lease, type LeaseWrite, readAnnotation } from "../leader/lease.js";
 
 /** One of the replicas that hold the main Lease together. */
 export interface Member {
   readonly identity: string;
+  /** Higher than that of every member which was there when it joined. */
+  readonly rank: number;
   /** The `renewTime` of its latest renewal. Only a change to it means anything. */
   readonly renewed: string;
   readonly leaseDurationMs: number;
@@ -14,7 +18,15 @@ export interface Member {
   readonly leaving?: true;
 }
 
-const MEMBERS = "kubeloom.dev/replicas";
+/** A member's annotation, with when its text was first seen here. */
+interface Entry {
+  readonly name: string;
+  readonly text: string;
+  readonly member: Member;
+  readonly at: number;
+}
+
+const PREFIX = "replicas.kubeloom.dev/";
 
 /** The identity under which all replicas with `count` shards hold the main Lease. */
 export function jointIdentity(count: number): string {
@@ -22,19 +34,20 @@ export function jointIdentity(count: number): string {
 }
 
 /**
- * The list, on the main Lease, of the replicas that hold it, in the order of their joining. Each
- * renewal also writes the list, so the Lease's version guards both.
+ * The replicas that hold the main Lease, each in an annotation of its own. They write with patches
+ * that test only what they rely on. With updates, each renewal would conflict with all the others,
+ * and on a slow server some would never get through.
  */
 export class Membership implements LeaseRole {
   readonly silent = true;
   /** Whether this replica's next renewal says that it is stopping. */
   leaving = false;
+  readonly #name = PREFIX + randomUUID();
   readonly #holder: string;
   readonly #identity: string;
   readonly #timings: Timings;
   readonly #onChange: () => void;
-  /** The members as last seen, each with when its latest renewal was first seen here. */
-  #seen = new Map<string, { member: Member; at: number }>();
+  #seen = new Map<string, Entry>();
 
   constructor(holder: string, identity: string, timings: Timings, onChange: () => void) {
     this.#holder = holder;
@@ -43,74 +56,108 @@ export class Membership implements LeaseRole {
     this.#onChange = onChange;
   }
 
-  /** The members that can take shards. One that was silent past its own deadline has stopped work. */
+  /** The members that can take shards, oldest first. One that was silent past its own deadline has stopped work. */
   get active(): Member[] {
     const now = performance.now();
     return [...this.#seen.values()]
       .filter(({ member, at }) => !member.leaving && now < at + member.renewDeadlineMs)
+      .sort((a, b) => a.member.rank - b.member.rank || (a.name < b.name ? -1 : 1))
       .map(({ member }) => member);
   }
 
   /** Whether no other replica can be at work. */
   get isAlone(): boolean {
-    return this.#unexpired().every(({ identity }) => identity === this.#identity);
+    return this.#unexpired().every(({ name }) => name === this.#name);
   }
 
   onSeen(lease: Lease | undefined): void {
     // The members of a Lease that was deleted work on, and go into the one that replaces it.
     if (!lease) return;
-    // A replica without shards keeps the annotation as it finds it.
-    const listed = lease.spec?.holderIdentity === this.#holder && readAnnotation(lease, MEMBERS);
     const before = this.#seen;
     this.#seen = new Map();
-    for (const member of Array.isArray(listed) ? listed.filter(isMember) : []) {
-      const old = before.get(member.identity);
-      const at = old?.member.renewed === member.renewed ? old.at : performance.now();
-      this.#seen.set(member.identity, { member, at });
+    // A replica without shards keeps the annotations as it finds them.
+    const annotations = lease.spec?.holderIdentity === this.#holder && lease.metadata?.annotations;
+    for (const [name, text] of Object.entries(annotations || {})) {
+      const old = before.get(name);
+      if (old?.text === text) this.#seen.set(name, old);
+      else if (name.startsWith(PREFIX)) {
+        const member = readAnnotation(lease, name);
+        if (isMember(member)) this.#seen.set(name, { name, text, member, at: performance.now() });
+      }
     }
     this.#onChange();
   }
 
-  claiming(next: Lease, old: Lease | undefined): Lease {
+  claiming(next: Lease, old: Lease | undefined): LeaseWrite {
     const { leaseDurationMs, renewDeadlineMs } = this.#timings;
-    // Outsiders go by changes to the record, so two replicas' renewals must never be equal.
-    const afterLast = Date.parse(old?.spec?.renewTime ?? "") + 1 || 0;
-    const renewTime = microTime(new Date(Math.max(Date.now(), afterLast)));
-    const self: Member = {
+    // Outsiders go by changes to the record, so two renewals in one millisecond should differ.
+    const renewTime = microTime().replace("000Z", `${String(randomInt(1000)).padStart(3, "0")}Z`);
+    const entries = this.#unexpired();
+    const own = entries.find(({ name }) => name === this.#name);
+    const text = JSON.stringify({
       identity: this.#identity,
+      rank: own?.member.rank ?? 1 + Math.max(0, ...entries.map(({ member }) => member.rank)),
       renewed: renewTime,
       leaseDurationMs,
       renewDeadlineMs,
       ...(this.leaving && { leaving: true }),
-    };
-    const members = this.#unexpired();
-    const place = members.findIndex(({ identity }) => identity === self.identity);
-    members[place < 0 ? members.length : place] = self;
+    } satisfies Member);
     // Outsiders must outwait every member, and a rolling update may change the timings.
-    const longestMs = Math.max(...members.map((member) => member.leaseDurationMs));
-    const spec = { ...next.spec, renewTime, leaseDurationSeconds: Math.ceil(longestMs / 1000) };
-    return annotated({ ...next, spec }, MEMBERS, JSON.stringify(members));
+    const durations = [leaseDurationMs, ...entries.map(({ member }) => member.leaseDurationMs)];
+    const seconds = Math.ceil(Math.max(...durations) / 1000);
+    const stated = old?.spec?.leaseDurationSeconds;
+    if (old?.spec?.holderIdentity !== this.#holder || !old.metadata?.annotations || !stated) {
+      const spec = { ...next.spec, renewTime, leaseDurationSeconds: seconds };
+      return listing({ ...next, spec }, [...entries, { name: this.#name, text }]);
+    }
+    // Its own entry is tested too, or a renewal that arrives late would bring back one that has left.
+    const replaced = [...this.#seen.values()].filter(
+      (each) => each === own || !entries.includes(each),
+    );
+    return [
+      { op: "test", path: "/spec/holderIdentity", value: this.#holder },
+      { op: "test", path: "/spec/leaseDurationSeconds", value: stated },
+      // It is never lowered, since a member that needs it may have joined unseen.
+      { op: "add", path: "/spec/leaseDurationSeconds", value: Math.max(stated, seconds) },
+      { op: "add", path: "/spec/renewTime", value: renewTime },
+      ...replaced.flatMap(({ name, text: value }): JsonPatchOperation[] => [
+        { op: "test", path: pathOf(name), value },
+        { op: "remove", path: pathOf(name) },
+      ]),
+      { op: "add", path: pathOf(this.#name), value: text },
+    ];
   }
 
-  /** Only the last to leave releases the Lease. */
-  releasing(vacant: Lease, old: Lease): Lease {
-    const others = this.#unexpired().filter(({ identity }) => identity !== this.#identity);
-    const isLast = others.length === 0 && this.#seen.has(this.#identity);
-    return annotated(isLast ? vacant : old, MEMBERS, isLast ? undefined : JSON.stringify(others));
+  /** Only the last to leave releases the Lease, with an update that conflicts with anyone's joining. */
+  releasing(vacant: Lease): LeaseWrite | undefined {
+    if (this.isAlone) return listing(vacant, []);
+    return this.#seen.has(this.#name) ? [{ op: "remove", path: pathOf(this.#name) }] : undefined;
   }
 
-  #unexpired(): Member[] {
+  #unexpired(): Entry[] {
     const now = performance.now();
-    return [...this.#seen.values()]
-      .filter(({ member, at }) => now < at + member.leaseDurationMs)
-      .map(({ member }) => member);
+    return [...this.#seen.values()].filter(({ member, at }) => now < at + member.leaseDurationMs);
   }
+}
+
+/** A Lease that lists these members and no others. */
+function listing(lease: Lease, entries: readonly Pick<Entry, "name" | "text">[]): Lease {
+  const annotations = Object.fromEntries([
+    ...Object.entries(lease.metadata?.annotations ?? {}).filter(([key]) => !key.startsWith(PREFIX)),
+    ...entries.map(({ name, text }) => [name, text] as const),
+  ]);
+  return { ...lease, metadata: { ...lease.metadata, annotations } };
+}
+
+/** An annotation's name has one slash, and no tilde. */
+function pathOf(annotation: string): string {
+  return `/metadata/annotations/${annotation.replace("/", "~1")}`;
 }
 
 function isMember(value: unknown): value is Member {
   return (
     isObject(value) &&
     [value.identity, value.renewed].every((field) => typeof field === "string") &&
-    [value.leaseDurationMs, value.renewDeadlineMs].every((field) => typeof field === "number")
+    [value.rank, value.leaseDurationMs, value.renewDeadlineMs].every(Number.isFinite)
   );
 }

@@ -112,7 +112,8 @@ export class ShardLeases {
     const name = `${options.name}-shard-${suffix}`;
     const elector = new LeaderElector(this.#connection, { ...options, name });
     const claiming = (next: Lease): Lease => {
-      // This write erases the handover, which the watch may have yet to bring.
+      // This write erases the handover. Heard before or not, it is now this replica's to pass on.
+      this.#handovers.delete(name);
       this.#unpack(next);
       const labels = { ...next.metadata?.labels, [LABEL]: this.#label };
       return annotated({ ...next, metadata: { ...next.metadata, labels } }, HANDOVER, undefined);

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import type { SharedInformer } from "../../cache/shared-informer.js";
 import type { Connection } from "../../client/connection.js";
 import { type Logger, withFields } from "../../util/logger.js";
@@ -13,6 +14,9 @@ import { type Handover, ShardLeases } from "./shard-leases.js";
 
 /** Each one costs a write every `retryPeriodMs`. */
 export const MAX_SHARDS = 256;
+
+/** A Lease's name can have 253 characters. */
+const MAX_NAME_LENGTH = 253 - "-shard-leader".length;
 
 /** What the replica does with its shards and its leadership. */
 export interface Replica {
@@ -49,6 +53,8 @@ export class Shards {
   readonly #shards: readonly Shard[];
   readonly #logger: Logger;
   readonly #listeners = new Set<ShardListener>();
+  /** Keys that were handed over to controllers which have yet to start here. */
+  readonly #unclaimed = new Map<string, ReadonlySet<string>>();
   readonly #openings = new Map<Shard, Opening>();
   readonly #wakeup = new Wakeup();
   readonly #abandoned = new AbortController();
@@ -75,14 +81,16 @@ export class Shards {
     this.count = count;
     this.main = new LeaderElector(connection, { ...options, identity: holder, onNewLeader });
     const { name, namespace, timings } = this.main;
-    const { identity } = new LeaderElector(connection, options);
+    if (name.length > MAX_NAME_LENGTH)
+      throw new RangeError(
+        `With shards, the name of a leader election can have ${MAX_NAME_LENGTH} characters, not ${name.length}`,
+      );
+    const own = { ...options, namespace, ...uniqueIdentity(connection, options) };
+    const { identity } = own;
     const onChange = (): void => this.#wakeup.wake();
     this.#logger = withFields(connection.logger, { lease: `${namespace}/${name}` });
     this.main.role = this.#membership = new Membership(holder, identity, timings, onChange);
-    this.#leases = new ShardLeases(connection, { ...options, namespace, identity }, (handover) => {
-      for (const listener of this.#listeners)
-        if (Object.hasOwn(handover, listener.name)) listener.inherit(handover[listener.name] ?? []);
-    });
+    this.#leases = new ShardLeases(connection, own, (handover) => this.#inherit(handover));
     this.#leader = this.#leases.leader();
     const host: ShardHost = {
       logger: this.#logger,
@@ -126,6 +134,8 @@ export class Shards {
   /** Tells a controller of the shards that are open, now and until it calls the result. */
   listen(listener: ShardListener): () => void {
     this.#listeners.add(listener);
+    listener.inherit([...(this.#unclaimed.get(listener.name) ?? [])]);
+    this.#unclaimed.delete(listener.name);
     for (const [shard, opening] of this.#openings)
       if (!opening.stop.aborted) listener.onOpened(shard, opening);
     // At a shutdown, it has yet to say what it leaves undone.
@@ -156,6 +166,14 @@ export class Shards {
   abandon(reason: string): void {
     this.#abandoned.abort();
     this.main.abandon(reason);
+  }
+
+  #inherit(handover: Handover): void {
+    for (const [name, keys] of Object.entries(handover)) {
+      const listener = [...this.#listeners].find((each) => each.name === name);
+      if (listener) listener.inherit(keys);
+      else this.#unclaimed.set(name, new Set([...(this.#unclaimed.get(name) ?? []), ...keys]));
+    }
   }
 
   /** Shards that are taken together share one. One that has begun may be too early for a shard. */
@@ -243,4 +261,17 @@ export class Shards {
     for (const shard of idlest.slice(0, Math.max(0, surplus))) shard.give();
     return reviewAt;
   }
+}
+
+/** Two replicas with one identity would both hold every shard, so one that the user gives gets a suffix. */
+function uniqueIdentity(
+  connection: Connection,
+  options: LeaderElectionOptions,
+): Pick<LeaderElectionOptions, "onNewLeader"> & { identity: string } {
+  const { identity } = new LeaderElector(connection, options);
+  if (options.identity === undefined) return { identity };
+  return {
+    identity: `${identity}_${randomUUID()}`,
+    onNewLeader: (leader) => options.onNewLeader?.(leader.replace(/_[\da-f-]{36}$/, "")),
+  };
 }

@@ -20,6 +20,7 @@ export function newLink() {
   link.middleware = async (request, next) => {
     if (link.cut || link.refuses(request)) throw new Error("cut");
     link.requests.push(request);
+    if (link.slowMs) await wait(link.slowMs);
     const response = await next(request);
     if (link.loses(request)) throw new Error("the answer was lost");
     if (!request.stream) return response;

@@ -2,7 +2,7 @@
 // update. KUBELOOM_OLD_REPLICA names the fixture as bundled with an earlier release, for its start.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, closeSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { isConditionTrue, renderRbac, shardOf } from "kubeloom/controller";
 import { leases } from "kubeloom/kubernetes/coordination.k8s.io/v1";
@@ -57,8 +57,12 @@ async function newDeployment(plane) {
   const namespace = await newNamespace(plane.connection);
   const journal = join(built.folder, "journal");
   writeFileSync(journal, "");
+  const reader = openSync(journal);
   const live = new Set();
+  let over = false;
   onTestFinished(async () => {
+    over = true;
+    closeSync(reader);
     await Promise.all([...live].map(({ child, exit }) => (child.kill("SIGKILL"), exit)));
     await built.remove();
   });
@@ -74,13 +78,37 @@ async function newDeployment(plane) {
   const client = plane.connection.client(mappings, namespace);
   for (const name of NAMES) await client.create(mapping(name));
 
-  const lines = () =>
-    readFileSync(journal, "utf8")
-      .split("\n")
-      .slice(0, -1)
-      .map((line) => line.split(" "));
+  // Only what is new is parsed, since every request of every replica waits for this process.
+  const parsed = [];
+  let rest = "";
+  function lines() {
+    const added = (rest + readFileSync(reader, "utf8")).split("\n");
+    rest = added.pop();
+    for (const line of added) parsed.push(line.split(" "));
+    return parsed;
+  }
   const leaseList = async () => (await plane.connection.client(leases, namespace).list()).items;
   let port = 1000;
+  async function spawnReplica(shards, program) {
+    const proxy = await startFaultProxy(plane);
+    if (over) return proxy.close();
+    const env = { JOURNAL: journal, NAMESPACE: namespace, KUBECONFIG: proxy.kubeconfig(user) };
+    const child = spawn(process.execPath, [program], {
+      env: { ...env, ...(shards && { SHARDS: String(shards) }) },
+      stdio: "ignore",
+    });
+    const exit = once(child, "exit").then(([code]) => {
+      appendFileSync(journal, `${child.pid} exit\n`);
+      live.delete(replica);
+      proxy.close();
+      // Like a kubelet, this starts again a leader that lost its Lease.
+      if (code === 1 && !replica.isStopping && !over) void spawnReplica(shards, program);
+      return code;
+    });
+    const replica = { child, proxy, exit };
+    live.add(replica);
+    return replica;
+  }
   return {
     live,
     lines,
@@ -88,22 +116,9 @@ async function newDeployment(plane) {
     namespace,
     note: ({ child }, step) => appendFileSync(journal, `${child.pid} ${step}\n`),
     async start(shards, program = built.path) {
-      const proxy = await startFaultProxy(plane);
-      const env = { JOURNAL: journal, NAMESPACE: namespace, KUBECONFIG: proxy.kubeconfig(user) };
-      const child = spawn(process.execPath, [program], {
-        env: { ...env, ...(shards && { SHARDS: String(shards) }) },
-        stdio: "ignore",
-      });
-      const exit = once(child, "exit").then(([code]) => {
-        appendFileSync(journal, `${child.pid} exit\n`);
-        live.delete(replica);
-        proxy.close();
-        return code;
-      });
-      const replica = { child, proxy, exit };
-      live.add(replica);
+      const replica = await spawnReplica(shards, program);
       await eventually(() =>
-        expect(proxy.requests.some(({ path }) => path.endsWith("/counter"))).toBe(true),
+        expect(replica.proxy.requests.some(({ path }) => path.endsWith("/counter"))).toBe(true),
       );
       return replica;
     },
@@ -148,6 +163,7 @@ export function shardedReplicas(plane) {
       const troubles = {
         async stop(replica) {
           const began = performance.now();
+          replica.isStopping = true;
           replica.child.kill("SIGTERM");
           await servedWithout(replica);
           handovers.push(Math.round(performance.now() - began));
@@ -181,7 +197,7 @@ export function shardedReplicas(plane) {
           await troubles.stop(pick([...live]));
         await deployment.evensOut(SHARDS);
         await Promise.all([deployment.edit(), troubles[trouble](pick([...live]))]);
-        // One that led has exited by the time that the others have evened out.
+        // One that led has been replaced by the time that the others have evened out.
         await deployment.evensOut(SHARDS);
         await deployment.converges();
       }
@@ -209,6 +225,7 @@ export function shardedReplicas(plane) {
       for (const shards of [8, 3, 5, 0]) {
         for (const [index, old] of [...live].entries()) {
           await start(shards);
+          old.isStopping = true;
           old.child.kill(index === 1 ? "SIGKILL" : "SIGTERM");
           await Promise.all([old.exit, deployment.edit()]);
           await deployment.converges();

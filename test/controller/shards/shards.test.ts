@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { ApiError } from "kubeloom";
 import { LeadershipLostError, Manager, shardOf } from "kubeloom/controller";
 import { leases } from "kubeloom/kubernetes/coordination.k8s.io/v1";
 import { configMaps } from "kubeloom/kubernetes/core/v1";
@@ -15,7 +16,9 @@ function nameIn(shard, count, prefix = "m") {
 const idle = (manager) => manager.controller(mappings).reconcile(() => {});
 const holders = ({ server }) =>
   Object.fromEntries(
-    server.objects(leases).map(({ metadata, spec }) => [metadata.name, spec.holderIdentity]),
+    server
+      .objects(leases)
+      .map(({ metadata, spec }) => [metadata.name, spec.holderIdentity.split("_")[0]]),
   );
 const moves = ({ server }) =>
   server
@@ -108,6 +111,53 @@ describe("replicas even out", () => {
     await fleet.pass(3000);
     first.stop();
     await fleet.pass(2000);
+    expect(fleet.shares()).toEqual([4]);
+  });
+
+  test("and keep their shards on a server too slow for all of them to take turns at one Lease", async () => {
+    const fleet = newFleet(idle);
+    const replicas = await joinInTurn(fleet, ...Array(8).fill(8));
+    for (const { link } of replicas) link.slowMs = 1500;
+    const before = moves(fleet);
+    await fleet.pass(30_000, 500);
+    expect([fleet.shares(), moves(fleet)]).toEqual([Array(8).fill(1), before]);
+    expect(replicas.flatMap(({ logs }) => logs).filter(({ level }) => level === "warn")).toEqual(
+      [],
+    );
+  });
+
+  test("even if they were given one identity, which is what `onNewLeader` hears", async () => {
+    const fleet = newFleet(idle);
+    const leaders = [];
+    const election = { identity: "same", onNewLeader: (leader) => leaders.push(leader) };
+    const replicas = [fleet.join(4, { election }), fleet.join(4, { election })];
+    await fleet.pass(3000);
+    expect([fleet.shares(), leaders]).toEqual([
+      [2, 2],
+      ["same", "same"],
+    ]);
+    expect(replicas.filter(({ manager }) => manager.isLeader)).toHaveLength(1);
+  });
+
+  test("at once, also after their watch of the main Lease was refused for a while", async () => {
+    const fleet = newFleet(idle);
+    const [first, { link }] = await joinInTurn(fleet, 4, 4);
+    const status = { code: 403, reason: "Forbidden", message: "the roles are not read yet" };
+    link.refuses = ({ stream, path }) => {
+      if (stream && path.includes("metadata.name")) throw new ApiError("GET", status);
+    };
+    link.cut = true;
+    await fleet.pass(2000);
+    link.cut = false;
+    await fleet.pass(3000);
+    link.refuses = () => false;
+    await fleet.pass(10_000, 500);
+    const watches = link.requests.filter(
+      ({ stream, path }) => stream && /metadata.name/.test(path),
+    );
+    expect(watches).toHaveLength(2);
+    first.stop();
+    await fleet.pass(200, 10);
     expect(fleet.shares()).toEqual([4]);
   });
 
@@ -337,6 +387,37 @@ describe("the next holder reconciles", () => {
     },
   );
 
+  test("an unfinished key that passed through a holder which stopped before it began", async () => {
+    const { fleet, calls, emit } = keyed(() => ({ requeueAfterMs: 600_000 }));
+    const [first] = await joinInTurn(fleet, 1);
+    emit("default/waits");
+    const [second] = await joinInTurn(fleet, 1);
+    second.link.refuses = ({ method, path }) =>
+      void (method === "PUT" && path.endsWith("shard-0") && second.stop());
+    first.stop();
+    await fleet.pass(500);
+    await joinInTurn(fleet, 1);
+    expect(calls).toEqual(["r0 default/waits", "r2 default/waits"]);
+  });
+
+  test("the unfinished keys of a controller that it adds only later", async () => {
+    const calls = [];
+    const fleet = newFleet(() => {});
+    const control = ({ name, manager }) =>
+      manager
+        .controller(mappings)
+        .source((enqueue) => void (name === "r0" && enqueue("default/waits")))
+        .reconcileKey((key) => (calls.push(`${name} ${key}`), { requeueAfterMs: 600_000 }));
+    const [first] = await joinInTurn(fleet, 1);
+    control(first);
+    await fleet.pass(500);
+    first.stop();
+    const [second] = await joinInTurn(fleet, 1);
+    control(second);
+    await fleet.pass(500);
+    expect(calls).toContain("r1 default/waits");
+  });
+
   test("what the predicate let through meanwhile, and nothing that it drops", async () => {
     const [calls, note] = noting();
     const predicate = ({ type, object }) => type === "update" && !!object.metadata.labels;
@@ -500,6 +581,23 @@ describe("a rolling update", () => {
     expect(holders(fleet)).toEqual({ op: "" });
   });
 
+  test("is not held up by a renewal that arrives after its replica has left", async () => {
+    const fleet = newFleet(idle);
+    const [first, second] = await joinInTurn(fleet, 2, 2);
+    let late;
+    second.link.refuses = ({ method, body }) => {
+      if (method !== "PATCH" || late) return false;
+      late = JSON.parse(body);
+      second.stop();
+      return true;
+    };
+    await fleet.pass(2500);
+    await expect(fleet.leases.patch("op", late, { type: "json" })).rejects.toThrow(ApiError);
+    first.stop();
+    await fleet.pass(200);
+    expect(holders(fleet)).toEqual({ op: "" });
+  });
+
   test("makes outsiders outwait the replica with the longest timings", async () => {
     const fleet = newFleet(idle);
     const slow = fleet.join(2, { election: { leaseDurationMs: 60_000, renewDeadlineMs: 40_000 } });
@@ -571,6 +669,13 @@ describe("a Manager with shards", () => {
     });
     await expect(start()).rejects.toThrow(/informer of leases.* has not synced/);
     expect(server.objects(leases)).toEqual([]);
+  });
+
+  test("refuses a name that leaves no room for those of its Leases", () => {
+    const named = (length) => () =>
+      onFake({ leaderElection: { name: "a".repeat(length), shards: 2 } });
+    expect(named(240)).not.toThrow();
+    expect(named(241)).toThrow("can have 240 characters, not 241");
   });
 
   test.for([0, -1, 1.5, 257, "16", null, NaN])("refuses shards: %s", (shards) => {
