@@ -11,6 +11,8 @@ import { type Measured, medians, startSubject, type SubjectName } from "./suppor
 
 const COUNT = Number(process.env.BENCH_OBJECTS ?? 10_000);
 const RUNS = Number(process.env.BENCH_RUNS ?? 5);
+/** For the rows that take longest, and those without a target. */
+const FEW_RUNS = Math.min(RUNS, 3);
 const UPDATES = 2;
 const FIGURES = {
   cpu: ["CPU", "ms"],
@@ -54,21 +56,30 @@ async function syncOnce(
   return measured;
 }
 
-async function firstSync(
+/** A streamed and a paged first sync. The peers list in one request, so one figure serves for both. */
+async function firstSyncs(
   plane: ControlPlane,
-  work: string,
+  name: string,
   resource: object,
-  targets: Targets,
+  targets: { streamed: Targets; paged: Targets },
 ): Promise<Row[]> {
-  const all = await medians(["kubeloom", "client-node", "fluent client"], RUNS, (name) =>
-    syncOnce(name, plane.kubeconfigPath, resource, COUNT),
-  );
+  const sync = (subject: SubjectName) => syncOnce(subject, plane.kubeconfigPath, resource, COUNT);
+  const all = await medians(["kubeloom", "kubeloom, by pages", "client-node"], RUNS, sync);
+  const fluent = await sync("fluent client");
+  const [peer, what] = [all["client-node"], `${many(COUNT)} ${name}`];
   return [
-    ...compare(work, all.kubeloom, "client-node", all["client-node"], targets),
-    ...compare(work, all.kubeloom, "fluent client", all["fluent client"], {
+    ...compare(`First sync, ${what}`, all.kubeloom, "client-node", peer, targets.streamed),
+    ...compare(`First sync, ${what}`, all.kubeloom, "fluent client, one run", fluent, {
       cpu: undefined,
       heap: undefined,
     }),
+    ...compare(
+      `Paged sync, ${what}`,
+      all["kubeloom, by pages"],
+      "client-node",
+      peer,
+      targets.paged,
+    ),
   ];
 }
 
@@ -149,7 +160,7 @@ async function replayedEvents(texts: string[], versions: string[]): Promise<Row[
   let listed = texts;
   using replay = await startReplay(texts.length, (index) => listed[index]);
   const heaps = { synced: [], relisted: [] };
-  const all = await medians(["kubeloom", "client-node"], RUNS, async (name) => {
+  const all = await medians(["kubeloom", "client-node"], FEW_RUNS, async (name) => {
     using subject = await startSubject(name, replay.kubeconfig);
     listed = texts;
     const synced = await subject.call("sync", pods);
@@ -179,7 +190,7 @@ async function otherShapes(plane: ControlPlane): Promise<Row[]> {
   for (const shape of shapes) {
     const count = Math.ceil((shape.count * COUNT) / 10_000);
     await shape.store(plane.connection, data, count);
-    const all = await medians(["kubeloom", "client-node"], Math.min(RUNS, 3), (name) =>
+    const all = await medians(["kubeloom", "client-node"], FEW_RUNS, (name) =>
       syncOnce(name, plane.kubeconfigPath, shape.resource, count),
     );
     const work = `First sync, ${many(count)} ${shape.name}`;
@@ -200,11 +211,11 @@ async function tenfold(texts: string[]): Promise<Row[]> {
   const count = texts.length * 10;
   using small = await startReplay(texts.length, copy);
   using large = await startReplay(count, copy);
-  const { kubeloom: usual } = await medians(["kubeloom"], 3, (name) =>
+  const { kubeloom: usual } = await medians(["kubeloom"], FEW_RUNS, (name) =>
     syncOnce(name, small.kubeconfig, pods, texts.length),
   );
   const stalls = { "first sync": [], relist: [], resync: [] };
-  const { kubeloom: synced } = await medians(["kubeloom"], Math.min(RUNS, 3), async (name) => {
+  const { kubeloom: synced } = await medians(["kubeloom"], FEW_RUNS, async (name) => {
     using subject = await startSubject(name, large.kubeconfig);
     const measured = await subject.call("sync", pods);
     assert.equal(measured.result, count);
@@ -238,18 +249,14 @@ export default async function benchmark(): Promise<Row[]> {
   await store(plane.connection, workloads, data.workloads(COUNT));
   const custom = { cpu: 1, heap: 0.75, rss: 0.75 };
   const builtIn = { cpu: 0.35, heap: 0.17, rss: 0.25, stall: 0.1 };
+  const paged = { ...builtIn, cpu: 0.45 };
   const rows = [
-    ...(await firstSync(plane, `First sync, ${many(COUNT)} pods`, pods, builtIn)),
-    ...(await firstSync(plane, `First sync, ${many(COUNT)} custom resources`, workloads, custom)),
+    ...(await firstSyncs(plane, "pods", pods, { streamed: builtIn, paged })),
+    ...(await firstSyncs(plane, "custom resources", workloads, {
+      streamed: custom,
+      paged: custom,
+    })),
   ];
-  await plane.restart({ apiServerFlags: ["--feature-gates=WatchList=false"] });
-  rows.push(
-    ...(await firstSync(plane, `Paged sync, ${many(COUNT)} pods`, pods, { ...builtIn, cpu: 0.45 })),
-  );
-  rows.push(
-    ...(await firstSync(plane, `Paged sync, ${many(COUNT)} custom resources`, workloads, custom)),
-  );
-  await plane.restart({ apiServerFlags: [] });
 
   const { items } = await plane.connection.client(pods, ALL_NAMESPACES).list();
   const texts = items.map((each) => JSON.stringify(each));

@@ -3,7 +3,7 @@ import { connect } from "kubeloom";
 import { Clientset, SharedInformerFactory } from "kubeloom/kubernetes";
 import { countRead } from "./kinds.ts";
 
-export async function open(kubeconfig) {
+export async function open(kubeconfig, middleware = []) {
   let watch;
   let expire = false;
   /** Makes the open watch end with a 410, as it would after an outage. */
@@ -13,7 +13,7 @@ export async function open(kubeconfig) {
     expire = false;
     return { status: 410, headers: {}, body: [] };
   };
-  const connection = await connect({ kubeconfig, middleware: [expiring] });
+  const connection = await connect({ kubeconfig, middleware: [...middleware, expiring] });
   await connection.discovery.version();
   const { coreV1 } = new Clientset(connection);
   const podsOf = ({ metadata }) => coreV1.pods(metadata.namespace);

@@ -7,6 +7,7 @@ const at = (path: string) => fileURLToPath(new URL(path, import.meta.url));
 
 const MODULES = {
   kubeloom: at("../subjects/kubeloom.ts"),
+  "kubeloom, by pages": at("../subjects/kubeloom-paged.ts"),
   "client-node": at("../peers/client-node.ts"),
   "client-node, reusing its connection": at("../peers/client-node-reusing.ts"),
   "fluent client": at("../peers/fluent.ts"),
@@ -45,20 +46,17 @@ export async function startSubject(name: SubjectName, kubeconfig: string) {
 }
 
 /** The median of each figure, for each subject. They take turns, so that drift hits all alike. */
-export async function medians<Name extends SubjectName>(
+export async function medians<Name extends SubjectName, Figures extends object = Measured>(
   names: readonly Name[],
   runs: number,
-  measure: (name: Name, run: number) => Promise<Measured>,
-): Promise<Record<Name, Measured>> {
-  const results = new Map(names.map((name) => [name, [] as Measured[]]));
+  measure: (name: Name, run: number) => Promise<Figures>,
+): Promise<Record<Name, Figures>> {
+  const results = new Map(names.map((name) => [name, [] as Figures[]]));
   for (let run = 0; run < runs; run++)
     for (const name of names) results.get(name).push(await measure(name, run));
-  const middle = (all: Measured[]) =>
+  const middle = (all: Figures[]) =>
     Object.fromEntries(
-      ["cpu", "stall", "rss", "heap"].map((figure) => [
-        figure,
-        median(all.map((each) => each[figure])),
-      ]),
+      Object.keys(all[0]).map((figure) => [figure, median(all.map((each) => each[figure]))]),
     );
   return Object.fromEntries([...results].map(([name, all]) => [name, middle(all)]));
 }
