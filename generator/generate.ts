@@ -4,7 +4,14 @@ import { InputError } from "../runtime/manifests/index.js";
 import { apiVersionOf } from "../runtime/meta/resource.js";
 import { checkConfig, runSettings } from "./check-config.js";
 import type { Config } from "./config.js";
-import { type Api, compareGroupVersions, groupBy, groupName, modulesOf } from "./model.js";
+import {
+  type Api,
+  compareGroupVersions,
+  folderOf,
+  groupBy,
+  groupName,
+  modulesOf,
+} from "./model.js";
 import {
   headerOf,
   type KeptModule,
@@ -78,12 +85,13 @@ export async function generate(options: GenerateOptions): Promise<GenerateResult
     );
     return { folder, files: new Map(files), previous };
   }
-  const keptFiles = new Set(kept.flatMap(({ files }) => files));
+  const isKept = (file: string): boolean =>
+    kept.some(({ group }) => file.startsWith(folderOf({ group, version: "" })));
   const outputs = [
     await output(
       out,
       new Map(emitted.sources),
-      previousModules(out).filter((file) => !keptFiles.has(file)),
+      previousModules(out).filter((file) => !isKept(file)),
     ),
   ];
   if (config.crdsOut) {

@@ -25,7 +25,7 @@ export interface ApiResource extends GroupVersion, Omit<ResourceSchema, "resourc
   readonly verbs: readonly Verb[];
   readonly subresources: readonly ApiSubresource[];
   /** The versions of its CRD that are not served. A conversion webhook still meets them. */
-  readonly unservedVersions?: readonly string[];
+  readonly unservedVersions?: readonly Omit<ApiResource, "origin">[];
   /** Part of Kubernetes itself. */
   readonly builtIn?: boolean;
   readonly strategicMerge?: boolean;
@@ -52,6 +52,8 @@ export interface Api {
 /** The resources of one group-version, which become one folder. */
 export interface Module extends GroupVersion {
   readonly resources: readonly ApiResource[];
+  /** Kinds that have this version and do not serve it. They get only types, for their converters. */
+  readonly unserved?: readonly ApiResource[];
 }
 
 /** Every verb, in the order in which descriptors list them. */
@@ -105,4 +107,24 @@ export function modulesOf(resources: readonly ApiResource[]): Module[] {
     const { group, version } = resources[0]!;
     return { group, version, resources };
   });
+}
+
+/** The same modules with their unserved kinds, and more for the versions that serve nothing. */
+export function withUnserved(modules: readonly Module[]): Module[] {
+  const served = modules.flatMap(({ resources }) => resources);
+  const keyOf = (resource: ApiResource): string => `${folderOf(resource)}/${resource.kind}`;
+  const unserved = new Map(
+    served
+      .flatMap(({ unservedVersions = [], origin }) =>
+        unservedVersions.map((each) => ({ ...each, origin })),
+      )
+      .map((resource) => [keyOf(resource), resource]),
+  );
+  for (const resource of served) unserved.delete(keyOf(resource));
+  const isServed = (resource: ApiResource): boolean => !unserved.has(keyOf(resource));
+  return modulesOf([...served, ...unserved.values()]).map(({ resources, ...module }) => ({
+    ...module,
+    resources: resources.filter(isServed),
+    unserved: resources.filter((resource) => !isServed(resource)),
+  }));
 }

@@ -22,13 +22,15 @@ const namesSource = ({ crds, openapi, cluster, types }: GenerateFlags): boolean 
   Boolean(crds ?? openapi ?? cluster ?? types);
 
 /** The config file that a run uses. Flags that name both a source and `--out` stand alone. */
-export function findConfigFile(flags: GenerateFlags): string | undefined {
+export function findConfigFile(flags: GenerateFlags, folder = "."): string | undefined {
   if (flags.config === undefined) {
     const found =
-      namesSource(flags) && flags.out ? [] : configNames.filter((name) => existsSync(name));
+      namesSource(flags) && flags.out
+        ? []
+        : configNames.filter((name) => existsSync(resolve(folder, name)));
     if (found.length > 1)
       throw new InputError(`there are both ${found.join(" and ")}; choose one with --config`);
-    return found[0] && resolve(found[0]);
+    return found[0] && resolve(folder, found[0]);
   }
   if (!existsSync(flags.config)) throw new InputError(`${flags.config}: no such file`);
   return resolve(flags.config);

@@ -4,6 +4,7 @@ import { Command } from "commander";
 import { addCommand } from "./add.js";
 import { bundleCommand } from "./bundle.js";
 import { controlPlaneCommand } from "./control-plane.js";
+import { devCommand } from "./dev.js";
 import { generateCommand } from "./generate.js";
 import { initCommand } from "./init.js";
 import { manifestsCommand } from "./manifests.js";
@@ -27,6 +28,7 @@ const program = new Command("kubeloom")
   .enablePositionalOptions()
   .addCommand(initCommand())
   .addCommand(addCommand())
+  .addCommand(devCommand())
   .addCommand(generateCommand())
   .addCommand(manifestsCommand())
   .addCommand(diffCrdsCommand())

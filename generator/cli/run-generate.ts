@@ -14,7 +14,7 @@ export async function runGenerate(flags: GenerateFlags): Promise<void> {
   const load = (): Promise<Plan> => loadPlan(flags, configFile);
   if (!flags.watch) return runPlan(await load(), flags.check);
   const { watch } = await import("./watch.js");
-  await watch(configFile, load, runPlan);
+  await watch(configFile, load, (plan) => runPlan(plan));
 }
 
 async function runPlan({ configs, cwd }: Plan, check = false): Promise<void> {

@@ -25,7 +25,8 @@ function notEmpty(value: string): string {
   return value;
 }
 
-function withClusterOptions(command: Command): Command {
+/** Adds the flags that choose a cluster. */
+export function withClusterOptions(command: Command): Command {
   return command
     .option("--context <name>", "the cluster's kubeconfig context", notEmpty)
     .option("--kubeconfig <file>", "the cluster's kubeconfig file", notEmpty);

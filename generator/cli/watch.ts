@@ -1,8 +1,9 @@
-import { statSync } from "node:fs";
-import { dirname, resolve, sep } from "node:path";
+import { readFileSync, statSync } from "node:fs";
+import { basename, dirname, resolve, sep } from "node:path";
 import { watch as watchFiles } from "chokidar";
 import { InputError } from "../../runtime/manifests/index.js";
 import { listOf } from "../config.js";
+import { isGenerated, previousCrds } from "../output/previous.js";
 import { withCluster } from "../sources/index.js";
 import { isUrl } from "../sources/inputs.js";
 import type { Plan } from "./load-config.js";
@@ -12,20 +13,52 @@ import { reportError } from "./report.js";
 const settleMs = 70;
 const clusterPollMs = 2000;
 
+const SOURCE = /\.(ya?ml|json|[cm]?ts)$/i;
+const TEST = /\.(test|spec)\.[cm]?[jt]sx?$/;
+
+/** Why a plan is run. */
+export interface Round {
+  /** The files that have changed since the last round. */
+  readonly paths: readonly string[];
+  /** False if the plan would generate what it did last time. */
+  readonly hasNewSources: boolean;
+  /** Aborts once another round is due, or the watch is ending. */
+  readonly superseded: AbortSignal;
+  /** Aborts once the watch is ending. */
+  readonly stopping: AbortSignal;
+}
+
+/** Options of `watch`. */
+export interface WatchOptions {
+  /** More files and folders to watch, and a test for the names of the files in them that count. */
+  readonly also?: readonly { readonly path: string; readonly names: RegExp }[];
+  readonly report?: (error: unknown) => void;
+}
+
+type OnChange = (path: string | undefined, isSource: boolean) => void;
+
 /** Runs a plan, and again whenever its config file, its files or its cluster change, until a signal ends it. */
 export async function watch(
   configFile: string | undefined,
   load: () => Promise<Plan>,
-  run: (plan: Plan) => Promise<void>,
+  run: (plan: Plan, round: Round) => Promise<void>,
+  { also = [], report = reportError }: WatchOptions = {},
 ): Promise<void> {
   let plan = await load();
   let wake = (): void => {};
   let isStale = true;
-  let isStopping = false;
+  let hasNewSources = true;
   let configChanged = false;
   let timer: NodeJS.Timeout | undefined;
-  const changed = (path?: string): void => {
+  let current = new AbortController();
+  const stopping = new AbortController();
+  const paths = new Set<string>();
+  const changed: OnChange = (path, isSource) => {
     configChanged ||= path !== undefined && path === configFile;
+    hasNewSources ||= isSource;
+    if (path) paths.add(path);
+    current.abort();
+    isStale = false;
     clearTimeout(timer);
     timer = setTimeout(() => {
       isStale = true;
@@ -34,29 +67,34 @@ export async function watch(
   };
   for (const signal of ["SIGINT", "SIGTERM"]) {
     process.once(signal, () => {
-      isStopping = true;
+      current.abort();
+      stopping.abort();
       wake();
     });
   }
 
-  let stopWatching = await watchPlan(plan, configFile, changed);
-  while (!isStopping) {
+  let stopWatching = await watchPlan(plan, configFile, changed, { also, report });
+  while (!stopping.signal.aborted) {
     if (!isStale) {
       await new Promise<void>((resolve) => (wake = resolve));
       continue;
     }
     isStale = false;
+    current = new AbortController();
     try {
       if (configChanged) {
         const next = await load();
         const stopPrevious = stopWatching;
-        stopWatching = await watchPlan(next, configFile, changed);
+        stopWatching = await watchPlan(next, configFile, changed, { also, report });
         await stopPrevious();
         [plan, configChanged] = [next, false];
       }
-      await run(plan);
+      const round = { paths: [...paths], hasNewSources };
+      paths.clear();
+      hasNewSources = false;
+      await run(plan, { ...round, superseded: current.signal, stopping: stopping.signal });
     } catch (error) {
-      reportError(error);
+      report(error);
     }
   }
   clearTimeout(timer);
@@ -67,7 +105,8 @@ export async function watch(
 async function watchPlan(
   { configs, cwd }: Plan,
   configFile: string | undefined,
-  changed: (path?: string) => void,
+  changed: OnChange,
+  { also, report }: Required<WatchOptions>,
 ): Promise<() => Promise<void>> {
   const sources = configs.flatMap(({ crds, openapi, types }) =>
     [crds, openapi, types].flatMap(listOf),
@@ -80,23 +119,28 @@ async function watchPlan(
 
   const isWithin = (path: string, folder: string): boolean =>
     (path + sep).startsWith(folder.replace(/[\\/]?$/, sep));
-  const isSource = (path: string): boolean =>
-    roots.some(
-      (root) =>
-        isWithin(path, root) &&
-        !/[\\/](\.|node_modules\b)/.test(path.slice(root.length)) &&
-        !outputs.some((out) => isWithin(path, out) && !isWithin(root, out)),
-    );
+  const isBelow = (path: string, root: string): boolean =>
+    isWithin(path, root) &&
+    !/[\\/](\.|node_modules\b)/.test(path.slice(root.length)) &&
+    !outputs.some((out) => isWithin(path, out) && !isWithin(root, out));
+  const counts = (path: string, root: string, names: RegExp): boolean =>
+    isBelow(path, root) && (path === root || (names.test(basename(path)) && !TEST.test(path)));
+  const isOutput = outputTest(
+    configs.flatMap(({ crdsOut }) => (crdsOut ? resolve(cwd, crdsOut) : [])),
+  );
+  const all = [...roots, ...also.map(({ path }) => path)];
   // Watching from above also sees a file that is replaced, and a folder that is removed and made again.
-  const watcher = watchFiles(roots.map(existingParent), {
+  const watcher = watchFiles(all.map(existingParent), {
     ignoreInitial: true,
-    ignored: (path) => !isSource(path) && !roots.some((root) => isWithin(root, path)),
+    ignored: (path) => !all.some((root) => isBelow(path, root) || isWithin(root, path)),
   });
-  watcher.on("error", reportError).on("all", (_, path) => {
-    if (isSource(path) && (roots.includes(path) || /\.(ya?ml|json|[cm]?ts)$/i.test(path)))
-      changed(path);
+  watcher.on("error", report).on("all", (event, path) => {
+    const isSource = roots.some((root) => counts(path, root, SOURCE));
+    const matters = isSource || also.some(({ path: root, names }) => counts(path, root, names));
+    // The files of a new folder are reported too.
+    if (matters && event !== "addDir" && !isOutput(path)) changed(path, isSource);
   });
-  if (roots.length > 0) await new Promise<void>((resolve) => watcher.once("ready", resolve));
+  if (all.length > 0) await new Promise<void>((resolve) => watcher.once("ready", resolve));
 
   // A cluster has no watch for its APIs, but the hashes in its OpenAPI index change with them.
   const clusters = configs.filter(({ cluster }) => cluster);
@@ -107,13 +151,30 @@ async function watchPlan(
   let state = await stateOfClusters();
   const poll = setInterval(async () => {
     const current = await stateOfClusters();
-    if (current !== state) changed();
+    if (current !== state) changed(undefined, true);
     state = current;
   }, clusterPollMs);
 
   return async () => {
     clearInterval(poll);
     await watcher.close();
+  };
+}
+
+/** Tells the files that kubeloom writes among the user's CRDs, also once they have been removed. */
+function outputTest(folders: readonly string[]): (path: string) => boolean {
+  const known = new Set(
+    folders.flatMap((folder) => previousCrds(folder).map((name) => resolve(folder, name))),
+  );
+  return (path) => {
+    const name = basename(path);
+    if (!folders.includes(dirname(path)) && name !== "kustomization.yaml") return false;
+    try {
+      known[isGenerated(name, readFileSync(path, "utf8")) ? "add" : "delete"](path);
+    } catch {
+      // It is gone, so what it was decides.
+    }
+    return known.has(path);
   };
 }
 

@@ -100,14 +100,9 @@ export function emitGroupVersion(
         (each) =>
           `${propertyName(each.name)}: ${shipped.use("Subresource")}<${typeOf(each)}, ${union(each.verbs)}>`,
       );
-    const versions = [
-      ...(resource.custom ? versionsOf(resource) : []).flatMap((other) =>
-        other === resource ? [] : `${propertyName(other.version)}: ${typeOf(other)}`,
-      ),
-      ...(resource.unservedVersions ?? []).map(
-        (name) => `${propertyName(name)}: ${shipped.use("UnknownObject")}`,
-      ),
-    ];
+    const versions = (resource.custom ? versionsOf(resource) : []).flatMap((other) =>
+      other === resource ? [] : `${propertyName(other.version)}: ${typeOf(other)}`,
+    );
     return [
       ...(verbs.length < allVerbs.length ? [`verbs: ${union(verbs)}`] : []),
       ...special.map(({ name }) => `${name}: true`),

@@ -6,6 +6,7 @@ import {
   folderOf,
   groupBy,
   type Module,
+  withUnserved,
 } from "../model.js";
 import { nameGroups } from "../names/groups.js";
 import { nameModule } from "../names/module.js";
@@ -14,7 +15,7 @@ import { layOutTypes } from "../types/layout.js";
 import { emitClientset, emitFake, type Part } from "./clientset.js";
 import { emitGroupVersion } from "./group-version.js";
 import { emitSchemas, placeDefinitions } from "./schemas.js";
-import type { ImportExtension } from "./text.js";
+import { type ImportExtension, quote, specifier } from "./text.js";
 import { emitTypes } from "./types.js";
 
 /** What the emitters take. */
@@ -32,7 +33,8 @@ export type Emitted = { sources: [file: string, source: string][]; notes: string
 
 /** Writes the code for some modules. */
 export function emit(options: EmitOptions): Emitted {
-  const { modules, definitions, kept, importExtension: extension } = options;
+  const { definitions, kept, importExtension: extension } = options;
+  const modules = withUnserved(options.modules);
   const groups = [
     ...new Set([...modules, ...kept].sort(compareGroupVersions).map(({ group }) => group)),
   ];
@@ -46,7 +48,10 @@ export function emit(options: EmitOptions): Emitted {
   const placed = placeDefinitions(modules, definitions);
 
   const byName = groupBy(
-    modules.flatMap(({ resources }) => resources),
+    [
+      ...modules.flatMap(({ resources }) => resources),
+      ...modules.flatMap(({ unserved = [] }) => unserved),
+    ],
     qualifiedName,
   );
   const versionsOf = (resource: ApiResource): ApiResource[] => byName.get(qualifiedName(resource))!;
@@ -54,10 +59,15 @@ export function emit(options: EmitOptions): Emitted {
   const sources = new Map<string, string>();
   const parts: Part[] = kept.map((module) => ({ ...module, ...accessors.get(module.group)! }));
   for (const module of modules) {
-    const group = accessors.get(module.group)!;
-    const names = nameModule(module, group.alias, layout);
     const folder = folderOf(module);
     sources.set(`${folder}/types.ts`, emitTypes(module, layout, extension));
+    if (module.resources.length === 0) {
+      const types = quote(specifier(folder, `${folder}/types`, extension));
+      sources.set(`${folder}/index.ts`, `export type * from ${types};\n`);
+      continue;
+    }
+    const group = accessors.get(module.group)!;
+    const names = nameModule(module, group.alias, layout);
     sources.set(
       `${folder}/index.ts`,
       emitGroupVersion(module, names, layout, versionsOf, extension),

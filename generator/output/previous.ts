@@ -4,10 +4,7 @@ import { folderOf, type GroupVersion } from "../model.js";
 import type { ModuleClasses } from "../names/module.js";
 
 /** A folder that an earlier run wrote, and that stays as it is. */
-export interface KeptModule extends GroupVersion, ModuleClasses {
-  /** Its files, by their paths below the output folder. */
-  readonly files: readonly string[];
-}
+export interface KeptModule extends GroupVersion, ModuleClasses {}
 
 const moduleFiles = ["index.ts", "types.ts", "schemas.ts"];
 
@@ -69,6 +66,6 @@ export function previousGroup(out: string, group: string): KeptModule[] {
     if (files.length < moduleFiles.length) return [];
     const source = readFileSync(join(out, folder, "index.ts"), "utf8");
     const [client, informers] = source.match(/(?<=^export class )\w+/gm) ?? [];
-    return client ? [{ group, version, client, informers, files }] : [];
+    return client ? [{ group, version, client, informers }] : [];
   });
 }

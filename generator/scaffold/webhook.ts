@@ -62,7 +62,7 @@ export async function createWebhooks(project: Project, options: WebhookOptions):
 
 function spokesOf(hub: ApiResource, all: readonly ApiResource[]): string {
   const served = all.filter((each) => each !== hub && qualifiedName(each) === qualifiedName(hub));
-  const versions = [...served.map(({ version }) => version), ...(hub.unservedVersions ?? [])];
+  const versions = [...served, ...(hub.unservedVersions ?? [])].map(({ version }) => version);
   if (versions.length === 0) {
     throw new InputError(
       `${hub.kind} has only one version; first run ` +

@@ -32,7 +32,7 @@ export function layOutTypes(
   const builder = new TypeBuilder(modules, definitions);
   const types = new Map<ApiResource | ApiSubresource, Type>();
   for (const module of modules) {
-    for (const resource of module.resources) {
+    for (const resource of [...module.resources, ...(module.unserved ?? [])]) {
       types.set(resource, builder.kind(resource, module));
       for (const subresource of resource.subresources) {
         if (subresource.body) types.set(subresource, builder.body(subresource.body, module));

@@ -67,7 +67,7 @@ export type StoredPoolSpec = Filled<
 `);
 });
 
-test("unserved versions are left out, and deprecated ones are marked", async () => {
+test("unserved versions get only types, and deprecated ones are marked", async () => {
   const space = workspace();
   const pool = crd("Pool");
   const [v1] = pool.spec.versions;
@@ -80,8 +80,11 @@ test("unserved versions are left out, and deprecated ones are marked", async () 
     "example.com/v1beta1",
   ]);
   expect(space.read("out/example.com/v1/index.ts")).toContain(
-    "versions: { v1beta1: exampleV1beta1.Pool; v1alpha1: UnknownObject }",
+    "versions: { v1beta1: exampleV1beta1.Pool; v1alpha1: exampleV1alpha1.Pool }",
   );
+  expect(space.read("out/example.com/v1alpha1/types.ts")).toContain("export interface Pool ");
+  expect(space.read("out/example.com/v1alpha1/index.ts")).not.toContain("export const");
+  expect(space.read("out/index.ts") + space.read("out/fake.ts")).not.toContain("v1alpha1");
   const marks = (file) =>
     space.read(`out/example.com/${file}`).match(/@deprecated Use \*\\\/ v1/g)?.length;
   // The type; then the descriptor and both accessors.

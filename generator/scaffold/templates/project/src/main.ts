@@ -2,7 +2,7 @@ import { type ListenOptions, runOperator } from "kubeloom/controller";
 import { WebhookServer } from "kubeloom/webhook";
 import { operator, webhooks } from "./operator.js";
 
-// The Deployment sets these. Without them, as under `npm run dev`, no port is opened.
+// The Deployment and `npm run dev` set these. Without them, no port is opened.
 const { HEALTH_PORT, METRICS_PORT, WEBHOOK_PORT, WEBHOOK_CERT_DIR, BIND_ADDRESS } = process.env;
 
 const listenOn = (port: string | undefined): ListenOptions | undefined =>
