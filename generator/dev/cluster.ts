@@ -44,6 +44,7 @@ export async function clusterTarget(flags: ClusterFlags, home: string, log: Log)
       "and stay. No role or webhook is installed.",
     args: ["--context", context, "--namespace", namespace],
     host: {
+      isShared: true,
       connection,
       ca: await createCertificateAuthority(),
       kubeconfigFor: async () => files.join(delimiter),

@@ -83,8 +83,9 @@ export class Log {
   #explain(error: unknown, opening = ""): string {
     let [text, place] = [opening, ""];
     for (let depth = 0; error != null && depth < MAX_CAUSES; depth++) {
-      const { message = wordOf(error), stack, cause } = Object(error) as Fields;
-      if (!text.includes(String(message))) text += `${text && ": "}${message}`;
+      const { message = error, stack, cause } = Object(error) as Fields;
+      // A cause that is no error may be the body of a request.
+      if (typeof message === "string" && !text.includes(message)) text += `${text && ": "}${message}`;
       place = this.#placeIn(String(stack)) ?? place;
       error = cause;
     }

@@ -1,8 +1,9 @@
 import { join, relative } from "node:path";
-import { InputError } from "../../runtime/manifests/index.js";
-import { ApplyError } from "../../runtime/manifests/outcome.js";
+import { type Crd, InputError } from "../../runtime/manifests/index.js";
+import { ApplyError, type Failure } from "../../runtime/manifests/outcome.js";
 import type { Program, Sandbox } from "../../runtime/testing/envtest/sandbox.js";
 import { CRD_KIND } from "../../runtime/testing/envtest/sources.js";
+import { isApiError } from "../../runtime/transport/api-error.js";
 import { messageOf } from "../../runtime/util/errors.js";
 import { abortable } from "../../runtime/util/signals.js";
 import type { Plan } from "../cli/load-config.js";
@@ -135,16 +136,8 @@ export class Loop {
       await this.#operator.install(installation);
     } catch (error) {
       if (!(error instanceof ApplyError)) throw error;
-      const files = [...(await crdsOf(this.#parts.root))];
-      const lines = error.failures.map(({ object: { kind, metadata }, error, message }) => {
-        const isIt = ({ metadata: { name } }: { metadata: { name: string } }): boolean =>
-          name === metadata.name;
-        const [file] = (kind === CRD_KIND && files.find(([, crds]) => crds.some(isIt))) || [];
-        return file
-          ? `${join(layout.crds, file)}: ${messageOf(error)}${remedyOf(message, metadata.name)}`
-          : message;
-      });
-      throw new InputError(lines.join("; "));
+      const files = await crdsOf(this.#parts.root);
+      throw new InputError(error.failures.map((each) => refusalOf(each, files)).join("; "));
     }
   }
 
@@ -164,6 +157,15 @@ export class Loop {
       log.say("dev", "Waiting for a change");
     });
   }
+}
+
+/** Why an object was refused, with the file if it is a CRD. */
+function refusalOf({ object, error, message }: Failure, files: Map<string, Crd[]>): string {
+  const { name } = object.metadata;
+  const [file] = [...files].find(([, crds]) => crds.some((crd) => crd.metadata.name === name)) ?? [];
+  if (!file || object.kind !== CRD_KIND) return message;
+  const why = (isApiError(error) && error.status.message) || messageOf(error);
+  return `${join(layout.crds, file)}: ${why}${remedyOf(why, name)}`;
 }
 
 function remedyOf(refusal: string, crd: string | undefined): string {

@@ -25,6 +25,8 @@ import { MAIN, Standby, terminate, waitUntilReady } from "./process.js";
 export interface Host extends Pick<ControlPlane, "connection" | "ca" | "apply" | "kubeconfigFor"> {
   /** A fake stores webhook configurations, but never loads them. */
   readonly isFake?: boolean;
+  /** Other programs on this machine may hold Leases there. */
+  readonly isShared?: boolean;
 }
 
 /** Options of a `LocalOperator`. */
@@ -177,11 +179,11 @@ export class LocalOperator {
 
     if (apiServices.length > 0) {
       await checkListening(endpoint.host, port);
-      await registerApis(this.#host, apiServices, { ...endpoint, port }, timeoutMs);
+      await abortable(registerApis(this.#host, apiServices, { ...endpoint, port }, timeoutMs), signal);
     }
     // Only now, because the probe passes through the operator's own webhooks.
     if (isDeepStrictEqual(this.#loaded, this.#configurations)) return;
-    await this.#untilLoaded(this.#configurations);
+    await abortable(this.#untilLoaded(this.#configurations), signal);
     this.#loaded = this.#configurations;
   }
 
@@ -199,7 +201,7 @@ export class LocalOperator {
     if (!program) return;
     await terminate(program, this.#options.graceMs);
     // A Lease that cannot be deleted expires.
-    if (!program.succeeded) await this.#deleteLeases().catch(() => {});
+    await this.#deleteLeases().catch(() => {});
   }
 
   /** Ends the operator, and removes its files. That also happens when this process dies. */
@@ -210,11 +212,15 @@ export class LocalOperator {
 
   /** Only those held from this machine: a cluster may have a replica in a pod. */
   async #deleteLeases(): Promise<void> {
-    for (const namespace of namespacesOf(this.#installation as Installation)) {
+    const installation = this.#installation as Installation;
+    const prefix = this.#host.isShared ? installation.serviceAccount : "";
+    for (const namespace of namespacesOf(installation)) {
       const leases = await this.#clientOf(LEASE, namespace);
       for (const { metadata, spec } of (await leases.list()).items) {
         const { holderIdentity } = spec as { holderIdentity?: string };
-        if (holderIdentity?.startsWith(`${hostname()}_`)) await leases.delete(metadata.name ?? "");
+        const { name = "" } = metadata;
+        if (name.startsWith(prefix) && holderIdentity?.startsWith(`${hostname()}_`))
+          await leases.delete(name);
       }
     }
   }
