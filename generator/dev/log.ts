@@ -85,7 +85,8 @@ export class Log {
     for (let depth = 0; error != null && depth < MAX_CAUSES; depth++) {
       const { message = error, stack, cause } = Object(error) as Fields;
       // A cause that is no error may be the body of a request.
-      if (typeof message === "string" && !text.includes(message)) text += `${text && ": "}${message}`;
+      if (typeof message === "string" && !text.includes(message))
+        text += `${text && ": "}${message}`;
       place = this.#placeIn(String(stack)) ?? place;
       error = cause;
     }

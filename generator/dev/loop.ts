@@ -162,7 +162,8 @@ export class Loop {
 /** Why an object was refused, with the file if it is a CRD. */
 function refusalOf({ object, error, message }: Failure, files: Map<string, Crd[]>): string {
   const { name } = object.metadata;
-  const [file] = [...files].find(([, crds]) => crds.some((crd) => crd.metadata.name === name)) ?? [];
+  const [file] =
+    [...files].find(([, crds]) => crds.some((crd) => crd.metadata.name === name)) ?? [];
   if (!file || object.kind !== CRD_KIND) return message;
   const why = (isApiError(error) && error.status.message) || messageOf(error);
   return `${join(layout.crds, file)}: ${why}${remedyOf(why, name)}`;

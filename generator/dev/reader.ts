@@ -47,7 +47,9 @@ export class Reader {
     const bytes = readFileSync(this.#file);
     if (bytes.length === 0) {
       const { message } = program.failure(`${program.outcome} while it was being loaded`);
-      throw new InputError(message.replace(program.name, layout.operator).replace(/\. The end.*\n$/, ""));
+      throw new InputError(
+        message.replace(program.name, layout.operator).replace(/\. The end.*\n$/, ""),
+      );
     }
     const reply = deserialize(bytes) as Reply;
     if ("failure" in reply) throw reply.failure;

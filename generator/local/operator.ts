@@ -179,7 +179,10 @@ export class LocalOperator {
 
     if (apiServices.length > 0) {
       await checkListening(endpoint.host, port);
-      await abortable(registerApis(this.#host, apiServices, { ...endpoint, port }, timeoutMs), signal);
+      await abortable(
+        registerApis(this.#host, apiServices, { ...endpoint, port }, timeoutMs),
+        signal,
+      );
     }
     // Only now, because the probe passes through the operator's own webhooks.
     if (isDeepStrictEqual(this.#loaded, this.#configurations)) return;

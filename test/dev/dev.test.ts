@@ -72,7 +72,9 @@ describe.runIf(longForm)("at length", { timeout: 600_000 }, () => {
           eventually(async () => expect((await maps.get("one-order")).data).toEqual({ message }));
 
         // A new field, with the objects kept.
-        let said = await dev.save(TYPES, (text) => text.replace("message?: string;", "$&\nsize?: number;"));
+        let said = await dev.save(TYPES, (text) =>
+          text.replace("message?: string;", "$&\nsize?: number;"),
+        );
         expect(said).toMatch(/Generated [^]*Ready in/);
         const patched = await orders.patch("one", { spec: { size: 3 } });
         expect(patched).toMatchObject({ metadata: { uid }, spec: { size: 3 } });
@@ -87,10 +89,12 @@ describe.runIf(longForm)("at length", { timeout: 600_000 }, () => {
         }
         await dev.saw(/Ready in/);
         await hasMessage("helloc");
-        expect(dev.log().slice(before).match(/Changed.*|Generated|Ready in/g)).toEqual([
-          `Changed ${CONTROLLER}`,
-          "Ready in",
-        ]);
+        expect(
+          dev
+            .log()
+            .slice(before)
+            .match(/Changed.*|Generated|Ready in/g),
+        ).toEqual([`Changed ${CONTROLLER}`, "Ready in"]);
 
         // Mistakes before the operator starts.
         for (const [file, line, expected] of [
@@ -139,7 +143,9 @@ describe.runIf(longForm)("at length", { timeout: 600_000 }, () => {
         await hasMessage("helloe");
 
         // A changed webhook, and a removed one.
-        await dev.save("src/webhooks/order-validation.ts", (text) => text.replace("at most", "up to"));
+        await dev.save("src/webhooks/order-validation.ts", (text) =>
+          text.replace("at most", "up to"),
+        );
         await expect(orders.create(long)).rejects.toThrow("up to 63 characters");
         await dev.save("src/webhooks/index.ts", () => "export {};\n");
         expect((await connection.client(validatingWebhookConfigurations).list()).items).toEqual([]);
@@ -166,16 +172,26 @@ describe.runIf(longForm)("at length", { timeout: 600_000 }, () => {
         const v2 = connection.client({ ...ORDERS, version: "v2" }, "default");
         expect(await v2.get("one")).toMatchObject({ spec: { text: "hello" } });
 
-        
-        edit(project, CONTROLLER, (text) => text.replace("/v1/", "/v2/").replace("spec.message", "spec.text"));
+        edit(project, CONTROLLER, (text) =>
+          text.replace("/v1/", "/v2/").replace("spec.message", "spec.text"),
+        );
         edit(project, next, (text) => text.replace("@version v2", "$& @storageversion"));
-        const said = await dev.save(TYPES, (text) => text.replace("@storageversion", "@unservedversion"));
+        const said = await dev.save(TYPES, (text) =>
+          text.replace("@storageversion", "@unservedversion"),
+        );
         expect(said).toContain("Ready in");
         await eventually(() => expect(orders.get("one")).rejects.toThrow());
         expect(await v2.get("one")).toMatchObject({ spec: { text: "hello" } });
         const compiler = join(root, "node_modules/typescript-latest/bin/tsc");
         await run(project, [
-          ...[process.execPath, compiler, "--ignoreConfig", "--noEmit", "--strict", "--skipLibCheck"],
+          ...[
+            process.execPath,
+            compiler,
+            "--ignoreConfig",
+            "--noEmit",
+            "--strict",
+            "--skipLibCheck",
+          ],
           ...["--module", "nodenext", "--customConditions", "kubeloom-source", "--types", "node"],
           ...["--typeRoots", join(root, "node_modules/@types"), "src/webhooks/order-conversion.ts"],
         ]);
@@ -243,7 +259,9 @@ describe.runIf(longForm)("at length", { timeout: 600_000 }, () => {
       dev = startDev(project, ["--cluster"], { KUBECONFIG });
       const said = await dev.saw(/Ready in|Waiting for/);
       expect(said).toContain(`context kubeloom, at ${plane.url}`);
-      expect(said).toMatch(/regions.shop.example.com, so it is left[^]*orders.shop.example.com created/);
+      expect(said).toMatch(
+        /regions.shop.example.com, so it is left[^]*orders.shop.example.com created/,
+      );
       expect(await crds.get("regions.shop.example.com")).toEqual(regions);
       const orders = connection.client(ORDERS, "default");
       await orders.create(one);
@@ -251,7 +269,9 @@ describe.runIf(longForm)("at length", { timeout: 600_000 }, () => {
 
       // The user turns to another context, and changes the CRD that the loop installed.
       edit("/", KUBECONFIG, (text) => text.replace(/("current-context": )".*"/, '$1"other"'));
-      expect(await dev.save(TYPES, (text) => text.replace("1024", "99"))).toContain(`${CRD} configured`);
+      expect(await dev.save(TYPES, (text) => text.replace("1024", "99"))).toContain(
+        `${CRD} configured`,
+      );
       await eventually(() => expect(dev.log().match(/Ready in/g)).toHaveLength(2));
       await dev.end("SIGKILL");
       expect((await connection.client(validatingWebhookConfigurations).list()).items).toEqual([]);
@@ -269,7 +289,10 @@ describe.runIf(longForm)("at length", { timeout: 600_000 }, () => {
       await dev.save("helm-charts/web/templates/_helpers.tpl", (text) =>
         text.replace("helm.sh/chart:", "edited: now\n$&"),
       );
-      const services = connection.client(await connection.discovery.resourceFor("services"), "default");
+      const services = connection.client(
+        await connection.discovery.resourceFor("services"),
+        "default",
+      );
       await eventually(async () =>
         expect((await services.list({ labelSelector: "edited=now" })).items).toHaveLength(1),
       );

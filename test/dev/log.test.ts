@@ -4,12 +4,25 @@ import { Log } from "../../generator/dev/log.js";
 
 function printed(use: (log: Log) => void, isTTY = false): string {
   let text = "";
-  use(new Log("/home/shop", { isTTY, hasColors: () => true, write: (part) => (text += part) } as never));
+  use(
+    new Log("/home/shop", {
+      isTTY,
+      hasColors: () => true,
+      write: (part) => (text += part),
+    } as never),
+  );
   return text;
 }
 
-const relayed = (record: object): string => printed((log) => log.relay(JSON.stringify(record))).slice(9);
-const reconcile = { controller: "order", controllerKind: "Order", key: "a/b", name: "b", reconcileID: "1" };
+const relayed = (record: object): string =>
+  printed((log) => log.relay(JSON.stringify(record))).slice(9);
+const reconcile = {
+  controller: "order",
+  controllerKind: "Order",
+  key: "a/b",
+  name: "b",
+  reconcileID: "1",
+};
 
 test.for([
   [
@@ -30,7 +43,10 @@ test.for([
     "error Failed: Cannot pay: no money (at src/pay.ts:4:2)",
   ],
   [
-    { level: "warn", msg: 'is forbidden: User "system:serviceaccount:a:b" cannot get resource "pods"' },
+    {
+      level: "warn",
+      msg: 'is forbidden: User "system:serviceaccount:a:b" cannot get resource "pods"',
+    },
     expect.stringMatching(/To get pods, declare that with \.allow\(\)/),
   ],
 ])("prints the record %j as one line", ([record, line]) => {
@@ -38,7 +54,11 @@ test.for([
 });
 
 test("keeps other output, without the frames of Node and of packages", () => {
-  const lines = ["{not json", "    at f (/home/shop/src/a.ts:1:1)", "    at g (node:internal/x:1:1)"];
+  const lines = [
+    "{not json",
+    "    at f (/home/shop/src/a.ts:1:1)",
+    "    at g (node:internal/x:1:1)",
+  ];
   const text = printed((log) => lines.forEach(log.relay));
   expect(text.trim().split(/\s*\n\s*/)).toEqual(["{not json", "at f (src/a.ts:1:1)"]);
 });
@@ -49,9 +69,17 @@ test("uses colour only on a terminal", () => {
 });
 
 test("any record is one line that cannot steer a terminal", () => {
-  const text = fc.string({ unit: fc.constantFrom("a", "\n", "\r", "\u001b[2J", "\u009b", "\u0007") });
+  const text = fc.string({
+    unit: fc.constantFrom("a", "\n", "\r", "\u001b[2J", "\u009b", "\u0007"),
+  });
   const value = fc.oneof(text, fc.jsonValue());
-  const record = fc.record({ msg: text, level: value, err: value, key: value, controllerKind: value });
+  const record = fc.record({
+    msg: text,
+    level: value,
+    err: value,
+    key: value,
+    controllerKind: value,
+  });
   fc.assert(
     fc.property(record, (each) => void expect(relayed(each)).toMatch(/^(\P{Cc}|\t)*\n$/u)),
     { seed: 1 },

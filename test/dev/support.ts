@@ -52,7 +52,6 @@ export function startDev(project: string, flags: string[], variables = {}) {
   let [stdout, log, seen] = ["", "", 0];
   child.stdout.on("data", (text) => (stdout += text));
   child.stderr.on("data", (text) => (log += text));
-  child.stderr.on("data", (text) => process.getBuiltinModule("fs").appendFileSync("/tmp/dev-live.log", text)); // TEMP
   onTestFinished(async ({ task }) => {
     child.kill("SIGKILL");
     await ended;
@@ -92,7 +91,9 @@ export function startDev(project: string, flags: string[], variables = {}) {
       await eventually(() => {
         expect(processes().filter(([pid]) => family.includes(pid))).toEqual([]);
         // Caches: Node's, the command's own loader's, and one that an installed project has in node_modules.
-        const left = readdirSync(temporary).filter((name) => !/^(tsx-|jiti|node-compile-)/.test(name));
+        const left = readdirSync(temporary).filter(
+          (name) => !/^(tsx-|jiti|node-compile-)/.test(name),
+        );
         expect(left).toEqual([]);
       });
       return code;

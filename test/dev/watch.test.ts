@@ -16,9 +16,13 @@ function write(file: string, text = String(performance.now())): void {
 
 test("only a save of the project's own files starts a round", async () => {
   const generated = headerOf("a.yaml");
-  ["apis/a.ts", "src/a.ts", "src/generated/a.ts", "helm-charts/web/a.conf"].forEach((file) => write(file));
+  ["apis/a.ts", "src/a.ts", "src/generated/a.ts", "helm-charts/web/a.conf"].forEach((file) =>
+    write(file),
+  );
   write("config/crds/a_gone.yaml", generated);
-  const configs = [{ types: "apis", crds: "config/crds", crdsOut: "config/crds", out: "src/generated" }];
+  const configs = [
+    { types: "apis", crds: "config/crds", crdsOut: "config/crds", out: "src/generated" },
+  ];
   const rounds = [];
   const once = vi.spyOn(process, "once").mockReturnValue(process);
   const watching = watch(
@@ -30,9 +34,21 @@ test("only a save of the project's own files starts a round", async () => {
   const [, stop] = await eventually(() => (expect(rounds).toHaveLength(1), once.mock.calls[0]));
   once.mockRestore();
 
-  const noise = [".a.ts.swp", "a.ts~", "#a.ts#", ".#a.ts", "4913", "a.ts___jb_tmp___", "a.ts.tmp.12.34", "sedAb12Cd"];
-  for (const place of ["apis", "src", "helm-charts/web"]) for (const name of noise) write(`${place}/${name}`);
-  ["src/generated/a.ts", "src/a.test.ts", "src/out.log", "README.md"].forEach((file) => write(file));
+  const noise = [
+    ".a.ts.swp",
+    "a.ts~",
+    "#a.ts#",
+    ".#a.ts",
+    "4913",
+    "a.ts___jb_tmp___",
+    "a.ts.tmp.12.34",
+    "sedAb12Cd",
+  ];
+  for (const place of ["apis", "src", "helm-charts/web"])
+    for (const name of noise) write(`${place}/${name}`);
+  ["src/generated/a.ts", "src/a.test.ts", "src/out.log", "README.md"].forEach((file) =>
+    write(file),
+  );
   for (const name of ["a_new.yaml", "kustomization.yaml"]) write(`config/crds/${name}`, generated);
   rmSync(join(folder, "config/crds/a_gone.yaml"));
 

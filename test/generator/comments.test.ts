@@ -82,7 +82,7 @@ test("unserved versions get only types, and deprecated ones are marked", async (
   expect(space.read("out/example.com/v1/index.ts")).toContain(
     "versions: { v1beta1: exampleV1beta1.Pool; v1alpha1: exampleV1alpha1.Pool }",
   );
-  expect(space.read("out/example.com/v1alpha1/types.ts")).toContain("export interface Pool ");
+  expect(space.read("out/example.com/v1alpha1/types.ts")).toContain("export type Pool = {");
   expect(space.read("out/example.com/v1alpha1/index.ts")).not.toContain("export const");
   expect(space.read("out/index.ts") + space.read("out/fake.ts")).not.toContain("v1alpha1");
   const marks = (file) =>
@@ -122,6 +122,7 @@ test("text from a CRD is never code, a tag or a directive", async () => {
   const { schemas } = await import(`${space.path}/out/fake.ts`);
   expect(schemas.resources[0].schema.properties.spec.properties.a).toEqual({
     type: "string",
+    description: words,
     default: words,
     pattern: words,
     format: words,
