@@ -183,17 +183,15 @@ describe.runIf(longForm)("at length", { timeout: 600_000 }, () => {
         await eventually(() => expect(orders.get("one")).rejects.toThrow());
         expect(await v2.get("one")).toMatchObject({ spec: { text: "hello" } });
         const compiler = join(root, "node_modules/typescript-latest/bin/tsc");
+        const checks =
+          "--ignoreConfig --noEmit --strict --skipLibCheck --module nodenext --types node";
+        const sources = `--customConditions kubeloom-source src/webhooks/order-conversion.ts`;
+        const types = ["--typeRoots", join(root, "node_modules/@types")];
         await run(project, [
-          ...[
-            process.execPath,
-            compiler,
-            "--ignoreConfig",
-            "--noEmit",
-            "--strict",
-            "--skipLibCheck",
-          ],
-          ...["--module", "nodenext", "--customConditions", "kubeloom-source", "--types", "node"],
-          ...["--typeRoots", join(root, "node_modules/@types"), "src/webhooks/order-conversion.ts"],
+          process.execPath,
+          compiler,
+          ...types,
+          ...`${checks} ${sources}`.split(" "),
         ]);
         expect(await dev.end("SIGTERM")).toBe(0);
       });
