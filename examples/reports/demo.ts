@@ -4,13 +4,14 @@ import { join } from "node:path";
 import { memoryStorage } from "kubeloom/apiserver";
 import { shutdownSignal } from "kubeloom/controller";
 import { startControlPlane } from "kubeloom/testing";
-import { reportApis } from "./apis.js";
+import { KIND, reportApis } from "./apis.js";
 
 const signal = shutdownSignal();
 const plane = await startControlPlane({ apis: reportApis(memoryStorage()) });
 try {
   await plane.apply(join(import.meta.dirname, "sample.yaml"));
-  console.log(`Try: ${plane.binaries.kubectl} --kubeconfig ${plane.kubeconfigPath} get scans`);
+  const kubectl = `${plane.binaries.kubectl} --kubeconfig ${plane.kubeconfigPath}`;
+  console.log(`Try: ${kubectl} get ${KIND}`);
   if (!signal.aborted) await once(signal, "abort");
 } finally {
   await plane.stop();

@@ -11,6 +11,8 @@ import { schemas as builtIns } from "kubeloom/kubernetes/fake";
 import { FakeServer } from "kubeloom/testing";
 import { Registry } from "prom-client";
 import { afterAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { parseRequest } from "../../runtime/apiserver/request.js";
+import { Doorkeeper } from "../../runtime/apiserver/server/access.js";
 import { createCertificateAuthority } from "../../runtime/testing/envtest/certificates.js";
 import { recordingLogger } from "../support/recorders.js";
 import { ask, blobs, named, namesOf, open, PATIENCE, testSchemas, V1 } from "./support.js";
@@ -153,6 +155,18 @@ describe("checks", () => {
     expect((await ask(path, { method })).code).toBe(403);
     const { spec } = cluster.writes.at(-1).body;
     expect(spec.resourceAttributes ?? spec.nonResourceAttributes).toMatchObject(attributes);
+  });
+
+  test("of discovery go on while too many of objects wait", async () => {
+    const requestJson = async ({ body }) =>
+      body.spec.resourceAttributes ? new Promise(() => {}) : { status: { allowed: true } };
+    const doorkeeper = new Doorkeeper({ userOf: () => ({ username: "alice" }) }, { requestJson });
+    const admit = (path) =>
+      doorkeeper.admit({ headers: {} }, parseRequest({ method: "GET", path, headers: {} }));
+    await expect(Promise.all(times(300, (i) => admit(`${BLOBS}/b${i}`)))).rejects.toMatchObject({
+      code: 429,
+    });
+    expect(await admit(V1)).toEqual({ username: "alice" });
   });
 
   test("leave only the probes open to all", async () => {

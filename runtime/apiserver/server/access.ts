@@ -1,5 +1,6 @@
 import type { IncomingMessage } from "node:http";
-import type { Gate } from "../../serving/gate.js";
+import type { Connection } from "../../client/connection.js";
+import { Gate } from "../../serving/gate.js";
 import type { UserInfo } from "../../serving/user.js";
 import { segmentsOf } from "../../transport/request-info.js";
 import { type Access, accessDenied, accessOf, impliedAccess } from "../access.js";
@@ -12,10 +13,13 @@ import type { FrontProxy } from "./front-proxy.js";
 export class Doorkeeper implements Admission {
   readonly #proxy: FrontProxy;
   readonly #gate: Gate;
+  /** Discovery never waits in line with objects: the main apiserver takes its 429 for an outage of the whole API. */
+  readonly #pathGate: Gate;
 
-  constructor(proxy: FrontProxy, gate: Gate) {
+  constructor(proxy: FrontProxy, connection: Connection) {
     this.#proxy = proxy;
-    this.#gate = gate;
+    this.#gate = new Gate(connection);
+    this.#pathGate = new Gate(connection);
   }
 
   /** The user who may make a request. Rejects with a 401 or a 403. */
@@ -32,7 +36,7 @@ export class Doorkeeper implements Admission {
     else {
       const [verb, path] = [http.method.toLowerCase(), `/${segmentsOf(http.path).join("/")}`];
       const message = `forbidden: User "${user.username}" cannot ${verb} path "${path}"`;
-      if (!(await this.#gate.allows(user, { verb, path })))
+      if (!(await this.#pathGate.allows(user, { verb, path })))
         throw new StatusError(403, "Forbidden", message, {});
     }
     return user;

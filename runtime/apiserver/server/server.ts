@@ -1,7 +1,6 @@
 import { InformerCache } from "../../cache/informer-cache.js";
 import type { Connection } from "../../client/connection.js";
 import type { RunContext, Runnable } from "../../controller/runnable.js";
-import { Gate } from "../../serving/gate.js";
 import {
   HttpsServer,
   type Service,
@@ -93,7 +92,7 @@ export class ApiServer implements Runnable {
       guard?.reportLeftovers();
       return new Responder({
         api,
-        doorkeeper: new Doorkeeper(proxy, new Gate(connection)),
+        doorkeeper: new Doorkeeper(proxy, connection),
         limits: this.#limits,
         logger,
         meter: registry && (await createMeter(registry)),
