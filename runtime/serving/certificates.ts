@@ -16,11 +16,23 @@ export interface Credentials {
   readonly ca?: string;
 }
 
+/** Where a server's certificate comes from. */
+export interface CertificateSource {
+  /** Gives the one to start with. */
+  read(signal: AbortSignal): Promise<Credentials>;
+  /** Hands over each later one until `signal` aborts. */
+  follow(
+    use: (credentials: Credentials) => void,
+    logger: Logger,
+    signal: AbortSignal,
+  ): Promise<void>;
+}
+
 /** Polled, because the kubelet swaps a symbolic link above the files, which watchers miss. */
 const POLL_MS = 1000;
 
 /** The files of a mounted `kubernetes.io/tls` Secret. */
-export class CertificateFiles {
+export class CertificateFiles implements CertificateSource {
   /** How often the files had changed, and how often they were then unusable. */
   readonly reads = { total: 0, failed: 0 };
   readonly #title: string;

@@ -2,6 +2,7 @@ import type { Connection } from "../client/connection.js";
 import type { Resource } from "../meta/resource.js";
 import { Answers } from "./answers.js";
 import { Refusal } from "./refusal.js";
+import { subjectAccessReviews, tokenReviews } from "./reviews.js";
 import type { UserInfo } from "./user.js";
 
 /** What a request needs leave to do: to a resource, or to a path such as `/metrics`. */
@@ -16,19 +17,6 @@ export type Attributes =
       readonly namespace?: string;
       readonly name?: string;
     };
-
-const reviews = (group: string, kind: string): Resource => {
-  return { group, version: "v1", kind, plural: `${kind.toLowerCase()}s`, scope: "Cluster" };
-};
-
-/** A `Gate`'s connection must be allowed to create these. */
-export const tokenReviews: Resource = reviews("authentication.k8s.io", "TokenReview");
-
-/** And these. */
-export const subjectAccessReviews: Resource = reviews(
-  "authorization.k8s.io",
-  "SubjectAccessReview",
-);
 
 /** How long a revoked token or role still works, and how long a new one may not yet. */
 const YES_MS = 10_000;

@@ -4,13 +4,15 @@ import { messageOf } from "../util/errors.js";
 import type { Logger } from "../util/logger.js";
 import type { OptionNames } from "../util/options.js";
 import { sleep } from "../util/signals.js";
-import { CertificateFiles, countReads } from "./certificates.js";
+import { CertificateFiles, type CertificateSource, countReads } from "./certificates.js";
 import { Listener, type ListenerOptions } from "./listener.js";
 
 /** Where a server listens, and with which certificate. */
 export interface ServingOptions {
   /** The folder of `tls.crt` and `tls.key`, which are read again when they change. */
-  readonly certDir: string;
+  readonly certDir?: string | undefined;
+  /** An `OwnCertificate` that its Manager keeps, in place of `certDir`. */
+  readonly certificate?: CertificateSource | undefined;
   /** By default 9443 for webhooks, and 7443 for APIs. 0 takes any free port. */
   readonly port?: number | undefined;
   /** Every interface by default. */
@@ -24,6 +26,7 @@ export interface ServingOptions {
 
 export const SERVING_OPTIONS: OptionNames<ServingOptions> = {
   certDir: true,
+  certificate: true,
   port: true,
   host: true,
   shutdownDelayMs: true,
@@ -64,10 +67,13 @@ export class HttpsServer {
   #settleListening: (port: Promise<number>) => void = () => {};
   #state: "new" | "started" | "ready" = "new";
 
-  constructor(sort: ServerSort, options: ServingOptions) {
-    const { certDir, shutdownDelayMs: delay = 0 } = options;
+  constructor(sort: ServerSort, options: ServingOptions & { clientCaFile?: string | undefined }) {
+    const { certDir, certificate, clientCaFile, shutdownDelayMs: delay = 0 } = options;
     const article = /^[AEIOU]/.test(sort.owner) ? "An" : "A";
-    if (!certDir) throw new TypeError(`${article} ${sort.owner} needs a certDir`);
+    if (!certDir === !certificate)
+      throw new TypeError(`${article} ${sort.owner} needs a certDir or a certificate, and not both`);
+    if (certificate && clientCaFile !== undefined)
+      throw new TypeError(`${article} ${sort.owner} with a clientCaFile needs a certDir`);
     if (!(delay >= 0)) throw new RangeError(`shutdownDelayMs must be 0 or more, not ${delay}`);
     this.#sort = sort;
     this.#options = options;
@@ -90,16 +96,16 @@ export class HttpsServer {
     const { owner, title, serves, defaultPort } = this.#sort;
     if (this.#state !== "new") throw new Error(`This ${owner} has already been run`);
     this.#state = "started";
-    const { certDir, clientCaFile, port: wanted = defaultPort, host } = this.#options;
-    const files = new CertificateFiles(title, certDir, clientCaFile);
+    const { certDir = "", certificate, clientCaFile, port: wanted = defaultPort, host } = this.#options;
+    const source = certificate ?? new CertificateFiles(title, certDir, clientCaFile);
 
     const open = async (): Promise<{ service: Service; listener: Listener; port: number }> => {
-      if (registry) await countReads(registry, files);
-      await files.read();
+      if (registry && source instanceof CertificateFiles) await countReads(registry, source);
+      await source.read(signal);
       const service = await prepare();
       const respond = service.respond.bind(service);
       // Again, since preparing can take minutes.
-      const listener = new Listener(await files.read(), respond, service.listenerOptions);
+      const listener = new Listener(await source.read(signal), respond, service.listenerOptions);
       service.attach?.(listener);
       const port = await listener.listen(wanted, host, logger).catch((cause: unknown) => {
         throw new Error(`The ${title} cannot listen: ${messageOf(cause)}`, { cause });
@@ -110,9 +116,13 @@ export class HttpsServer {
     };
     const opening = open();
     this.#settleListening(opening.then(({ port }) => port));
-    const { service, listener } = await opening;
+    const opened = await opening.catch((error: unknown) => {
+      if (!signal.aborted || error !== signal.reason) throw error;
+    });
+    if (!opened) return;
+    const { service, listener } = opened;
 
-    await files.follow((credentials) => listener.use(credentials), logger, signal);
+    await source.follow((credentials) => listener.use(credentials), logger, signal);
     this.#state = "started";
     service.draining = true;
     await sleep(this.#options.shutdownDelayMs ?? defaultShutdownDelayMs());

@@ -45,10 +45,7 @@ function schemaOf(v: typeof Valibot, hasSettings: boolean): Valibot.GenericSchem
       }
     }),
   );
-  const address = object({
-    port: whole(0, 65_535, "expected a port number"),
-    host: optional(text),
-  });
+  const address = { port: whole(0, 65_535, "expected a port number"), host: optional(text) };
   const election = object({
     name: optional(text),
     namespace: optional(text),
@@ -74,8 +71,8 @@ function schemaOf(v: typeof Valibot, hasSettings: boolean): Valibot.GenericSchem
         resyncMs: optional(whole(0, Infinity, "expected a whole number of milliseconds")),
       }),
     ),
-    health: optional(address),
-    metrics: optional(address),
+    health: optional(object(address)),
+    metrics: optional(object({ ...address, secure: optional(flag), certDir: optional(text) })),
     events: optional(flag),
     controllers: optional(v.pipe(fields, v.record(v.string(), tuning))),
     cacheSyncTimeoutMs: optional(ms),

@@ -1,19 +1,16 @@
 import { once } from "node:events";
-import type { Server, ServerResponse } from "node:http";
+import type { Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import type { Registry } from "prom-client";
+import type { Connection } from "../../client/connection.js";
 import { messageOf } from "../../util/errors.js";
 import type { Logger } from "../../util/logger.js";
-import type { ListenOptions } from "./options.js";
+import type { OwnCertificate } from "../certificate/own-certificate.js";
+import { type Answer, respond } from "./answer.js";
+import type { ListenOptions, MetricsOptions } from "./options.js";
 
 /** A probe's check. It fails by returning false or by throwing. */
 export type Check = () => boolean | void | Promise<boolean | void>;
-
-interface Answer {
-  readonly status: number;
-  readonly body: string;
-  readonly contentType?: string;
-}
 
 /** What answers each path. */
 export type Routes = ReadonlyMap<string, () => Promise<Answer>>;
@@ -35,17 +32,41 @@ export async function probe(checks: Iterable<[string, Check]>, logger: Logger): 
 }
 
 /** A registry's metrics in Prometheus' text format. */
-export async function scrape(registry: Registry): Promise<Answer> {
+async function scrape(registry: Registry): Promise<Answer> {
   return { status: 200, body: await registry.metrics(), contentType: registry.contentType };
 }
 
-/** The Manager's plain HTTP servers. Routes that are given the same address share one. */
+/** The Manager's servers, and its certificate. Plain routes that are given the same address share a server. */
 export class Endpoints {
-  readonly #logger: Logger;
+  readonly #connection: Connection;
+  readonly #closing = new AbortController();
+  readonly #work: Promise<void>[] = [];
+  #certificate: OwnCertificate | undefined;
   readonly #servers = new Map<string, { server: Server; routes: Routes[] }>();
 
-  constructor(logger: Logger) {
-    this.#logger = logger;
+  constructor(connection: Connection) {
+    this.#connection = connection;
+  }
+
+  /** Keeps a certificate current until `close`. */
+  keep(certificate: OwnCertificate, manager: string): void {
+    const connection = this.#connection;
+    const keeping = certificate.keep(connection, manager, this.#closing.signal);
+    this.#certificate = certificate;
+    this.#work.push(
+      keeping.catch((err: unknown) => connection.logger.error({ err }, "The certificate failed")),
+    );
+  }
+
+  /** Resolves with the port, once it listens. */
+  async serveMetrics(options: MetricsOptions, registry: Registry): Promise<number> {
+    const route = (): Promise<Answer> => scrape(registry);
+    if (!options.secure) return this.serve(options, new Map([["/metrics", route]]));
+    const { serveSecurely } = await import("./secure-metrics.js");
+    const parts = { connection: this.#connection, certificate: this.#certificate, route };
+    const { port, closed } = await serveSecurely(options, parts, this.#closing.signal);
+    this.#work.push(closed);
+    return port;
   }
 
   /** Resolves with the port, once it listens. */
@@ -57,7 +78,8 @@ export class Endpoints {
       const all: Routes[] = [];
       const server = createServer(({ url = "" }, response) => {
         const path = url.replace(/\?.*/s, "");
-        void this.#answer(all.find((each) => each.has(path))?.get(path), response);
+        const route = all.find((each) => each.has(path))?.get(path);
+        void respond(route, response, this.#connection.logger);
       });
       await once(server.listen({ port, host }), "listening").catch((cause: unknown) => {
         const paths = [...routes.keys()].join(" and ");
@@ -70,23 +92,13 @@ export class Endpoints {
   }
 
   async close(): Promise<void> {
+    this.#closing.abort();
+    await Promise.all(this.#work);
     for (const { server } of this.#servers.values()) {
       const closed = once(server, "close");
       server.close();
       server.closeAllConnections();
       await closed;
     }
-  }
-
-  async #answer(
-    route: (() => Promise<Answer>) | undefined,
-    response: ServerResponse,
-  ): Promise<void> {
-    const answer: Answer = (await route?.().catch((err: unknown) => {
-      this.#logger.error({ err }, "An endpoint failed");
-      return { status: 500, body: "failed" };
-    })) ?? { status: 404, body: "not found" };
-    const { status, body, contentType = "text/plain; charset=utf-8" } = answer;
-    response.writeHead(status, { "content-type": contentType }).end(body);
   }
 }

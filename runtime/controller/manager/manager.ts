@@ -1,6 +1,7 @@
 import type { InformerCache } from "../../cache/informer-cache.js";
 import type { SharedInformer } from "../../cache/shared-informer.js";
 import type { Connection } from "../../client/connection.js";
+import { subjectAccessReviews, tokenReviews } from "../../serving/reviews.js";
 import { getField } from "../../util/json.js";
 import type { Logger } from "../../util/logger.js";
 import type { Resource } from "../../meta/resource.js";
@@ -22,7 +23,7 @@ import type { ReconcileMiddleware } from "../reconcile/middleware.js";
 import type { Runnable } from "../runnable.js";
 import { Shards } from "../shards/shards.js";
 import { ClusterState } from "./cluster.js";
-import { type Check, Endpoints, probe, scrape } from "./endpoints.js";
+import { type Check, Endpoints, probe } from "./endpoints.js";
 import { Lifecycle } from "./lifecycle.js";
 import { loadMetrics, type Metrics } from "./metrics.js";
 import { checkManagerOptions, type ManagerOptions } from "./options.js";
@@ -207,6 +208,9 @@ export class Manager {
   rules(): ScopedRules[] {
     const permissions = this.#permissions;
     this.#allowDeclared();
+    this.#options.certificate?.allow(permissions, this.name, this.connection.namespace);
+    if (this.#options.metrics?.secure)
+      for (const kind of [tokenReviews, subjectAccessReviews]) permissions.allow(kind, ["create"]);
     if (this.#elector) {
       const { name, namespace } = this.#elector;
       permissions.allow(leases, ["create"], { namespace });
@@ -246,7 +250,7 @@ export class Manager {
     const options = this.#options;
     const elector = this.#elector;
     const shards = this.#shards;
-    const endpoints = new Endpoints(this.logger);
+    const endpoints = new Endpoints(this.connection);
     let metrics: Metrics | undefined;
     try {
       const names = plans.map(({ name }) => name);
@@ -323,7 +327,8 @@ export class Manager {
   }
 
   async #serve(endpoints: Endpoints, lifecycle: Lifecycle, metrics?: Metrics): Promise<void> {
-    const { health, metrics: address } = this.#options;
+    const { health, metrics: address, certificate } = this.#options;
+    if (certificate) endpoints.keep(certificate, this.name);
     if (health) {
       this.ports.health = await endpoints.serve(
         health,
@@ -333,10 +338,8 @@ export class Manager {
         ]),
       );
     }
-    if (address && metrics) {
-      const routes = new Map([["/metrics", () => scrape(metrics.registry)]]);
-      this.ports.metrics = await endpoints.serve(address, routes);
-    }
+    if (address && metrics)
+      this.ports.metrics = await endpoints.serveMetrics(address, metrics.registry);
   }
 
   *#readiness(lifecycle: Lifecycle): Generator<[string, Check]> {

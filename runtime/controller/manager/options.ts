@@ -1,6 +1,7 @@
 import type { Registry } from "prom-client";
 import type { CacheOptions } from "../../cache/informer-cache.js";
 import { checkOptions, type OptionNames } from "../../util/options.js";
+import type { OwnCertificate } from "../certificate/own-certificate.js";
 import { checkPositive } from "../errors.js";
 import { ELECTION_OPTIONS, type LeaderElectionOptions } from "../leader/elector.js";
 import { type ControllerTuning, TUNING_OPTIONS } from "../reconcile/plan.js";
@@ -11,6 +12,16 @@ export interface ListenOptions {
   port: number;
   /** Every interface by default, as the kubelet and Prometheus need. */
   host?: string | undefined;
+}
+
+/** A Manager's `metrics`. */
+export interface MetricsOptions extends ListenOptions {
+  /** Your own registry, to which the Manager adds its series. */
+  registry?: Registry | undefined;
+  /** Serves them over TLS, and only to callers whom the cluster lets `get` the path `/metrics`. */
+  secure?: boolean | undefined;
+  /** The folder of `tls.crt` and `tls.key`, in place of the Manager's `certificate`. */
+  certDir?: string | undefined;
 }
 
 /** A Manager's `leaderElection`. */
@@ -30,7 +41,9 @@ export interface ManagerOptions {
   /** Serves `/healthz` and `/readyz`. Off by default. */
   health?: ListenOptions | undefined;
   /** Serves `/metrics`, from your own `registry` if you give one. Off by default. */
-  metrics?: (ListenOptions & { registry?: Registry | undefined }) | undefined;
+  metrics?: MetricsOptions | undefined;
+  /** A certificate to issue and renew, for secure metrics and for any server that is given it. */
+  certificate?: OwnCertificate | undefined;
   /** False records no Events, and leaves them out of the RBAC rules. */
   events?: boolean | undefined;
   /** Settings by controller name, which replace those in the code. */
@@ -47,6 +60,7 @@ const MANAGER_OPTIONS: OptionNames<ManagerOptions & { setup: unknown }> = {
   cache: true,
   health: true,
   metrics: true,
+  certificate: true,
   events: true,
   controllers: true,
   cacheSyncTimeoutMs: true,
@@ -69,7 +83,19 @@ export function checkManagerOptions(options: ManagerOptions): void {
   if (leaderElection && leaderElection !== true)
     checkOptions("Manager's leaderElection", leaderElection, { ...ELECTION_OPTIONS, shards: true });
   if (health) checkOptions("Manager's health", health, LISTEN_OPTIONS);
-  if (metrics) checkOptions("Manager's metrics", metrics, { ...LISTEN_OPTIONS, registry: true });
+  if (metrics) checkMetrics(metrics, options);
   for (const [controller, tuning] of Object.entries(controllers))
     checkOptions(`Manager's controllers.${controller}`, tuning, TUNING_OPTIONS);
+}
+
+function checkMetrics(metrics: MetricsOptions, { certificate, health }: ManagerOptions): void {
+  const known = { ...LISTEN_OPTIONS, registry: true, secure: true, certDir: true } as const;
+  checkOptions("Manager's metrics", metrics, known);
+  const { secure, certDir, port } = metrics;
+  if (secure === undefined && certDir)
+    throw new TypeError("A Manager's metrics.certDir is used only with metrics.secure");
+  if (secure && !certDir && !certificate)
+    throw new TypeError("Secure metrics need a certDir, or the Manager's certificate");
+  if (secure && port !== 0 && port === health?.port)
+    throw new TypeError(`Secure metrics cannot share port ${port} with the probes`);
 }
