@@ -24,7 +24,7 @@ export function withApiOptions(command: Command): Command {
     );
 }
 
-/** `kubeloom add api` and `kubeloom add webhook`. */
+/** `kubeloom add api`, `add webhook` and `add helm`. */
 export function addCommand(): Command {
   const api = withApiOptions(new Command("api"))
     .description("add a kind with its controller, or a version of a kind")
@@ -41,8 +41,13 @@ export function addCommand(): Command {
       const { addWebhook } = await import("../scaffold/add.js");
       console.log(await addWebhook(process.cwd(), options));
     });
+  const helm = new Command("helm").description("add a Helm chart, in chart/").action(async () => {
+    const { addHelm } = await import("../scaffold/add.js");
+    console.log(await addHelm(process.cwd()));
+  });
   return new Command("add")
     .description("extend a project that init wrote")
     .addCommand(api)
-    .addCommand(webhook);
+    .addCommand(webhook)
+    .addCommand(helm);
 }

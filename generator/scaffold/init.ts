@@ -4,6 +4,7 @@ import { type ApiOptions, createApi } from "./api.js";
 import { chartFiles, chartSubstitutions, createChartApi } from "./chart/index.js";
 import { readChart } from "./chart/source.js";
 import { dependencyOn } from "./dependency.js";
+import { createHelmChart } from "./helm.js";
 import { layout } from "./layout.js";
 import { checkNewKind, checkOperatorName, operatorNameFrom } from "./names.js";
 import { Project } from "./project.js";
@@ -39,7 +40,6 @@ export async function init(folder: string, options: InitOptions): Promise<string
   };
   const files = new Map<string, string | Uint8Array>([
     ...renderFolder("project", substitutions),
-    ...(options.helm ? renderFolder("helm", substitutions) : []),
     ...dependency.files,
     ...(chart ? chartFiles(chart) : []),
   ]);
@@ -51,6 +51,7 @@ export async function init(folder: string, options: InitOptions): Promise<string
     const project = await Project.open(root, transaction);
     if (chart) await createChartApi(project, chart, checkNewKind(options), options.plural);
     else await createApi(project, options, []);
+    if (options.helm) await createHelmChart(project, name);
     await project.regenerate();
     return [
       `Wrote the operator ${name} into ${displayPath(root)}.`,

@@ -11,6 +11,8 @@ export const layout = {
   crds: "config/crds",
   samples: "config/samples",
   manager: "config/manager/kustomization.yaml",
+  deployment: "config/manager/deployment.yaml",
+  kustomization: "config/default/kustomization.yaml",
   derived: "config/generated",
   chart: "chart",
   releasedCharts: "helm-charts",

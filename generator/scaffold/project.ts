@@ -71,6 +71,10 @@ export class Project {
     this.#transaction.create(this.path(file), await formatFile(this.path(file), source));
   }
 
+  createUnformatted(file: string, text: string): void {
+    this.#transaction.create(this.path(file), text);
+  }
+
   edit(file: string, change: (text: string) => string): void {
     this.#transaction.edit(this.path(file), change);
   }

@@ -1,5 +1,5 @@
 // hack/check-released runs this, with the released commit in KUBELOOM_RELEASED.
-import { cpSync, mkdirSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { extract } from "tar";
 import { beforeAll, describe, expect, test } from "vitest";
@@ -42,6 +42,21 @@ describe.runIf(commit)("what was written for the released version", () => {
   test("it generates again, passes its tests and its type check, and builds", async () => {
     expect(await sh("npm test")).toMatch(/Tests {2}7 passed \(7\)/);
     await sh("npm run build");
+  }, 400_000);
+
+  test("its chart still renders, and add helm writes today's in its place", async () => {
+    const render = (flags = "") => sh(`helm template chart --namespace shop-system${flags}`);
+    const kinds = async () => (await render()).match(/^kind: .*/gm).sort();
+    const before = await kinds();
+    expect(before).toContain("kind: CustomResourceDefinition");
+    expect(existsSync(join(project, "chart/crds"))).toBe(false);
+
+    rmSync(join(project, "chart"), { recursive: true });
+    await sh("npx --no -- kubeloom add helm");
+    expect(await sh("helm lint --strict chart")).toContain("0 chart(s) failed");
+    expect(await kinds()).toEqual(before);
+    // Its main.ts keeps no certificate.
+    await expect(render(" --set certManager=false")).rejects.toThrow("needs `serving`");
   }, 400_000);
 
   test("the code blocks of the manual compile", () => {

@@ -285,12 +285,11 @@ describe("manifests of an extension API", () => {
     const project = serving();
     await updateManifests(project);
     expect(objectsIn(project, "config/crds/kustomization.yaml")[0].resources).toEqual([]);
-    expect(
-      Object.keys(contentsOf(project)).filter((path) => /^chart.crds.+yaml/.test(path)),
-    ).toEqual([]);
+    expect(Object.keys(contentsOf(project))).not.toContain("chart/templates/generated/crds.yaml");
     expect(objectsIn(project, "config/generated/apis.yaml")).toMatchObject([
       { roleRef: { name: "system:auth-delegator" }, subjects: [{ namespace: "shop-system" }] },
-      { metadata: { namespace: "kube-system" }, subjects: [{ name: "shop" }] },
+      { rules: [{ resourceNames: ["extension-apiserver-authentication"] }] },
+      { roleRef: { name: "shop-auth-reader" }, subjects: [{ name: "shop" }] },
       { kind: "ClusterRole", rules: [{ resources: ["namespaces"] }] },
       { kind: "ClusterRoleBinding" },
       {

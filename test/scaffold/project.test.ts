@@ -13,6 +13,7 @@ import { describeUnless, describeWithPlane } from "../support/control-plane.js";
 import { shippedSettings } from "../support/node-settings.js";
 import { packed, run } from "../support/package.js";
 import { root } from "../support/paths.js";
+import { scrape } from "../support/services.js";
 import { contentsOf, edit, temporaryFolder } from "./support.js";
 
 vi.setConfig({ testTimeout: 240_000, hookTimeout: 400_000 });
@@ -69,6 +70,12 @@ describeWithPlane("a scaffolded project", options, (plane) => {
     onTestFinished(() => void child.kill("SIGKILL"));
     const probe = `http://127.0.0.1:${ports.HEALTH_PORT}${spec.containers[0].readinessProbe.httpGet.path}`;
     await vi.waitFor(async () => expect((await fetch(probe)).status, log).toBe(200), PATIENCE);
+    await vi.waitFor(async () => {
+      const { data } = await get(`secret ${own.CERTIFICATE_SECRET} --namespace ${namespace}`);
+      const trust = { ca: atob(data["ca.crt"]), servername: `my-shop-metrics.${namespace}.svc` };
+      expect((await scrape(ports.METRICS_PORT, trust)).status).toBe(401);
+      expect((await scrape(ports.METRICS_PORT, trust, plane.token)).body).toContain("workqueue_");
+    }, PATIENCE);
     return async () => {
       child.kill("SIGTERM");
       expect(await closed, log).toEqual([0, null]);
@@ -213,19 +220,24 @@ describeWithPlane("a scaffolded project", options, (plane) => {
       expect(chart).toMatchObject(expected);
     });
 
-    test("refuses a namespace that its CRDs do not call", async () => {
-      await expect(helm("template chart --namespace other")).rejects.toThrow(
-        `--namespace ${namespace}`,
-      );
+    test("has its CRDs call the release's namespace", async () => {
+      const crd = byName(await helm("template chart --namespace other"))[
+        "CustomResourceDefinition/orders.shop.example.com"
+      ];
+      expect(crd.spec.conversion.webhook.clientConfig.service.namespace).toBe("other");
+      expect(crd.metadata.annotations).toEqual({
+        "cert-manager.io/inject-ca-from": "other/my-shop-webhook",
+        "helm.sh/resource-policy": "keep",
+      });
     });
 
-    test("goes in any namespace when there is no conversion", async () => {
+    test("goes in any namespace", async () => {
       const flags = { group: "a.example.com", version: "v1", kind: "Zone", scope: "Cluster" };
       await init(join(folder, "zones"), { ...flags, helm: true, kubeloom: "1" });
       expect(await helm("lint --strict ../zones/chart")).toContain("0 chart(s) failed");
       // Its Events go to `default`, so two roles meet there.
       expect(Object.keys(await applyChart("../zones/chart --namespace default"))).toEqual(
-        expect.arrayContaining(["Role/zones", "Role/zones-default"]),
+        expect.arrayContaining(["Role/zones", "Role/zones-default-default"]),
       );
       const numeric = byName(await helm("template ../zones/chart --namespace 123"));
       expect(numeric["RoleBinding/zones"].subjects[0].namespace).toBe("123");

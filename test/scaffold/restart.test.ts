@@ -66,8 +66,8 @@ describeWithPlane("an operator whose webhooks are down", options, (plane) => {
     await plane.apply(...objects.filter((each) => isAccess(each) || budget(each)));
     await plane.apply(...configurations);
     onTestFinished(async () => {
-      for (const { apiVersion, kind } of configurations)
-        await call("DELETE", `/apis/${apiVersion}/${kind.toLowerCase()}s/shop`);
+      for (const { apiVersion, kind, metadata } of configurations)
+        await call("DELETE", `/apis/${apiVersion}/${kind.toLowerCase()}s/${metadata.name}`);
       await eventually(() => attempt(core("default", "pods"), pod));
     });
     await eventually(() => expect(attempt(core("default", "pods"), pod)).rejects.toThrow(DOWN));
@@ -96,6 +96,7 @@ describeWithPlane("an operator whose webhooks are down", options, (plane) => {
     for (const metadata of [
       { name: "shop-webhook" },
       { name: "shop-authority" },
+      { name: "shop-certificate" },
       { generateName: "shop-webhook-" },
     ])
       await attempt(core(namespace, "secrets"), { metadata });

@@ -15,7 +15,7 @@ import { applyChanges, type Change, type Output, planChanges } from "../../outpu
 import { displayPath } from "../../sources/inputs.js";
 import { findRoot, layout } from "../layout.js";
 import { checkServerMatches, withoutServed } from "./apis.js";
-import { chartCrds, chartTemplates, templateNames } from "./helm.js";
+import { chartTemplates, templateNames } from "./helm.js";
 import { componentFiles, componentNames, kustomizationOf } from "./kustomize.js";
 import { loadOperator, needsOf } from "./operator.js";
 
@@ -43,7 +43,7 @@ async function outputsOf(root: string): Promise<Output[]> {
   checkServerMatches(root, declared.apis);
   const crds = withoutServed(found, declared.apis);
   const needs = await needsOf(declared, namespace);
-  const component = componentFiles(needs, declared.operator.name, namespace);
+  const component = componentFiles(declared, needs, namespace);
   const listing = new Map([["kustomization.yaml", kustomizationOf([...crds.keys()])]]);
   const outputs = [
     await formatted(output(join(root, layout.derived), component, componentNames)),
@@ -51,11 +51,11 @@ async function outputsOf(root: string): Promise<Output[]> {
   ];
   const chart = join(root, layout.chart);
   if (!existsSync(join(chart, "Chart.yaml"))) return outputs;
-  const copies = chartCrds([...crds.values()].flat(), needs.conversions);
-  const templates = await chartTemplates(declared, namespace);
+  const templates = await chartTemplates(declared, [...crds.values()].flat(), namespace);
   return [
     ...outputs,
-    await formatted(output(join(chart, "crds"), copies, previousCrds(join(chart, "crds")))),
+    // Helm would install a copy from there first, and then refuse the template.
+    output(join(chart, "crds"), new Map(), previousCrds(join(chart, "crds"))),
     output(join(chart, "templates/generated"), templates, templateNames),
   ];
 }

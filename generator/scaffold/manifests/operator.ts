@@ -1,37 +1,22 @@
 import { join } from "node:path";
 import { createJiti } from "jiti";
-import type { Apis } from "../../../runtime/apiserver/served/apis.js";
-import { API_PORT, apiServiceManifests } from "../../../runtime/apiserver/served/manifests.js";
-import type { Operator } from "../../../runtime/controller/index.js";
 import { rbacManifests } from "../../../runtime/controller/rbac/manifests.js";
-import { InputError, parseManifests } from "../../../runtime/manifests/index.js";
+import { InputError } from "../../../runtime/manifests/index.js";
 import { codeOf, messageOf } from "../../../runtime/util/errors.js";
 import type { UnknownObject } from "../../../runtime/meta/object.js";
-import { conversionPatches, webhookConfigurations } from "../../../runtime/webhook/manifests.js";
 import { Webhooks } from "../../../runtime/webhook/webhooks.js";
 import { layout } from "../layout.js";
 import { ownManifest } from "../../own-package.js";
-import { render } from "../templates.js";
-import { checkWebhooksApply, needsOneReplica, withApiPort } from "./apis.js";
+import { checkWebhooksApply, needsOneReplica } from "./apis.js";
+import { checkServing, type Declared } from "./declared.js";
+import { type Naming, type ServingNeeds, servingNeedsOf } from "./serving.js";
 
-/** What a project's `src/operator.ts` exports. */
-export interface Declared {
-  readonly operator: Operator;
-  readonly webhooks: Webhooks;
-  /** Absent unless it serves a kind. */
-  readonly apis?: Apis | undefined;
-}
+export type { Declared };
 
 /** What an operator needs in a cluster beside its Deployment and its CRDs. */
-export interface Needs {
+export interface Needs extends ServingNeeds {
   readonly rbac: UnknownObject[];
-  /** The Service and certificates of its servers, if it has any, and the webhook configurations. */
-  readonly webhooks: UnknownObject[];
-  /** The APIServices, and the roles of their server. */
-  readonly apis: UnknownObject[];
   readonly oneReplica: boolean;
-  /** Patches of CRDs. */
-  readonly conversions: UnknownObject[];
 }
 
 /** Runs a project's module with this kubeloom, so that it works before `npm install` too. */
@@ -52,12 +37,13 @@ export async function loadOperator(root: string): Promise<Declared> {
 
 /** Checks what the import of a project's `src/operator.ts` gives. */
 export async function declaredBy(module: Promise<Partial<Declared>>): Promise<Declared> {
-  const { operator, webhooks = new Webhooks(), apis } = await module.catch(failure);
+  const { operator, webhooks = new Webhooks(), apis, serving } = await module.catch(failure);
   if (typeof operator?.setup !== "function")
     throw new InputError(`${layout.operator} must export \`operator\`, an Operator`);
-  if (!(apis?.served instanceof Map) || apis.served.size === 0) return { operator, webhooks };
+  checkServing(serving);
+  if (!(apis?.served instanceof Map) || apis.served.size === 0) return { operator, webhooks, serving };
   checkWebhooksApply(apis, webhooks);
-  return { operator, webhooks, apis };
+  return { operator, webhooks, apis, serving };
 }
 
 function failure(cause: unknown): never {
@@ -68,34 +54,22 @@ function failure(cause: unknown): never {
 }
 
 /** Derives what an operator needs when it runs in some namespace. */
-export async function needsOf(declared: Declared, namespace: string): Promise<Needs> {
-  const { operator, webhooks, apis } = declared;
-  const service = { namespace, name: `${operator.name}-webhook` };
-  const serving = render("webhooks/serving.yaml", {
-    "my-operator": operator.name,
-    "my-namespace": JSON.stringify(namespace),
-    ".my-namespace.": `.${namespace}.`,
-  });
-  const support = parseManifests(serving, "serving.yaml")
-    .map(({ object }) => object as UnknownObject)
-    .map((object) => (apis ? withApiPort(object) : object));
-  const target = {
-    name: operator.name,
-    service,
-    certificate: `${namespace}/${service.name}`,
-    exempt: { names: support.map(({ metadata }) => metadata.name as string) },
+export async function needsOf(
+  declared: Declared,
+  namespace: string,
+  naming?: Naming,
+): Promise<Needs> {
+  const { operator, apis, serving } = declared;
+  const needs = servingNeedsOf(declared, namespace, naming);
+  // As the project's `main.ts` completes it.
+  const deployed = {
+    ...operator,
+    ...(needs.certificate && { certificate: needs.certificate }),
+    ...(serving?.secureMetrics && { metrics: { port: 0, secure: true } }),
   };
-  const { name, certificate } = target;
   return {
-    apis: apis
-      ? apiServiceManifests(apis, { name, certificate, service: { ...service, port: API_PORT } })
-      : [],
+    ...needs,
+    rbac: await rbacManifests(deployed, { namespace }).catch(failure),
     oneReplica: apis !== undefined && needsOneReplica(apis),
-    rbac: await rbacManifests(operator, { namespace }).catch(failure),
-    webhooks:
-      webhooks.hooks.size > 0 || apis
-        ? [...support, ...webhookConfigurations(webhooks, target)]
-        : [],
-    conversions: conversionPatches(webhooks, target),
   };
 }

@@ -14,12 +14,12 @@ export interface OwnCertificateOptions {
   readonly secret?: string | undefined;
   /** The Services that it is for. */
   readonly services?: readonly string[] | undefined;
-  /** Their configurations and their converted CRDs are made to trust it. */
-  readonly webhooks?: ServedWebhooks | undefined;
+  /** Some `Webhooks`, whose configurations and converted CRDs are made to trust it. */
+  readonly webhooks?: object | undefined;
   /** The name of both webhook configurations. The Manager's name by default. */
   readonly webhookConfiguration?: string | undefined;
-  /** Their APIServices are made to trust it. */
-  readonly apis?: ServedApis | undefined;
+  /** Some `Apis`, whose APIServices are made to trust it. */
+  readonly apis?: object | undefined;
   /** How long each certificate is valid. A year by default. It is renewed with a third of that left. */
   readonly lifetimeMs?: number | undefined;
 }
@@ -54,6 +54,8 @@ export class OwnCertificate implements CertificateSource {
       throw new RangeError(`lifetimeMs must be from 6 seconds to 100 years, not ${lifetimeMs}`);
     if (secret === undefined ? webhooks || apis : services.length === 0)
       throw new TypeError("An OwnCertificate that others trust needs a secret and its services");
+    if ((webhooks && !("hooks" in webhooks)) || (apis && !("served" in apis)))
+      throw new TypeError("An OwnCertificate's webhooks must be a Webhooks, and its apis an Apis");
     if (secret !== undefined && dnsSubdomain(secret).length > 0)
       throw new TypeError(`${JSON.stringify(secret)} cannot be the name of a Secret`);
     for (const service of services) {
@@ -111,6 +113,6 @@ export class OwnCertificate implements CertificateSource {
 
   #callers(manager: string): Caller[] {
     const { webhookConfiguration = manager, webhooks, apis } = this.#options;
-    return callersOf(webhookConfiguration, webhooks, apis);
+    return callersOf(webhookConfiguration, webhooks as ServedWebhooks, apis as ServedApis);
   }
 }

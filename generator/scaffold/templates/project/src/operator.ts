@@ -13,6 +13,14 @@ export const operator: Operator = {
   },
 };
 
+/** `npm run codegen` derives the Services, the certificates and their roles from this. */
+export const serving = {
+  // Over TLS, and only to those whom the cluster allows to read them.
+  secureMetrics: true,
+  // With false, the operator issues and renews its webhooks' certificate itself.
+  certManager: true,
+};
+
 /** `npm run codegen` derives the webhook configurations from what is registered here. */
 export const webhooks = new Webhooks();
 for (const register of Object.values<(webhooks: Webhooks) => void>(handlers)) register(webhooks);

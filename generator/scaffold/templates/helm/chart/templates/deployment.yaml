@@ -1,30 +1,66 @@
-{{- $servesWebhooks := include "my-operator.servesWebhooks" . -}}
+{{- /* What follows from the operator's code. templates/generated/ defines it, and "text". */}}
+{{- $pod := include "my-operator.pod" . | fromYaml }}
+
+{{- /* The values, with text wherever Kubernetes wants text. */}}
+{{- $values := dict }}
+{{- range $name := list "image" "args" "podAnnotations" "podLabels" "nodeSelector" "priorityClassName" }}
+{{- $_ := include "my-operator.text" (list (dict $name (index $.Values $name)) ".Values") | fromYaml | merge $values }}
+{{- end }}
+{{- range $name := list "imagePullSecrets" "env" "envFrom" "tolerations" "affinity" "topologySpreadConstraints" "volumeMounts" "volumes" }}
+{{- $kept := list "optional" "tolerationSeconds" "weight" "maxSkew" "minDomains" "readOnly" "mode" "defaultMode" "expirationSeconds" }}
+{{- $_ := include "my-operator.text" (concat (list (dict $name (index $.Values $name)) ".Values") $kept) | fromYaml | merge $values }}
+{{- end }}
+{{- if and (kindIs "float64" .Values.image.tag) (lt (int .Values.image.tag) 100) }}
+{{- fail "image.tag was read as a number, in which 1.0 and 1 are the same: put it in quotes" }}
+{{- end }}
+
+{{- $config := deepCopy (.Values.config | default dict) }}
+{{- with include "my-operator.watchNamespaces" . | fromYamlArray }}
+{{- $config = mergeOverwrite $config (dict "cache" (dict "namespace" .)) }}
+{{- end }}
+{{- $annotations := merge $pod.annotations ($values.podAnnotations | default dict) }}
+{{- $args := list }}
+{{- with .Values.logLevel }}{{ $args = append $args (print "--log-level=" .) }}{{ end }}
+{{- if $config }}
+{{- $args = append $args "--config=/etc/operator/config.json" }}
+{{- $_ := set $annotations "checksum/config" (toJson $config | sha256sum) }}
+{{- $_ = append $pod.volumeMounts (dict "name" "config" "mountPath" "/etc/operator" "readOnly" true) | set $pod "volumeMounts" }}
+{{- $_ = append $pod.volumes (dict "name" "config" "configMap" (dict "name" "my-operator")) | set $pod "volumes" }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: my-operator
+  namespace: {{ quote .Release.Namespace }}
+data:
+  config.json: {{ toJson $config | toJson }}
+---
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: my-operator
   namespace: {{ quote .Release.Namespace }}
 spec:
-  replicas: {{ .Values.replicas }}
+  replicas: {{ int .Values.replicas }}
+  {{- with $pod.strategy }}
+  strategy: {{ toJson . }}
+  {{- end }}
   selector:
     matchLabels:
       app.kubernetes.io/name: my-operator
   template:
     metadata:
-      labels:
-        app.kubernetes.io/name: my-operator
-      annotations: {{ toJson .Values.podAnnotations }}
+      labels: {{ merge (dict "app.kubernetes.io/name" "my-operator") ($values.podLabels | default dict) | toJson }}
+      annotations: {{ toJson $annotations }}
     spec:
       serviceAccountName: my-operator
       enableServiceLinks: false
-      imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
-      nodeSelector: {{ toJson .Values.nodeSelector }}
-      tolerations: {{ toJson .Values.tolerations }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        seccompProfile:
-          type: RuntimeDefault
+      {{- range $name := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" "topologySpreadConstraints" }}
+      {{- with index $values $name }}
+      {{ $name }}: {{ toJson . }}
+      {{- end }}
+      {{- end }}
+      {{- if not $values.topologySpreadConstraints }}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -32,21 +68,41 @@ spec:
           labelSelector:
             matchLabels:
               app.kubernetes.io/name: my-operator
+      {{- end }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      {{- with concat $pod.volumes ($values.volumes | default list) }}
+      volumes: {{ toJson . }}
+      {{- end }}
       containers:
         - name: operator
-          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          image: {{ printf "%s:%s" $values.image.repository ($values.image.tag | default .Chart.AppVersion) | toJson }}
+          imagePullPolicy: {{ toJson $values.image.pullPolicy }}
+          {{- with concat $args ($values.args | default list) }}
+          args: {{ toJson . }}
+          {{- end }}
+          {{- $given := dict }}
+          {{- range $values.env }}{{ $_ := set $given .name true }}{{ end }}
           env:
-            - { name: METRICS_PORT, value: "8080" }
-            - { name: HEALTH_PORT, value: "8081" }
-            {{- if $servesWebhooks }}
-            - { name: WEBHOOK_CERT_DIR, value: /etc/webhook }
+            {{- range concat (list (dict "name" "METRICS_PORT" "value" (toString $pod.metricsPort)) (dict "name" "HEALTH_PORT" "value" "8081")) $pod.env }}
+            {{- if not (hasKey $given .name) }}
+            - {{ toJson . }}
             {{- end }}
+            {{- end }}
+            {{- range $values.env }}
+            - {{ toJson . }}
+            {{- end }}
+          {{- with $values.envFrom }}
+          envFrom: {{ toJson . }}
+          {{- end }}
           ports:
-            - { name: metrics, containerPort: 8080 }
+            - { name: metrics, containerPort: {{ $pod.metricsPort }} }
             - { name: health, containerPort: 8081 }
-            {{- if $servesWebhooks }}
-            - { name: webhook, containerPort: 9443 }
+            {{- range $pod.ports }}
+            - {{ toJson . }}
             {{- end }}
           livenessProbe:
             httpGet: { path: /healthz, port: health }
@@ -58,10 +114,6 @@ spec:
             capabilities:
               drop: [ALL]
           resources: {{ toJson .Values.resources }}
-      {{- if $servesWebhooks }}
-          volumeMounts:
-            - { name: webhook, mountPath: /etc/webhook, readOnly: true }
-      volumes:
-        - name: webhook
-          secret: { secretName: my-operator-webhook }
-      {{- end }}
+          {{- with concat $pod.volumeMounts ($values.volumeMounts | default list) }}
+          volumeMounts: {{ toJson . }}
+          {{- end }}

@@ -4,9 +4,11 @@ kind: Kustomization
 resources:
   - ../crds
   - ../manager
+  # With the Prometheus Operator:
+  # - ../generated/monitoring
 components:
   - ../generated
 images:
   - name: operator
     newName: my-operator
-    newTag: 0.1.0
+    newTag: "0.1.0"

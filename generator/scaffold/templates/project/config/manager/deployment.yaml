@@ -31,10 +31,10 @@ spec:
         - name: operator
           image: operator
           env:
-            - { name: METRICS_PORT, value: "8080" }
+            - { name: METRICS_PORT, value: "8443" }
             - { name: HEALTH_PORT, value: "8081" }
           ports:
-            - { name: metrics, containerPort: 8080 }
+            - { name: metrics, containerPort: 8443 }
             - { name: health, containerPort: 8081 }
           livenessProbe:
             httpGet: { path: /healthz, port: health }
