@@ -50,7 +50,12 @@ export { type LeaderElectionOptions, LeaderElector, type LeaderWork } from "./le
 export { loadConfig, type SettingsSchema } from "./manager/config.js";
 export type { Check } from "./manager/endpoints.js";
 export { Manager } from "./manager/manager.js";
-export type { ListenOptions, ManagerElectionOptions, ManagerOptions, MetricsOptions } from "./manager/options.js";
+export type {
+  ListenOptions,
+  ManagerElectionOptions,
+  ManagerOptions,
+  MetricsOptions,
+} from "./manager/options.js";
 export type { Operator } from "./operator.js";
 export { controllerOf, controllerReference, isControlledBy } from "./owners.js";
 export {

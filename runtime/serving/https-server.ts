@@ -71,7 +71,9 @@ export class HttpsServer {
     const { certDir, certificate, clientCaFile, shutdownDelayMs: delay = 0 } = options;
     const article = /^[AEIOU]/.test(sort.owner) ? "An" : "A";
     if (!certDir === !certificate)
-      throw new TypeError(`${article} ${sort.owner} needs a certDir or a certificate, and not both`);
+      throw new TypeError(
+        `${article} ${sort.owner} needs a certDir or a certificate, and not both`,
+      );
     if (certificate && clientCaFile !== undefined)
       throw new TypeError(`${article} ${sort.owner} with a clientCaFile needs a certDir`);
     if (!(delay >= 0)) throw new RangeError(`shutdownDelayMs must be 0 or more, not ${delay}`);
@@ -96,7 +98,13 @@ export class HttpsServer {
     const { owner, title, serves, defaultPort } = this.#sort;
     if (this.#state !== "new") throw new Error(`This ${owner} has already been run`);
     this.#state = "started";
-    const { certDir = "", certificate, clientCaFile, port: wanted = defaultPort, host } = this.#options;
+    const {
+      certDir = "",
+      certificate,
+      clientCaFile,
+      port: wanted = defaultPort,
+      host,
+    } = this.#options;
     const source = certificate ?? new CertificateFiles(title, certDir, clientCaFile);
 
     const open = async (): Promise<{ service: Service; listener: Listener; port: number }> => {

@@ -4,9 +4,19 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "kubeloom";
 import { Manager, OwnCertificate, rbacManifests } from "kubeloom/controller";
 import { secrets } from "kubeloom/kubernetes/core/v1";
-import { conversionPatches, webhookConfigurations, Webhooks, WebhookServer } from "kubeloom/webhook";
+import {
+  conversionPatches,
+  webhookConfigurations,
+  Webhooks,
+  WebhookServer,
+} from "kubeloom/webhook";
 import { beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
-import { dataOf, issue, keyringOf, nextStep } from "../../runtime/controller/certificate/rollover.js";
+import {
+  dataOf,
+  issue,
+  keyringOf,
+  nextStep,
+} from "../../runtime/controller/certificate/rollover.js";
 import { temporaryFolder } from "../scaffold/support.js";
 import { describeWithPlane } from "../support/control-plane.js";
 import { scrape, serviceNetwork } from "../support/services.js";
@@ -87,7 +97,12 @@ describeWithPlane("an operator's own certificate", { apiServerFlags: network.fla
       group: names.group,
       scope: names.scope,
       names: { kind: names.kind, plural: names.plural },
-      versions: ["v1", "v2"].map((name) => ({ name, served: true, storage: name === "v2", schema })),
+      versions: ["v1", "v2"].map((name) => ({
+        name,
+        served: true,
+        storage: name === "v2",
+        schema,
+      })),
     },
   };
   const crd = {
@@ -149,7 +164,10 @@ describeWithPlane("an operator's own certificate", { apiServerFlags: network.fla
   beforeAll(async () => {
     const service = { apiVersion: "v1", kind: "Service", metadata: target.service };
     const rbac = await rbacManifests(operatorOf().operator, { namespace });
-    await plane.apply(...rbac, crd, configuration, { ...service, spec: { ports: [{ port: 443 }] } });
+    await plane.apply(...rbac, crd, configuration, {
+      ...service,
+      spec: { ports: [{ port: 443 }] },
+    });
   });
 
   test("is issued once by racing replicas, and fails no request as it rolls over", async () => {

@@ -41,7 +41,8 @@ export async function declaredBy(module: Promise<Partial<Declared>>): Promise<De
   if (typeof operator?.setup !== "function")
     throw new InputError(`${layout.operator} must export \`operator\`, an Operator`);
   checkServing(serving);
-  if (!(apis?.served instanceof Map) || apis.served.size === 0) return { operator, webhooks, serving };
+  if (!(apis?.served instanceof Map) || apis.served.size === 0)
+    return { operator, webhooks, serving };
   checkWebhooksApply(apis, webhooks);
   return { operator, webhooks, apis, serving };
 }

@@ -4,7 +4,8 @@ import type { Declared } from "./declared.js";
 import { CONFIGURATION_ANNOTATION, type ServingNeeds, servingNeedsOf } from "./serving.js";
 import { yamlOf } from "./yaml.js";
 
-const fields = (kind: string, ...paths: string[]): object[] => paths.map((path) => ({ kind, path }));
+const fields = (kind: string, ...paths: string[]): object[] =>
+  paths.map((path) => ({ kind, path }));
 
 const CONVERSION = "spec/conversion/webhook/clientConfig/service";
 const ENV = fields("Deployment", "spec/template/spec/containers/env/value");

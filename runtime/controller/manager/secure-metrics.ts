@@ -17,7 +17,10 @@ const PATH = "/metrics";
 export async function serveSecurely(
   { port, host, certDir }: MetricsOptions,
   parts: {
- connection: Connection; certificate: CertificateSource | undefined; route: () => Promise<Answer> },
+    connection: Connection;
+    certificate: CertificateSource | undefined;
+    route: () => Promise<Answer>;
+  },
   signal: AbortSignal,
 ): Promise<{ port: number; closed: Promise<void> }> {
   const { connection, route } = parts;
