@@ -1,4 +1,5 @@
 import type { Apis } from "../../runtime/apiserver/served/apis.js";
+import { OwnCertificate } from "../../runtime/controller/certificate/own-certificate.js";
 import type { Manager } from "../../runtime/controller/manager/manager.js";
 import { rbacManifests } from "../../runtime/controller/rbac/manifests.js";
 import type { PolicyRule } from "../../runtime/controller/rbac/permissions.js";
@@ -40,11 +41,16 @@ export async function declarationsOf({
   operator,
   webhooks,
   apis,
+  serving,
 }: Declared): Promise<Declarations> {
   let manager!: Manager;
   await rbacManifests(
     {
       ...operator,
+      ...(serving?.secureMetrics && {
+        metrics: { port: 0, secure: true },
+        certificate: new OwnCertificate(),
+      }),
       cache: { ...operator.cache, namespace: CHOSEN, namespaceSelector: undefined },
       setup: (given) => operator.setup((manager = given)),
     },

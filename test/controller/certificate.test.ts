@@ -2,6 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { connect } from "kubeloom";
+import { Apis, ApiServer, apiServiceManifests, memoryStorage } from "kubeloom/apiserver";
 import { Manager, OwnCertificate, rbacManifests } from "kubeloom/controller";
 import { secrets } from "kubeloom/kubernetes/core/v1";
 import {
@@ -17,6 +18,8 @@ import {
   keyringOf,
   nextStep,
 } from "../../runtime/controller/certificate/rollover.js";
+import { schemas } from "../../generated/examples/fake.js";
+import { reports } from "../../generated/examples/reports.example.com/v1/index.js";
 import { temporaryFolder } from "../scaffold/support.js";
 import { describeWithPlane } from "../support/control-plane.js";
 import { scrape, serviceNetwork } from "../support/services.js";
@@ -171,21 +174,27 @@ describeWithPlane("an operator's own certificate", { apiServerFlags: network.fla
   });
 
   test("is issued once by racing replicas, and fails no request as it rolls over", async () => {
-    const all = await replicas(3, 30_000);
+    // The clock stands ahead, and moves only to make a renewal due. So nothing expires, however slow the machine.
+    const [start, lifetimeMs] = [Date.now() + 1_800_000, 24_000];
+    const clock = vi.spyOn(Date, "now").mockReturnValue(start);
+    onTestFinished(() => clock.mockRestore());
+    const all = await replicas(3, lifetimeMs);
     const logged = (line) => all.flatMap(({ lines }) => lines).filter((each) => each === line);
     const serials = new Set();
     const deadline = performance.now() + ROLLOVERS * 120_000;
-    const isDone = () => logged("Retired the old authority").length >= ROLLOVERS;
+    const done = () => logged("Retired the old authority").length;
+    const isDone = () => done() >= ROLLOVERS;
     const load = async (request) => {
       let count = 0;
       for (; !isDone() && performance.now() < deadline; count++)
-        await Promise.all([request(), sleep(ROLLOVERS > 1 ? 10 : 200)]);
+        await Promise.all([request(), sleep(ROLLOVERS > 1 ? 5 : 100)]);
       return count;
     };
     // The apiserver keeps its connections, so these make new ones, trusting what it does.
     const shakeHands = async () => {
       const trusted = await trust();
       for (const { port } of all) serials.add((await scrape(port, trusted, "", "/readyz")).serial);
+      if (!isDone()) clock.mockReturnValue(start + (done() + 1) * lifetimeMs * 0.75);
     };
     const counts = await Promise.all([write, write, shakeHands].map(load));
 
@@ -250,6 +259,26 @@ describeWithPlane("an operator's own certificate", { apiServerFlags: network.fla
       const { manager } = await run({ name: "notes", ...options });
       expect((await eventually(() => scrape(manager.ports.metrics, trusted))).status).toBe(401);
     }
+  });
+
+  test("fills in an APIService, and leaves alone a call to another Service", async () => {
+    const apis = new Apis(schemas).serve(reports, { storage: memoryStorage() });
+    const certificate = new OwnCertificate({ secret: "apis-tls", services: ["notes"], apis });
+    const server = new ApiServer(apis, { certificate, port: 0, host: "127.0.0.1" });
+    const operator = { name: "apis", certificate, setup: (manager) => void manager.add(server) };
+    const manifests = (name) =>
+      apiServiceManifests(apis, { name: "notes", service: { namespace, name } });
+    const foreign = manifests("other").at(-1);
+    const rbac = await rbacManifests(operator, { namespace, serviceAccount: "notes" });
+    await plane.apply(...rbac, ...manifests("other"));
+    await run(operator);
+    network.ports = [await server.listening()];
+    expect((await read(foreign)).spec.caBundle).toBeUndefined();
+
+    await plane.apply(...manifests("notes"));
+    const path = `/apis/${foreign.spec.group}/${foreign.spec.version}`;
+    const { resources } = await eventually(() => plane.connection.request({ path }));
+    expect(resources).toContainEqual(expect.objectContaining({ name: "reports" }));
   });
 
   test("holds up neither controllers nor a stop while it may not have its Secret", async () => {

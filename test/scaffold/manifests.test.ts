@@ -63,7 +63,7 @@ describeUnless(noControlPlane, "an overlay", () => {
     if (!certManager) await choose(true, false);
     for (const [name, overlay] of Object.entries({
       inner: "{ namePrefix: a-, resources: [../config/default, ../config/generated/monitoring] }",
-      outer: '{ namespace: "123", nameSuffix: -z, resources: [../inner] }',
+      outer: "{ namespace: moved, nameSuffix: -z, resources: [../inner] }",
     })) {
       mkdirSync(join(project, name), { recursive: true });
       writeFileSync(join(project, name, "kustomization.yaml"), overlay);
@@ -80,15 +80,15 @@ describeUnless(noControlPlane, "an overlay", () => {
     const names = new Set(objects.map(({ metadata }) => metadata.name));
     const mentioned = text.match(/[\w-]*acme[\w-]*/g).map((name) => name.replace(/-$/, ""));
     expect(mentioned.filter((name) => !names.has(name) || !/^a-.*-z$/.test(name))).toEqual([]);
-    expect(new Set(text.match(/"namespace":[^,}]*/g))).toEqual(new Set(['"namespace":"123"']));
+    expect(new Set(text.match(/"namespace":[^,}]*/g))).toEqual(new Set(['"namespace":"moved"']));
     expect(text.includes("cert-manager.io/inject-ca-from")).toBe(certManager);
     if (certManager) {
-      expect(text.match(/inject-ca-from":"123\/a-acme-webhook-z"/g)).toHaveLength(4);
-      expect(text).toContain('"dnsNames":["a-acme-webhook-z.123.svc"]');
+      expect(text.match(/inject-ca-from":"moved\/a-acme-webhook-z"/g)).toHaveLength(4);
+      expect(text).toContain('"dnsNames":["a-acme-webhook-z.moved.svc"]');
     }
     const [exemption, own] = only(objects, "MutatingWebhookConfiguration").webhooks[0]
       .matchConditions;
-    expect(exemption.expression).toContain('== "123"');
+    expect(exemption.expression).toContain('== "moved"');
     expect(own.expression).toBe(CONDITION);
     const clusterWide = objects
       .filter(({ kind }) => kind === "ClusterRole")

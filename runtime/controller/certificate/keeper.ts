@@ -2,7 +2,7 @@ import { InformerCache } from "../../cache/informer-cache.js";
 import type { Connection } from "../../client/connection.js";
 import type { UnknownObject } from "../../meta/object.js";
 import type { KeyPair } from "../../serving/authority.js";
-import { backoffMs, jitter } from "../../util/backoff.js";
+import { backoffMs, jitter, TokenBucket } from "../../util/backoff.js";
 import type { Logger } from "../../util/logger.js";
 import { sleep } from "../../util/signals.js";
 import { Wakeup } from "../leader/wakeup.js";
@@ -26,6 +26,9 @@ const MAX_OVERLAP_MS = 3_600_000;
 const HASTY_OVERLAP_MS = 2000;
 
 const RETRY = { initialMs: 100, maxMs: 10_000 };
+
+/** Bounds a quarrel with something else that writes the same objects. */
+const PACE = { perSecond: 4, burst: 40 };
 
 /**
  * One replica's part in keeping a certificate. There is no leader: each write names the version
@@ -55,15 +58,18 @@ export class Keeper {
   /** Works until `signal` aborts. A failure is logged and tried again. */
   async run(signal: AbortSignal): Promise<void> {
     const wakeup = new Wakeup();
+    const pace = new TokenBucket(PACE);
     const watching = this.#watch(() => wakeup.wake(), signal);
     for (let failures = 0; !signal.aborted;) {
       try {
+        await sleep(pace.reserve(), signal);
         const hasStepped = await this.#sync(signal);
         failures = 0;
         if (!hasStepped) await wakeup.nap(jitter(this.#overlapMs / 4, 0.2), signal);
       } catch (err) {
         if (signal.aborted) break;
-        const lostRace = (err as { reason?: string }).reason === "Conflict" && failures < 5;
+        const { reason } = err as { reason?: string };
+        const lostRace = (reason === "Conflict" || reason === "AlreadyExists") && failures < 5;
         if (!lostRace)
           this.#logger.error(
             { err, secret: this.#charge.secret },
