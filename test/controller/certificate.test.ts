@@ -18,8 +18,8 @@ import {
   keyringOf,
   nextStep,
 } from "../../runtime/controller/certificate/rollover.js";
-import { schemas } from "../../generated/examples/fake.js";
-import { reports } from "../../generated/examples/reports.example.com/v1/index.js";
+import { scanReports } from "../../generated/reports/reports.example.com/v1/index.js";
+import { schemas } from "../../generated/reports/reports.example.com/v1/schemas.js";
 import { temporaryFolder } from "../scaffold/support.js";
 import { describeWithPlane } from "../support/control-plane.js";
 import { scrape, serviceNetwork } from "../support/services.js";
@@ -262,7 +262,7 @@ describeWithPlane("an operator's own certificate", { apiServerFlags: network.fla
   });
 
   test("fills in an APIService, and leaves alone a call to another Service", async () => {
-    const apis = new Apis(schemas).serve(reports, { storage: memoryStorage() });
+    const apis = new Apis(schemas).serve(scanReports, { storage: memoryStorage() });
     const certificate = new OwnCertificate({ secret: "apis-tls", services: ["notes"], apis });
     const server = new ApiServer(apis, { certificate, port: 0, host: "127.0.0.1" });
     const operator = { name: "apis", certificate, setup: (manager) => void manager.add(server) };
@@ -278,7 +278,7 @@ describeWithPlane("an operator's own certificate", { apiServerFlags: network.fla
     await plane.apply(...manifests("notes"));
     const path = `/apis/${foreign.spec.group}/${foreign.spec.version}`;
     const { resources } = await eventually(() => plane.connection.request({ path }));
-    expect(resources).toContainEqual(expect.objectContaining({ name: "reports" }));
+    expect(resources).toContainEqual(expect.objectContaining({ name: scanReports.plural }));
   });
 
   test("holds up neither controllers nor a stop while it may not have its Secret", async () => {

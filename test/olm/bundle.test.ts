@@ -63,6 +63,8 @@ const hook = (rule, settings) => ({
   })}, () => {});`,
 });
 
+const FOR_METRICS = ["tokenreviews", "subjectaccessreviews"];
+
 test("a bundle holds the Deployment, rules, CRDs and samples of its project", async () => {
   const root = project();
   expect(await writeBundle(root, release)).toContain("Wrote shop.v0.1.0");
@@ -103,7 +105,7 @@ test("a bundle holds the Deployment, rules, CRDs and samples of its project", as
   expect(resourcesOf(permissions)).toEqual(
     expect.arrayContaining(["configmaps", "leases", "orders/status"]),
   );
-  expect(clusterPermissions).toEqual([]);
+  expect(resourcesOf(clusterPermissions)).toEqual(FOR_METRICS);
   const pod = read(root, "config/manager/deployment.yaml").spec.template.spec;
   const fieldRef = { fieldPath: "metadata.annotations['olm.targetNamespaces']" };
   const [container] = pod.containers;
@@ -281,7 +283,7 @@ test("hand-written roles of the operator become its permissions", async () => {
   );
   expect(objects).toEqual([]);
   expect(resourcesOf(csv.spec.install.spec.permissions)).toContain("pods");
-  expect(resourcesOf(csv.spec.install.spec.clusterPermissions)).toEqual(["nodes"]);
+  expect(resourcesOf(csv.spec.install.spec.clusterPermissions)).toEqual([...FOR_METRICS, "nodes"]);
 });
 
 describe("nothing is written, and the cause is named, for", () => {
