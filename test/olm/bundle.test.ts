@@ -63,7 +63,7 @@ const hook = (rule, settings) => ({
   })}, () => {});`,
 });
 
-const FOR_METRICS = ["tokenreviews", "subjectaccessreviews"];
+const FOR_METRICS = ["subjectaccessreviews", "tokenreviews"];
 
 test("a bundle holds the Deployment, rules, CRDs and samples of its project", async () => {
   const root = project();
@@ -283,7 +283,7 @@ test("hand-written roles of the operator become its permissions", async () => {
   );
   expect(objects).toEqual([]);
   expect(resourcesOf(csv.spec.install.spec.permissions)).toContain("pods");
-  expect(resourcesOf(csv.spec.install.spec.clusterPermissions)).toEqual([...FOR_METRICS, "nodes"]);
+  expect(resourcesOf(csv.spec.install.spec.clusterPermissions)).toEqual(["nodes", ...FOR_METRICS]);
 });
 
 describe("nothing is written, and the cause is named, for", () => {

@@ -18,13 +18,14 @@ const project = join(temporaryFolder(), "acme");
 const CONDITION = "'$$ $(a) {{ b }}' != ''";
 
 const MORE = `
-import { Apis } from "kubeloom/apiserver";
+import { Apis, ApiServer } from "kubeloom/apiserver";
 import { schemas } from "./generated/fake.js";
 import { reports } from "./generated/reports.example.com/v1/index.js";
 export const apis = new Apis(schemas).serve(reports, { get() {}, list: () => [] });
 import { configMaps } from "kubeloom/kubernetes/core/v1";
 const { setup } = operator;
 operator.setup = (manager) => setup(manager.allow(configMaps, ["get"]));
+export const server = () => new ApiServer(apis, { certDir: "/etc/webhook" });
 const rules = [{ apiGroups: [""], apiVersions: ["v1"], resources: ["pods", "secrets"], operations: ["*"] }];
 const matchConditions = [{ name: "mine", expression: ${JSON.stringify(CONDITION)} }];
 webhooks.raw({ name: "edit.example.com", rules, matchConditions, mutating: true }, () => {});

@@ -96,7 +96,6 @@ describeWithPlane("an operator whose webhooks are down", options, (plane) => {
     for (const metadata of [
       { name: "shop-webhook" },
       { name: "shop-authority" },
-      { name: "shop-certificate" },
       { generateName: "shop-webhook-" },
     ])
       await attempt(core(namespace, "secrets"), { metadata });
