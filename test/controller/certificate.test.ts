@@ -263,7 +263,7 @@ describeWithPlane("an operator's own certificate", { apiServerFlags: network.fla
 
   test("fills in an APIService, and leaves alone a call to another Service", async () => {
     const apis = new Apis(schemas).serve(scanReports, { storage: memoryStorage() });
-    const certificate = new OwnCertificate({ secret: "apis-tls", services: ["notes"], apis });
+    const certificate = new OwnCertificate({ secret: "apis-tls", services: ["apis"], apis });
     const server = new ApiServer(apis, { certificate, port: 0, host: "127.0.0.1" });
     const operator = { name: "apis", certificate, setup: (manager) => void manager.add(server) };
     const manifests = (name) =>
@@ -275,7 +275,10 @@ describeWithPlane("an operator's own certificate", { apiServerFlags: network.fla
     network.ports = [await server.listening()];
     expect((await read(foreign)).spec.caBundle).toBeUndefined();
 
-    await plane.apply(...manifests("notes"));
+    // Any other Service would need endpoints to count as available.
+    const spec = { type: "ExternalName", externalName: "127.0.0.1" };
+    const metadata = { namespace, name: "apis" };
+    await plane.apply({ apiVersion: "v1", kind: "Service", metadata, spec }, ...manifests("apis"));
     const path = `/apis/${foreign.spec.group}/${foreign.spec.version}`;
     const { resources } = await eventually(() => plane.connection.request({ path }));
     expect(resources).toContainEqual(expect.objectContaining({ name: scanReports.plural }));

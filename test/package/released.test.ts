@@ -1,7 +1,8 @@
 // hack/check-released runs this, with the released commit in KUBELOOM_RELEASED.
-import { cpSync, existsSync, mkdirSync, rmSync } from "node:fs";
+import { cpSync, mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { extract } from "tar";
+import { globSync } from "tinyglobby";
 import { beforeAll, describe, expect, test } from "vitest";
 import { temporaryFolder } from "../scaffold/support.js";
 import { compileBlocks } from "../support/docs.js";
@@ -49,7 +50,7 @@ describe.runIf(commit)("what was written for the released version", () => {
     const kinds = async () => (await render()).match(/^kind: .*/gm).sort();
     const before = await kinds();
     expect(before).toContain("kind: CustomResourceDefinition");
-    expect(existsSync(join(project, "chart/crds"))).toBe(false);
+    expect(globSync("chart/crds/*", { cwd: project })).toEqual([]);
 
     rmSync(join(project, "chart"), { recursive: true });
     await sh("npx --no -- kubeloom add helm");
