@@ -75,6 +75,9 @@ const REWATCH_MS = 300_000;
 /** The least time that a request to release has. One that fails costs the successor a whole Lease. */
 const RELEASE_MS = 2000;
 
+/** How long a release waits for a renewal that is on its way. If it goes first, it has to read and write again. */
+const LAST_RENEWAL_MS = 500;
+
 /** Elects one leader among processes through a Lease, which it can share with client-go's elector. */
 export class LeaderElector {
   readonly name: string;
@@ -241,7 +244,8 @@ export class LeaderElector {
     const lost = (this.#lost = new AbortController());
     const ending = new LinkedAbort(stop, lost.signal);
     const renewing = new LinkedAbort(lost.signal);
-    const renewals = this.#keepRenewing(renewing.signal);
+    const requests = new LinkedAbort(lost.signal);
+    const renewals = this.#keepRenewing(renewing.signal, requests.signal);
     if (!this.role.silent)
       this.#logger.info({ identity: this.identity }, "This process is now the leader");
     try {
@@ -252,12 +256,14 @@ export class LeaderElector {
       this.#lost = undefined;
       renewing.abort();
       ending.unlink();
+      requests.abortAfter(LAST_RENEWAL_MS, "released");
       await renewals;
+      requests.unlink();
     }
     lost.signal.throwIfAborted();
   }
 
-  async #keepRenewing(signal: AbortSignal): Promise<void> {
+  async #keepRenewing(signal: AbortSignal, requests: AbortSignal): Promise<void> {
     const arm = (): (() => void) =>
       startTimer(this.#leadsUntil - performance.now(), () => this.#onDeadline());
     const { retryPeriodMs } = this.timings;
@@ -266,7 +272,7 @@ export class LeaderElector {
       try {
         await this.#wakeup.nap(waitMs, signal);
         if (signal.aborted || !this.isLeader) break;
-        await this.#renew(signal);
+        await this.#renew(requests);
         disarm();
         disarm = arm();
         waitMs = retryPeriodMs;

@@ -1,6 +1,7 @@
 import { Manager } from "kubeloom/controller";
 import { leases } from "kubeloom/kubernetes/coordination.k8s.io/v1";
 import { onTestFinished, vi } from "vitest";
+import { sleep } from "../../../runtime/util/signals.js";
 import { recordingLogger } from "../../support/recorders.js";
 import { fakeServer, mappings } from "../support.js";
 
@@ -22,13 +23,16 @@ export function newLink() {
     link.requests.push(request);
     if (link.slowMs) await wait(link.slowMs);
     const response = await next(request);
+    const answerMs = link.answerMs?.(request);
+    if (answerMs) await sleep(answerMs, request.signal);
     if (link.loses(request)) throw new Error("the answer was lost");
     if (!request.stream) return response;
     const source = response.body[Symbol.asyncIterator]();
     const readAhead = () =>
       source.next().then(
         (step) => {
-          const due = performance.now() + (request.path.includes("/leases") ? 0 : link.lagMs);
+          const lagMs = request.path.includes("/leases") ? (link.leaseLagMs ?? 0) : link.lagMs;
+          const due = performance.now() + lagMs;
           return { ...step, due, rest: step.done || readAhead() };
         },
         (error) => ({ error }),

@@ -310,6 +310,25 @@ describe("a handover", () => {
     expect([fleet.shares(), fleet.server.objects(configMaps).length]).toEqual([[1], 1]);
   });
 
+  test.for([
+    { answerMs: 300, methods: ["PUT", "PUT"] },
+    { answerMs: 60_000, methods: ["PUT", "PUT", "GET", "PUT"] },
+  ])("waits briefly for a renewal whose answer takes $answerMs ms", async (row) => {
+    const fleet = newFleet(idle);
+    const [first] = await joinInTurn(fleet, 1, 1);
+    const isOfShard = ({ path }) => path.endsWith("shard-0");
+    first.link.requests.length = 0;
+    first.link.leaseLagMs = 1000;
+    first.link.answerMs = (request) => {
+      if (!isOfShard(request) || first.stopped) return 0;
+      first.stop();
+      return row.answerMs;
+    };
+    await fleet.pass(2500);
+    expect(first.link.requests.filter(isOfShard).map(({ method }) => method)).toEqual(row.methods);
+    expect(fleet.shares()).toEqual([1]);
+  });
+
   test("cuts off what a reconcile has left running", async () => {
     let left;
     const fleet = newFleet((manager) =>
