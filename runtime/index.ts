@@ -23,6 +23,7 @@ export { ApiError, isApiError } from "./transport/api-error.js";
 export type { ClientFor, NamespaceArgument } from "./client/client-for.js";
 export { connect, type ConnectOptions } from "./client/connect.js";
 export { Connection } from "./client/connection.js";
+export { isDefinitionGone } from "./client/definition.js";
 export type { Cancellable, Discovery, ServerVersion } from "./client/discovery.js";
 export type {
   AnyTraits,

@@ -4,6 +4,7 @@ import {
   type Connection,
   type InformerFor,
   isApiError,
+  isDefinitionGone,
   type Logger,
   WorkQueue,
 } from "kubeloom";
@@ -11,7 +12,6 @@ import type {
   AuthorizedKey,
   authorizedKeys,
 } from "../../generated/examples/node.chrishein.com/v1alpha1/index.js";
-import { isDefinitionGone } from "./definition.js";
 import { type Edit, setLines } from "./lines.js";
 import { parsePublicKey } from "./public-key.js";
 import { SharedFile } from "./shared-file.js";
@@ -127,7 +127,7 @@ export class Controller {
     )
       return;
     this.#explained = health.error;
-    this.#gone = await isDefinitionGone(connection, resource, signal);
+    this.#gone = await isDefinitionGone(connection, resource, { signal });
     if (this.#gone)
       logger.warn({ crd: resource.plural }, "The CRD is gone, so every key is revoked");
   }
