@@ -43,9 +43,20 @@ describe("checking", () => {
       }),
   );
   test.for([
-    ...["", "example.com", "@open4", "10.0.0.1; flush ruleset", "10.0.0.1\n10.0.0.2"],
-    ...["010.0.0.1", "10.1", "10.0.0.0/", "fe80::1%eth0", "10.0.0.0/33", "::/129"],
-    ...["10.1.2.3/8", "fd00::1/64", "::ffff:10.0.0.1"],
+    "",
+    "example.com",
+    "@open4",
+    "10.0.0.1; flush ruleset",
+    "10.0.0.1\n10.0.0.2",
+    "010.0.0.1",
+    "10.1",
+    "10.0.0.0/",
+    "fe80::1%eth0",
+    "10.0.0.0/33",
+    "::/129",
+    "10.1.2.3/8",
+    "fd00::1/64",
+    "::ffff:10.0.0.1",
   ])("the host %j is refused", (host) =>
     expect(judge(portRule("a", { port: 20000, host }), guarded)).toEqual({
       openings: [],
