@@ -1,5 +1,3 @@
-import { once } from "node:events";
-import { connect } from "node:net";
 import { hostname } from "node:os";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
@@ -7,7 +5,7 @@ import { ResourceClient } from "../../runtime/client/resource-client.js";
 import { InputError } from "../../runtime/manifests/index.js";
 import { identityOf } from "../../runtime/manifests/plan.js";
 import type { UnknownObject } from "../../runtime/meta/object.js";
-import { API_HOST_NAME, registerApis } from "../../runtime/testing/envtest/apis.js";
+import { API_HOST_NAME, reach, registerApis } from "../../runtime/testing/envtest/apis.js";
 import type { ControlPlane } from "../../runtime/testing/envtest/control-plane.js";
 import { type Endpoint, openEndpoint } from "../../runtime/testing/envtest/endpoint.js";
 import { freePort } from "../../runtime/testing/envtest/ports.js";
@@ -178,7 +176,8 @@ export class LocalOperator {
     await abortable(waitUntilReady(this.#program, health, timeoutMs), signal);
 
     if (apiServices.length > 0) {
-      await checkListening(endpoint.host, port);
+      // An operator that is ready has opened all its ports.
+      await reach({ ...endpoint, port }, this.#host.ca.cert).catch(refuseMain);
       await abortable(
         registerApis(this.#host, apiServices, { ...endpoint, port }, timeoutMs),
         signal,
@@ -250,14 +249,8 @@ function unlessNotFound(error: unknown): undefined {
   if (!isApiError(error, "NotFound")) throw error;
 }
 
-/** An operator that is ready has opened all its ports. */
-async function checkListening(host: string, port: number): Promise<void> {
-  const socket = connect(port, host);
-  await once(socket, "connect")
-    .catch(() => {
-      throw new InputError(
-        `${MAIN} serves no API at API_PORT; add \`new ApiServer(apis, { ...listenOn(process.env.API_PORT), certDir: WEBHOOK_CERT_DIR })\` beside its WebhookServer`,
-      );
-    })
-    .finally(() => socket.destroy());
+function refuseMain(): never {
+  throw new InputError(
+    `${MAIN} serves no API at API_PORT; add \`new ApiServer(apis, { ...listenOn(process.env.API_PORT), certDir: WEBHOOK_CERT_DIR })\` beside its WebhookServer`,
+  );
 }

@@ -113,9 +113,12 @@ export async function registerApis(
   await Promise.all(apiServices.map(retarget).map(register));
 }
 
-async function reach({ host, port }: Endpoint, ca: string): Promise<void> {
+/** Resolves if a server listens, with a certificate from this authority. */
+export async function reach({ host, port }: Endpoint, ca: string): Promise<void> {
   const socket = connectTls({ host, port, ca });
-  await once(socket, "secureConnect").finally(() => socket.destroy());
+  await once(socket, "secureConnect");
+  // Cut off sooner, the server would log a failed handshake.
+  socket.on("error", () => {}).end(() => socket.destroy());
 }
 
 async function checkDiscovered(connection: Connection, served: GroupVersion): Promise<void> {
