@@ -30,6 +30,7 @@ const TIME = Buffer.from('"time":"');
 
 /** Edits are written here first. An entry that needs more becomes a template itself. */
 const draft = Buffer.alloc(1024);
+const draftView = new DataView(draft.buffer, draft.byteOffset, draft.length);
 
 /** A template's value, and the entry that was last read from it, which is often asked for again. */
 interface Parsed {
@@ -85,7 +86,8 @@ export class EntryTemplate {
       const end = afterPlainText(input, at);
       if (bytes[end] !== view.getUint8(ownEnd)) return undefined;
       if (drafted + OFFSET_BYTES + end - at >= room) return undefined;
-      drafted = draft.writeUInt32LE(own, drafted);
+      draftView.setUint32(drafted, own, true);
+      drafted += OFFSET_BYTES;
       while (at < end) draft[drafted++] = bytes[at++] as number;
       draft[drafted++] = QUOTE;
       own = ownEnd;

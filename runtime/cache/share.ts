@@ -72,13 +72,15 @@ function shareObject(
       equalsA &&= part === inA;
       equalsB &&= part === inB;
       if (part !== field) shared = part;
-    } else {
-      const sameA = field === inA && (field !== 0 || Object.is(field, inA));
-      const sameB = field === inB && (field !== 0 || Object.is(field, inB));
+    } else if (typeof field === "string") {
+      const sameA = field === inA;
+      const sameB = field === inB;
       equalsA &&= sameA;
       equalsB &&= sameB;
-      if (typeof field === "string" && field.length > INTERNED_LENGTH)
-        shared = sameA ? inA : sameB ? inB : undefined;
+      if (field.length > INTERNED_LENGTH) shared = sameA ? inA : sameB ? inB : undefined;
+    } else {
+      equalsA &&= Object.is(field, inA);
+      equalsB &&= Object.is(field, inB);
     }
     keys[top] = key;
     replacements[top++] = shared;
@@ -115,7 +117,7 @@ function shareArray(
     if (typeof item === "object" && item !== null)
       value[index] = item = share(item, inA, inB, depth);
     else if (typeof item === "string")
-      value[index] = item === inA ? inA : item === inB ? inB : item;
+      value[index] = Object.is(item, inA) ? inA : Object.is(item, inB) ? inB : item;
     equalsA &&= Object.is(item, inA);
     equalsB &&= Object.is(item, inB);
   }
