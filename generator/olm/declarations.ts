@@ -26,15 +26,18 @@ export interface Declarations {
   readonly controllers: readonly Controller[];
   /** The kinds without which it cannot start. */
   readonly watched: readonly Resource[];
-  /** The rules for its own namespace and those that it watches. */
+  /** The rules for the namespaces that it watches. */
   readonly rules: readonly PolicyRule[];
+  /** The rules for its own namespace. */
+  readonly homeRules: readonly PolicyRule[];
   readonly clusterRules: readonly PolicyRule[];
   /** The rules for namespaces that its code chooses, by a description of those. */
   readonly rulesElsewhere: ReadonlyMap<string, readonly PolicyRule[]>;
 }
 
-/** Stands for the namespaces that are chosen at installation. */
-const CHOSEN = "chosen-at-installation";
+/** These stand for the namespaces that are chosen at installation. */
+const HOME = "olm-own-namespace";
+const TARGETS = "olm-target-namespaces";
 
 /** Runs an operator's `setup` with no cluster, and notes what it declared. */
 export async function declarationsOf({
@@ -51,10 +54,10 @@ export async function declarationsOf({
         metrics: { port: 0, secure: true },
         certificate: new OwnCertificate(),
       }),
-      cache: { ...operator.cache, namespace: CHOSEN, namespaceSelector: undefined },
+      cache: { ...operator.cache, namespace: TARGETS, namespaceSelector: undefined },
       setup: (given) => operator.setup((manager = given)),
     },
-    { namespace: CHOSEN },
+    { namespace: HOME },
   ).catch((cause: unknown) => {
     throw new InputError(`cannot run ${layout.operator}: ${messageOf(cause)}`, { cause });
   });
@@ -71,15 +74,18 @@ export async function declarationsOf({
     controllers: manager.plans.map(({ primary: { informer }, owned }) => ({
       resource: informer.resource,
       children: owned.map(({ resource }) => resource),
-      followsTargets: informer.scope.namespaces?.join() === CHOSEN,
+      followsTargets: informer.scope.namespaces?.join() === TARGETS,
     })),
     watched: manager.declaredInformers.flatMap(({ resource, scope }) =>
       scope.optional ? [] : resource,
     ),
-    rules: byPlace.get(CHOSEN) ?? [],
+    rules: byPlace.get(TARGETS) ?? [],
+    homeRules: byPlace.get(HOME) ?? [],
     clusterRules: byPlace.get(undefined) ?? [],
     rulesElsewhere: new Map(
-      [...byPlace].flatMap(([place, rules]) => (place && place !== CHOSEN ? [[place, rules]] : [])),
+      [...byPlace].flatMap(([place, rules]) =>
+        place && place !== HOME && place !== TARGETS ? [[place, rules]] : [],
+      ),
     ),
   };
 }

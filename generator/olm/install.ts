@@ -81,6 +81,23 @@ function imagesOf(pod: PodSpec): Install["images"] {
   );
 }
 
+/** OLM grants in the targets whatever it grants at home. That matters where a rule reaches others' objects. */
+function widened(homeRules: readonly PolicyRule[]): Finding[] {
+  const broad = homeRules.filter(
+    ({ resourceNames, verbs }) => !resourceNames && verbs.join() !== "create",
+  );
+  if (broad.length === 0) return [];
+  const resources = [...new Set(broad.flatMap((rule) => rule.resources))].join(", ");
+  return [
+    {
+      problem: `the rights on ${resources} that the operator needs in its own namespace hold in all that it watches`,
+      remedy:
+        "if that is too much, narrow them with `names`, or turn off the install mode AllNamespaces",
+      isWarning: true,
+    },
+  ];
+}
+
 /** The install strategy, from the project's Deployments, its derived rules and its hand-written roles. */
 export function installOf(sources: Sources, image: string): Install {
   const { name, namespace } = sources;
@@ -100,9 +117,9 @@ export function installOf(sources: Sources, image: string): Install {
     Object.assign(own.spec as Fields, { replicas: 1, strategy: { type: "Recreate" } });
 
   const accounts = new Set(deployments.flatMap((each) => podOf(each).serviceAccountName ?? []));
-  const rules = new Map([[name, [...sources.rules]]]);
+  const rules = new Map([[name, [...sources.rules, ...sources.homeRules]]]);
   const clusterRules = new Map([[name, [...sources.clusterRules]]]);
-  const findings: Finding[] = [];
+  const findings = widened(sources.homeRules);
   const grant = (account: string, granted: readonly PolicyRule[], place?: string): void => {
     const into = place === "" ? rules : clusterRules;
     into.set(account, [...(into.get(account) ?? []), ...granted]);

@@ -229,6 +229,15 @@ test("rules outside the chosen namespaces are the cluster's, and a cluster's kin
   );
 });
 
+test("a broad right at home is noted, since OLM grants it in the targets too", async () => {
+  const setup = `manager.allow(secrets, ["list"], { namespace: manager.connection.namespace });`;
+  const { csv, findings } = await derive({ setup });
+  expect(resourcesOf(csv.spec.install.spec.permissions)).toContain("secrets");
+  expect(findings).toMatchObject([
+    { problem: expect.stringContaining("the rights on secrets that") },
+  ]);
+});
+
 test("CRDs that another project installs are waited for, and not owned", async () => {
   const overlay = { resources: ["../manager/", "monitor.yaml"], components: ["../generated"] };
   const { csv, crds, findings } = await derive({
