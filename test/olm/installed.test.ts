@@ -1,5 +1,5 @@
 // KUBELOOM_OLM_CRDS names the crds/ folder of a checkout of operator-framework/api.
-import { readFileSync } from "node:fs";
+
 import { join } from "node:path";
 import { connect } from "kubeloom";
 import { configMaps, secrets } from "kubeloom/kubernetes/core/v1";
@@ -11,7 +11,9 @@ import { grantsOf } from "../../generator/olm/grants.js";
 import { writeBundle } from "../../generator/olm/index.js";
 import { addApi, addWebhook } from "../../generator/scaffold/add.js";
 import { init } from "../../generator/scaffold/init.js";
+import { score } from "../../generator/score/index.js";
 import { startAuditedPlane } from "../../generator/score/plane.js";
+import { reportOf } from "../../generator/score/report.js";
 import { edit, order, temporaryFolder } from "../scaffold/support.js";
 import { fromSource, linkPackages } from "../support/projects.js";
 import { writeFiles } from "./support.js";
@@ -36,9 +38,9 @@ describe.runIf(crds)("beside OLM's CRDs", { timeout: 300_000 }, () => {
   }, 300_000);
 
   /** Writes the bundle, and returns its ClusterServiceVersion as the server has stored it. */
-  async function stored(namespace, flags) {
-    await writeBundle(project, { image: "registry.example.com/shop:1", ...flags });
-    const objects = await loadManifests(join(project, "bundle/manifests"));
+  async function stored(namespace, flags, root = project) {
+    await writeBundle(root, { image: "registry.example.com/shop:1", ...flags });
+    const objects = await loadManifests(join(root, "bundle/manifests"));
     const csv = inNamespace(
       namespace,
       objects.find(({ kind }) => kind === "ClusterServiceVersion"),
@@ -106,10 +108,38 @@ describe.runIf(crds)("beside OLM's CRDs", { timeout: 300_000 }, () => {
       await expect(operator.client(configMaps, outside).list()).rejects.toThrow("forbidden");
   });
 
+  test("an extension API is accepted, and served with the bundle's permissions", async () => {
+    const root = join(folder, "served");
+    await init(root, { ...order, group: "served.example.com", kubeloom: "1" });
+    edit(
+      root,
+      "src/operator.ts",
+      (text) => `${text}
+      import { Apis, memoryStorage } from "kubeloom/apiserver";
+      import { schemas } from "./generated/fake.js";
+      import { orders } from "./generated/served.example.com/v1/index.js";
+      export const apis = new Apis(schemas).serve(orders, { storage: memoryStorage() });`,
+    );
+    const server =
+      "new ApiServer(apis, { ...listenOn(process.env.API_PORT), certDir: WEBHOOK_CERT_DIR })";
+    edit(
+      root,
+      "src/main.ts",
+      (text) => `import { ApiServer } from "kubeloom/apiserver";
+      import { apis } from "./operator.js";
+      ${text.replace("return operator.setup", `manager.add(${server});\n$&`)}`,
+    );
+    const { csv } = await stored("served", { version: "0.1.0" }, root);
+    expect(csv.spec.apiservicedefinitions.owned).toHaveLength(1);
+    expect(reportOf(await score(root, { plane, env: fromSource, quietMs: 500 }))).toContain(
+      "12 passed",
+    );
+  });
+
   test("an upgrade with conversion and every hand-written field is accepted", async () => {
     await addApi(project, { kind: "Order", version: "v2" });
-    if (!readFileSync(join(project, "src/webhooks/index.ts"), "utf8").match(/conversion/i))
-      await addWebhook(project, { kind: "Order", conversion: true });
+
+    await addWebhook(project, { kind: "Order", conversion: true });
     edit(project, "config/olm/clusterserviceversion.yaml", (text) =>
       text.replace(/^ {2}# /gm, "  "),
     );
