@@ -1,14 +1,16 @@
 import type { Apis } from "../../runtime/apiserver/served/apis.js";
-import { OwnCertificate } from "../../runtime/controller/certificate/own-certificate.js";
+
 import type { Manager } from "../../runtime/controller/manager/manager.js";
 import { rbacManifests } from "../../runtime/controller/rbac/manifests.js";
 import type { PolicyRule } from "../../runtime/controller/rbac/permissions.js";
 import { InputError } from "../../runtime/manifests/index.js";
+import type { UnknownObject } from "../../runtime/meta/object.js";
 import type { Resource } from "../../runtime/meta/resource.js";
 import { messageOf } from "../../runtime/util/errors.js";
-import type { Webhooks } from "../../runtime/webhook/webhooks.js";
+import { Webhooks } from "../../runtime/webhook/webhooks.js";
 import { layout } from "../scaffold/layout.js";
 import type { Declared } from "../scaffold/manifests/operator.js";
+import { servingNeedsOf } from "../scaffold/manifests/serving.js";
 
 /** A controller, as far as a bundle describes it. */
 export interface Controller {
@@ -23,6 +25,10 @@ export interface Declarations {
   readonly name: string;
   readonly webhooks: Webhooks;
   readonly apis: Apis | undefined;
+  /** The objects that its servers need, and that OLM does not make. */
+  readonly supporting: readonly UnknownObject[];
+  /** What tells its `main.ts` of them. */
+  readonly variables: readonly { name: string; value: string }[];
   readonly controllers: readonly Controller[];
   /** The kinds without which it cannot start. */
   readonly watched: readonly Resource[];
@@ -40,20 +46,21 @@ const HOME = "olm-own-namespace";
 const TARGETS = "olm-target-namespaces";
 
 /** Runs an operator's `setup` with no cluster, and notes what it declared. */
-export async function declarationsOf({
-  operator,
-  webhooks,
-  apis,
-  serving,
-}: Declared): Promise<Declarations> {
+export async function declarationsOf(declared: Declared): Promise<Declarations> {
+  const { operator, webhooks, apis, serving } = declared;
+  // OLM gives webhooks and APIs their Service and certificate, but not the metrics.
+  const { metrics, certificate, pod } = servingNeedsOf(
+    { operator, serving, webhooks: new Webhooks() },
+    HOME,
+  );
+  const budgets = servingNeedsOf(declared, HOME).webhooks.filter(
+    ({ kind }) => kind === "PodDisruptionBudget",
+  );
   let manager!: Manager;
   await rbacManifests(
     {
       ...operator,
-      ...(serving?.secureMetrics && {
-        metrics: { port: 0, secure: true },
-        certificate: new OwnCertificate(),
-      }),
+      ...(certificate && { metrics: { port: 0, secure: true }, certificate }),
       cache: { ...operator.cache, namespace: TARGETS, namespaceSelector: undefined },
       setup: (given) => operator.setup((manager = given)),
     },
@@ -71,6 +78,9 @@ export async function declarationsOf({
     name: operator.name,
     webhooks,
     apis,
+    // Not the certificate's empty Secret, which each upgrade would write over the full one.
+    supporting: [...metrics, ...budgets],
+    variables: pod.env as Declarations["variables"],
     controllers: manager.plans.map(({ primary: { informer }, owned }) => ({
       resource: informer.resource,
       children: owned.map(({ resource }) => resource),

@@ -36,7 +36,7 @@ export interface Install {
   /** The name of the operator's Deployment. */
   readonly deployment: string;
   readonly images: readonly { name: string; image: string }[];
-  /** The hand-written objects that are not part of the strategy. */
+  /** The objects that are not part of the strategy. */
   readonly objects: readonly UnknownObject[];
   readonly findings: readonly Finding[];
 }
@@ -47,9 +47,11 @@ const podOf = ({ spec }: UnknownObject): PodSpec =>
   (spec as { template?: { spec?: PodSpec } } | undefined)?.template?.spec ?? {};
 
 /** Has the operator watch OLM's target namespaces, and serve with OLM's certificate. */
-function adapt(container: Container, image: string, serves: boolean): void {
+function adapt(container: Container, image: string, { webhooks, apis, variables }: Sources): void {
+  const serves = webhooks.hooks.size > 0 || apis !== undefined;
   const fieldPath = "metadata.annotations['olm.targetNamespaces']";
   const added = [
+    ...variables,
     { name: "WATCH_NAMESPACE", valueFrom: { fieldRef: { fieldPath } } },
     ...(serves ? [{ name: "WEBHOOK_CERT_DIR", value: CERT_DIR }] : []),
     ...(serves ? [{ name: "WEBHOOK_PORT", value: String(WEBHOOK_PORT) }] : []),
@@ -112,7 +114,7 @@ export function installOf(sources: Sources, image: string): Install {
     throw new InputError(
       `${dirname(layout.manager)} must have a Deployment with \`serviceAccountName: ${name}\` and a container named operator`,
     );
-  adapt(container, image, sources.webhooks.hooks.size > 0 || sources.apis !== undefined);
+  adapt(container, image, sources);
   if (sources.apis && needsOneReplica(sources.apis))
     Object.assign(own.spec as Fields, { replicas: 1, strategy: { type: "Recreate" } });
 
@@ -188,7 +190,7 @@ export function installOf(sources: Sources, image: string): Install {
     },
     deployment: own.metadata.name ?? "",
     images: deployments.map(podOf).flatMap(imagesOf),
-    objects: sources.objects
+    objects: [...sources.supporting, ...sources.objects]
       .filter((each) => !isOlms(each) && (!absorbed.has(each) || stillBound.has(each)))
       .map(withoutNamespace),
     findings,

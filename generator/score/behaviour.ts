@@ -68,7 +68,11 @@ export async function checkBehaviour(
   const targets = targetsOf(bundle, sources);
   const activity = new Activity(plane, namespace, name);
   const local = new LocalOperator(root, plane, {
-    env: { ...options.env, WATCH_NAMESPACE: targets.join() },
+    env: {
+      ...options.env,
+      ...Object.fromEntries(sources.variables.map((each) => [each.name, each.value])),
+      WATCH_NAMESPACE: targets.join(),
+    },
     args: [...(options.args ?? []), `--watch-namespaces=${targets.join()}`],
     timeoutMs: Math.max(timeoutMs, LEAST_START_MS),
   });

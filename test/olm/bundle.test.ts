@@ -72,6 +72,8 @@ test("a bundle holds the Deployment, rules, CRDs and samples of its project", as
     "Dockerfile",
     "manifests/",
     "manifests/orders.shop.example.com.customresourcedefinition.yaml",
+    "manifests/shop-metrics-reader.clusterrole.yaml",
+    "manifests/shop-metrics.service.yaml",
     "manifests/shop.clusterserviceversion.yaml",
     "metadata/",
     "metadata/annotations.yaml",
@@ -116,7 +118,12 @@ test("a bundle holds the Deployment, rules, CRDs and samples of its project", as
         ...container,
         image: release.image,
         args: ["--watch-namespaces=$(WATCH_NAMESPACE)"],
-        env: [...container.env, { name: "WATCH_NAMESPACE", valueFrom: { fieldRef } }],
+        env: [
+          ...container.env,
+          { name: "CERTIFICATE_SECRET", value: "shop-certificate" },
+          { name: "METRICS_SERVICE", value: "shop-metrics" },
+          { name: "WATCH_NAMESPACE", valueFrom: { fieldRef } },
+        ],
       },
     ],
   });
@@ -203,6 +210,11 @@ test("webhooks use OLM's certificate, and conversion leaves only AllNamespaces",
   ]);
   expect(webhookdefinitions[2].generateName).toMatch(/^[a-z-]{1,50}\.\w{8}\.olm$/);
   expect(bundle.crds[0].spec.conversion.strategy).toBe("Webhook");
+  expect(bundle.objects.map(({ kind }) => kind)).toEqual([
+    "Service",
+    "ClusterRole",
+    "PodDisruptionBudget",
+  ]);
   expect(install.spec.deployments[0].spec.template.spec.containers[0].env).toContainEqual({
     name: "WEBHOOK_CERT_DIR",
     value: "/tmp/k8s-webhook-server/serving-certs",
@@ -217,7 +229,7 @@ test("rules outside the chosen namespaces are the cluster's, and a cluster's kin
   });
   const { permissions, clusterPermissions } = bundle.csv.spec.install.spec;
   expect(modesOf(bundle.csv)).toEqual(["AllNamespaces"]);
-  expect(resourcesOf(permissions)).toEqual(["configmaps", "leases"]);
+  expect(resourcesOf(permissions)).toEqual(["configmaps", "leases", "secrets"]);
   expect(resourcesOf(clusterPermissions)).toEqual(
     expect.arrayContaining(["orders", "secrets", "events"]),
   );
@@ -232,7 +244,11 @@ test("rules outside the chosen namespaces are the cluster's, and a cluster's kin
 test("a broad right at home is noted, since OLM grants it in the targets too", async () => {
   const setup = `manager.allow(secrets, ["list"], { namespace: manager.connection.namespace });`;
   const { csv, findings } = await derive({ setup });
-  expect(resourcesOf(csv.spec.install.spec.permissions)).toContain("secrets");
+  expect(csv.spec.install.spec.permissions[0].rules).toContainEqual({
+    apiGroups: [""],
+    resources: ["secrets"],
+    verbs: ["list"],
+  });
   expect(findings).toMatchObject([
     { problem: expect.stringContaining("the rights on secrets that") },
   ]);
@@ -290,7 +306,7 @@ test("hand-written roles of the operator become its permissions", async () => {
       binding("ClusterRole", "extra"),
     ),
   );
-  expect(objects).toEqual([]);
+  expect(objects.filter(({ metadata }) => metadata.name === "extra")).toEqual([]);
   expect(resourcesOf(csv.spec.install.spec.permissions)).toContain("pods");
   expect(resourcesOf(csv.spec.install.spec.clusterPermissions)).toEqual(["nodes", ...FOR_METRICS]);
 });

@@ -77,7 +77,9 @@ describe.runIf(crds)("beside OLM's CRDs", { timeout: 300_000 }, () => {
     const args = spec.template.spec.containers[0].args.map((each) =>
       each.replace("$(WATCH_NAMESPACE)", targets.join()),
     );
-    const local = new LocalOperator(project, plane, { env: fromSource, args });
+    const variables = spec.template.spec.containers[0].env.map((each) => [each.name, each.value]);
+    const env = { ...fromSource, ...Object.fromEntries(variables), METRICS_PORT: "0" };
+    const local = new LocalOperator(project, plane, { env, args });
     onTestFinished(() => local.close());
     const rbac = grantsOf(csv, home, targets);
     await local.install({ ...(await readInstallation(project)), namespace: home, rbac });
@@ -93,6 +95,9 @@ describe.runIf(crds)("beside OLM's CRDs", { timeout: 300_000 }, () => {
       await plane.connection.client(orders, namespace).waitForReady("sample");
     const untouched = await plane.connection.client(orders, outside).get("sample");
     expect(untouched.status === undefined).toBe(targets.length > 0);
+
+    const certificate = () => plane.connection.client(secrets, home).get("shop-certificate");
+    await expect.poll(certificate, { timeout: 60_000 }).toHaveProperty(["data", "ca.crt"]);
 
     const requests = plane
       .requests()
