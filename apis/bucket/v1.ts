@@ -54,10 +54,11 @@ export interface BucketSpec {
   deletionPolicy?: "Retain" | "Delete";
 }
 
-/** What the operator last saw. It decides nothing from this. */
+/** What the operator last saw. */
 export interface BucketStatus {
   /**
    * `Ready` is true while the bucket is this object's and matches the spec.
+   * `Creating` is there while a lost bucket is being made again.
    * @listType map
    * @listMapKey type
    */

@@ -13,7 +13,7 @@ import { clientOptions } from "./s3.js";
 import { OWNER } from "./tags.js";
 
 const eventually = (check) => vi.waitFor(check, { timeout: 60_000, interval: 100 });
-/** Kills the operator at its reads too, and not only at its writes. */
+/** Kills the operator at its reads too, and while it makes a lost bucket again. */
 const everyStep = Boolean(process.env.KUBELOOM_BUCKET_EVERY_STEP);
 
 function suite(plane) {
@@ -40,7 +40,7 @@ function suite(plane) {
     proxy = await listen(createServer(relay));
     const access = { region: "us-east-1", credentials: weed.credentials, timeoutMs: 30_000 };
     s3 = new S3(clientOptions({ ...access, endpoint: weed.endpoint }));
-    const settings = { ...access, endpoint: `http://127.0.0.1:${proxy.port}`, pollMs: 500 };
+    const settings = { ...access, endpoint: `http://127.0.0.1:${proxy.port}`, pollMs: 200 };
     const config = sandbox.write(
       "config.json",
       JSON.stringify({ leaderElection: false, settings }),
@@ -78,7 +78,7 @@ function suite(plane) {
   function killAtEachStep() {
     const steps = [];
     served = (method, url) => {
-      const call = `${method} ${/tagging|versioning|versions/.exec(url) ?? "bucket"}`;
+      const call = `${method} ${/tagging|versioning|versions|uploads/.exec(url) ?? "bucket"}`;
       const isWrite = method !== "GET";
       // A read is a new step if it follows another write than it did before.
       const step = isWrite ? call : `${call} after ${steps.findLast((s) => !s.startsWith("GET"))}`;
@@ -99,6 +99,14 @@ function suite(plane) {
     expect((await maps.get("killed-bucket")).data.BUCKET_NAME).toBe(bucket.Bucket);
 
     const tags = await tagsOf(bucket);
+    if (everyStep) {
+      kills = killAtEachStep();
+      await s3.deleteBucket(bucket);
+      await eventually(async () => expect(await tagsOf(bucket)).toEqual(tags));
+      await reaches("killed", "Available");
+      expect(kills()).toEqual(["PUT bucket", "PUT tagging", "PUT versioning"]);
+    }
+
     kills = killAtEachStep();
     await setTags(bucket, { ...tags, team: "other", cost: "42" });
     await eventually(async () => expect(await tagsOf(bucket)).toEqual({ ...tags, cost: "42" }));
@@ -121,7 +129,7 @@ function suite(plane) {
     expect(await tagsOf({ Bucket: Name })).toMatchObject({ [OWNER]: metadata.uid });
   });
 
-  test("Delete waits for objects, old versions and delete markers", async () => {
+  test("Delete waits for uploads, objects, old versions and delete markers", async () => {
     const bucket = await made("full", { deletionPolicy: "Delete" });
     const object = { ...bucket, Key: "a/b" };
     const polls = async () => {
@@ -130,9 +138,12 @@ function suite(plane) {
       await eventually(() => expect(listings).toBeGreaterThan(1));
       expect(await named("full")).toHaveLength(1);
     };
-    await s3.putObject({ ...object, Body: "data" });
+    const { UploadId } = await s3.createMultipartUpload(object);
     await client.delete("full");
     await reaches("full", "NotEmpty");
+    await s3.putObject({ ...object, Body: "data" });
+    await s3.abortMultipartUpload({ ...object, UploadId });
+    await polls();
     await s3.putBucketVersioning({ ...bucket, VersioningConfiguration: { Status: "Enabled" } });
     const marker = await s3.deleteObject(object);
     await polls();
@@ -143,11 +154,27 @@ function suite(plane) {
     expect(await named("full")).toEqual([]);
   });
 
-  test("a bucket that someone made again is not taken over", async () => {
+  test("tags that S3 refuses leave the bucket owned and versioned, and hold up no deletion", async () => {
+    const tags = Object.fromEntries([..."abcdefgh"].map((key) => [key, "1"]));
+    const { metadata } = await create("tagged", { tags, versioning: true });
+    const bucket = { Bucket: (await reaches("tagged", "S3Failed")).spec.bucketName };
+    await client.delete("tagged");
+    await gone("tagged");
+    expect(await tagsOf(bucket)).toMatchObject({ [OWNER]: metadata.uid });
+    expect((await s3.getBucketVersioning(bucket)).Status).toBe("Enabled");
+  });
+
+  test("a lost bucket is made again, but one that someone else made is not taken over", async () => {
     const bucket = await made("remade", { deletionPolicy: "Delete" });
+    const tags = await tagsOf(bucket);
     await s3.deleteBucket(bucket);
-    await reaches("remade", "Missing");
+    await eventually(async () => expect(await tagsOf(bucket)).toEqual(tags));
+    await reaches("remade", "Available");
+
+    await operator.kill("SIGKILL");
+    await s3.deleteBucket(bucket);
     await s3.createBucket(bucket);
+    start();
     await reaches("remade", "NotOwned");
     expect(await maps.find("remade-bucket")).toBeUndefined();
     const unbind = client.patch("remade", { spec: { bucketName: null } });

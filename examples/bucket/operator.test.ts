@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { renderRbac } from "kubeloom/controller";
+import { findCondition, renderRbac } from "kubeloom/controller";
 import { configMaps, events } from "kubeloom/kubernetes/core/v1";
 import { schemas as builtIns } from "kubeloom/kubernetes/fake";
 import { startOperator } from "kubeloom/testing";
@@ -15,6 +15,7 @@ import { desiredTags, OWNER } from "./tags.js";
 
 const pollMs = 60_000;
 const outage = () => Promise.reject(new StoreError("answer", "ECONNREFUSED"));
+const refusal = () => Promise.reject(new StoreError("answer", "AccessDenied", 403));
 const usersTags = (tags) =>
   Object.fromEntries([...tags].filter(([key]) => !key.startsWith("s3.example.com/")));
 
@@ -33,7 +34,7 @@ async function start() {
     await vi.advanceTimersByTimeAsync(pollMs);
     await server.quiet();
     const bucket = await client.find(name);
-    return bucket ? bucket.status?.conditions[0].reason : "gone";
+    return bucket ? findCondition(bucket, "Ready")?.reason : "gone";
   };
   const create = (spec, name = "photos") =>
     after(client.create({ metadata: { name }, spec }), name);
@@ -55,7 +56,7 @@ test("makes a bucket, publishes it, and then writes nothing", async () => {
   server.clearActions();
   [store.writes, store.before] = [[], vi.fn()];
   await after();
-  expect(store.before).toHaveBeenCalledWith("versioning");
+  expect(store.before).toHaveBeenCalledWith("versioning", name);
   expect([store.writes, server.writes]).toEqual([[], []]);
 });
 
@@ -114,13 +115,65 @@ test("an untagged bucket is not forgotten when the spec then names another", asy
   expect(only()[1].tags.get("s3.example.com/object")).toBe("default/photos");
 });
 
+test.for(["before", "after"].flatMap((when) => steps.map((step) => [when, step])))(
+  "a lost bucket is made again, though S3 went away %s %s",
+  async ([when, step]) => {
+    const { store, server, client, after, create, only } = await start();
+    await create({ versioning: true, tags: { team: "web" } });
+    const original = structuredClone(only());
+    store[when] = (call) => call === step && (store.before = outage)();
+    expect(await after(store.buckets.clear())).toBe("S3Failed");
+    store.before = store.after = undefined;
+    expect([await after(), only()]).toEqual(["Available", original]);
+    expect((await client.get("photos")).status.conditions).toHaveLength(1);
+    expect(server.objects(events).map(({ reason }) => reason)).toContain("Lost");
+  },
+);
+
+test.for(["create", "setVersioning"])(
+  "a bucket that appears after S3 refused to %s a lost one is someone else's",
+  async (step) => {
+    const { store, after, create, only } = await start();
+    await create({ versioning: true });
+    const [name] = only();
+    store.before = (call) => call === step && refusal();
+    expect(await after(store.buckets.clear())).toBe("S3Failed");
+    [store.writes, store.before] = [[], undefined];
+    expect([await after(store.add(name)), store.writes]).toEqual(["NotOwned", []]);
+  },
+);
+
+test("a bucket that was made again gets its owner tag, even if its object goes first", async () => {
+  const { store, client, after, create, only } = await start();
+  await create({});
+  store.after = (call) => call === "create" && (store.before = outage)();
+  await after(store.buckets.clear());
+  await after(client.delete("photos"));
+  store.before = undefined;
+  expect([await after(), only()[1].tags.has(OWNER)]).toEqual(["gone", true]);
+});
+
+test("Retain ends a deletion that waits for a bucket which S3 will not show", async () => {
+  const { store, client, after, create, edit } = await start();
+  store.before = (_, name) => name === "theirs" && refusal();
+  await create({ bucketName: "theirs", deletionPolicy: "Delete" });
+  expect(await after(client.delete("photos"))).toBe("S3Failed");
+  expect(await edit({ deletionPolicy: "Retain" })).toBe("gone");
+});
+
+test("an object that is written while the apiserver answers is not deleted", async () => {
+  const { store, client, after, create, only } = await start();
+  await create({ deletionPolicy: "Delete" });
+  store.after = (call) => call === "isEmpty" && (only()[1].objects = 1);
+  expect([await after(client.delete("photos")), store.buckets.size]).toEqual(["NotEmpty", 1]);
+});
+
 test("a bucket that someone deleted and made again is theirs, whatever the status says", async () => {
   const { store, server, client, after, create, edit, only } = await start();
   await create({ deletionPolicy: "Delete" });
   const [name] = only();
   store.writes = [];
-  expect([await after(store.buckets.clear()), server.objects(configMaps)]).toEqual(["Missing", []]);
-  expect(await after(store.add(name))).toBe("NotOwned");
+  expect([await after(store.add(name)), server.objects(configMaps)]).toEqual(["NotOwned", []]);
   expect(await after(client.patchStatus("photos", { status: null }))).toBe("NotOwned");
   await expect(edit({ bucketName: null })).rejects.toThrow("cannot be removed");
   expect([await after(client.delete("photos")), store.writes]).toEqual(["gone", []]);

@@ -31,12 +31,18 @@ test.for([
   const { bucket } = await start((response) => response.writeHead(code).end(body));
   const error = await bucket.tags().catch((thrown) => thrown);
   expect(error.message).toMatch(text);
+  expect(error.refused).toBe(code < 500);
   expect(inspect(error, { depth: null, showHidden: true })).not.toContain("FIRSTKEY");
 });
 
 test("a page that is no listing does not make a bucket empty", async () => {
-  const { bucket } = await start((response) => response.end("<html><p>Back soon</p></html>"));
-  expect(await bucket.isEmpty()).toBe(false);
+  const listing = "<Result><IsTruncated>false</IsTruncated></Result>";
+  for (const broken of ["uploads", "versions", "neither"]) {
+    const { bucket } = await start((response) =>
+      response.end(response.req.url.includes(broken) ? "<html><p>Back soon</p></html>" : listing),
+    );
+    expect(await bucket.isEmpty()).toBe(broken === "neither");
+  }
 });
 
 test("a call that gets no answer ends at its timeout, or when it is cancelled", async () => {

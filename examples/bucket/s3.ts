@@ -33,9 +33,9 @@ export function s3Store(options: S3Options): Store {
     const [input, http] = [{ Bucket }, { abortSignal }];
     // The cause is dropped, because a server's error can quote the access key and the signature.
     const call = <T>(action: string, answer: Promise<T>): Promise<T> =>
-      answer.catch((error: Error) => {
+      answer.catch((error: Error & Partial<S3ServiceException>) => {
         abortSignal.throwIfAborted();
-        throw new StoreError(`${action} ${Bucket}`, codeOf(error));
+        throw new StoreError(`${action} ${Bucket}`, codeOf(error), error.$metadata?.httpStatusCode);
       });
     return {
       name: Bucket,
@@ -63,6 +63,9 @@ export function s3Store(options: S3Options): Store {
         await call("set the versioning of", s3.putBucketVersioning(request, http));
       },
       async isEmpty() {
+        // Uploads come first, so that one that finishes between the two calls is seen as an object.
+        const open = await call("list", s3.listMultipartUploads({ Bucket, MaxUploads: 1 }, http));
+        if (open.IsTruncated !== false || open.Uploads?.length) return false;
         const page = await call("list", s3.listObjectVersions({ Bucket, MaxKeys: 1 }, http));
         return page.IsTruncated === false && !page.Versions?.length && !page.DeleteMarkers?.length;
       },

@@ -13,7 +13,7 @@ export interface RemoteBucket {
   setTags(tags: Tags): Promise<void>;
   versioning(): Promise<Versioning | undefined>;
   setVersioning(state: Versioning): Promise<void>;
-  /** Whether it has no object, old version or delete marker. */
+  /** Whether it has no object, old version, delete marker or unfinished upload. */
   isEmpty(): Promise<boolean>;
   /** Success proves nothing about who made it: some servers accept a repeated create. */
   create(): Promise<void>;
@@ -28,14 +28,17 @@ export interface Store {
   bucket(name: string, signal: AbortSignal): RemoteBucket;
 }
 
-/** A call that failed, or got no answer. It may still have taken effect. */
+/** A call that failed, or got no answer. Unless it was `refused`, it may still have taken effect. */
 export class StoreError extends Error {
   override readonly name = "StoreError";
   /** S3's code, such as `AccessDenied`, or the network's, such as `ECONNREFUSED`. */
   readonly code: string;
+  /** Whether S3 answered with a 4xx status. */
+  readonly refused: boolean;
 
-  constructor(attempt: string, code: string) {
+  constructor(attempt: string, code: string, status = 0) {
     super(`S3 could not ${attempt}: ${code}`);
     this.code = code;
+    this.refused = status >= 400 && status < 500;
   }
 }

@@ -21,5 +21,10 @@ export function desiredTags(bucket: Cached<Bucket>, actual: Tags): Tags {
   const digests = wanted.map(([key]) => digest(key)).toSorted();
   const tags = new Map([...others, ...wanted]);
   if (digests.length > 0) tags.set(KEYS, digests.join(" "));
-  return tags.set(OWNER, bucket.metadata.uid).set(OBJECT, keyOf(bucket));
+  return ownedTags(bucket, tags);
+}
+
+/** These tags, and those that say whose bucket it is. */
+export function ownedTags(bucket: Cached<Bucket>, tags: Tags): Tags {
+  return new Map(tags).set(OWNER, bucket.metadata.uid).set(OBJECT, keyOf(bucket));
 }

@@ -34,7 +34,7 @@ export function memoryStore() {
       const calls = Object.entries({ ...reads, ...writes }).map(([call, run]) => [
         call,
         async (argument) => {
-          await store.before?.(call);
+          await store.before?.(call, name);
           if (call in writes) store.writes.push(call);
           const answer = run(argument);
           await store.after?.(call);

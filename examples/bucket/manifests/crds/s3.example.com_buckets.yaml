@@ -91,11 +91,13 @@ spec:
                 - rule: "!has(oldSelf.bucketName) || has(self.bucketName)"
                   message: bucketName cannot be removed
             status:
-              description: What the operator last saw. It decides nothing from this.
+              description: What the operator last saw.
               type: object
               properties:
                 conditions:
-                  description: "`Ready` is true while the bucket is this object's and matches the spec."
+                  description: |-
+                    `Ready` is true while the bucket is this object's and matches the spec.
+                    `Creating` is there while a lost bucket is being made again.
                   type: array
                   items:
                     type: object

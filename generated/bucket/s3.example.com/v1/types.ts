@@ -12,7 +12,7 @@ export type Bucket = {
    * @rule bucketName cannot be removed
    */
   spec: BucketSpec;
-  /** What the operator last saw. It decides nothing from this. */
+  /** What the operator last saw. */
   status?: BucketStatus;
   /** Never present. It names the type that a read has. */
   "~read"?: ReadAs<StoredBucket, Bucket>;
@@ -57,9 +57,12 @@ export type BucketSpec = {
   versioning?: boolean;
 };
 
-/** What the operator last saw. It decides nothing from this. */
+/** What the operator last saw. */
 export type BucketStatus = {
-  /** `Ready` is true while the bucket is this object's and matches the spec. */
+  /**
+   * `Ready` is true while the bucket is this object's and matches the spec.
+   * `Creating` is there while a lost bucket is being made again.
+   */
   conditions?: BucketCondition[];
 };
 
