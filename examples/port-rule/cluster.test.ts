@@ -12,9 +12,10 @@ import { describeUnless, describeWithPlane } from "../../test/support/control-pl
 import { makeNamespace, NFT, noNftables } from "../../test/support/network-namespace.js";
 import { shippedSettings } from "../../test/support/node-settings.js";
 import { root } from "../../test/support/paths.js";
+import { parseNetwork } from "./network.js";
 import { nftProgram } from "./nft.js";
 import { judge } from "./rules.js";
-import { describeTable, ensureTable } from "./table.js";
+import { describeTable, ensureTable, readOpenings } from "./table.js";
 
 const [NODE4, NODE6, PEER4, PEER6] = ["192.0.2.1", "fd00::1", "192.0.2.2", "fd00::2"];
 const [OTHER4, OTHER6] = ["192.0.2.130", "fd00::130"];
@@ -98,8 +99,43 @@ describeUnless(noNftables, "the PortRule example on a real kernel", () => {
     await expectNothingElseTouched();
   });
 
-  test("with no rules, the node keeps its own ports, its own connections and its replies", async () => {
-    await ensureTable(nft, tableFor([]));
+  const opening = (port, host, until = Infinity) => ({ port, from: parseNetwork(host), until });
+
+  test("the kernel closes a lapsed rule's port by itself, and no other rule's", async () => {
+    const [soon, later] = [Date.now() + 1000, Date.now() + 3_600_000];
+    const openings = [
+      opening(20001, "0.0.0.0/0", soon),
+      opening(20001, "::/0", soon),
+      opening(20001, PEER4),
+      ...[soon, later, soon].map((until) => opening(20002, PEER6, until)),
+    ];
+    await nft.commit(describeTable([20000, 20999], openings).map((add) => ({ add })));
+    await eventually(async () =>
+      expect(await reachable(20001, OTHER4, OTHER6)).toEqual([false, false]),
+    );
+    expect(await reachable(20001)).toEqual([true, false]);
+    expect(await reachable(20002)).toEqual([false, true]);
+  });
+
+  test("a new controller can keep what is open while it wakes the table and widens the range", async () => {
+    expect(await readOpenings(nft)).toEqual([]);
+    const held = [opening(20001, PEER4), opening(20001, "fd00::/120", Date.now() + 3_600_000)];
+    await ensureTable(nft, describeTable([20001, 20001], held));
+    await node.nft("add table inet port_rule { flags dormant; }");
+    const sync = async () =>
+      ensureTable(nft, describeTable([20000, 20999], await readOpenings(nft)));
+    expect([await sync(), await sync()]).toEqual([true, false]);
+    expect(await readOpenings(nft)).toEqual(held);
+    expect(await reachable(20001)).toEqual([true, true]);
+    expect(await reachable(20002)).toEqual([false, false]);
+  });
+
+  test.for([
+    ["no rules", () => ensureTable(nft, tableFor([]))],
+    ["boot.nft", () => node.nft(`include "${join(root, "examples/port-rule/boot.nft")}"`)],
+  ])("with %s, the node keeps its own ports, connections and replies", async ([, guard]) => {
+    await guard();
+    expect(await reachable(20001)).toEqual([false, false]);
     for (const port of NEEDED) expect(await reachable(port)).toEqual([true, true]);
     expect(await node.reaches(NODE4, 20001)).toBe(true);
     expect(await node.reaches(PEER4, 6443, { localPort: 20500 })).toBe(true);

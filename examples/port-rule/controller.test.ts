@@ -14,6 +14,7 @@ import { Controller } from "./controller.js";
 import { parseNetwork } from "./network.js";
 import { nftProgram } from "./nft.js";
 import { judge, parseGuarded, widest } from "./rules.js";
+import { describeTable } from "./table.js";
 
 const guarded = [20000, 20999];
 const eventually = (check) => vi.waitFor(check, { timeout: 30_000, interval: 5 });
@@ -57,6 +58,9 @@ describe("checking", () => {
     "10.1.2.3/8",
     "fd00::1/64",
     "::ffff:10.0.0.1",
+    "0.0.0.0",
+    "0.0.0.0/32",
+    "::",
   ])("the host %j is refused", (host) =>
     expect(judge(portRule("a", { port: 20000, host }), guarded)).toEqual({
       openings: [],
@@ -83,6 +87,7 @@ describe("checking", () => {
     const property = fc.property(fc.array(block), (blocks) => {
       const all = blocks.map(([n, free, family, port]) => ({
         port,
+        until: Infinity,
         from: parseNetwork(
           `${spell(family, (n >> free) << free)}/${(family === 4 ? 32 : 128) - free}`,
         ),
@@ -118,9 +123,9 @@ describe("the controller on the fake", () => {
   }
 
   /** Runs a controller whose kernel is an array. */
-  function startNode(server) {
+  function startNode(server, table, driftCheckMs = 10) {
     const logger = recordingLogger();
-    const node = { table: undefined, lists: 0, commits: 0, broken: false, logger };
+    const node = { table, lists: 0, commits: 0, broken: false, logger };
     const nft = {
       list: async () => (node.lists++, JSON.stringify({ nftables: node.table })),
       async commit(commands) {
@@ -131,15 +136,18 @@ describe("the controller on the fake", () => {
     };
     const connection = server.connect({ logger });
     const factory = new SharedInformerFactory(connection);
-    const options = { guarded, nft, connection, logger, batchMs: 1, driftCheckMs: 10 };
+    const options = { guarded, nft, connection, logger, batchMs: 1, driftCheckMs };
     const controller = new Controller(factory.firewalld.v1.ports(), options);
     const stopping = new AbortController();
     const running = Promise.all([factory.start(stopping.signal), controller.run(stopping.signal)]);
     onTestFinished(() => (stopping.abort(), running));
     const open = () =>
-      node.table?.find(({ set }) => set?.name === "open4").set.elem?.map(({ concat }) => concat[1]);
+      node.table
+        .flatMap(({ set }) => (set?.name.endsWith("4") && set.elem) || [])
+        .map((element) => (element.elem?.val ?? element).concat[1])
+        .sort();
     return Object.assign(node, {
-      opens: (...ports) => eventually(() => expect(node.table && (open() ?? [])).toEqual(ports)),
+      opens: (...ports) => eventually(() => expect(node.table && open()).toEqual(ports)),
       checksAgain(lists = node.lists) {
         return eventually(() => expect(node.lists).toBeGreaterThan(lists + 3));
       },
@@ -176,6 +184,16 @@ describe("the controller on the fake", () => {
     await startNode(cluster(objects).server).opens(20001, 20003, 20004);
   });
 
+  test("when a wide rule lapses, a narrower one takes over without waiting for a check", async () => {
+    const lapsingIn = (ms, name, host) => {
+      const creationTimestamp = new Date(Date.now() - 3_600_000 + ms).toISOString();
+      return portRule(name, { port: 20001, host, isPermanent: false }, { creationTimestamp });
+    };
+    const { server } = cluster([lapsingIn(1000, "wide"), lapsingIn(600_000, "narrow", "10.0.0.1")]);
+    const node = startNode(server, undefined, 120_000);
+    await eventually(() => expect(JSON.stringify(node.table)).toContain("10.0.0.1"));
+  });
+
   test("a bad object gets one Event from three nodes, and another when it changes", async () => {
     const { server, rules } = cluster([portRule("bad"), portRule("good", { port: 20001 })]);
     const nodes = [1, 2, 3].map(() => startNode(server));
@@ -190,6 +208,19 @@ describe("the controller on the fake", () => {
     expect(server.objects(events)).toHaveLength(2);
   });
 
+  test("a bad object that replaces a good one during an outage gets its Event", async () => {
+    const { server, rules } = cluster([portRule("a", { port: 20001 })]);
+    const node = startNode(server);
+    await node.opens(20001);
+    const outage = server.always({ verb: "watch" }).fail({ code: 503 });
+    server.dropWatches();
+    await rules.delete("a");
+    await rules.create(portRule("a", { port: 22 }));
+    server.compact();
+    outage.remove();
+    await eventually(() => expect(server.objects(events)).toHaveLength(1));
+  });
+
   test("an Event that hangs holds up no rule", async () => {
     const { server, rules } = cluster([portRule("bad")]);
     const held = server.always({ resource: events }).delay(new Promise(() => {}));
@@ -200,21 +231,27 @@ describe("the controller on the fake", () => {
   });
 
   test.for([503, 403, 404])(
-    "nothing is written while the first list fails with %i",
+    "while the first list fails with %i, a rebooted node is closed and a restarted one unchanged",
     async (code) => {
       const { server } = cluster([portRule("a", { port: 20001 })]);
+      const held = judge(portRule("a", { port: 20001 }), guarded).openings;
       // The CRD exists, although the fake stores none.
       server.always({ resource: "customresourcedefinitions" }).reply({});
       // A proxy's 404 does not name the CRD.
       const outage = server
         .always({})
         .fail({ code, details: { name: "" }, ...(code === 404 && { reason: "NotFound" }) });
-      const node = startNode(server);
-      await eventually(() => expect(outage.calls).toBeGreaterThan(code === 404 ? 3 : 0));
-      expect(node.lists).toBe(0);
+      const [rebooted, restarted] = [
+        startNode(server),
+        startNode(server, describeTable(guarded, held)),
+      ];
+      await eventually(() => expect(outage.calls).toBeGreaterThan(code === 404 ? 6 : 1));
+      await rebooted.opens();
+      await restarted.checksAgain();
       outage.remove();
-      await node.opens(20001);
-      expect(node.commits).toBe(1);
+      await rebooted.opens(20001);
+      await restarted.checksAgain();
+      expect([rebooted.commits, restarted.commits]).toEqual([2, 0]);
     },
   );
 

@@ -16,7 +16,7 @@ import {
 } from "../../generated/examples/firewalld.fedoraproject.org/v1/index.js";
 import type { Nft } from "./nft.js";
 import { judge, type PortRange } from "./rules.js";
-import { describeTable, ensureTable } from "./table.js";
+import { describeTable, ensureTable, readOpenings } from "./table.js";
 
 /** The unit of work is the whole table, so a deletion that nobody saw closes its port too. */
 const TABLE_KEY = "table";
@@ -30,7 +30,7 @@ export interface ControllerOptions {
   readonly logger: Logger;
   /** How long changes are gathered into one write, and the pause between two Events. */
   readonly batchMs?: number;
-  /** How often the table is checked for drift and lapsed rules. */
+  /** How often the table is checked for drift. */
   readonly driftCheckMs?: number;
 }
 
@@ -58,8 +58,9 @@ export class Controller {
     };
     rules.informer.addEventHandler({
       onAdd: onChange,
-      onUpdate: (previous, rule) => {
-        if (previous.metadata.generation !== rule.metadata.generation) onChange(rule);
+      onUpdate: ({ metadata: { uid, generation } }, rule) => {
+        // After a gap in the watch, an object that was deleted and made again comes as an update.
+        if (uid !== rule.metadata.uid || generation !== rule.metadata.generation) onChange(rule);
       },
       onDelete: enqueue,
     });
@@ -70,6 +71,8 @@ export class Controller {
     const unlessStopped = (error: unknown): void => {
       if (!signal.aborted) throw error;
     };
+    // The ports are guarded at once, whether or not the apiserver answers.
+    this.#syncs.add(TABLE_KEY);
     await Promise.all([
       work(this.#syncs, signal, () => this.#syncTable()),
       work(this.#reports, signal, (key) => this.#report(key, signal)),
@@ -101,15 +104,19 @@ export class Controller {
   }
 
   async #syncTable(): Promise<void> {
-    const { guarded, nft, logger } = this.#options;
+    const { guarded, nft, logger, driftCheckMs } = this.#options;
     const { informer, lister } = this.#rules;
     if (informer.health.connected) this.#gone = false;
-    // An empty cache would look like the deletion of every rule.
-    if (!informer.hasSynced && !this.#gone) return;
-    const rules = this.#gone ? [] : lister.list();
-    const openings = rules.flatMap((rule) => judge(rule, guarded).openings);
+    // Until the first list, an empty cache would look like the deletion of every rule.
+    const rules = this.#gone ? [] : informer.hasSynced ? lister.list() : undefined;
+    const openings =
+      rules?.flatMap((rule) => judge(rule, guarded).openings) ?? (await readOpenings(nft));
     if (await ensureTable(nft, describeTable(guarded, openings)))
-      logger.info({ rules: rules.length }, "Replaced the table");
+      logger.info({ openings: openings.length }, "Replaced the table");
+    // An opening that lapses may have stood in for a narrower one that lasts longer.
+    const nextLapse = openings.reduce((first, { until }) => Math.min(first, until), Infinity);
+    if (nextLapse - Date.now() < driftCheckMs)
+      this.#syncs.addAfter(TABLE_KEY, nextLapse - Date.now());
   }
 
   async #report(key: string, signal: AbortSignal): Promise<void> {

@@ -24,6 +24,8 @@ export function parseNetwork(text: string): Network {
   const bits = family === 4 ? ipv4Bits(address) : ipv6Bits(address);
   // 10.1.2.3/8 may mean one machine or sixteen million.
   if (bits.includes("1", size)) throw new Error(`has bits set after its first ${size}`);
+  if (size === WIDTH[family] && !bits.includes("1"))
+    throw new Error("is the unspecified address, which no client has. For everyone, leave it out");
   if (bits.startsWith(IPV4_MAPPED))
     throw new Error("is an IPv4-mapped address, which no packet has. Write it as IPv4");
   return { family, address: canonical(address), prefix: bits.slice(0, size) };

@@ -9,6 +9,8 @@ export type PortRange = readonly [first: number, last: number];
 export interface Opening {
   readonly port: number;
   readonly from: Network;
+  /** When it lapses, in milliseconds since 1970, or Infinity. */
+  readonly until: number;
 }
 
 /** What a PortRule asks for, or why it is refused. */
@@ -56,16 +58,17 @@ export function judge({ metadata, spec }: Cached<PortRule>, [first, last]: PortR
   } catch (error) {
     return refuse(`spec.host ${(error as Error).message}`);
   }
-  const lapsed =
-    !isPermanent && Date.now() >= Date.parse(metadata.creationTimestamp) + TEMPORARY_MS;
-  return { openings: lapsed ? [] : sources.map((from) => ({ port, from })) };
+  const until = isPermanent ? Infinity : Date.parse(metadata.creationTimestamp) + TEMPORARY_MS;
+  return { openings: Date.now() < until ? sources.map((from) => ({ port, from, until })) : [] };
 }
 
 /** Leaves out each opening that another covers, because the kernel refuses a set with overlaps. */
 export function widest(openings: readonly Opening[]): Opening[] {
-  const byKey = new Map(
-    openings.map((it) => [`${it.port} ${it.from.family} ${it.from.prefix}`, it]),
-  );
+  const byKey = new Map<string, Opening>();
+  for (const opening of openings) {
+    const key = `${opening.port} ${opening.from.family} ${opening.from.prefix}`;
+    if (opening.until > (byKey.get(key)?.until ?? 0)) byKey.set(key, opening);
+  }
   // In this order, the networks that one holds come straight after it.
   let cover: string | undefined;
   return [...byKey.keys()].sort().flatMap((key) => {
