@@ -39,8 +39,11 @@ export interface GenerateResult {
   kinds: number;
   /** The `apiVersion` of each folder that was generated. */
   groupVersions: string[];
+  /** The files that were new or different. */
   written: string[];
+  /** The generated files that are no longer needed. */
   removed: string[];
+  /** The files that were up to date. */
   unchanged: string[];
   /** What the user should know: groups that were unavailable, accessors that took a longer name. */
   notes: string[];

@@ -7,6 +7,7 @@ type Named = Pick<Resource, "group" | "plural">;
 
 /** Ends a request with a failed `Status`. A handler throws it to choose its answer. */
 export class StatusError extends Error {
+  /** The answer to send. */
   readonly status: Status & { code: number };
 
   constructor(code: number, reason: StatusReason, message: string, details?: StatusDetails) {

@@ -30,7 +30,9 @@ import { type InformerScope, SharedInformer } from "./shared-informer.js";
 
 /** A resource's informer, and the lister over its cache. */
 export interface InformerFor<R extends Resource> {
+  /** Takes handlers and indexes. */
   readonly informer: Informer<Cached<ObjectOf<R>, R["scope"]>>;
+  /** Reads the cache. */
   readonly lister: Lister<Cached<ObjectOf<R>, R["scope"]>, R["scope"]>;
 }
 
@@ -90,6 +92,7 @@ export class InformerCache {
       parent && parent.#defaults.resyncMs === this.#defaults.resyncMs ? parent.#views : new Map();
   }
 
+  /** The connection that the informers watch through. */
   get connection(): Connection {
     return this.#registry.connection;
   }

@@ -17,6 +17,7 @@ export interface InformerOptions<
   Path extends string = string,
 > extends Selection {
   // The second choice is for code in which the resource is a type parameter.
+  /** Only objects whose fields match. The server supports a few paths for each kind. */
   fieldSelector?: FieldSelector<Path> | FieldSelector<FieldPath<{}>> | undefined;
   /** One namespace, or several with a watch each. All by default. Cluster-scoped kinds ignore it. */
   namespace?: NamespaceScope | readonly string[] | undefined;
@@ -38,6 +39,7 @@ export interface HandlerOptions {
 
 /** Options of a wait for a first sync. */
 export interface SyncOptions {
+  /** Aborting it ends the wait, and not the informer. */
   signal?: AbortSignal | undefined;
   /** When to give up, with an error that says what is in the way. Two minutes by default; `Infinity` for never. */
   timeoutMs?: number | undefined;
@@ -63,6 +65,7 @@ export interface Index<T> {
 
 /** How an informer is faring. */
 export interface InformerHealth {
+  /** Whether the first list is in the cache. */
   readonly hasSynced: boolean;
   /** Whether every watch is open, as far as is known. */
   readonly connected: boolean;
@@ -80,9 +83,11 @@ export interface InformerHealth {
 
 /** Keeps a cache of one kind in step with the server, and tells handlers what changed. */
 export interface Informer<T> {
+  /** The kind that is cached. */
   readonly resource: Resource;
   /** Whether the first list is in the cache. */
   readonly hasSynced: boolean;
+  /** How its watches are faring now. */
   readonly health: InformerHealth;
   /** Adds a handler, at any time. It first gets `onAdd` for everything that is cached. */
   addEventHandler(handler: EventHandler<T>, options?: HandlerOptions): Registration;

@@ -5,10 +5,15 @@ import type { RestClient } from "./rest-client.js";
 
 /** The traits of a resource that is unknown at build time: everything compiles, and the server decides. */
 export interface AnyTraits {
+  /** It may have a status subresource. */
   status: true;
+  /** It may have a scale subresource. */
   scale: true;
+  /** It may take strategic merge patches. */
   strategicMerge: true;
+  /** Any path may be tried in a field selector. */
   fields: string;
+  /** Any subresource may be tried. */
   subresources: { [name: string]: Subresource<UnknownObject> };
 }
 
@@ -16,8 +21,11 @@ export interface AnyTraits {
 export interface DiscoveredResource extends Resource<UnknownObject, Scope, AnyTraits> {
   readonly verbs: readonly Verb[];
   readonly subresources: readonly string[];
+  /** Its name in the singular, such as `deployment`. */
   readonly singular: string;
+  /** What kubectl also accepts, such as `deploy`. */
   readonly shortNames: readonly string[];
+  /** The sets that it is in, such as `all`. */
   readonly categories: readonly string[];
 }
 

@@ -12,9 +12,13 @@ import {
 
 /** The server's build. */
 export interface ServerVersion {
+  /** The `1` of 1.34. */
   major: string;
+  /** The `34` of 1.34. Some vendors add a `+`. */
   minor: string;
+  /** The whole version, such as `v1.34.3`. */
   gitVersion: string;
+  /** Such as `linux/amd64`. */
   platform: string;
 }
 

@@ -19,7 +19,9 @@ export interface GetOptions extends RequestOptions {
 
 /** Narrows a collection. */
 export interface Selection<Path extends string = string> {
+  /** Only objects whose labels match. */
   labelSelector?: Selector | undefined;
+  /** Only objects whose fields match. The server supports a few paths for each kind. */
   fieldSelector?: FieldSelector<Path> | undefined;
 }
 
@@ -41,7 +43,9 @@ export interface PageOptions<Path extends string = string> extends RequestOption
 
 /** What `watch({ synced: true })` yields once, after the objects that existed when it began. */
 export interface SyncedEvent {
+  /** Tells it from a change. */
   type: "SYNCED";
+  /** Never present. */
   object?: undefined;
 }
 
@@ -55,6 +59,7 @@ export interface WatchOptions<Path extends string = string> extends Selection<Pa
 
 /** Options of `waitFor`, `waitForReady` and `waitForDeletion`. */
 export interface WaitOptions {
+  /** Aborting it ends the wait with its reason. */
   signal?: AbortSignal | undefined;
   /** When to give up with a `WaitError` named `TimeoutError`. Five minutes by default; `Infinity` for never. */
   timeoutMs?: number | undefined;
@@ -89,6 +94,7 @@ export interface DeleteOptions extends RequestOptions {
   preconditions?: { uid?: string | undefined; resourceVersion?: string | undefined } | undefined;
   /** What happens to the objects that it owns. */
   propagationPolicy?: "Background" | "Foreground" | "Orphan" | undefined;
+  /** How long the object has to stop. Zero deletes it at once. */
   gracePeriodSeconds?: number | undefined;
 }
 

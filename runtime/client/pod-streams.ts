@@ -15,12 +15,17 @@ export interface LogOptions {
   follow?: boolean | undefined;
   /** Read the log of the container's previous run. */
   previous?: boolean | undefined;
+  /** Only the lines of the last so many seconds. */
   sinceSeconds?: number | undefined;
+  /** Only the lines from this time on. */
   sinceTime?: Date | undefined;
+  /** Only so many lines from the end. */
   tailLines?: number | undefined;
+  /** End after so many bytes, perhaps within a line. */
   limitBytes?: number | undefined;
   /** Begin each line with its time. */
   timestamps?: boolean | undefined;
+  /** Aborting it stops the reading. */
   signal?: AbortSignal | undefined;
 }
 
@@ -28,19 +33,25 @@ export interface LogOptions {
 export interface ExecOptions {
   /** Needed when the pod has several. */
   container?: string | undefined;
+  /** The command's input. Without it, there is none. */
   stdin?: Readable | string | Uint8Array | undefined;
   /** Takes the output in place of the result. It is not ended. */
   stdout?: Writable | undefined;
+  /** As `stdout`, for the error output. */
   stderr?: Writable | undefined;
   /** Allocate a terminal, which merges `stderr` into `stdout` and follows the size of `stdout`. */
   tty?: boolean | undefined;
+  /** Aborting it closes the connection, which need not end the command. */
   signal?: AbortSignal | undefined;
 }
 
 /** How a command ended. An output that went to a stream is empty here. */
 export interface ExecResult {
+  /** Zero for success. */
   exitCode: number;
+  /** What the command wrote to its output. */
   stdout: string;
+  /** What it wrote to its error output. */
   stderr: string;
 }
 

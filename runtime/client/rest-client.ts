@@ -36,7 +36,9 @@ export interface ApiRequest extends RequestOptions {
   method?: HttpRequest["method"] | undefined;
   /** Already encoded. Put anything that comes from users in `query`, or encode it. */
   path: string;
+  /** The query's parameters, not yet encoded. */
   query?: Query | undefined;
+  /** More headers for this request. */
   headers?: HttpHeaders | undefined;
   /** Bytes and strings are sent as they are, anything else as JSON. */
   body?: unknown;
@@ -66,6 +68,7 @@ const DEFAULT_TIMEOUT_MS = 60_000;
 
 /** The part of a `Connection` that sends requests, and knows no kind. */
 export class RestClient implements AsyncDisposable {
+  /** Where the connection, and what is built on it, reports. */
   readonly logger: Logger;
   /** The namespace of the kubeconfig's context or of the pod, else `default`. */
   readonly namespace: string;

@@ -6,6 +6,7 @@ import { isApiError } from "../transport/api-error.js";
 export interface RetryOptions {
   /** 10 by default. */
   attempts?: number | undefined;
+  /** Aborting it ends the retries. */
   signal?: AbortSignal | undefined;
 }
 

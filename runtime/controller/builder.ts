@@ -37,6 +37,7 @@ export interface TriggerOptions<
   R extends Resource,
   Path extends string = SelectablePath<R>,
 > extends KindOptions<R, Path> {
+  /** Chooses the changes that trigger a reconcile. */
   predicate?: Predicate<CachedOf<R>> | undefined;
 }
 

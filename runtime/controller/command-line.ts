@@ -3,6 +3,7 @@ import { LEVELS, type Logger } from "../util/logger.js";
 
 /** A flag of an operator's command line, as `util.parseArgs` takes it. */
 export interface Flag {
+  /** Whether it takes a value, or is a switch. */
   readonly type: "string" | "boolean";
   /** What `--help` says of it. */
   readonly description?: string;
@@ -10,6 +11,7 @@ export interface Flag {
   readonly short?: string;
   /** Whether it can be repeated, which gives a list. */
   readonly multiple?: boolean;
+  /** Its value when it is not given. */
   readonly default?: string | boolean | readonly string[] | readonly boolean[];
 }
 

@@ -7,21 +7,29 @@ const MAX_MESSAGE_BYTES = 32_768;
 
 /** What the conditions of any kind fit. Some, such as Istio's, require no field and allow a generation as text. */
 export interface AnyCondition {
+  /** Such as `Ready`. */
   readonly type?: string | undefined;
+  /** `True`, `False` or `Unknown`. */
   readonly status?: string | undefined;
+  /** The generation that it describes. */
   readonly observedGeneration?: number | string | undefined;
+  /** When its status last changed. */
   readonly lastTransitionTime?: string | null | undefined;
 }
 
 /** An object that may have `status.conditions`. */
 export interface HasConditions<C extends AnyCondition = AnyCondition> {
+  /** Its generation is what a new condition observes. */
   readonly metadata: { readonly name?: string; readonly generation?: number | undefined };
+  /** Holds the conditions that it has now. */
   readonly status?: { readonly conditions?: readonly C[] | null | undefined } | undefined;
 }
 
 /** What a reconciler knows of a condition. The rest follows from the object. */
 export interface ConditionInput extends Pick<Condition, "type" | "reason"> {
+  /** Whether it holds. */
   status: boolean | Condition["status"];
+  /** The reason, for people. */
   message?: string | undefined;
 }
 

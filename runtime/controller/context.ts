@@ -21,11 +21,13 @@ export type Outcome = ReconcileResult | void | Promise<ReconcileResult | void>;
 export interface CachedListOptions {
   /** By default, every namespace in which the controller watches the kind. */
   namespace?: string | undefined;
+  /** Only objects whose labels match. */
   labelSelector?: Selector | undefined;
 }
 
 /** What a reconcile has at hand in a cluster that was added to the Manager. While that is unreachable, all of it fails at once. */
 export interface ClusterContext extends Pick<KeyContext, "connection" | "get" | "list"> {
+  /** The name that the cluster was added under. */
   readonly name: string;
 }
 

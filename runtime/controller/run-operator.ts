@@ -27,7 +27,9 @@ export interface RunOperatorOptions<F extends Flags = {}, Settings = undefined> 
 
 /** What `runOperator` gives `setup`, after the Manager. */
 export interface OperatorInput<F extends Flags = {}, Settings = undefined> {
+  /** The values of the operator's own flags. */
   readonly flags: FlagValues<F>;
+  /** The config file's `settings`, as the schema returned them. */
   readonly settings: Settings;
 }
 

@@ -4,6 +4,7 @@ import type { Logger } from "../util/logger.js";
 
 /** What a Manager lends to a `Runnable` while it runs. */
 export interface RunContext {
+  /** Where the task reports. */
   readonly logger: Logger;
   /** The Manager's connection. */
   readonly connection?: Connection | undefined;

@@ -22,6 +22,7 @@ export type Settable<T, Always, Sometimes> =
 
 /** Marks the member of a `Settable` that is only there for its setters. No value has this type. */
 export interface Setters {
+  /** Only a mark for the compiler. */
   readonly "~setters": true;
 }
 

@@ -1,5 +1,6 @@
 /** Anything with a name, and perhaps a namespace. */
 export interface Named {
+  /** The name, and the namespace if there is one. */
   readonly metadata: { readonly name: string; readonly namespace?: string | undefined };
 }
 

@@ -54,9 +54,13 @@ export interface ObjectMeta {
 
 /** Points at an owner, which is in the same namespace or cluster-scoped. */
 export interface OwnerReference {
+  /** The owner's group and version. */
   apiVersion: string;
+  /** The owner's kind. */
   kind: string;
+  /** The owner's name. */
   name: string;
+  /** Tells the owner from a later object of its name. */
   uid: string;
   /** True on the one owner that manages the object. */
   controller?: boolean;
@@ -66,33 +70,46 @@ export interface OwnerReference {
 
 /** The fields that one manager owns through one kind of operation. */
 export interface ManagedFieldsEntry {
+  /** The field manager's name. */
   manager?: string;
   /** `Apply` or `Update`. */
   operation?: string;
+  /** The version that the fields are named in. */
   apiVersion?: string;
+  /** When the manager last changed a field. */
   time?: string;
+  /** Always `FieldsV1`. */
   fieldsType?: string;
+  /** The fields, as a tree of keys. */
   fieldsV1?: { [key: string]: unknown };
+  /** The subresource that they were written through, if any. */
   subresource?: string;
 }
 
 /** What all kinds have in common. */
 export interface KubernetesObject {
+  /** The group and version, such as `apps/v1`. */
   apiVersion: string;
+  /** Such as `Deployment`. */
   kind: string;
+  /** The name, the labels and what the server records. */
   metadata?: ObjectMeta;
 }
 
 /** An object of a kind that is unknown at build time. */
 export interface UnknownObject extends KubernetesObject {
+  /** The name, the labels and what the server records. */
   metadata: ObjectMeta;
   [field: string]: unknown;
 }
 
 /** An object reduced to its metadata. It keeps its real `apiVersion` and `kind`. */
 export interface MetadataOnly<T extends KubernetesObject> {
+  /** The group and version of the whole object. */
   apiVersion: T["apiVersion"];
+  /** The kind of the whole object. */
   kind: T["kind"];
+  /** The whole object's metadata. */
   metadata: ObjectMeta;
   /** Never present. It keeps this from compiling as the input of `update`, which would erase the rest. */
   readonly "~metadataOnly"?: true;
@@ -104,6 +121,7 @@ export interface ListMeta {
   resourceVersion?: string;
   /** The token of the next page. */
   continue?: string;
+  /** About how many objects later pages hold. Absent with a selector. */
   remainingItemCount?: number;
   /** @deprecated Servers no longer set it. */
   selfLink?: string;
@@ -111,15 +129,21 @@ export interface ListMeta {
 
 /** A list of objects of one kind. */
 export interface List<T> {
+  /** The group and version of the kind. */
   apiVersion: string;
+  /** Such as `DeploymentList`. */
   kind: string;
+  /** The list's version, and where its next page starts. */
   metadata: ListMeta;
+  /** The objects. */
   items: T[];
 }
 
 /** One change that a watch reports. */
 export interface WatchEvent<T> {
+  /** What happened. */
   type: "ADDED" | "MODIFIED" | "DELETED";
+  /** The object after the change, or its last state if it was deleted. */
   object: T;
 }
 
@@ -127,6 +151,7 @@ export interface WatchEvent<T> {
 export interface Condition {
   /** What the condition is about, such as `Ready`. */
   type: string;
+  /** Whether it holds. */
   status: "True" | "False" | "Unknown";
   /** The `metadata.generation` that the condition describes. */
   observedGeneration?: number;
@@ -140,23 +165,32 @@ export interface Condition {
 
 /** A label selector as objects hold it. All of its parts must match; an empty one matches everything. */
 export interface LabelSelector {
+  /** Labels that must have these values. */
   matchLabels?: { [key: string]: string };
+  /** Other tests that must hold. */
   matchExpressions?: LabelSelectorRequirement[];
 }
 
 /** One test of a label. */
 export interface LabelSelectorRequirement {
+  /** The label's name. */
   key: string;
+  /** How the label is tested. */
   operator: "In" | "NotIn" | "Exists" | "DoesNotExist";
+  /** The values for `In` and `NotIn`. */
   values?: string[];
 }
 
 /** The `scale` subresource, which has this shape for every kind. */
 export interface Scale {
+  /** The same for every kind. */
   apiVersion: "autoscaling/v1";
+  /** The same for every kind. */
   kind: "Scale";
+  /** The name and version of the scaled object. */
   metadata: ObjectMeta;
   /** The server leaves `replicas` out when it is zero. */
   spec?: { replicas?: number };
+  /** How many replicas there are, and the selector of their pods. */
   status?: { replicas: number; selector?: string };
 }

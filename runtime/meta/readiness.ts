@@ -15,8 +15,11 @@ export type { Readiness };
 
 /** The least that `readiness` needs. Any object from a client or a cache has it. */
 export interface Judged {
+  /** With `kind`, chooses the rules to judge by. */
   readonly apiVersion: string;
+  /** Such as `Deployment`. */
   readonly kind: string;
+  /** Read for its generation and its time of deletion. */
   readonly metadata?: object | undefined;
 }
 

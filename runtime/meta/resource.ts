@@ -9,7 +9,9 @@ export type Verb =
 
 /** What a subresource takes and allows. Streams (`log`, `exec`, `proxy`) have no body. */
 export interface Subresource<Body = unknown, V extends Verb = Verb> {
+  /** The type of what is sent and returned. */
   readonly body: Body;
+  /** The verbs that it allows. */
   readonly verbs: V;
 }
 
@@ -39,9 +41,13 @@ export interface Resource<
 > {
   /** Empty for the core group. */
   readonly group: string;
+  /** Such as `v1`. */
   readonly version: string;
+  /** Such as `Deployment`. */
   readonly kind: string;
+  /** Its name in paths and roles, such as `deployments`. */
   readonly plural: string;
+  /** Whether its objects are in namespaces. */
   readonly scope: S;
   /** Absent means all. */
   readonly verbs?: readonly Verb[];

@@ -3,7 +3,9 @@ import { isIP } from "node:net";
 
 /** A certificate and its private key, in PEM. It spreads into the options of `node:tls`. */
 export interface KeyPair {
+  /** The certificate. */
   readonly cert: string;
+  /** The private key. */
   readonly key: string;
 }
 

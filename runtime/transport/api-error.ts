@@ -12,6 +12,7 @@ export class ApiError extends Error {
   override readonly name = "ApiError";
   /** The HTTP status code. */
   readonly code: number;
+  /** Why it failed, such as `NotFound` or `Conflict`. */
   readonly reason: StatusReason;
   /** The server's whole answer. */
   readonly status: Status;

@@ -2,9 +2,13 @@ import type { HttpHeaders } from "./transport.js";
 
 /** Another identity to act as. The real one needs the `impersonate` verb. */
 export interface Impersonation {
+  /** The user's name. */
   user: string;
+  /** The user's uid. */
   uid?: string | undefined;
+  /** The groups to act in. */
   groups?: readonly string[] | undefined;
+  /** More attributes, such as scopes. */
   extra?: Readonly<Record<string, readonly string[]>> | undefined;
 }
 

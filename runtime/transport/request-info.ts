@@ -7,12 +7,15 @@ export interface RequestInfo {
   readonly verb: Verb;
   /** Empty for the core group. */
   readonly group: string;
+  /** The API version, without its group. */
   readonly version: string;
   /** The plural, such as `deployments`. */
   readonly resource: string;
+  /** Absent for a cluster-scoped kind, and across all namespaces. */
   readonly namespace: string | undefined;
   /** A create has none, unless it is of a subresource. */
   readonly name: string | undefined;
+  /** Such as `status`. */
   readonly subresource: string | undefined;
 }
 

@@ -5,10 +5,13 @@ export type HttpHeaders = Readonly<Record<string, string | string[] | undefined>
 
 /** One HTTP request to an apiserver. It has no `verb` if its path names no resource, as `/version` does. */
 export interface HttpRequest extends Partial<RequestInfo> {
+  /** The HTTP method. */
   readonly method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   /** The encoded path and query, such as `/api/v1/pods?limit=500`. */
   readonly path: string;
+  /** The headers to send. */
   readonly headers: HttpHeaders;
+  /** The bytes to send, if any. */
   readonly body?: Uint8Array | undefined;
   /** Aborting it fails the request, or the reading of its body, with the signal's reason. */
   readonly signal?: AbortSignal | undefined;
@@ -22,7 +25,9 @@ export interface HttpRequest extends Partial<RequestInfo> {
 
 /** An apiserver's answer, available once its headers are. */
 export interface HttpResponse {
+  /** The HTTP status code. */
   readonly status: number;
+  /** The answer's headers. */
   readonly headers: HttpHeaders;
   /** Chunk borders mean nothing. Read it to the end or leave the loop, which cancels the rest. */
   readonly body: AsyncIterable<Uint8Array>;
@@ -44,6 +49,7 @@ export interface Transport {
 
 /** The WebSocket that a request asks for. */
 export interface Upgrade {
+  /** The subprotocols to offer. */
   readonly protocols: string[];
   /** Called before the first message. */
   readonly onOpen: (socket: MessageSocket) => void;
@@ -51,11 +57,17 @@ export interface Upgrade {
 
 /** An open WebSocket. */
 export interface MessageSocket {
+  /** The subprotocol that the server chose. */
   readonly protocol: string;
+  /** Sends one message, and calls `done` once it is written or has failed. */
   send(data: Buffer, done: (error?: Error) => void): void;
+  /** Stops reading messages. */
   pause(): void;
+  /** Reads messages again. */
   resume(): void;
+  /** Closes at once, with no handshake. */
   terminate(): void;
+  /** Hears each message, an error, or the close. */
   on(event: "message", listener: (data: Buffer) => void): void;
   on(event: "error", listener: (error: Error) => void): void;
   on(event: "close", listener: () => void): void;

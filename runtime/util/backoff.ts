@@ -2,6 +2,7 @@
 export interface Backoff {
   /** The delay after the first failure. */
   readonly initialMs: number;
+  /** The delay stops growing here. */
   readonly maxMs: number;
 }
 
@@ -17,7 +18,9 @@ export function jitter(ms: number, share: number): number {
 
 /** A steady rate with room for a burst. */
 export interface Rate {
+  /** How many may pass each second, in the long run. */
   readonly perSecond: number;
+  /** How many may pass at once after a quiet time. */
   readonly burst: number;
 }
 

@@ -1,8 +1,12 @@
 /** Where the runtime reports. A pino logger satisfies it. */
 export interface Logger {
+  /** Detail for someone who is looking for a fault. */
   debug(fields: object, message: string): void;
+  /** An ordinary step worth a line. */
   info(fields: object, message: string): void;
+  /** Trouble that the program gets over by itself. */
   warn(fields: object, message: string): void;
+  /** A failure. */
   error(fields: object, message: string): void;
 }
 

@@ -5,9 +5,11 @@ import { isBelow, type Place, stepsTo } from "./place.js";
 
 /** One step of a JSON Patch. */
 export interface PatchOperation {
+  /** What the step does. */
   readonly op: "add" | "remove" | "replace";
   /** A JSON Pointer, such as `/spec/ports/0`. */
   readonly path: string;
+  /** The new value. Absent from a `remove`. */
   readonly value?: unknown;
 }
 

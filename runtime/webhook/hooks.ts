@@ -5,11 +5,15 @@ import type { Operation, RawHandler } from "./review.js";
 
 /** Which requests the apiserver sends to a webhook. */
 export interface AdmissionRule {
+  /** The API groups. The core group is `""`, and `*` is all. */
   readonly apiGroups: readonly string[];
+  /** The versions, or `*`. */
   readonly apiVersions: readonly string[];
   /** Plurals, each perhaps with a subresource: `pods`, `pods/exec`, `*`. */
   readonly resources: readonly string[];
+  /** The operations, or `*`. */
   readonly operations: readonly (Operation | "*")[];
+  /** Only resources of this scope. Both by default. */
   readonly scope?: "Cluster" | "Namespaced" | "*";
 }
 
@@ -23,7 +27,9 @@ export interface AdmissionSettings {
   readonly sideEffects?: "None" | "NoneOnDryRun";
   /** How long the apiserver waits: 1 to 30, and 10 by default. The handler gets 90% of that. */
   readonly timeoutSeconds?: number;
+  /** Only requests in namespaces whose labels match. */
   readonly namespaceSelector?: DeepReadonly<LabelSelector>;
+  /** Only requests whose old or new object has labels that match. */
   readonly objectSelector?: DeepReadonly<LabelSelector>;
   /** CEL expressions that must all hold for a request to be sent. */
   readonly matchConditions?: readonly { readonly name: string; readonly expression: string }[];

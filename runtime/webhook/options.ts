@@ -22,6 +22,7 @@ export interface DefaultOptions extends ValidateOptions, MutatingSettings {}
 export interface RawOptions extends AdmissionOptions, MutatingSettings {
   /** A DNS name of three labels or more. */
   readonly name: string;
+  /** Which requests it gets. */
   readonly rules: readonly AdmissionRule[];
   /** Lets the handler edit the object. */
   readonly mutating?: boolean;

@@ -12,33 +12,47 @@ export type { UserInfo };
 
 /** Names a kind at one version. */
 export interface GroupVersionKind {
+  /** Empty for the core group. */
   readonly group: string;
+  /** Such as `v1`. */
   readonly version: string;
+  /** Such as `Deployment`. */
   readonly kind: string;
 }
 
 /** Names a resource at one version. */
 export interface GroupVersionResource {
+  /** Empty for the core group. */
   readonly group: string;
+  /** Such as `v1`. */
   readonly version: string;
+  /** The plural, such as `deployments`. */
   readonly resource: string;
 }
 
 /** The `request` of an AdmissionReview. */
 export interface AdmissionRequest<T = UnknownObject> {
+  /** Identifies this call, and not the object. */
   readonly uid: string;
+  /** What the client is doing. */
   readonly operation: Operation;
   /** The kind of `object`, which the apiserver has converted to a version that the handler takes. */
   readonly kind: GroupVersionKind;
+  /** The resource, at the version of `kind`. */
   readonly resource: GroupVersionResource;
+  /** Such as `status`. */
   readonly subResource?: string;
   /** The kind that the client wrote. */
   readonly requestKind?: GroupVersionKind;
+  /** The resource that the client wrote to. */
   readonly requestResource?: GroupVersionResource;
+  /** The subresource that the client wrote to. */
   readonly requestSubResource?: string;
   /** Absent on a create with `generateName`, and on the delete of a collection. */
   readonly name?: string;
+  /** The object's namespace, if it has one. */
   readonly namespace?: string;
+  /** Who made the request. */
   readonly userInfo: UserInfo;
   /** Null on a delete. */
   readonly object?: DeepReadonly<T> | null;
@@ -52,6 +66,7 @@ export interface AdmissionRequest<T = UnknownObject> {
 
 /** What a handler knows and can do. The request is allowed unless the handler objects or throws. */
 export interface Review<T = UnknownObject, Previous = DeepReadonly<T> | undefined> {
+  /** The request as the apiserver sent it. */
   readonly request: AdmissionRequest<T>;
   /** The stored object, on an update or a delete. */
   readonly previous: Previous;

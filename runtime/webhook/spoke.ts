@@ -41,7 +41,9 @@ export type Converted<From, To> = Mentioned<
 
 /** Converts one version to and from the hub version. */
 export interface Spoke<Hub, T> {
+  /** Converts an object of this version to the hub's. */
   readonly toHub: (object: Unconverted<T>) => Converted<T, Hub>;
+  /** Converts an object of the hub's version to this one. */
   readonly fromHub: (object: Unconverted<Hub>) => Converted<Hub, T>;
 }
 

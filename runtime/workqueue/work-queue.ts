@@ -12,6 +12,7 @@ export interface QueueMetrics {
   onAdd(): void;
   /** A key was handed to a worker. */
   onStart(waitedMs: number): void;
+  /** A worker finished a key. */
   onDone(workedMs: number): void;
   /** A key was given a delay, by `addAfter` or a backoff. Go counts both as retries. */
   onRetry(): void;
@@ -25,6 +26,7 @@ export interface WorkQueueOptions {
   retryRate?: Rate | undefined;
   /** Where `retry` reports. Standard error by default. */
   logger?: Logger | undefined;
+  /** Hears what the queue does. */
   metrics?: QueueMetrics | undefined;
 }
 

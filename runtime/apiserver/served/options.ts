@@ -10,16 +10,19 @@ type Awaitable<T> = T | Promise<T>;
 
 /** What a handler knows of the request. It has been authorized. */
 export interface ServedRequest {
+  /** Who is asking. */
   readonly user: UserInfo;
   /** Empty for a cluster-scoped kind, and in a list of all namespaces. */
   readonly namespace: string;
   /** Empty in a list. */
   readonly name: string;
+  /** The parameters of the request's URL. */
   readonly query: URLSearchParams;
   /** The handler must then change nothing. Writes through `served` are dry runs by themselves. */
   readonly dryRun: boolean;
   /** Aborts when the caller has gone, or its time is up. */
   readonly signal: AbortSignal;
+  /** Where the handler reports. */
   readonly logger: Logger;
   /** Reads and writes the served kinds within this process. The user's roles do not limit it. */
   readonly served: Connection;
@@ -29,6 +32,7 @@ export interface ServedRequest {
 
 /** Answers for a subresource of an object that exists. What a handler returns is sent as JSON. */
 export interface SubresourceHandlers<T> {
+  /** Handles a GET. */
   readonly get?: (object: T, request: ServedRequest) => Awaitable<object>;
   /** Handles a POST. Nothing has checked `body`. */
   readonly create?: (object: T, body: unknown, request: ServedRequest) => Awaitable<object | void>;
@@ -48,12 +52,15 @@ export interface ServedKind<R extends Resource> {
 
 /** A kind that has every verb, over a `Storage`. */
 export interface StoredKind<R extends Resource> extends ServedKind<R> {
+  /** Where its objects are kept. */
   readonly storage: Storage;
   /** Fills in or edits what is written, as in `Webhooks.default`. */
   readonly default?: Defaulter<ObjectOf<R>>;
   /** Judges what is written, as in `Webhooks.validate`. */
   readonly validate?: Validator<ObjectOf<R>>;
+  /** Only a computed kind has this. */
   readonly get?: never;
+  /** Only a computed kind has this. */
   readonly list?: never;
 }
 
@@ -65,5 +72,6 @@ export interface ComputedKind<R extends Resource> extends ServedKind<R> {
   readonly list: (
     request: ServedRequest,
   ) => Awaitable<Iterable<Input<ObjectOf<R>>>> | AsyncIterable<Input<ObjectOf<R>>>;
+  /** Only a stored kind has this. */
   readonly storage?: never;
 }

@@ -41,9 +41,13 @@ export type StorageListener = (changes: readonly StorageChange[], revision: numb
 
 /** One write. `before` is absent on a creation, and `after` on a removal. */
 export interface StorageChange {
+  /** The revision that this write made. */
   readonly revision: number;
+  /** The key that was written. */
   readonly key: string;
+  /** What the key held until then. */
   readonly before: UnknownObject | undefined;
+  /** What it holds since. */
   readonly after: UnknownObject | undefined;
 }
 

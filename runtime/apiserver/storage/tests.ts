@@ -8,7 +8,9 @@ import { objectAt, type StorageUnderTest, Trial } from "./trial.js";
 
 /** One rule of the `Storage` contract. `run` rejects if the storage breaks it. */
 export interface StorageTest {
+  /** The rule, as a test's title. */
   readonly name: string;
+  /** Tries the rule on a new storage. */
   readonly run: () => Promise<void>;
 }
 

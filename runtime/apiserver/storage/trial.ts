@@ -7,6 +7,7 @@ import { atRevision, type Storage, type StorageChange, type StorageRange } from 
 
 /** An empty storage, for one of `storageTests`. */
 export interface StorageUnderTest {
+  /** The storage to try. */
   readonly storage: Storage;
   /** The same data as another replica would open it. `storage` itself by default. */
   readonly replica?: Storage | undefined;

@@ -28,6 +28,7 @@ export interface ChartOptions {
   grants?: readonly PolicyRule[] | undefined;
   /** Allows releases in the operator's own namespace, where their pods can reach its Secrets. */
   allowOwnNamespace?: boolean | undefined;
+  /** How the `helm` program is run. */
   helm?: HelmOptions | undefined;
 }
 

@@ -16,6 +16,7 @@ export interface ClusterOptions {
 
 /** A cluster that a Manager works with besides its own. */
 export interface Cluster {
+  /** The name that it was added under. */
   readonly name: string;
   /** The connection that is in force. Its requests end when the cluster is removed. */
   readonly connection: Connection;

@@ -80,8 +80,11 @@ const LAST_RENEWAL_MS = 500;
 
 /** Elects one leader among processes through a Lease, which it can share with client-go's elector. */
 export class LeaderElector {
+  /** The Lease's name. */
   readonly name: string;
+  /** The Lease's namespace. */
   readonly namespace: string;
+  /** What this process is called as the holder. */
   readonly identity: string;
   /** @internal */
   readonly timings: Timings;

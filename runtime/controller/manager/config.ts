@@ -83,6 +83,7 @@ function schemaOf(v: typeof Valibot, hasSettings: boolean): Valibot.GenericSchem
 
 /** Checks an operator's own `settings`. It is a Standard Schema, as those of Zod, Valibot and ArkType are. */
 export interface SettingsSchema<Settings> {
+  /** The part of the standard that is used. */
   readonly "~standard": {
     readonly validate: (value: unknown) => Verdict<Settings> | Promise<Verdict<Settings>>;
   };

@@ -31,10 +31,13 @@ import { Roster } from "./roster.js";
 
 /** Runs an operator's controllers and other tasks over one connection and one cache. */
 export class Manager {
+  /** The operator's name. */
   readonly name: string;
+  /** The connection to its own cluster. */
   readonly connection: Connection;
   /** Pass it to a `SharedInformerFactory` for typed listers over the same watches. */
   readonly cache: InformerCache;
+  /** Where the Manager and its controllers report. */
   readonly logger: Logger;
   /** Records Events about any object. With `events: false` it sends nothing. */
   readonly events: EventRecorder;

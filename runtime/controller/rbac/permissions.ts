@@ -23,9 +23,13 @@ export interface AllowOptions {
 
 /** One rule of a Role or ClusterRole. */
 export interface PolicyRule {
+  /** The API groups. The core group is `""`. */
   apiGroups: string[];
+  /** Plurals, each perhaps with a subresource. */
   resources: string[];
+  /** Only the objects of these names. All if absent. */
   resourceNames?: string[];
+  /** What may be done. */
   verbs: string[];
 }
 
@@ -35,6 +39,7 @@ export interface ScopedRules {
   readonly namespace: string | undefined;
   /** True for the rules that are needed in each namespace which `cache.namespaceSelector` selects. */
   readonly selected?: true;
+  /** What it must be allowed there. */
   readonly rules: PolicyRule[];
 }
 

@@ -5,8 +5,11 @@ import { messageOf } from "../../util/errors.js";
 
 /** The paths of a control plane's programs. */
 export interface Binaries {
+  /** The path of etcd. */
   readonly etcd: string;
+  /** The path of kube-apiserver. */
   readonly apiServer: string;
+  /** The path of kubectl. */
   readonly kubectl: string;
   /** Absent from the envtest releases. */
   readonly controllerManager: string | undefined;

@@ -22,6 +22,7 @@ const OPTIONS: OptionNames<StartOperatorOptions> = {
 
 /** An operator that runs on a fake. */
 export interface OperatorRun extends AsyncDisposable {
+  /** The fake that it runs on. */
   readonly server: FakeServer;
   /** An administrator's connection, for the test's own requests. */
   readonly connection: Connection;

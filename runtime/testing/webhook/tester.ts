@@ -13,17 +13,21 @@ import { conversionOf, converted, sent } from "../../webhook/local/wire.js";
 export interface AdmissionRequestOptions {
   /** By default, the user `test`. */
   readonly userInfo?: UserInfo;
+  /** Whether the request is a dry run. */
   readonly dryRun?: boolean;
+  /** The subresource that is written, such as `status`. */
   readonly subresource?: string;
 }
 
 /** What the webhooks made of a request. */
 export interface AdmissionResult<T> {
+  /** Whether every webhook let it through. */
   allowed: boolean;
   /** The object after defaulting. */
   object: T;
   /** The defaulters' patches, one after another. */
   patch: PatchOperation[];
+  /** What the webhooks would have the client told. */
   warnings: string[];
   /** The first denial, with its `message` and, in `details.causes`, its fields. */
   status: Status | undefined;

@@ -7,7 +7,9 @@ import { nextStatus, type Outcome } from "./status.js";
 export interface WorkloadMatch {
   /** A descriptor, or a plural such as `statefulsets`. */
   readonly resource?: Resource | string | undefined;
+  /** Only those in this namespace. */
   readonly namespace?: string | undefined;
+  /** Only those of this name. */
   readonly name?: string | undefined;
 }
 

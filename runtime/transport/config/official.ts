@@ -7,15 +7,19 @@ type Text<Name extends string> = { readonly [K in Name]?: string | null | undefi
 
 /** The part of @kubernetes/client-node's `KubeConfig` that is used, alike in versions 1 and 2. */
 export interface OfficialKubeConfig {
+  /** The name of the context in use. */
   getCurrentContext(): string;
+  /** The context of this name. */
   getContextObject(
     name: string,
   ): { cluster: string; user: string; namespace?: string | undefined } | null;
+  /** The cluster of this name. */
   getCluster(name: string):
     | (Text<"server" | "caData" | "caFile" | "tlsServerName" | "proxyUrl"> & {
         readonly skipTLSVerify?: boolean | undefined;
       })
     | null;
+  /** The user of this name. */
   getUser(name: string):
     | (Text<
         | "certData"
@@ -31,6 +35,7 @@ export interface OfficialKubeConfig {
         readonly authProvider?: unknown;
       })
     | null;
+  /** Adds the user's credentials to a request's options. */
   applyToHTTPSOptions(options: object): Promise<void>;
 }
 

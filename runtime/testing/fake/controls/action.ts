@@ -11,13 +11,17 @@ export interface Action {
   readonly verb: Verb;
   /** Empty for the core group. */
   readonly group: string;
+  /** The API version, without its group. */
   readonly version: string;
   /** The plural, such as `deployments`. */
   readonly resource: string;
+  /** Such as `status`. */
   readonly subresource?: string;
+  /** From the path. */
   readonly namespace?: string;
   /** From the path or, for a create, from the object. */
   readonly name?: string;
+  /** How a patch is merged. */
   readonly patchType?: "merge" | "json" | "strategic" | "apply";
   /** The object, the patch or the options of a delete. */
   readonly body?: unknown;

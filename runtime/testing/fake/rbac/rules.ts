@@ -3,18 +3,25 @@ import { checkOptions, type OptionNames } from "../../../util/options.js";
 
 /** One rule of a Role or a ClusterRole. */
 export interface Rule {
+  /** What may be done. */
   readonly verbs: readonly string[];
+  /** The API groups. The core group is `""`. */
   readonly apiGroups?: readonly string[] | undefined;
+  /** Plurals, each perhaps with a subresource. */
   readonly resources?: readonly string[] | undefined;
+  /** Only the objects of these names. */
   readonly resourceNames?: readonly string[] | undefined;
+  /** Paths that name no resource, such as `/metrics`. */
   readonly nonResourceURLs?: readonly string[] | undefined;
 }
 
 /** Rules that hold in one namespace, as a Role's do, or everywhere if it names none. */
 export interface RulesIn {
+  /** The namespace in which they hold. */
   readonly namespace?: string | undefined;
   /** Rules for selected namespaces hold in all, as if each had its RoleBinding. */
   readonly selected?: true | undefined;
+  /** What is allowed there. */
   readonly rules: readonly Rule[];
 }
 
