@@ -29,7 +29,7 @@ export const stagedPath = (path: string): string => `${path}.${process.pid}.tmp`
 /** What killed runs staged in an output folder, by path below it, with the text. */
 export function abandonedIn(folder: string): [file: string, text: string][] {
   const options = { cwd: folder, deep: 3, ignore: "node_modules", followSymbolicLinks: false };
-  return globSync("{*/*/,}*.{ts,yaml}.+([0-9]).tmp", options).flatMap((staged) => {
+  return globSync("{*/*/,*/,}*.{ts,yaml}.+([0-9]).tmp", options).flatMap((staged) => {
     const [, file, pid] = /^(.*)\.(\d+)\.tmp$/s.exec(staged)!;
     if (isAnotherProcess(Number(pid))) return [];
     const text = readFileSync(join(folder, staged), "utf8");
