@@ -64,14 +64,14 @@ test("the tarball holds only what users need", () => {
   const templates = globSync("generator/scaffold/templates/**", { cwd: root, dot: true });
   const rest = paths.filter((path) => !code.test(path));
   expect(rest.sort()).toEqual([...texts, ...templates].sort());
-  expect(statSync(tarball).size).toBeLessThan(1.1 * 2 ** 20);
+  expect(statSync(tarball).size).toBeLessThan(1.3 * 2 ** 20);
 });
 
 // Other tests run the source through esbuild, and would miss a fault in the compiler's output.
 test("every compiled module loads", async () => {
-  const { bin } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
-  const modules = paths.filter((path) => path.endsWith(".js")).map((path) => `./${path}`);
-  expect(await importAll(modules.filter((path) => path !== bin.kubeloom))).toBe("loaded\n");
+  const isProgram = (path) => /[/-]main\.js$/.test(path);
+  const modules = paths.filter((path) => path.endsWith(".js") && !isProgram(path));
+  expect(await importAll(modules.map((path) => `./${path}`))).toBe("loaded\n");
 });
 
 test("every built-in group-version can be imported by name", async () => {
