@@ -26,6 +26,8 @@ export interface CertificateSource {
     logger: Logger,
     signal: AbortSignal,
   ): Promise<void>;
+  /** Told of some `Apis` that are served with it, whose APIServices are to trust it. */
+  addApis?(apis: object): void;
 }
 
 /** Polled, because the kubelet swaps a symbolic link above the files, which watchers miss. */

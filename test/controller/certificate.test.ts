@@ -263,7 +263,7 @@ describeWithPlane("an operator's own certificate", { apiServerFlags: network.fla
 
   test("fills in an APIService, and leaves alone a call to another Service", async () => {
     const apis = new Apis(schemas).serve(scanReports, { storage: memoryStorage() });
-    const certificate = new OwnCertificate({ secret: "apis-tls", services: ["apis"], apis });
+    const certificate = new OwnCertificate({ secret: "apis-tls", services: ["apis"] });
     const server = new ApiServer(apis, { certificate, port: 0, host: "127.0.0.1" });
     const operator = { name: "apis", certificate, setup: (manager) => void manager.add(server) };
     const manifests = (name) =>
@@ -282,6 +282,8 @@ describeWithPlane("an operator's own certificate", { apiServerFlags: network.fla
     const path = `/apis/${foreign.spec.group}/${foreign.spec.version}`;
     const { resources } = await eventually(() => plane.connection.request({ path }));
     expect(resources).toContainEqual(expect.objectContaining({ name: scanReports.plural }));
+    const late = new Apis(schemas).serve(scanReports, { storage: memoryStorage() });
+    expect(() => new ApiServer(late, { certificate })).toThrow("in use already");
   });
 
   test("holds up neither controllers nor a stop while it may not have its Secret", async () => {

@@ -55,7 +55,7 @@ export function checkServerMatches(root: string, apis: Apis | undefined): void {
   if (hasServer === Boolean(apis)) return;
   throw new InputError(
     apis
-      ? `${layout.operator} exports \`apis\`, but nothing serves them, and their APIService would keep every namespace from being deleted; in src/main.ts, add \`manager.add(new ApiServer(apis, { certDir: WEBHOOK_CERT_DIR }))\``
+      ? `${layout.operator} exports \`apis\`, but nothing serves them, and their APIService would keep every namespace from being deleted; beside the WebhookServer in src/main.ts, add \`manager.add(new ApiServer(apis, { ...listenOn(process.env.API_PORT), ...tls }))\``
       : `the project runs an ApiServer that would get no APIService or roles; export its \`apis\` from ${layout.operator}`,
   );
 }

@@ -55,6 +55,7 @@ export class ApiServer implements Runnable {
     this.#apis = apis;
     this.#limits = limitsOf(options);
     this.#connection = options.connection;
+    options.certificate?.addApis?.(apis);
   }
 
   /** Whether it is serving, and has not been told to stop. */

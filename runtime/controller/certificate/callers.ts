@@ -38,7 +38,7 @@ export const FIELD_MANAGER = "kubeloom-certificate";
 export function callersOf(
   configuration: string,
   webhooks: ServedWebhooks | undefined,
-  apis: ServedApis | undefined,
+  apis: readonly ServedApis[],
 ): Caller[] {
   const all: Caller[] = [
     ...[...(webhooks?.hooks.values() ?? [])].map((hook) =>
@@ -46,7 +46,8 @@ export function callersOf(
         ? { resource: crds, name: qualifiedName(hook.hub) }
         : { resource: hook.mutating ? mutating : validating, name: configuration },
     ),
-    ...[...(apis?.served.values() ?? [])]
+    ...apis
+      .flatMap(({ served }) => [...served.values()])
       .flatMap(({ kinds }) => kinds)
       .map(({ resource: { version, group } }) => ({
         resource: apiServices,

@@ -18,7 +18,7 @@ export interface OwnCertificateOptions {
   readonly webhooks?: object | undefined;
   /** The name of both webhook configurations. The Manager's name by default. */
   readonly webhookConfiguration?: string | undefined;
-  /** Some `Apis`, whose APIServices are made to trust it. */
+  /** Some `Apis`, whose APIServices are made to trust it. An `ApiServer` that uses it adds its own. */
   readonly apis?: object | undefined;
   /** How long each certificate is valid. A year by default. It is renewed with a third of that left. */
   readonly lifetimeMs?: number | undefined;
@@ -45,7 +45,9 @@ const MIN_LIFETIME_MS = 6000;
 export class OwnCertificate implements CertificateSource {
   readonly #options: OwnCertificateOptions;
   readonly #users = new Set<(credentials: Credentials) => void>();
+  readonly #apis = new Set<object>();
   #current: Credentials | undefined;
+  #isKept = false;
 
   constructor(options: OwnCertificateOptions = {}) {
     checkOptions("OwnCertificate", options, OPTIONS);
@@ -63,6 +65,16 @@ export class OwnCertificate implements CertificateSource {
         throw new TypeError(`${JSON.stringify(service)} cannot be the name of a Service`);
     }
     this.#options = options;
+    if (apis) this.#apis.add(apis);
+  }
+
+  /** @internal Makes the APIServices of a server's `Apis` trust it. */
+  addApis(apis: object): void {
+    if (this.#isKept && !this.#apis.has(apis))
+      throw new Error(
+        "No APIService would trust this ApiServer, because its OwnCertificate is in use already; make the server before the Manager runs, or give the certificate its `apis`",
+      );
+    this.#apis.add(apis);
   }
 
   /** Gives the certificate, once there is one. */
@@ -106,13 +118,15 @@ export class OwnCertificate implements CertificateSource {
       const { issue } = await import("./rollover.js");
       return serve((await issue(["localhost", ...services], 100 * YEAR_MS)).pair);
     }
+    this.#isKept = true;
     const { Keeper } = await import("./keeper.js");
     const charge = { secret, services, callers: this.#callers(manager), lifetimeMs, serve };
     await new Keeper(connection, connection.logger, charge).run(signal);
   }
 
   #callers(manager: string): Caller[] {
-    const { webhookConfiguration = manager, webhooks, apis } = this.#options;
-    return callersOf(webhookConfiguration, webhooks as ServedWebhooks, apis as ServedApis);
+    const { webhookConfiguration = manager, webhooks } = this.#options;
+    const apis = [...this.#apis] as ServedApis[];
+    return callersOf(webhookConfiguration, webhooks as ServedWebhooks, apis);
   }
 }
