@@ -328,6 +328,19 @@ describe("manifests of an extension API", () => {
   });
 });
 
+test.for([
+  ["src/main.ts", "new OwnCertificate", "nothing makes an OwnCertificate"],
+  ["chart/templates/deployment.yaml", 'include "shop.pod"', 'does not include "shop.pod"'],
+])("manifests refuse a certificate that %s knows nothing of", async ([file, use, message]) => {
+  const project = shop();
+  edit(project, file, (text) => text.replace(use, "other"));
+  await expectRefusal(project, () => updateManifests(project), message);
+  edit(project, "src/operator.ts", (text) =>
+    text.replace("secureMetrics: true", "secureMetrics: false"),
+  );
+  expect(await updateManifests(project)).toContain("metrics.yaml");
+});
+
 test("manifests follow the code and the namespace, and go when it no longer needs them", async () => {
   const project = shop();
   const derived = () =>

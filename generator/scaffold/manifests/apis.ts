@@ -1,12 +1,9 @@
-import { readFileSync } from "node:fs";
-import { globSync } from "tinyglobby";
 import { type Apis, isServedInstead } from "../../../runtime/apiserver/served/apis.js";
 import { API_PORT } from "../../../runtime/apiserver/served/manifests.js";
 import { type Crd, InputError } from "../../../runtime/manifests/index.js";
 import type { UnknownObject } from "../../../runtime/meta/object.js";
 import { qualifiedName } from "../../../runtime/meta/resource.js";
 import type { Webhooks } from "../../../runtime/webhook/webhooks.js";
-import { layout } from "../layout.js";
 
 /** The files whose CRDs are to be installed: all but those of served kinds. */
 export function withoutServed(
@@ -40,24 +37,6 @@ export function checkWebhooksApply({ served }: Apis, { hooks }: Webhooks): void 
       `the webhook ${hook.name} would never be called, because ${kind} is served by your API server; give its handlers to \`apis.serve\` as \`default\`, \`validate\` or \`convert\``,
     );
   }
-}
-
-/** Throws unless a project both exports `apis` and runs a server, or does neither. */
-export function checkServerMatches(root: string, apis: Apis | undefined): void {
-  const ignore = ["src/generated/**", "**/*.test.*"];
-  const hasServer = globSync("src/**/*.{ts,mts,js,mjs}", {
-    cwd: root,
-    absolute: true,
-    ignore,
-  }).some((path) =>
-    /^(?!\s*(\/\/|\/?\*)).*\bnew (\w+\.)?ApiServer\b/m.test(readFileSync(path, "utf8")),
-  );
-  if (hasServer === Boolean(apis)) return;
-  throw new InputError(
-    apis
-      ? `${layout.operator} exports \`apis\`, but nothing serves them, and their APIService would keep every namespace from being deleted; beside the WebhookServer in src/main.ts, add \`manager.add(new ApiServer(apis, { ...listenOn(process.env.API_PORT), ...tls }))\``
-      : `the project runs an ApiServer that would get no APIService or roles; export its \`apis\` from ${layout.operator}`,
-  );
 }
 
 /** Whether a kind lives in the memory of one process, so that two replicas would each have their own. */

@@ -14,10 +14,15 @@ import { headerOf, isGenerated, previousCrds } from "../../output/previous.js";
 import { applyChanges, type Change, type Output, planChanges } from "../../output/writer.js";
 import { displayPath } from "../../sources/inputs.js";
 import { findRoot, layout } from "../layout.js";
-import { checkServerMatches, withoutServed } from "./apis.js";
+import { withoutServed } from "./apis.js";
 import { chartTemplates, templateNames } from "./helm.js";
 import { componentFiles, componentNames, kustomizationOf } from "./kustomize.js";
 import { loadOperator, needsOf } from "./operator.js";
+import {
+  checkCertificateIsKept,
+  checkChartNamesCertificate,
+  checkServerMatches,
+} from "./wiring.js";
 
 const read = (path: string): Manifest[] => parseManifests(readFileSync(path), displayPath(path));
 
@@ -43,6 +48,7 @@ async function outputsOf(root: string): Promise<Output[]> {
   checkServerMatches(root, declared.apis);
   const crds = withoutServed(found, declared.apis);
   const needs = await needsOf(declared, namespace);
+  if (needs.certificate) checkCertificateIsKept(root);
   const component = componentFiles(declared, needs, namespace);
   const listing = new Map([["kustomization.yaml", kustomizationOf([...crds.keys()])]]);
   const outputs = [
@@ -51,6 +57,7 @@ async function outputsOf(root: string): Promise<Output[]> {
   ];
   const chart = join(root, layout.chart);
   if (!existsSync(join(chart, "Chart.yaml"))) return outputs;
+  if (needs.certificate) checkChartNamesCertificate(root, declared.operator.name);
   const templates = await chartTemplates(declared, [...crds.values()].flat(), namespace);
   return [
     ...outputs,
