@@ -145,6 +145,7 @@ describeUnless(noHelm, "the chart", () => {
     expect(image).toBe("acme:20240115");
     expect(args).toEqual([
       "--log-level=debug",
+      "--watch-namespaces=2024,no",
       "--config=/etc/operator/config.json",
       "--limit",
       "10000000",
@@ -158,7 +159,7 @@ describeUnless(noHelm, "the chart", () => {
       { name: "C", valueFrom: { secretKeyRef: { name: "7", key: "8", optional: true } } },
     ]);
     expect(JSON.parse(only(objects, "ConfigMap").data["config.json"])).toEqual({
-      cache: { resyncMs: 36_000_000, namespace: ["2024", "no"] },
+      cache: { resyncMs: 36_000_000 },
     });
     const watched = objects.filter(
       ({ kind, rules }) =>
@@ -178,6 +179,7 @@ describeUnless(noHelm, "the chart", () => {
     ["image: { tag: 1.10 }", "image.tag was read as a number"],
     ["image: { tag: 1.0 }", "image.tag was read as a number"],
     ["env: [{ name: A, value: 12345678901234567 }]", "env[0].value was read as a number"],
+    ["{ config: { events: false }, args: [--config, a.yaml] }", "would hide the value config"],
     ["loglevel: debug", "loglevel"],
   ])("refuses %s", ([values, message]) => expect(chart(values)).rejects.toThrow(message));
 

@@ -14,14 +14,16 @@
 {{- fail "image.tag was read as a number, in which 1.0 and 1 are the same: put it in quotes" }}
 {{- end }}
 
-{{- $config := deepCopy (.Values.config | default dict) }}
-{{- with include "my-operator.watchNamespaces" . | fromYamlArray }}
-{{- $config = mergeOverwrite $config (dict "cache" (dict "namespace" .)) }}
-{{- end }}
 {{- $annotations := merge $pod.annotations ($values.podAnnotations | default dict) }}
 {{- $args := list }}
 {{- with .Values.logLevel }}{{ $args = append $args (print "--log-level=" .) }}{{ end }}
-{{- if $config }}
+{{- with include "my-operator.watchNamespaces" . | fromYamlArray }}
+{{- $args = append $args (print "--watch-namespaces=" (join "," .)) }}
+{{- end }}
+{{- with $config := .Values.config }}
+{{- range $values.args }}
+{{- if regexMatch "^--config(=|$)" . }}{{ fail "args has a --config, which would hide the value config: use only one of them" }}{{ end }}
+{{- end }}
 {{- $args = append $args "--config=/etc/operator/config.json" }}
 {{- $_ := set $annotations "checksum/config" (toJson $config | sha256sum) }}
 {{- $_ = append $pod.volumeMounts (dict "name" "config" "mountPath" "/etc/operator" "readOnly" true) | set $pod "volumeMounts" }}
@@ -30,7 +32,7 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   name: my-operator
-  namespace: {{ quote .Release.Namespace }}
+  namespace: {{ quote $.Release.Namespace }}
 data:
   config.json: {{ toJson $config | toJson }}
 ---
