@@ -5,39 +5,80 @@ import type { Project } from "./project.js";
 import { renderFolder } from "./templates.js";
 import { requireFree } from "./transaction.js";
 
-interface Pod {
-  readonly volumes?: object[];
-  readonly containers?: {
-    readonly args?: string[];
-    readonly env?: { name: string }[];
-    readonly envFrom?: object[];
-    readonly volumeMounts?: object[];
-    readonly resources?: object;
-  }[];
+interface Container {
+  readonly name?: string;
+  readonly image?: string;
+  readonly env?: { name: string }[];
+}
+
+interface DeploymentSpec {
+  readonly template?: { readonly spec?: { readonly containers?: Container[] } };
+}
+
+/** An entry of a kustomization's `images`. */
+interface ImageChange {
+  readonly name?: string;
+  readonly newName?: string;
+  readonly newTag?: string;
+  readonly digest?: string;
 }
 
 /** The chart's Deployment sets these itself. */
 const PORTS = ["METRICS_PORT", "HEALTH_PORT"];
 
+/** The values that are named after a field of the Deployment, its pod or its container, as the template has them. */
+const DEFAULTS = {
+  replicas: "2",
+  imagePullSecrets: "[]",
+  args: "[]",
+  env: "[]",
+  envFrom: "[]",
+  volumeMounts: "[]",
+  volumes: "[]",
+  resources: "{}",
+  nodeSelector: "{}",
+  tolerations: "[]",
+  affinity: "{}",
+  priorityClassName: '""',
+};
+
+/** The image that Kustomize makes of a container's. The tag ends in the digest, if there is one. */
+function imageOf(
+  image: string,
+  changes: readonly ImageChange[],
+): { repository: string; tag: string } {
+  const [, name = image, ownTag, ownDigest] =
+    /^([^@]*?)(?::([^:/@]+))?(?:@(.+))?$/.exec(image) ?? [];
+  const change = changes.find((each) => each.name === name) ?? {};
+  const { newTag = "latest", digest } =
+    (change.newTag ?? change.digest) ? change : { newTag: ownTag, digest: ownDigest };
+  return { repository: change.newName ?? name, tag: `${newTag}${digest ? `@${digest}` : ""}` };
+}
+
 /** Writes the files of a chart that are the user's. Its values start as what Kustomize deploys. */
 export async function createHelmChart(project: Project, name: string): Promise<void> {
-  const read = (file: string): Record<string, unknown> | undefined => {
+  const read = (file: string): Record<string, unknown>[] => {
     const path = project.path(file);
-    return existsSync(path) ? parseManifests(readFileSync(path), file)[0]?.object : undefined;
+    return existsSync(path)
+      ? parseManifests(readFileSync(path), file).map(({ object }) => object)
+      : [];
   };
-  const spec = read(layout.deployment)?.spec as { template?: { spec?: Pod } } | undefined;
-  const { volumes, containers = [] } = spec?.template?.spec ?? {};
-  const { args, env, envFrom, volumeMounts, resources = {} } = containers[0] ?? {};
-  const [image] = (read(layout.kustomization)?.images ?? []) as Record<string, string>[];
-  const own = env?.filter((each) => !PORTS.includes(each.name));
-  const lists = Object.entries({ args, env: own, envFrom, volumeMounts, volumes });
+  const deployment = read(layout.deployment).find(({ kind }) => kind === "Deployment");
+  const spec = deployment?.spec as DeploymentSpec | undefined;
+  const pod = spec?.template?.spec;
+  const container = pod?.containers?.find((each) => each.name === "operator");
+  const env = container?.env?.filter((each) => !PORTS.includes(each.name));
+  const fields: Record<string, unknown> = { ...spec, ...pod, ...container, env };
+  const changes = (read(layout.kustomization)[0]?.images ?? []) as ImageChange[];
+  const { repository, tag } = imageOf(container?.image ?? name, changes);
   const files = renderFolder("helm/chart", {
     "my-operator": name,
-    '"my-image"': JSON.stringify(image?.newName ?? name),
-    '"my-tag"': JSON.stringify(String(image?.newTag ?? "0.1.0")),
-    "\nresources: {}": `\nresources: ${JSON.stringify(resources)}`,
+    '"my-image"': JSON.stringify(repository),
+    '"my-tag"': JSON.stringify(tag),
     ...Object.fromEntries(
-      lists.map(([key, list = []]) => [`\n${key}: []`, `\n${key}: ${JSON.stringify(list)}`]),
+      Object.entries(DEFAULTS)
+        .filter(([key]) => fields[key] !== undefined && fields[key] !== null)
+        .map(([key, text]) => [`\n${key}: ${text}`, `\n${key}: ${JSON.stringify(fields[key])}`]),
     ),
   });
   const paths = [...files.keys()].map((file) => project.path(`${layout.chart}/${file}`));

@@ -2,7 +2,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { beforeAll, describe, expect, test } from "vitest";
-import { addApi, addWebhook } from "../../generator/scaffold/add.js";
+import { addApi, addHelm, addWebhook } from "../../generator/scaffold/add.js";
 import { init } from "../../generator/scaffold/init.js";
 import { updateManifests } from "../../generator/scaffold/manifests/index.js";
 import { checkOperatorName, operatorNameFrom } from "../../generator/scaffold/names.js";
@@ -145,6 +145,39 @@ describe("add", () => {
     expect(read(project, "config/generated/rbac.yaml")).toMatch(/mirrors[^]*invoices/);
     expect(read(project, "config/generated/webhooks.yaml")).not.toContain("Mutating");
   });
+
+  test.for([
+    ["operator", "{ name: operator, newName: a/b, digest: 'sha256:1' }", "a/b", "latest@sha256:1"],
+    ["a:5000/b:2@sha256:1", "{ name: other, newTag: '3' }", "a:5000/b", "2@sha256:1"],
+    ["a:5000/b@sha256:1", "{ name: 'a:5000/b', newTag: '3' }", "a:5000/b", "3"],
+  ])(
+    "starts a chart from the image %s under %s",
+    async ([image, change, repository, appVersion]) => {
+      const project = shop();
+      fs.rmSync(join(project, "chart"), { recursive: true });
+      edit(project, "config/default/kustomization.yaml", (text) =>
+        text.replace(/images:[^]*/, `images: [{ name: proxy, newName: envoy }, ${change}]`),
+      );
+      edit(project, "config/manager/deployment.yaml", (text) =>
+        text
+          .replace("image: operator", `image: ${image}`)
+          .replace("replicas: 2", "replicas: 3")
+          .replace(
+            /( +)containers:/,
+            "$1imagePullSecrets: [{ name: pull }]\n$&\n$1  - { name: proxy, image: proxy, args: [a] }",
+          ),
+      );
+      await addHelm(project);
+      const objectIn = (file) => parseManifests(read(project, file), file)[0].object;
+      expect(objectIn("chart/Chart.yaml")).toMatchObject({ appVersion });
+      expect(objectIn("chart/values.yaml")).toMatchObject({
+        image: { repository },
+        imagePullSecrets: [{ name: "pull" }],
+        replicas: 3,
+        args: [],
+      });
+    },
+  );
 
   test("gives a new version all that the stored one has, and needs nothing of the old one", async () => {
     const project = shop();

@@ -180,6 +180,7 @@ describeUnless(noHelm, "the chart", () => {
     ["image: { tag: 1.0 }", "image.tag was read as a number"],
     ["env: [{ name: A, value: 12345678901234567 }]", "env[0].value was read as a number"],
     ["{ config: { events: false }, args: [--config, a.yaml] }", "would hide the value config"],
+    ["image: { repository: 'localhost:5000/acme:1' }", "repository"],
     ["loglevel: debug", "loglevel"],
   ])("refuses %s", ([values, message]) => expect(chart(values)).rejects.toThrow(message));
 

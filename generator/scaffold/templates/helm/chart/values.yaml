@@ -1,7 +1,7 @@
 # Put a number or a boolean in quotes wherever its spelling matters: YAML reads 1.10 as 1.1, and no as false.
 image:
   repository: "my-image"
-  # The chart's appVersion by default.
+  # The chart's appVersion by default. It may end in a digest, as in 1.2.0@sha256:...
   tag: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
