@@ -57,7 +57,9 @@ export async function createWebhooks(project: Project, options: WebhookOptions):
     }
     register(project, "webhooks", stem);
   }
-  project.notes.push("the cluster needs cert-manager, which issues the webhooks' certificate");
+  project.notes.push(
+    `the cluster needs cert-manager for the webhooks' certificate, unless \`serving\` in ${layout.operator} has certManager: false`,
+  );
 }
 
 function spokesOf(hub: ApiResource, all: readonly ApiResource[]): string {
