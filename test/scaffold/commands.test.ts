@@ -338,7 +338,11 @@ describe("manifests of an extension API", () => {
     expect(others.flatMap(({ spec }) => spec.dnsNames ?? [])).toEqual([
       "shop-webhook.shop-system.svc",
     ]);
-    expect(objectsIn(project, "config/generated/one-replica.yaml")[0].spec.replicas).toBe(1);
+    expect(objectsIn(project, "config/generated/one-replica.yaml")[0].spec).toEqual({
+      replicas: 1,
+      strategy: { type: "RollingUpdate", rollingUpdate: { maxSurge: 0, maxUnavailable: 1 } },
+    });
+    expect(read(project, "chart/templates/generated/_helpers.tpl")).toContain("maxSurge: 0");
 
     edit(project, "src/operator.ts", (text) => text.replace("export const apis", "const apis"));
     await expectRefusal(project, () => updateManifests(project), "export its `apis`");

@@ -44,6 +44,15 @@ export function needsOneReplica({ served }: Apis): boolean {
   return [...served.values()].some(({ options }) => "isInMemory" in (options.storage ?? {}));
 }
 
+/**
+ * Takes the one pod out of service before the next starts. A server-side apply cannot change a
+ * running Deployment to `Recreate`, which its defaulted `rollingUpdate` would contradict.
+ */
+export const ONE_AT_A_TIME = {
+  type: "RollingUpdate",
+  rollingUpdate: { maxSurge: 0, maxUnavailable: 1 },
+};
+
 /** The webhooks' Service gets a second port, so that both servers have one name and one certificate. */
 export function withApiPort(object: UnknownObject): UnknownObject {
   if (object.kind !== "Service") return object;

@@ -2,6 +2,7 @@ import type { Crd } from "../../../runtime/manifests/index.js";
 import type { UnknownObject } from "../../../runtime/meta/object.js";
 import { layout } from "../layout.js";
 import { render } from "../templates.js";
+import { ONE_AT_A_TIME } from "./apis.js";
 import type { Declared } from "./declared.js";
 import { type Needs, needsOf } from "./operator.js";
 import { yamlOf } from "./yaml.js";
@@ -69,7 +70,7 @@ export async function chartTemplates(
         {
           ...needs,
           metricsPort: serving?.secureMetrics ? 8443 : 8080,
-          strategy: oneReplica ? { type: "Recreate" } : {},
+          strategy: oneReplica ? ONE_AT_A_TIME : {},
         },
       ]),
     );

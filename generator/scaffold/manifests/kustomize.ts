@@ -1,4 +1,5 @@
 import type { UnknownObject } from "../../../runtime/meta/object.js";
+import { ONE_AT_A_TIME } from "./apis.js";
 import type { Declared } from "./declared.js";
 import type { Needs } from "./operator.js";
 import { references, unmovable, variablesOf } from "./overlays.js";
@@ -48,7 +49,7 @@ export function componentFiles(
     }),
   );
   if (needs.oneReplica) {
-    const patch = yamlOf([deployment({ replicas: 1, strategy: { type: "Recreate" } })]);
+    const patch = yamlOf([deployment({ replicas: 1, strategy: ONE_AT_A_TIME })]);
     patches.set("one-replica.yaml", `# Replicas cannot share a memoryStorage().\n${patch}`);
   }
   const variables = variablesOf(declared, needs, namespace);
