@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { globSync } from "tinyglobby";
-import { type Crd, InputError, parseManifests } from "../../runtime/manifests/index.js";
+import { type Crd, parseManifests } from "../../runtime/manifests/index.js";
 import { loadManifests } from "../../runtime/manifests/load.js";
 import type { UnknownObject } from "../../runtime/meta/object.js";
 import type { Fields } from "../../runtime/util/json.js";
@@ -12,6 +12,7 @@ import { loadOperator } from "../scaffold/manifests/operator.js";
 import { displayPath } from "../sources/inputs.js";
 import { type Base, readAnnotations, readBase } from "./base.js";
 import { type Declarations, declarationsOf } from "./declarations.js";
+import { managerPaths, placedIn } from "./manager.js";
 import { type Finding, olmLayout } from "./model.js";
 
 /** All that a project says which bears on its bundle. */
@@ -55,23 +56,16 @@ export async function readSources(root: string): Promise<Sources> {
     namespace,
     definitions: [...files.values()].flat(),
     crds: installsCrds ? [...withoutServed(files, declarations.apis).values()].flat() : [],
-    objects: await loadManifests(
-      ...managerFiles(root),
-      ...filesIn(olmLayout.own, [...settings, ...METADATA_FILES]),
-    ),
+    objects: [
+      ...(await loadManifests(...managerPaths(root))).map((each) => placedIn(namespace, each)),
+      ...(await loadManifests(...filesIn(olmLayout.own, [...settings, ...METADATA_FILES]))),
+    ],
     samples: await loadManifests(...filesIn(layout.samples, ["kustomization.*"])),
     base: readBase(root, declarations.name),
     annotations: readAnnotations(root, declarations.name),
     metadata: new Map(metadata.map((path) => [basename(path), documentIn(path)])),
     findings: leftToKustomize(root, overlay ?? {}),
   };
-}
-
-function managerFiles(root: string): string[] {
-  const path = join(root, layout.manager);
-  const { resources } = documentIn(path);
-  if (!Array.isArray(resources)) throw new InputError(`${displayPath(path)} lists no resources`);
-  return resources.map((resource) => join(dirname(path), String(resource)));
 }
 
 function overlayOf(root: string): Fields | undefined {

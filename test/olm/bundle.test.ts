@@ -311,6 +311,23 @@ test("hand-written roles of the operator become its permissions", async () => {
   expect(resourcesOf(csv.spec.install.spec.clusterPermissions)).toEqual(["nodes", ...FOR_METRICS]);
 });
 
+test("a role in config/manager is the operator's own, whichever namespace its file names", async () => {
+  const rules = [{ apiGroups: [""], resources: ["pods"], verbs: ["get"] }];
+  const metadata = { name: "extra", namespace: "system" };
+  const { csv } = await derive({
+    files: {
+      "config/manager/kustomization.yaml":
+        "namespace: shop-system\nresources: [deployment.yaml, role.yaml]\n",
+      "config/manager/role.yaml": [
+        named(RBAC, "Role", { metadata, rules }),
+        { ...binding("Role", "extra"), metadata },
+      ],
+    },
+  });
+  expect(resourcesOf(csv.spec.install.spec.permissions)).toContain("pods");
+  expect(resourcesOf(csv.spec.install.spec.clusterPermissions)).toEqual(FOR_METRICS);
+});
+
 describe("nothing is written, and the cause is named, for", () => {
   const manager = "namespace: shop-system\nresources: [deployment.yaml]\n";
   test.for([
