@@ -77,7 +77,7 @@ export async function clusterTarget(flags: ClusterFlags, home: string, log: Log)
           );
         } else crds.push(crd);
       }
-      return { ...installation, namespace, crds, rbac: [], webhooks: new Webhooks() };
+      return { ...installation, namespace, crds, rbac: [], settings: [], webhooks: new Webhooks() };
     },
     stop: () => connection.close(),
   };

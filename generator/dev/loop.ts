@@ -1,4 +1,4 @@
-import { join, relative } from "node:path";
+import { dirname, join, relative } from "node:path";
 import { type Crd, InputError } from "../../runtime/manifests/index.js";
 import { ApplyError, type Failure } from "../../runtime/manifests/outcome.js";
 import type { Program, Sandbox } from "../../runtime/testing/envtest/sandbox.js";
@@ -28,7 +28,7 @@ const NOT_TEMPORARY = /^(?!#|\d+$|sed\w{6}$|.*(~|___|\.(tmp|sw.|bak|orig|crswap)
 
 /** What the loop watches in a project, beside the generator's sources. */
 export const watchedIn = (root: string): NonNullable<WatchOptions["also"]> => [
-  ...["src", layout.crds, layout.manager, ...READ_AT_START].map((path) => ({
+  ...["src", layout.crds, dirname(layout.manager), ...READ_AT_START].map((path) => ({
     path: join(root, path),
     names: CODE,
   })),

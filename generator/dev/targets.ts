@@ -1,5 +1,4 @@
 import { format, isDeepStrictEqual } from "node:util";
-import type { UnknownObject } from "../../runtime/meta/object.js";
 import { InputError } from "../../runtime/manifests/index.js";
 import { applyAll } from "../../runtime/testing/envtest/apply.js";
 import { createCertificateAuthority } from "../../runtime/testing/envtest/certificates.js";
@@ -14,6 +13,7 @@ import type { Host } from "../local/operator.js";
 import { loadOperator } from "../scaffold/manifests/operator.js";
 import type { Log } from "./log.js";
 import { RelayedWebhooks } from "./relayed.js";
+import { rulesOf } from "./rules.js";
 
 /** A server that the loop runs an operator on. */
 export interface Target {
@@ -80,12 +80,8 @@ export async function fakeTarget(
         throw new InputError("the fake cannot call your API server; run without --fake");
       const { hooks } = installation.webhooks;
       webhooks.current = hooks.size > 0 ? (await loadOperator(root)).webhooks.hooks : hooks;
-      rules = installation.rbac.flatMap(rulesOf);
+      rules = rulesOf(installation);
       return installation;
     },
   };
-}
-
-function rulesOf({ metadata: { namespace }, rules }: UnknownObject): RulesIn[] {
-  return rules ? [{ namespace, rules: rules as RulesIn["rules"] }] : [];
 }

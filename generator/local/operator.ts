@@ -45,6 +45,7 @@ const DEFAULT_TIMEOUT_MS = 60_000;
 
 const CRD = { apiVersion: "apiextensions.k8s.io/v1", kind: CRD_KIND };
 const LEASE = { apiVersion: "coordination.k8s.io/v1", kind: "Lease" };
+const IDENTITY = /"identity":"([^"]+)"/;
 
 const urlOf = ({ host, port }: Endpoint): string => `https://${host}:${port}`;
 
@@ -58,9 +59,11 @@ export class LocalOperator {
   readonly #options: LocalOptions;
   readonly #sandbox = new Sandbox();
   readonly #standby: Standby;
+  /** The names under which the running process has said that it holds Leases. */
+  readonly #identities = new Set<string>();
   #endpoint: Endpoint | undefined;
   #installation: Installation | undefined;
-  /** The roles, bindings and webhook configurations that the host has from us. */
+  /** The roles, bindings, settings and webhook configurations that the host has from us. */
   #applied: readonly UnknownObject[] = [];
   #configurations: readonly UnknownObject[] = [];
   /** The configurations that the apiserver is known to have loaded. */
@@ -73,7 +76,12 @@ export class LocalOperator {
     this.#root = root;
     this.#host = host;
     this.#options = options;
-    const { onLine, args = [] } = options;
+    const { args = [] } = options;
+    const onLine = (line: string): void => {
+      const [, identity] = IDENTITY.exec(line) ?? [];
+      if (identity) this.#identities.add(identity);
+      options.onLine?.(line);
+    };
     const env = {
       METRICS_PORT: undefined,
       WEBHOOK_CERT_DIR: undefined,
@@ -108,7 +116,7 @@ export class LocalOperator {
   }
 
   async #install(installation: Installation): Promise<void> {
-    const { namespace, serviceAccount, rbac, webhooks, apiServices } = installation;
+    const { namespace, serviceAccount, rbac, settings, webhooks, apiServices } = installation;
     const { ca, apply } = this.#host;
     const certDir = join(this.#sandbox.folder, "webhooks");
     this.#endpoint ??= await openEndpoint(ca, certDir, API_HOST_NAME);
@@ -121,14 +129,18 @@ export class LocalOperator {
       metadata: { name },
     }));
 
-    const wanted = [...rbac, ...configurations, ...apiServices];
-    const kept = new Set(wanted.map(identityOf));
+    const wanted = [...rbac, ...settings, ...configurations, ...apiServices];
+    const kept = new Map(wanted.map((object) => [identityOf(object), object]));
     const unwanted = this.#applied.filter((object) => !kept.has(identityOf(object)));
+    // A binding cannot be given another role.
+    for (const object of this.#applied)
+      if (!isDeepStrictEqual(object.roleRef, (kept.get(identityOf(object)) ?? object).roleRef))
+        await this.#delete(object);
     // Noted first, so that what a failed attempt has made is removed later too.
     this.#applied = [...wanted, ...unwanted];
     // A CRD cannot take over a group that an APIService still has.
     for (const object of unwanted) if (object.kind === "APIService") await this.#delete(object);
-    await apply(...namespaces, ...crds.map(({ object }) => object), ...rbac);
+    await apply(...namespaces, ...crds.map(({ object }) => object), ...rbac, ...settings);
     this.#kubeconfig = await this.#host.kubeconfigFor({ serviceAccount, namespace });
     await apply(...configurations);
     this.#configurations = configurations;
@@ -204,6 +216,7 @@ export class LocalOperator {
     await terminate(program, this.#options.graceMs);
     // A Lease that cannot be deleted expires.
     await this.#deleteLeases().catch(() => {});
+    this.#identities.clear();
   }
 
   /** Ends the operator, and removes its files. That also happens when this process dies. */
@@ -212,17 +225,16 @@ export class LocalOperator {
     await this.#sandbox.close();
   }
 
-  /** Only those held from this machine: a cluster may have a replica in a pod. */
+  /** Only the ended process's own. On a shared host, its log is the only proof of that. */
   async #deleteLeases(): Promise<void> {
     const installation = this.#installation as Installation;
-    const prefix = this.#host.isShared ? installation.serviceAccount : "";
+    const wasOurs = (holder: string): boolean =>
+      this.#host.isShared ? this.#identities.has(holder) : holder.startsWith(`${hostname()}_`);
     for (const namespace of namespacesOf(installation)) {
       const leases = await this.#clientOf(LEASE, namespace);
       for (const { metadata, spec } of (await leases.list()).items) {
-        const { holderIdentity } = spec as { holderIdentity?: string };
-        const { name = "" } = metadata;
-        if (name.startsWith(prefix) && holderIdentity?.startsWith(`${hostname()}_`))
-          await leases.delete(name);
+        const { holderIdentity = "" } = spec as { holderIdentity?: string };
+        if (wasOurs(holderIdentity)) await leases.delete(metadata.name ?? "");
       }
     }
   }

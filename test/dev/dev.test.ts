@@ -1,7 +1,9 @@
 import { appendFileSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { hostname } from "node:os";
 import { join } from "node:path";
 import { validatingWebhookConfigurations } from "kubeloom/kubernetes/admissionregistration.k8s.io/v1";
 import { customResourceDefinitions } from "kubeloom/kubernetes/apiextensions.k8s.io/v1";
+import { leases } from "kubeloom/kubernetes/coordination.k8s.io/v1";
 import { configMaps } from "kubeloom/kubernetes/core/v1";
 import { clusterRoles } from "kubeloom/kubernetes/rbac.authorization.k8s.io/v1";
 import { describe, expect, onTestFinished, test } from "vitest";
@@ -9,6 +11,7 @@ import { addApi, addWebhook } from "../../generator/scaffold/add.js";
 import { init } from "../../generator/scaffold/init.js";
 import { startControlPlane } from "../../runtime/testing/envtest/control-plane.js";
 import { noHelm } from "../chart/support.js";
+import { writeFiles } from "../olm/support.js";
 import { edit, order, temporaryFolder } from "../scaffold/support.js";
 import { describeUnless, noControlPlane } from "../support/control-plane.js";
 import { run } from "../support/package.js";
@@ -45,13 +48,47 @@ const dropFirstLine = (text: string) => text.replace(/.*\n/, "");
 const inReconcile = (line: string) => (text: string) =>
   text.replace("await context.applyOwned", `${line}\n  $&`);
 
-test("runs an operator with its webhook on the fake, and kill -9 leaves nothing", async () => {
+const ROLES = "config/manager/roles.yaml";
+
+/** Has each reconcile log whether it may read a Secret, which only a hand-written role allows. */
+function addSecretReader(project: string): void {
+  const apiVersion = "rbac.authorization.k8s.io/v1";
+  const role = (name, verb) => ({
+    apiVersion,
+    kind: "Role",
+    metadata: { name },
+    rules: [{ apiGroups: [""], resources: ["secrets"], verbs: [verb] }],
+  });
+  const binding = {
+    apiVersion,
+    kind: "RoleBinding",
+    metadata: { name: "mine", namespace: "system" },
+    roleRef: { apiGroup: "rbac.authorization.k8s.io", name: "getter", kind: "Role" },
+    subjects: [{ kind: "ServiceAccount", name: "shop", namespace: "shop-system" }],
+  };
+  const secret = { apiVersion: "v1", kind: "Secret", metadata: { name: "key" } };
+  writeFiles(project, {
+    [ROLES]: [role("getter", "get"), role("lister", "list"), binding, secret],
+  });
+  appendFileSync(join(project, "config/manager/kustomization.yaml"), "  - roles.yaml\n");
+  const read = `const keys = context.connection.client(secrets, "shop-system");
+    const answers = await Promise.allSettled([keys.get("key"), keys.list()]);
+    context.logger.info({}, "Secrets: " + answers.map(({ status }) => status));`;
+  edit(project, CONTROLLER, (text) =>
+    inReconcile(read)(text).replace("{ configMaps }", "{ configMaps, secrets }"),
+  );
+}
+
+test("runs an operator with its webhook and roles on the fake, and kill -9 leaves nothing", async () => {
   const project = await newProject();
+  addSecretReader(project);
   await addWebhook(project, { kind: "Order", validation: true });
   const { dev, orders } = await running(project, ["--fake"]);
   await expect(orders.create(long)).rejects.toThrow("at most 63 characters");
   await orders.create(one);
-  await dev.saw(/debug Order default\/one: Reconciled/);
+  expect(await dev.saw(/debug Order default\/one: Reconciled/)).toContain(
+    "Secrets: fulfilled,rejected",
+  );
   await dev.end("SIGKILL");
 });
 
@@ -153,6 +190,18 @@ describe.runIf(longForm)("at length", { timeout: 600_000 }, () => {
 
         expect(dev.log()).not.toContain("\u001b");
         expect(await dev.end("SIGINT")).toBe(0);
+      });
+
+      test("follows the roles that are written by hand", async () => {
+        const project = await newProject();
+        addSecretReader(project);
+        const { dev, orders } = await running(project, [...flags]);
+        await orders.create(one);
+        await dev.saw(/Secrets: fulfilled,rejected/);
+        await dev.save(ROLES, (text) => text.replace('"getter","kind"', '"lister","kind"'));
+        await eventually(() => expect(dev.log()).toContain("Secrets: rejected,fulfilled"));
+        await dev.save(ROLES, () => "# None\n");
+        await eventually(() => expect(dev.log()).toContain("Secrets: rejected,rejected"));
       });
 
       test("takes a kind through a new version, and stops serving the old one", async () => {
@@ -265,12 +314,24 @@ describe.runIf(longForm)("at length", { timeout: 600_000 }, () => {
       await orders.create(one);
       await orders.waitForReady("one");
 
+      // A restart takes the Lease of a killed operator, and not that of another program here.
+      const held = connection.client(leases, "default");
+      const spec = { holderIdentity: `${hostname()}_other` };
+      const other = await held.create({ metadata: { name: "shop-admin" }, spec });
+      const { uid } = (await held.get("shop")).metadata;
+      const crash = 'process.kill(process.pid, "SIGKILL");';
+      await dev.save(CONTROLLER, inReconcile(crash));
+      await eventually(() => expect(dev.log()).toContain("ended with SIGKILL"));
+      await dev.save(CONTROLLER, (text) => text.replace(crash, ""));
+      await eventually(async () => expect((await held.get("shop")).metadata.uid).not.toBe(uid));
+      expect(await held.get("shop-admin")).toEqual(other);
+
       // The user turns to another context, and changes the CRD that the loop installed.
       edit("/", KUBECONFIG, (text) => text.replace(/("current-context": )".*"/, '$1"other"'));
       expect(await dev.save(TYPES, (text) => text.replace("1024", "99"))).toContain(
         `${CRD} configured`,
       );
-      await eventually(() => expect(dev.log().match(/Ready in/g)).toHaveLength(2));
+      expect(dev.log()).toMatch(/ configured[^]*Ready in/);
       await dev.end("SIGKILL");
       expect((await connection.client(validatingWebhookConfigurations).list()).items).toEqual([]);
       await expect(connection.client(clusterRoles).get("shop")).rejects.toThrow("not found");

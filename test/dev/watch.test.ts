@@ -58,6 +58,7 @@ test("only a save of the project's own files starts a round", async () => {
     ["config/crds/mine.yaml", true],
     ["helm-charts/web/a.conf", false],
     ["tsconfig.json", false],
+    ["config/manager/role.yaml", false],
   ] as const) {
     const previous = rounds.at(-1);
     write(file);
@@ -68,5 +69,5 @@ test("only a save of the project's own files starts a round", async () => {
   stop();
   await watching;
   const paths = new Set(rounds.flatMap(({ paths }) => paths.map((path) => relative(folder, path))));
-  expect(paths.size, [...paths].join()).toBe(5);
+  expect(paths.size, [...paths].join()).toBe(6);
 });
