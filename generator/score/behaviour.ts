@@ -1,10 +1,11 @@
 import type { UnknownObject } from "../../runtime/meta/object.js";
 import { groupOf } from "../../runtime/meta/resource.js";
 import { messageOf } from "../../runtime/util/errors.js";
-import type { Installation } from "../local/installation.js";
+import { type Installation, isSetting } from "../local/installation.js";
 import { LocalOperator, type LocalOptions } from "../local/operator.js";
 import { apiObjects } from "../olm/apis.js";
 import { grantsOf } from "../olm/grants.js";
+import { placedIn } from "../olm/manager.js";
 import { type Bundle, type Finding, modesOf, olmLayout } from "../olm/model.js";
 import type { Sources } from "../olm/sources.js";
 import { layout } from "../scaffold/layout.js";
@@ -13,12 +14,14 @@ import { schemaOf } from "./bundle-checks.js";
 import type { Check, Outcome } from "./checks.js";
 import { type Family, labelOf, Objects } from "./objects.js";
 import type { AuditedPlane } from "./plane.js";
+import { Reconciles } from "./reconciles.js";
 import {
   becomesReady,
   expendable,
   familiesOf,
   finishesDeletion,
   repairsChildren,
+  stopsFailing,
   stopsWriting,
   type Trial,
 } from "./trial.js";
@@ -47,6 +50,12 @@ const namespacesOf = ({ samples }: Sources): string[] => [
   ...new Set(samples.flatMap(({ metadata }) => metadata.namespace ?? "default")),
 ];
 
+const namespaceNamed = (name: string): UnknownObject => ({
+  apiVersion: "v1",
+  kind: "Namespace",
+  metadata: { name },
+});
+
 /** The narrowest installation that the bundle supports, which is where a missing right shows. */
 function targetsOf({ csv }: Bundle, sources: Sources): string[] {
   const used = namespacesOf(sources);
@@ -67,25 +76,35 @@ export async function checkBehaviour(
   const { timeoutMs = DEFAULT_TIMEOUT_MS, quietMs = DEFAULT_QUIET_MS } = options;
   const targets = targetsOf(bundle, sources);
   const activity = new Activity(plane, namespace, name);
+  const reconciles = new Reconciles();
   const local = new LocalOperator(root, plane, {
     env: {
       ...options.env,
       ...Object.fromEntries(sources.variables.map((each) => [each.name, each.value])),
       WATCH_NAMESPACE: targets.join(),
     },
-    args: [...(options.args ?? []), `--watch-namespaces=${targets.join()}`],
+    args: [...(options.args ?? []), "--log-level=debug", `--watch-namespaces=${targets.join()}`],
+    onLine: reconciles.note,
     timeoutMs: Math.max(timeoutMs, LEAST_START_MS),
   });
   const hasEnded = (): boolean => local.program?.outcome !== undefined;
-  const trial = { objects: new Objects(plane.connection), activity, timeoutMs, quietMs, hasEnded };
+  const trial = {
+    objects: new Objects(plane.connection),
+    activity,
+    reconciles,
+    timeoutMs,
+    quietMs,
+    hasEnded,
+  };
   const behaviour: Behaviour = { outcomes: {}, families: [] };
   try {
     options.onProgress?.(
       `Starting the operator, to watch ${targets.join(", ") || "all namespaces"}.`,
     );
     const failure = await (async () => {
+      // Before the webhooks, which nothing serves yet.
+      await plane.apply(...namespacesOf(sources).map(namespaceNamed));
       await local.install(installationOf(sources, bundle, targets));
-      await plane.apply(...surroundingsOf(sources, bundle));
       await local.start();
     })().catch(messageOf);
     if (!failure) await tryOnSamples(plane, trial, sources, options, behaviour);
@@ -105,7 +124,7 @@ export async function checkBehaviour(
 
 function installationOf(
   sources: Sources,
-  { csv }: Bundle,
+  { csv, objects }: Bundle,
   targets: readonly string[],
 ): Installation {
   const { name, namespace, definitions, webhooks, apis } = sources;
@@ -118,25 +137,11 @@ function installationOf(
     // Also those that another project would install.
     crds: definitions.filter(({ metadata }) => !served.includes(metadata.name)),
     rbac: [...grantsOf(csv, namespace, targets), ...delegation],
+    settings: objects.filter(isSetting).map((object) => placedIn(namespace, object)),
     webhooks,
     apiServices: forApis.filter(({ kind }) => kind === "APIService"),
     served,
   };
-}
-
-/** The samples' namespaces, and the bundle's settings that an operator may read. */
-function surroundingsOf(sources: Sources, { objects }: Bundle): UnknownObject[] {
-  const { namespace } = sources;
-  return [
-    ...namespacesOf(sources).map((name) => ({
-      apiVersion: "v1",
-      kind: "Namespace",
-      metadata: { name },
-    })),
-    ...objects
-      .filter(({ kind }) => kind === "ConfigMap" || kind === "Secret")
-      .map((object) => ({ ...object, metadata: { ...object.metadata, namespace } })),
-  ];
 }
 
 async function tryOnSamples(
@@ -193,6 +198,11 @@ async function tryOnSamples(
   ]);
   if (!skip.includes("stops-writing"))
     await step("stops-writing", "Waiting for it to stop writing.", () => [stopsWriting(trial)]);
+  const readiness = outcomes["samples-ready"];
+  if (readiness && "findings" in readiness)
+    outcomes["samples-ready"] = {
+      findings: [...readiness.findings, ...(await stopsFailing(trial))],
+    };
   const families = (behaviour.families = await familiesOf(trial, samples));
   if (families.flatMap(expendable).length === 0)
     outcomes["repairs-children"] = { skipped: "the samples have no child to delete" };

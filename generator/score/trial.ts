@@ -6,11 +6,13 @@ import { messageOf } from "../../runtime/util/errors.js";
 import type { Finding } from "../olm/model.js";
 import { type Activity, resourceOf, targetOf } from "./activity.js";
 import { controls, type Family, labelOf, type Objects } from "./objects.js";
+import type { Reconciles } from "./reconciles.js";
 
 /** What the steps of a trial share. */
 export interface Trial {
   readonly objects: Objects;
   readonly activity: Activity;
+  readonly reconciles: Reconciles;
   readonly timeoutMs: number;
   readonly quietMs: number;
   /** True once there is no point in waiting for the operator. */
@@ -78,6 +80,12 @@ export async function becomesReady(
         "have its reconcile end by setting the Ready condition; a sample that needs more than an apiserver belongs in config/samples/drafts",
     },
   ];
+}
+
+/** Waits until no object's last reconcile has failed. A sample can be Ready, or have no status, meanwhile. */
+export async function stopsFailing(trial: Trial): Promise<Finding[]> {
+  await waitOut(trial, async () => trial.reconciles.findings[0]?.problem);
+  return trial.reconciles.findings;
 }
 
 /** Waits for the operator to stop writing. */

@@ -136,7 +136,7 @@ describeUnless(noControlPlane, "on a control plane", () => {
 
   test("each fault of an operator fails its check", { timeout: 120_000 }, async () => {
     const group = "faulty.example.com";
-    const kinds = ["Nosy", "Restless", "Careless", "Clingy"];
+    const kinds = ["Nosy", "Restless", "Careless", "Clingy", "Spoilt"];
     const root = writeProject(join(folder, "faulty"), {
       name: "faulty",
       group,
@@ -169,7 +169,11 @@ describeUnless(noControlPlane, "on a control plane", () => {
         manager
           .controller(kind("Clingy"), slowly)
           .finalizer("faulty.example.com/never", () => { throw new Error("No"); })
-          .reconcile(ready);`,
+          .reconcile(ready);
+        manager.controller(kind("Spoilt"), slowly).reconcile(async (object, context) => {
+          await ready(object, context);
+          throw new Error("Too late");
+        });`,
     });
     const results = await score(root, { plane, env: fromSource, timeoutMs: 2000, quietMs: 5000 });
     expect(failures(results), reportOf(results)).toEqual([
@@ -185,6 +189,33 @@ describeUnless(noControlPlane, "on a control plane", () => {
       "deletion-finishes": /Clingy default\/sample was still there.*faulty.example.com\/never/,
     }))
       expect(problemsOf(results, check)).toMatch(problem);
+    expect(problemsOf(results, "samples-ready")).toContain(
+      "the last reconcile of Spoilt default/sample failed: Too late",
+    );
+  });
+
+  test("a failure that passes, and a webhook on the bundle's own settings, fail nothing", async () => {
+    const group = "guarded.example.com";
+    const metadata = { name: "settings", labels: { guard: "yes" } };
+    const root = writeProject(join(folder, "guarded"), {
+      name: "guarded",
+      group,
+      crds: [crdOf(group, "Order")],
+      samples: [sampleOf(group, "Order")],
+      setup: `let runs = 0;
+        manager.allow(secrets, ["get"]);
+        manager.controller(kind("Order")).reconcile(async (object, context) => {
+          if (++runs === 1) throw new Error("Once");
+          await manager.connection.client(secrets, "guarded-system").get("settings");
+          await ready(object, context);
+        });`,
+      register: `webhooks.validate(secrets, { create: () => {} }, { objectSelector: { matchLabels: { guard: "yes" } } });`,
+      files: {
+        "config/olm/settings.yaml": [{ apiVersion: "v1", kind: "Secret", metadata }],
+      },
+    });
+    const results = await score(root, { plane, env: fromSource, skip: ["stops-writing"] });
+    expect(failures(results), reportOf(results)).toEqual([]);
   });
 
   test("an operator that does not start fails, with its output", async () => {
