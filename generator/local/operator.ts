@@ -263,6 +263,6 @@ function unlessNotFound(error: unknown): undefined {
 
 function refuseMain(): never {
   throw new InputError(
-    `${MAIN} serves no API at API_PORT; add \`new ApiServer(apis, { ...listenOn(process.env.API_PORT), certDir: WEBHOOK_CERT_DIR })\` beside its WebhookServer`,
+    `${MAIN} serves no API at API_PORT; add \`new ApiServer(apis, { ...listenOn(process.env.API_PORT), ...tls })\` beside its WebhookServer`,
   );
 }

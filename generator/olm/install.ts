@@ -4,7 +4,7 @@ import { InputError } from "../../runtime/manifests/index.js";
 import type { UnknownObject } from "../../runtime/meta/object.js";
 import { clone, type Fields } from "../../runtime/util/json.js";
 import { layout } from "../scaffold/layout.js";
-import { needsOneReplica } from "../scaffold/manifests/apis.js";
+import { needsOneReplica, ONE_AT_A_TIME } from "../scaffold/manifests/apis.js";
 import { apiObjects } from "./apis.js";
 import { type Csv, type Finding, type Permission, withoutNamespace } from "./model.js";
 import { merged } from "./owned.js";
@@ -116,7 +116,7 @@ export function installOf(sources: Sources, image: string): Install {
     );
   adapt(container, image, sources);
   if (sources.apis && needsOneReplica(sources.apis))
-    Object.assign(own.spec as Fields, { replicas: 1, strategy: { type: "Recreate" } });
+    Object.assign(own.spec as Fields, { replicas: 1, strategy: ONE_AT_A_TIME });
 
   const accounts = new Set(deployments.flatMap((each) => podOf(each).serviceAccountName ?? []));
   const rules = new Map([[name, [...sources.rules, ...sources.homeRules]]]);
