@@ -6,6 +6,7 @@ import { pipeline } from "node:stream";
 import { loadManifests } from "kubeloom/manifests";
 import type { ControlPlane } from "kubeloom/testing";
 import { freePort } from "../../runtime/testing/envtest/ports.js";
+import { shippedSettings } from "./node-settings.js";
 
 /** One process of the reports example. */
 export interface Replica {
@@ -43,7 +44,9 @@ export async function replicaOf(
     `--cert-dir=${certDir}`,
     `--host=${host}`,
     `--port=${port}`,
+    ...(database ? [] : ["--memory"]),
   ];
+  const { flags, env } = shippedSettings("examples/reports/Dockerfile");
   let child: ReturnType<typeof spawn> | undefined;
   let closed: Promise<unknown[]> = Promise.resolve([]);
   const replica: Replica = {
@@ -51,8 +54,8 @@ export async function replicaOf(
     log: "",
     start: () =>
       new Promise((resolve, reject) => {
-        child = spawn(process.execPath, [program, ...args, ...(database ? [] : ["--memory"])], {
-          env: { DATABASE_URL: database },
+        child = spawn(process.execPath, [...flags, program, ...args], {
+          env: { ...env, DATABASE_URL: database },
           stdio: ["ignore", "ignore", "pipe"],
         });
         closed = once(child, "close").finally(() => reject(new Error(replica.log)));
