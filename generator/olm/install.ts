@@ -3,6 +3,7 @@ import type { PolicyRule } from "../../runtime/controller/rbac/permissions.js";
 import { InputError } from "../../runtime/manifests/index.js";
 import type { UnknownObject } from "../../runtime/meta/object.js";
 import { clone, type Fields } from "../../runtime/util/json.js";
+import { changedImage } from "../scaffold/images.js";
 import { layout } from "../scaffold/layout.js";
 import { needsOneReplica, ONE_AT_A_TIME } from "../scaffold/manifests/apis.js";
 import { apiObjects } from "./apis.js";
@@ -46,8 +47,19 @@ const RELATED_IMAGE = "RELATED_IMAGE_";
 const podOf = ({ spec }: UnknownObject): PodSpec =>
   (spec as { template?: { spec?: PodSpec } } | undefined)?.template?.spec ?? {};
 
+const containersOf = (deployment: UnknownObject): Container[] => {
+  const { containers, initContainers } = podOf(deployment);
+  return [...(containers ?? []), ...(initContainers ?? [])];
+};
+
+/** The image that Kustomize would deploy for a container. */
+function deployedImage({ image }: Container, { imageChanges }: Sources): string {
+  const { repository, tag, digest } = changedImage(image ?? "", imageChanges);
+  return repository + (tag ? `:${tag}` : "") + (digest ? `@${digest}` : "");
+}
+
 /** Has the operator watch OLM's target namespaces, and serve with OLM's certificate. */
-function adapt(container: Container, image: string, { webhooks, apis, variables }: Sources): void {
+function adapt(container: Container, { webhooks, apis, variables }: Sources): void {
   const serves = webhooks.hooks.size > 0 || apis !== undefined;
   const fieldPath = "metadata.annotations['olm.targetNamespaces']";
   const added = [
@@ -57,7 +69,6 @@ function adapt(container: Container, image: string, { webhooks, apis, variables 
     ...(serves ? [{ name: "WEBHOOK_PORT", value: String(WEBHOOK_PORT) }] : []),
   ];
   const kept = container.env?.filter(({ name }) => !added.some((each) => each.name === name));
-  container.image = image;
   container.env = [...(kept ?? []), ...added];
   container.args = [...(container.args ?? []), "--watch-namespaces=$(WATCH_NAMESPACE)"];
   if (!serves) return;
@@ -70,17 +81,15 @@ function adapt(container: Container, image: string, { webhooks, apis, variables 
 }
 
 /** The images that a cluster without the internet must mirror. */
-function imagesOf(pod: PodSpec): Install["images"] {
-  return [...(pod.containers ?? []), ...(pod.initContainers ?? [])].flatMap(
-    ({ name, image, env = [] }) => [
-      { name, image },
-      ...env.flatMap(({ name: variable, value }) => {
-        if (!value || !variable.startsWith(RELATED_IMAGE)) return [];
-        const rest = variable.slice(RELATED_IMAGE.length);
-        return { name: rest.toLowerCase().replaceAll("_", "-"), image: value };
-      }),
-    ],
-  );
+function imagesOf(deployment: UnknownObject): Install["images"] {
+  return containersOf(deployment).flatMap(({ name, image, env = [] }) => [
+    { name, image },
+    ...env.flatMap(({ name: variable, value }) => {
+      if (!value || !variable.startsWith(RELATED_IMAGE)) return [];
+      const rest = variable.slice(RELATED_IMAGE.length);
+      return { name: rest.toLowerCase().replaceAll("_", "-"), image: value };
+    }),
+  ]);
 }
 
 /** OLM grants in the targets whatever it grants at home. That matters where a rule reaches others' objects. */
@@ -114,7 +123,13 @@ export function installOf(sources: Sources, image: string): Install {
     throw new InputError(
       `${dirname(layout.manager)} must have a Deployment with \`serviceAccountName: ${name}\` and a container named operator`,
     );
-  adapt(container, image, sources);
+  // Other containers may run the operator's image too, such as one that migrates a database first.
+  const ownImage = deployedImage(container, sources);
+  for (const each of deployments.flatMap(containersOf)) {
+    const deployed = deployedImage(each, sources);
+    each.image = deployed === ownImage ? image : deployed;
+  }
+  adapt(container, sources);
   if (sources.apis && needsOneReplica(sources.apis))
     Object.assign(own.spec as Fields, { replicas: 1, strategy: ONE_AT_A_TIME });
 
@@ -189,7 +204,7 @@ export function installOf(sources: Sources, image: string): Install {
       spec: { deployments: specs, permissions, clusterPermissions },
     },
     deployment: own.metadata.name ?? "",
-    images: deployments.map(podOf).flatMap(imagesOf),
+    images: deployments.flatMap(imagesOf),
     objects: [...sources.supporting, ...sources.objects]
       .filter((each) => !isOlms(each) && (!absorbed.has(each) || stillBound.has(each)))
       .map(withoutNamespace),

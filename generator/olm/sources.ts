@@ -5,6 +5,7 @@ import { type Crd, parseManifests } from "../../runtime/manifests/index.js";
 import { loadManifests } from "../../runtime/manifests/load.js";
 import type { UnknownObject } from "../../runtime/meta/object.js";
 import type { Fields } from "../../runtime/util/json.js";
+import type { ImageChange } from "../scaffold/images.js";
 import { layout } from "../scaffold/layout.js";
 import { withoutServed } from "../scaffold/manifests/apis.js";
 import { crdsOf, namespaceOf } from "../scaffold/manifests/index.js";
@@ -25,6 +26,8 @@ export interface Sources extends Declarations {
   readonly crds: readonly Crd[];
   /** The Deployment and whatever else is written by hand, in `config/manager` and `config/olm`. */
   readonly objects: readonly UnknownObject[];
+  /** What Kustomize would do to the images of those, in order. */
+  readonly imageChanges: readonly ImageChange[];
   readonly samples: readonly UnknownObject[];
   readonly base: Base;
   readonly annotations: Readonly<Record<string, string>>;
@@ -34,7 +37,7 @@ export interface Sources extends Declarations {
 
 const METADATA_FILES = ["dependencies.yaml", "properties.yaml"];
 const OVERLAY = "config/default/kustomization.yaml";
-/** The fields of a kustomization that OLM's installation has its own answer to. */
+/** The fields of a kustomization that are followed here, or that OLM has its own answer to. */
 const PLAIN_FIELDS = ["apiVersion", "kind", "namespace", "resources", "images"];
 
 const documentIn = (path: string): Fields =>
@@ -60,6 +63,9 @@ export async function readSources(root: string): Promise<Sources> {
       ...(await loadManifests(...managerPaths(root))).map((each) => placedIn(namespace, each)),
       ...(await loadManifests(...filesIn(olmLayout.own, [...settings, ...METADATA_FILES]))),
     ],
+    imageChanges: [documentIn(join(root, layout.manager)), overlay].flatMap(
+      (kustomization) => (kustomization?.images ?? []) as ImageChange[],
+    ),
     samples: await loadManifests(...filesIn(layout.samples, ["kustomization.*"])),
     base: readBase(root, declarations.name),
     annotations: readAnnotations(root, declarations.name),

@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { parseManifests } from "../../runtime/manifests/index.js";
+import { changedImage, type ImageChange } from "./images.js";
 import { layout } from "./layout.js";
 import type { Project } from "./project.js";
 import { renderFolder } from "./templates.js";
@@ -13,14 +14,6 @@ interface Container {
 
 interface DeploymentSpec {
   readonly template?: { readonly spec?: { readonly containers?: Container[] } };
-}
-
-/** An entry of a kustomization's `images`. */
-interface ImageChange {
-  readonly name?: string;
-  readonly newName?: string;
-  readonly newTag?: string;
-  readonly digest?: string;
 }
 
 /** The chart's Deployment sets these itself. */
@@ -42,19 +35,6 @@ const DEFAULTS = {
   priorityClassName: '""',
 };
 
-/** The image that Kustomize makes of a container's. The tag ends in the digest, if there is one. */
-function imageOf(
-  image: string,
-  changes: readonly ImageChange[],
-): { repository: string; tag: string } {
-  const [, name = image, ownTag, ownDigest] =
-    /^([^@]*?)(?::([^:/@]+))?(?:@(.+))?$/.exec(image) ?? [];
-  const change = changes.find((each) => each.name === name) ?? {};
-  const { newTag = "latest", digest } =
-    (change.newTag ?? change.digest) ? change : { newTag: ownTag, digest: ownDigest };
-  return { repository: change.newName ?? name, tag: `${newTag}${digest ? `@${digest}` : ""}` };
-}
-
 /** Writes the files of a chart that are the user's. Its values start as what Kustomize deploys. */
 export async function createHelmChart(project: Project, name: string): Promise<void> {
   const read = (file: string): Record<string, unknown>[] => {
@@ -70,11 +50,11 @@ export async function createHelmChart(project: Project, name: string): Promise<v
   const env = container?.env?.filter((each) => !PORTS.includes(each.name));
   const fields: Record<string, unknown> = { ...spec, ...pod, ...container, env };
   const changes = (read(layout.kustomization)[0]?.images ?? []) as ImageChange[];
-  const { repository, tag } = imageOf(container?.image ?? name, changes);
+  const { repository, tag = "latest", digest } = changedImage(container?.image ?? name, changes);
   const files = renderFolder("helm/chart", {
     "my-operator": name,
     '"my-image"': JSON.stringify(repository),
-    '"my-tag"': JSON.stringify(tag),
+    '"my-tag"': JSON.stringify(digest ? `${tag}@${digest}` : tag),
     ...Object.fromEntries(
       Object.entries(DEFAULTS)
         .filter(([key]) => fields[key] !== undefined && fields[key] !== null)

@@ -328,6 +328,29 @@ test("a role in config/manager is the operator's own, whichever namespace its fi
   expect(resourcesOf(csv.spec.install.spec.clusterPermissions)).toEqual(FOR_METRICS);
 });
 
+test("each container gets the image that Kustomize gives it, or the release's", async () => {
+  const root = project();
+  const images = ["operator:old", "proxy:1", "busybox"];
+  const containers = images.map((image, index) => ({ name: `c${index}`, image }));
+  edit(root, "config/manager/deployment.yaml", (text) =>
+    text.replace("      containers:", `      initContainers: ${JSON.stringify(containers)}\n$&`),
+  );
+  edit(
+    root,
+    "config/manager/kustomization.yaml",
+    (text) => `${text}images: [{ name: proxy, newName: a.example/proxy }]`,
+  );
+  edit(
+    root,
+    "config/default/kustomization.yaml",
+    (text) => `${text}  - { name: a.example/proxy, newTag: "2" }`,
+  );
+  const { install, relatedImages } = deriveBundle(await readSources(root), release).csv.spec;
+  const { initContainers } = install.spec.deployments[0].spec.template.spec;
+  for (const list of [initContainers, relatedImages])
+    expect(list.map(({ image }) => image)).toEqual([release.image, "a.example/proxy:2", "busybox"]);
+});
+
 describe("nothing is written, and the cause is named, for", () => {
   const manager = "namespace: shop-system\nresources: [deployment.yaml]\n";
   test.for([
