@@ -1,3 +1,4 @@
+import { stringifyJson } from "../../runtime/meta/encode.js";
 import type { UnknownObject } from "../../runtime/meta/object.js";
 import { groupOf, qualifiedName } from "../../runtime/meta/resource.js";
 import { ownedApis } from "./apis.js";
@@ -54,6 +55,10 @@ function annotationsOf({ name, annotations }: Sources, release: Release): Record
   };
 }
 
+/** A list in JSON, with a line for each item. A sample may hold a `bigint`. */
+const listOf = (items: readonly object[]): string =>
+  `[${items.map((item) => `\n  ${stringifyJson(item)}`).join()}\n]`;
+
 /** A project's bundle for one release. It may be invalid: `validateBundle` tells. */
 export function deriveBundle(sources: Sources, release: Release): Bundle {
   const { name, base, crds, samples } = sources;
@@ -90,7 +95,7 @@ export function deriveBundle(sources: Sources, release: Release): Bundle {
       ...(base.metadata.labels && { labels: base.metadata.labels }),
       annotations: {
         ...base.metadata.annotations,
-        "alm-examples": JSON.stringify([...examples, ...examplesOf(apis)], null, 2),
+        "alm-examples": listOf([...examples, ...examplesOf(apis)]),
         containerImage: image,
         ...(skipRange && { "olm.skipRange": skipRange }),
       },

@@ -351,6 +351,13 @@ test("each container gets the image that Kustomize gives it, or the release's", 
     expect(list.map(({ image }) => image)).toEqual([release.image, "a.example/proxy:2", "busybox"]);
 });
 
+test("an example keeps every digit of a large integer", async () => {
+  const root = project();
+  edit(root, "config/samples/all.yaml", (text) => text.replace('"hello"', "9007199254740993"));
+  await writeBundle(root, release);
+  expect(read(root, CSV).metadata.annotations["alm-examples"]).toContain(":9007199254740993}");
+});
+
 describe("nothing is written, and the cause is named, for", () => {
   const manager = "namespace: shop-system\nresources: [deployment.yaml]\n";
   test.for([
