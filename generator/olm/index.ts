@@ -12,7 +12,7 @@ import { starterOf } from "./base.js";
 import { csvName, deriveBundle, type Release } from "./derive.js";
 import { bundleFiles, CSV_ENDING } from "./files.js";
 import { type Bundle, bundleKey, type Csv, type Finding, modesOf, olmLayout } from "./model.js";
-import { readSources } from "./sources.js";
+import { readSources, type Sources } from "./sources.js";
 import { validateBundle } from "./validate.js";
 
 /** The flags of `kubeloom bundle`. */
@@ -30,7 +30,7 @@ export async function writeBundle(cwd: string, options: BundleOptions): Promise<
   const folder = join(root, olmLayout.bundle);
   const previous = previousFiles(folder);
   const sources = await readSources(root);
-  const bundle = deriveBundle(sources, releaseOf(sources.name, options, lastCsv(folder, previous)));
+  const bundle = deriveBundle(sources, releaseOf(sources, options, lastCsv(folder, previous)));
   const findings = validateBundle(bundle);
   const faults = findings.filter(({ isWarning }) => !isWarning);
   if (faults.length > 0) throw new InputError(faults.map(sentenceOf).join("\n"));
@@ -81,7 +81,8 @@ function lastCsv(folder: string, files: readonly string[]): Csv | undefined {
 }
 
 /** A release upgrades the last one. Written again, it keeps its place in the order of upgrades. */
-function releaseOf(operator: string, options: BundleOptions, last: Csv | undefined): Release {
+function releaseOf(sources: Sources, options: BundleOptions, last: Csv | undefined): Release {
+  const { name: operator, base } = sources;
   const version = semver.valid(options.version);
   if (!version || options.version.includes("+"))
     throw new InputError(
@@ -91,7 +92,10 @@ function releaseOf(operator: string, options: BundleOptions, last: Csv | undefin
   const release = {
     ...options,
     version,
-    skipRange: options.skipRange ?? same?.metadata.annotations?.["olm.skipRange"],
+    skipRange:
+      options.skipRange ??
+      base.metadata.annotations?.["olm.skipRange"] ??
+      same?.metadata.annotations?.["olm.skipRange"],
   };
   const given = options.replaces ?? (same ? same.spec.replaces : last?.metadata.name);
   if (!given) return { ...release, replaces: undefined };
