@@ -1,15 +1,23 @@
 import { existsSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { extname, join } from "node:path";
 import semver from "semver";
+import { globSync } from "tinyglobby";
 import * as v from "valibot";
 import { describeField } from "../../runtime/manifests/crd.js";
 import { InputError, type Path, parseManifests } from "../../runtime/manifests/index.js";
 import { qualifiedName } from "../../runtime/meta/names.js";
+import { layout } from "../scaffold/layout.js";
 import { render } from "../scaffold/templates.js";
 import { displayPath } from "../sources/inputs.js";
 import { INSTALL_MODES, olmLayout } from "./model.js";
 
-const ICON_TYPES = { svg: "image/svg+xml", png: "image/png", jpg: "image/jpeg", gif: "image/gif" };
+const ICON_TYPES: Record<string, string> = {
+  ".svg": "image/svg+xml",
+  ".png": "image/png",
+  ".jpg": "image/jpeg",
+  ".jpeg": "image/jpeg",
+  ".gif": "image/gif",
+};
 
 /** A field that OLM does not know is dropped without a word, so a misspelt one is refused here. */
 function object<T extends v.ObjectEntries>(
@@ -57,10 +65,24 @@ const described = {
 };
 const isVersion = (given: string): boolean => semver.valid(given) === given;
 
+const ownAnnotations = v.exactOptional(
+  v.pipe(
+    v.record(key, anyText, "must map names to text"),
+    v.check(
+      (all) => !("alm-examples" in all),
+      `cannot have alm-examples, which come from ${layout.samples}`,
+    ),
+    v.check(
+      (all) => !("containerImage" in all),
+      "cannot have containerImage, which comes from --image",
+    ),
+  ),
+);
+
 const baseSchema = object({
   apiVersion: maybeText,
   kind: maybeText,
-  metadata: v.nullish(object({ name: derived, annotations: texts, labels: texts }), {}),
+  metadata: v.nullish(object({ name: derived, annotations: ownAnnotations, labels: texts }), {}),
   spec: object({
     displayName: text,
     description: maybeText,
@@ -113,6 +135,19 @@ const annotationsSchema = object({
   annotations: v.nullish(v.record(key, oneLine, "must map names to text"), {}),
 });
 
+const DEPENDENCY_TYPES = ["olm.package", "olm.gvk", "olm.label", "olm.constraint"];
+const dependency = object({
+  type: v.picklist(DEPENDENCY_TYPES, `must be one of ${DEPENDENCY_TYPES.join(", ")}`),
+  value: asGiven.wrapped,
+});
+const metadataSchemas: Record<string, v.GenericSchema<unknown, object>> = {
+  "dependencies.yaml": object({ dependencies: list(dependency) }),
+  "properties.yaml": object({ properties: list(object({ type: text, value: v.unknown() })) }),
+};
+
+/** The author's files that go into the bundle's `metadata/`. */
+export const METADATA_FILES: readonly string[] = Object.keys(metadataSchemas);
+
 /** The part of a ClusterServiceVersion that its author writes. */
 export type Base = v.InferOutput<typeof baseSchema>;
 
@@ -139,13 +174,25 @@ function read<T>(
   throw new InputError(faults.join("\n"));
 }
 
+function iconIn(path: string): { base64data: string; mediatype: string } {
+  const mediatype = ICON_TYPES[extname(path).toLowerCase()];
+  if (!mediatype)
+    throw new InputError(
+      `${displayPath(path)} must be an SVG, a PNG, a JPEG or a GIF to be the icon`,
+    );
+  const base64data = readFileSync(path, "base64");
+  if (!base64data) throw new InputError(`${displayPath(path)} is empty`);
+  return { base64data, mediatype };
+}
+
 /** The author's part of the ClusterServiceVersion, with the icon that lies beside it. */
 export function readBase(root: string, operator: string): Base {
   const base = read(root, olmLayout.base, operator, baseSchema);
-  const files = Object.entries(ICON_TYPES).flatMap(([ending, mediatype]) => {
-    const path = join(root, olmLayout.own, `icon.${ending}`);
-    return existsSync(path) ? { base64data: readFileSync(path, "base64"), mediatype } : [];
-  });
+  const files = globSync("icon.*", {
+    cwd: join(root, olmLayout.own),
+    ignore: ["*.{yaml,yml,json}", "*~"],
+    absolute: true,
+  }).map(iconIn);
   const icon = [...(base.spec.icon ?? []), ...files];
   if (icon.length > 1)
     throw new InputError(`${olmLayout.own} gives ${icon.length} icons; a bundle has one`);
@@ -155,4 +202,14 @@ export function readBase(root: string, operator: string): Base {
 /** The author's annotations of the bundle, its channels among them. */
 export function readAnnotations(root: string, operator: string): Record<string, string> {
   return read(root, olmLayout.annotations, operator, annotationsSchema).annotations;
+}
+
+/** Those of `METADATA_FILES` that the author has written, by name. */
+export function readMetadata(root: string, operator: string): Map<string, object> {
+  return new Map(
+    Object.entries(metadataSchemas).flatMap(([name, schema]) => {
+      const file = join(olmLayout.own, name);
+      return existsSync(join(root, file)) ? [[name, read(root, file, operator, schema)]] : [];
+    }),
+  );
 }

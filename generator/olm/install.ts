@@ -109,6 +109,20 @@ function widened(homeRules: readonly PolicyRule[]): Finding[] {
   ];
 }
 
+/** OLM makes a Deployment's ServiceAccount from its name alone. */
+function lostFrom({ kind, metadata, ...fields }: UnknownObject): Finding[] {
+  if (kind !== "ServiceAccount") return [];
+  const lost = Object.keys(fields).filter((field) => field !== "apiVersion");
+  if (metadata.annotations) lost.push("annotations");
+  if (lost.length === 0) return [];
+  return [
+    {
+      problem: `OLM makes the ServiceAccount ${metadata.name} itself, without its ${lost.join(" and ")}`,
+      remedy: `say that in the Deployment's pod, or in a patch in ${dirname(layout.kustomization)}, which only Kustomize reads`,
+    },
+  ];
+}
+
 /** The install strategy, from the project's Deployments, its derived rules and its hand-written roles. */
 export function installOf(sources: Sources, image: string): Install {
   const { name, namespace } = sources;
@@ -136,7 +150,8 @@ export function installOf(sources: Sources, image: string): Install {
   const accounts = new Set(deployments.flatMap((each) => podOf(each).serviceAccountName ?? []));
   const rules = new Map([[name, [...sources.rules, ...sources.homeRules]]]);
   const clusterRules = new Map([[name, [...sources.clusterRules]]]);
-  const findings = widened(sources.homeRules);
+  const homeRules = [...sources.homeRules];
+  const findings: Finding[] = [];
   const grant = (account: string, granted: readonly PolicyRule[], place?: string): void => {
     const into = place === "" ? rules : clusterRules;
     into.set(account, [...(into.get(account) ?? []), ...granted]);
@@ -171,6 +186,7 @@ export function installOf(sources: Sources, image: string): Install {
       const { namespace: where = namespace } = metadata;
       const place = kind === "ClusterRoleBinding" ? undefined : where === namespace ? "" : where;
       for (const subject of ours) grant(subject.name, role.rules as PolicyRule[], place);
+      if (place === "") homeRules.push(...(role.rules as PolicyRule[]));
       absorbed.add(binding).add(role);
     } else {
       findings.push({
@@ -208,6 +224,10 @@ export function installOf(sources: Sources, image: string): Install {
     objects: [...sources.supporting, ...sources.objects]
       .filter((each) => !isOlms(each) && (!absorbed.has(each) || stillBound.has(each)))
       .map(withoutNamespace),
-    findings,
+    findings: [
+      ...widened(homeRules),
+      ...findings,
+      ...sources.objects.filter(isOlms).flatMap(lostFrom),
+    ],
   };
 }

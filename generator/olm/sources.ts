@@ -11,7 +11,7 @@ import { withoutServed } from "../scaffold/manifests/apis.js";
 import { crdsOf, namespaceOf } from "../scaffold/manifests/index.js";
 import { loadOperator } from "../scaffold/manifests/operator.js";
 import { displayPath } from "../sources/inputs.js";
-import { type Base, readAnnotations, readBase } from "./base.js";
+import { type Base, METADATA_FILES, readAnnotations, readBase, readMetadata } from "./base.js";
 import { type Declarations, declarationsOf } from "./declarations.js";
 import { managerPaths, placedIn } from "./manager.js";
 import { type Finding, olmLayout } from "./model.js";
@@ -35,7 +35,6 @@ export interface Sources extends Declarations {
   readonly findings: readonly Finding[];
 }
 
-const METADATA_FILES = ["dependencies.yaml", "properties.yaml"];
 const OVERLAY = "config/default/kustomization.yaml";
 /** The fields of a kustomization that are followed here, or that OLM has its own answer to. */
 const PLAIN_FIELDS = ["apiVersion", "kind", "namespace", "resources", "images"];
@@ -53,7 +52,6 @@ export async function readSources(root: string): Promise<Sources> {
   const filesIn = (folder: string, ignore: string[]): string[] =>
     globSync("*.{yaml,yml,json}", { cwd: join(root, folder), ignore, absolute: true }).sort();
   const settings = [olmLayout.base, olmLayout.annotations].map((file) => basename(file));
-  const metadata = METADATA_FILES.map((name) => join(root, olmLayout.own, name)).filter(existsSync);
   return {
     ...declarations,
     namespace,
@@ -69,7 +67,7 @@ export async function readSources(root: string): Promise<Sources> {
     samples: await loadManifests(...filesIn(layout.samples, ["kustomization.*"])),
     base: readBase(root, declarations.name),
     annotations: readAnnotations(root, declarations.name),
-    metadata: new Map(metadata.map((path) => [basename(path), documentIn(path)])),
+    metadata: readMetadata(root, declarations.name),
     findings: leftToKustomize(root, overlay ?? {}),
   };
 }

@@ -167,6 +167,8 @@ function* objects(bundle: Bundle): Iterable<Finding> {
   for (const object of bundle.objects) {
     const id = `the ${object.kind} ${object.metadata.name}`;
     const { maxUnavailable, minAvailable } = (object.spec ?? {}) as Fields;
+    if (!object.metadata.name)
+      yield { problem: `a ${object.kind} has only a generateName`, remedy: "give it a name" };
     if (!KINDS.has(object.kind))
       yield {
         problem: `a bundle cannot hold ${id}`,

@@ -38,7 +38,8 @@ const derive = async (changes) => deriveBundle(await readSources(project(changes
 const base = (spec, metadata) => ({
   files: { [BASE]: [{ metadata, spec: { displayName: "Shop", ...spec } }] },
 });
-const extra = (...objects) => ({ files: { "config/olm/extra.yaml": objects } });
+const olm = (name, content) => ({ files: { [`config/olm/${name}`]: content } });
+const extra = (...objects) => olm("extra.yaml", objects);
 const named = (apiVersion, kind, more) => ({
   apiVersion,
   kind,
@@ -318,7 +319,7 @@ test("hand-written roles of the operator become its permissions", async () => {
 test("a role in config/manager is the operator's own, whichever namespace its file names", async () => {
   const rules = [{ apiGroups: [""], resources: ["pods"], verbs: ["get"] }];
   const metadata = { name: "extra", namespace: "system" };
-  const { csv } = await derive({
+  const { csv, findings } = await derive({
     files: {
       "config/manager/kustomization.yaml":
         "namespace: shop-system\nresources: [deployment.yaml, role.yaml]\n",
@@ -330,6 +331,7 @@ test("a role in config/manager is the operator's own, whichever namespace its fi
   });
   expect(resourcesOf(csv.spec.install.spec.permissions)).toContain("pods");
   expect(resourcesOf(csv.spec.install.spec.clusterPermissions)).toEqual(FOR_METRICS);
+  expect(findings).toMatchObject([{ problem: expect.stringContaining("the rights on pods that") }]);
 });
 
 test("each container gets the image that Kustomize gives it, or the release's", async () => {
@@ -378,6 +380,33 @@ describe("nothing is written, and the cause is named, for", () => {
       /version.yaml:1: spec.maintainer is not a field/,
     ],
     ["a derived field", base({ version: "1.0.0" }), "spec.version is derived"],
+    [
+      "examples by hand",
+      base({}, { annotations: { "alm-examples": "[]" } }),
+      "come from config/samples",
+    ],
+    [
+      "a misspelt dependency",
+      olm("dependencies.yaml", "dependancies: []"),
+      "yaml:1: dependancies is not a field",
+    ],
+    [
+      "a second list of properties",
+      olm("properties.yaml", [{ properties: [] }, { properties: [] }]),
+      "must hold one document",
+    ],
+    ["an icon of another type", olm("icon.webp", "RIFF"), "icon.webp must be an SVG"],
+    ["an empty icon", olm("icon.jpeg", ""), "icon.jpeg is empty"],
+    [
+      "an object with no name",
+      extra(named("v1", "Secret", { metadata: { generateName: "a-" } })),
+      "only a generateName",
+    ],
+    [
+      "a ServiceAccount with more than a name",
+      extra(named("v1", "ServiceAccount", { metadata: { name: "shop" }, imagePullSecrets: [] })),
+      "without its imagePullSecrets",
+    ],
     ["a number for text", base({}, { annotations: { a: 1 } }), "put it in quotes"],
     [
       "a misspelt annotation",
