@@ -20,6 +20,7 @@ import {
   expendable,
   familiesOf,
   finishesDeletion,
+  finishesReconcile,
   repairsChildren,
   stopsFailing,
   stopsWriting,
@@ -191,18 +192,28 @@ async function tryOnSamples(
     return;
   }
 
+  const problemsOf = async (sample: UnknownObject): Promise<Finding[]> => {
+    const schema = schemaOf(sources.definitions, sample);
+    // A controller for a built-in kind often selects only some of its objects.
+    const [unready, unfinished] = await Promise.all([
+      becomesReady(trial, sample, schema),
+      schema ? finishesReconcile(trial, sample, schema) : [],
+    ]);
+    return [...unready, ...unfinished];
+  };
   // Even if it is skipped, as the later steps start from there.
-  await step("samples-ready", "Waiting for the samples to be Ready.", () => [
-    Promise.resolve(refusals),
-    ...samples.map((sample) => becomesReady(trial, sample, schemaOf(sources.definitions, sample))),
-  ]);
+  onProgress?.("Waiting for the samples to be Ready.");
+  const first = await Promise.all(samples.map(problemsOf));
   if (!skip.includes("stops-writing"))
     await step("stops-writing", "Waiting for it to stop writing.", () => [stopsWriting(trial)]);
-  const readiness = outcomes["samples-ready"];
-  if (readiness && "findings" in readiness)
-    outcomes["samples-ready"] = {
-      findings: [...readiness.findings, ...(await stopsFailing(trial))],
-    };
+  if (!skip.includes("samples-ready"))
+    await step("samples-ready", "Checking that the samples are still Ready.", () => [
+      Promise.resolve([...refusals, ...first.flat()]),
+      ...samples
+        .filter((_, index) => first[index]?.length === 0)
+        .map((sample) => becomesReady(trial, sample, schemaOf(sources.definitions, sample))),
+      stopsFailing(trial),
+    ]);
   const families = (behaviour.families = await familiesOf(trial, samples));
   if (families.flatMap(expendable).length === 0)
     outcomes["repairs-children"] = { skipped: "the samples have no child to delete" };

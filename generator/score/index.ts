@@ -41,7 +41,7 @@ export async function score(cwd: string, options: ScoreOptions = {}): Promise<Re
   for (const [check, findings] of Object.entries(checkBundle(bundle, behaviour.families)))
     outcomes.set(check, { findings });
   for (const check of skip) outcomes.set(check, { skipped: "as asked" });
-  const notReached = { skipped: "the operator did not run" };
+  const notReached = { skipped: "the operator was not running" };
   return CHECKS.map((check) => ({ check, ...(outcomes.get(check) ?? notReached) }));
 }
 

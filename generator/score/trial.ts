@@ -82,6 +82,26 @@ export async function becomesReady(
   ];
 }
 
+/** Waits for a sample's first reconcile to end, as a slow one may yet fail or make children. */
+export async function finishesReconcile(
+  trial: Trial,
+  sample: UnknownObject,
+  schema: JsonSchema,
+): Promise<Finding[]> {
+  const obstacle = await waitOut(trial, async () =>
+    trial.reconciles.hasEndedFor(sample) ? undefined : `no reconcile of ${labelOf(sample)} ended`,
+  );
+  // A status is proof enough for an operator whose logger drops these lines.
+  if (!obstacle || schema.properties?.status) return [];
+  return [
+    {
+      problem: `${obstacle} within ${inSeconds(trial.timeoutMs)}`,
+      remedy:
+        "let it return, or give a longer --timeout; a logger of your own must print debug lines, as JSON",
+    },
+  ];
+}
+
 /** Waits until no object's last reconcile has failed. A sample can be Ready, or have no status, meanwhile. */
 export async function stopsFailing(trial: Trial): Promise<Finding[]> {
   await waitOut(trial, async () => trial.reconciles.findings[0]?.problem);

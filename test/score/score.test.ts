@@ -136,13 +136,13 @@ describeUnless(noControlPlane, "on a control plane", () => {
 
   test("each fault of an operator fails its check", { timeout: 120_000 }, async () => {
     const group = "faulty.example.com";
-    const kinds = ["Nosy", "Restless", "Careless", "Clingy", "Spoilt"];
+    const kinds = ["Nosy", "Restless", "Careless", "Clingy", "Spoilt", "Fickle"];
     const root = writeProject(join(folder, "faulty"), {
       name: "faulty",
       group,
-      crds: kinds.map((kind) => crdOf(group, kind)),
+      crds: [...kinds.map((kind) => crdOf(group, kind)), crdOf(group, "Stuck", { status: undefined })],
       samples: [
-        ...kinds.map((kind) => sampleOf(group, kind)),
+        ...[...kinds, "Stuck"].map((kind) => sampleOf(group, kind)),
         sampleOf(group, "Nosy", { metadata: { name: "invalid" }, spec: { message: 1 } }),
       ],
       setup: `
@@ -173,7 +173,15 @@ describeUnless(noControlPlane, "on a control plane", () => {
         manager.controller(kind("Spoilt"), slowly).reconcile(async (object, context) => {
           await ready(object, context);
           throw new Error("Too late");
-        });`,
+        });
+        manager.controller(kind("Fickle")).reconcile(async (object, context) => {
+          // It gives up once the samples have had their time.
+          const status = Date.now() - (globalThis.began ??= Date.now()) < 2500;
+          await ready(object, context, { status });
+          if (status) return { requeueAfterMs: 500 };
+        });
+        manager.controller(kind("Stuck")).reconcile((_, { signal }) =>
+          new Promise((resolve) => signal.addEventListener("abort", resolve)));`,
     });
     const results = await score(root, { plane, env: fromSource, timeoutMs: 2000, quietMs: 5000 });
     expect(failures(results), reportOf(results)).toEqual([
@@ -189,9 +197,12 @@ describeUnless(noControlPlane, "on a control plane", () => {
       "deletion-finishes": /Clingy default\/sample was still there.*faulty.example.com\/never/,
     }))
       expect(problemsOf(results, check)).toMatch(problem);
-    expect(problemsOf(results, "samples-ready")).toContain(
+    for (const problem of [
       "the last reconcile of Spoilt default/sample failed: Too late",
-    );
+      "Fickle default/sample was not Ready",
+      "no reconcile of Stuck default/sample ended",
+    ])
+      expect(problemsOf(results, "samples-ready")).toContain(problem);
   });
 
   test("a failure that passes, and a webhook on the bundle's own settings, fail nothing", async () => {
@@ -233,7 +244,7 @@ describeUnless(noControlPlane, "on a control plane", () => {
     expect(problemsOf(results, "operator-runs")).toMatch(
       /the operator ended with exit code 1[^]*No luck/,
     );
-    expect(reportOf(results)).toContain("skip  samples-ready: the operator did not run");
+    expect(reportOf(results)).toContain("skip  samples-ready: the operator was not running");
   });
 
   test("a local operator has its RBAC and webhooks, and follows changes to both", async () => {
