@@ -140,7 +140,10 @@ describeUnless(noControlPlane, "on a control plane", () => {
     const root = writeProject(join(folder, "faulty"), {
       name: "faulty",
       group,
-      crds: [...kinds.map((kind) => crdOf(group, kind)), crdOf(group, "Stuck", { status: undefined })],
+      crds: [
+        ...kinds.map((kind) => crdOf(group, kind)),
+        crdOf(group, "Stuck", { status: undefined }),
+      ],
       samples: [
         ...[...kinds, "Stuck"].map((kind) => sampleOf(group, kind)),
         sampleOf(group, "Nosy", { metadata: { name: "invalid" }, spec: { message: 1 } }),
