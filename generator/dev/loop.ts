@@ -13,6 +13,7 @@ import type { Installation } from "../local/installation.js";
 import { LocalOperator } from "../local/operator.js";
 import { layout } from "../scaffold/layout.js";
 import { crdsOf } from "../scaffold/manifests/index.js";
+import { crdClient } from "../upgrade/cluster.js";
 import type { Log } from "./log.js";
 import { Reader } from "./reader.js";
 import { decodeInstallation } from "./relayed.js";
@@ -136,8 +137,17 @@ export class Loop {
       await this.#operator.install(installation);
     } catch (error) {
       if (!(error instanceof ApplyError)) throw error;
-      const files = await crdsOf(this.#parts.root);
-      throw new InputError(error.failures.map((each) => refusalOf(each, files)).join("; "));
+      const { root, target } = this.#parts;
+      const files = await crdsOf(root);
+      // The list only adds a remedy, so its failure must not hide the refusal.
+      const installed = await crdClient(target.host.connection)
+        .list()
+        .then(
+          ({ items }) => items as unknown as Crd[],
+          () => [],
+        );
+      const refusals = error.failures.map((each) => refusalOf(each, files, installed));
+      throw new InputError(refusals.join("; "));
     }
   }
 
@@ -160,20 +170,42 @@ export class Loop {
 }
 
 /** Why an object was refused, with the file if it is a CRD. */
-function refusalOf({ object, error, message }: Failure, files: Map<string, Crd[]>): string {
+function refusalOf(
+  { object, error, message }: Failure,
+  files: Map<string, Crd[]>,
+  installed: readonly Crd[],
+): string {
   const { name } = object.metadata;
   const [file] =
     [...files].find(([, crds]) => crds.some((crd) => crd.metadata.name === name)) ?? [];
   if (!file || object.kind !== CRD_KIND) return message;
   const why = (isApiError(error) && error.status.message) || messageOf(error);
-  return `${join(layout.crds, file)}: ${why}${remedyOf(why, name)}`;
+  const former = formerOf(name, [...files.values()].flat(), installed);
+  return `${join(layout.crds, file)}: ${why}${remedyOf(why, name, former)}`;
 }
 
-function remedyOf(refusal: string, crd: string | undefined): string {
+/** The CRD that a kind had under another plural. It stays on the server, and keeps the kind's name. */
+function formerOf(
+  name: string | undefined,
+  own: readonly Crd[],
+  installed: readonly Crd[],
+): string | undefined {
+  const wanted = own.find(({ metadata }) => metadata.name === name)?.spec;
+  return installed.find(
+    ({ metadata, spec }) =>
+      spec.group === wanted?.group &&
+      spec.names.kind === wanted.names.kind &&
+      !own.some((crd) => crd.metadata.name === metadata.name),
+  )?.metadata.name;
+}
+
+function remedyOf(refusal: string, crd: string | undefined, former: string | undefined): string {
   if (refusal.includes("status.storedVersions"))
     return `. Put the version back, and run \`kubeloom migrate ${crd}\` before you remove it`;
   if (refusal.includes("field is immutable"))
     return `. Run \`kubectl delete crd ${crd}\`, which deletes its objects, and save again`;
+  if (former && refusal.includes("is already in use"))
+    return `. ${former} has the same kind. Run \`kubectl delete crd ${former}\`, which deletes its objects, and save again`;
   return "";
 }
 

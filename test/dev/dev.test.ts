@@ -192,6 +192,25 @@ describe.runIf(longForm)("at length", { timeout: 600_000 }, () => {
         expect(await dev.end("SIGINT")).toBe(0);
       });
 
+      test("names the CRD that is in the way of a new plural", async () => {
+        const project = await newProject();
+        const { dev, connection } = await running(project, [...flags]);
+        edit(project, CONTROLLER, (text) => text.replaceAll("api.orders", "api.purchases"));
+        await dev.saw(/Waiting for a change/);
+        const said = await dev.save(TYPES, (text) =>
+          text.replace("@scope Namespaced", "$& @plural purchases"),
+        );
+        expect(said).toContain(`Run \`kubectl delete crd ${CRD}\``);
+        const crds = connection.client(customResourceDefinitions);
+        await crds.delete(CRD);
+        await eventually(async () =>
+          expect((await crds.list()).items).toMatchObject([
+            { status: { acceptedNames: { kind: "Order", plural: "purchases" } } },
+          ]),
+        );
+        expect(await dev.save(CONTROLLER, prepend("// again"))).toContain("Ready in");
+      });
+
       test("follows the roles that are written by hand", async () => {
         const project = await newProject();
         addSecretReader(project);
