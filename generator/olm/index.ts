@@ -98,7 +98,8 @@ function releaseOf(sources: Sources, options: BundleOptions, last: Csv | undefin
       same?.metadata.annotations?.["olm.skipRange"],
   };
   const given = options.replaces ?? (same ? same.spec.replaces : last?.metadata.name);
-  if (!given) return { ...release, replaces: undefined };
+  // An empty flag is more likely a variable that a script left unset than a wish to cut the upgrade path.
+  if (given === undefined || given === false) return { ...release, replaces: undefined };
   const replaced =
     semver.valid(given) ?? semver.valid(given.replace(/^.*?\.v(?=\d+\.\d+\.\d)/, ""));
   if (!replaced)

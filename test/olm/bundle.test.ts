@@ -193,6 +193,7 @@ test("a release replaces the last one, and keeps its edges when it is written ag
   await expect(edges("0.9.1")).rejects.toThrow("0.9.1 cannot replace 0.10.0");
   expect(await edges("0.9.1", { replaces: "0.9.0" })).toEqual(["shop.v0.9.0", undefined]);
   expect(await edges("0.9.1", { replaces: "store.v0.8.0" })).toEqual(["store.v0.8.0", undefined]);
+  await expect(edges("1.0.0", { replaces: "" })).rejects.toThrow("--replaces must be like");
   expect(await edges("1.0.0", { replaces: false })).toEqual([undefined, undefined]);
   for (const range of ["<0.5.0", "<0.9.0"]) {
     writeFiles(root, base({}, { annotations: { "olm.skipRange": range } }).files);
