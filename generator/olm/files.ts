@@ -4,6 +4,9 @@ import { type Bundle, bundleKey } from "./model.js";
 /** How the name of the ClusterServiceVersion's file ends. */
 export const CSV_ENDING = ".clusterserviceversion.yaml";
 
+/** How the name of a CRD's file ends. */
+export const CRD_ENDING = ".customresourcedefinition.yaml";
+
 /** Docker reads `$` in quotes as the start of a variable. */
 const quoted = (text: string): string => `"${text.replace(/["\\$]/g, "\\$&")}"`;
 

@@ -2,17 +2,19 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import semver from "semver";
 import { globSync } from "tinyglobby";
-import { InputError, parseManifests } from "../../runtime/manifests/index.js";
+import { type Crd, InputError, parseManifests } from "../../runtime/manifests/index.js";
 import { formatFile } from "../emit/format.js";
 import { headerOf, isGenerated } from "../output/previous.js";
 import { applyChanges, planChanges } from "../output/writer.js";
 import { findRoot } from "../scaffold/layout.js";
 import { displayPath } from "../sources/inputs.js";
+import { definitionOf } from "../upgrade/definition.js";
 import { starterOf } from "./base.js";
 import { csvName, deriveBundle, type Release } from "./derive.js";
-import { bundleFiles, CSV_ENDING } from "./files.js";
+import { bundleFiles, CRD_ENDING, CSV_ENDING } from "./files.js";
 import { type Bundle, bundleKey, type Csv, type Finding, modesOf, olmLayout } from "./model.js";
 import { readSources, type Sources } from "./sources.js";
+import { upgradeFindings } from "./upgrade.js";
 import { validateBundle } from "./validate.js";
 
 /** The flags of `kubeloom bundle`. */
@@ -30,8 +32,11 @@ export async function writeBundle(cwd: string, options: BundleOptions): Promise<
   const folder = join(root, olmLayout.bundle);
   const previous = previousFiles(folder);
   const sources = await readSources(root);
-  const bundle = deriveBundle(sources, releaseOf(sources, options, lastCsv(folder, previous)));
+  const last = lastCsv(folder, previous);
+  const bundle = deriveBundle(sources, releaseOf(sources, options, last));
   const findings = validateBundle(bundle);
+  if (last && bundle.csv.spec.replaces === last.metadata.name)
+    findings.push(...upgradeFindings(last.metadata.name, lastCrds(folder, previous), bundle.crds));
   const faults = findings.filter(({ isWarning }) => !isWarning);
   if (faults.length > 0) throw new InputError(faults.map(sentenceOf).join("\n"));
 
@@ -78,6 +83,14 @@ function lastCsv(folder: string, files: readonly string[]): Csv | undefined {
   throw new InputError(
     `${displayPath(path)} has lost its name or version; restore it, or remove it`,
   );
+}
+
+function lastCrds(folder: string, files: readonly string[]): Crd[] {
+  return files
+    .filter((file) => file.endsWith(CRD_ENDING))
+    .map((file) => join(folder, file))
+    .flatMap((path) => parseManifests(readFileSync(path), displayPath(path)))
+    .map((manifest) => definitionOf(manifest).crd);
 }
 
 /** A release upgrades the last one. Written again, it keeps its place in the order of upgrades. */

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, readFileSync, rmSync } from "node:fs";
+import { cpSync, existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { load } from "js-yaml";
@@ -199,6 +199,24 @@ test("a release replaces the last one, and keeps its edges when it is written ag
     writeFiles(root, base({}, { annotations: { "olm.skipRange": range } }).files);
     expect(await edges("1.0.0")).toEqual([undefined, range]);
   }
+});
+
+test.for([
+  { change: "drops the stored version", next: { versions: ["v1"] }, error: "loses v2" },
+  {
+    change: "has another scope",
+    next: { versions: ["v1", "v2"], scope: "Cluster" },
+    error: "changes its scope",
+  },
+])("a release whose CRD $change cannot replace the last one", async ({ next, error }) => {
+  const last = project({ crds: twoVersions });
+  await writeBundle(last, release);
+  const root = project({ crds: [crdOf(group, "Order", next)] });
+  cpSync(join(last, "bundle"), join(root, "bundle"), { recursive: true });
+  const upgrade = { ...release, version: "0.2.0" };
+  await expect(writeBundle(root, upgrade)).rejects.toThrow(error);
+  expect(read(root, CSV).spec.version).toBe("0.1.0");
+  await writeBundle(root, { ...upgrade, replaces: false });
 });
 
 test("webhooks use OLM's certificate, and conversion leaves only AllNamespaces", async () => {
