@@ -39,6 +39,8 @@ export const watchedIn = (root: string): NonNullable<WatchOptions["also"]> => [
 /** A reconcile that ignores its signal holds up a restart for this long. */
 const GRACE_MS = 1000;
 const NAMES_SHOWN = 3;
+const WHILE_TERMINATING =
+  "Save again once the namespace has gone. Without --controller-manager it never goes, so start `kubeloom dev` again";
 
 interface Parts {
   readonly root: string;
@@ -136,6 +138,8 @@ export class Loop {
     try {
       await this.#operator.install(installation);
     } catch (error) {
+      if (messageOf(error).includes("because it is being terminated"))
+        throw new InputError(`${messageOf(error)}. ${WHILE_TERMINATING}`);
       if (!(error instanceof ApplyError)) throw error;
       const { root, target } = this.#parts;
       const files = await crdsOf(root);

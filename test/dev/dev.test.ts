@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { validatingWebhookConfigurations } from "kubeloom/kubernetes/admissionregistration.k8s.io/v1";
 import { customResourceDefinitions } from "kubeloom/kubernetes/apiextensions.k8s.io/v1";
 import { leases } from "kubeloom/kubernetes/coordination.k8s.io/v1";
-import { configMaps } from "kubeloom/kubernetes/core/v1";
+import { configMaps, namespaces } from "kubeloom/kubernetes/core/v1";
 import { clusterRoles } from "kubeloom/kubernetes/rbac.authorization.k8s.io/v1";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { addApi, addWebhook } from "../../generator/scaffold/add.js";
@@ -301,6 +301,16 @@ describe.runIf(longForm)("at length", { timeout: 600_000 }, () => {
       edit(project, "src/operator.ts", (text) => text + hook);
       const { dev } = await running(project, []);
       expect(await dev.save(CONTROLLER, prepend("// again"))).toContain("Ready in");
+    });
+
+    test("says what to do when its namespace is being deleted", async () => {
+      const { dev, connection } = await running(await newProject(), []);
+      await connection.client(namespaces).delete("shop-system");
+      await eventually(async () =>
+        expect(await dev.save(CONTROLLER, prepend("// again"))).toContain(
+          "start `kubeloom dev` again",
+        ),
+      );
     });
 
     test("installs only missing CRDs on a cluster, and only when told to", async () => {
