@@ -21,6 +21,7 @@ import {
   familiesOf,
   finishesDeletion,
   finishesReconcile,
+  hasVerdict,
   repairsChildren,
   stopsFailing,
   stopsWriting,
@@ -212,6 +213,9 @@ async function tryOnSamples(
       ...samples
         .filter((_, index) => first[index]?.length === 0)
         .map((sample) => becomesReady(trial, sample, schemaOf(sources.definitions, sample))),
+      ...samples
+        .filter((sample) => schemaOf(sources.definitions, sample))
+        .map((sample) => hasVerdict(trial, sample)),
       stopsFailing(trial),
     ]);
   const families = (behaviour.families = await familiesOf(trial, samples));

@@ -1,5 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
-import type { UnknownObject } from "../../runtime/meta/object.js";
+import type { Condition, UnknownObject } from "../../runtime/meta/object.js";
 import { readiness } from "../../runtime/meta/readiness.js";
 import type { JsonSchema } from "../../runtime/meta/schema.js";
 import { messageOf } from "../../runtime/util/errors.js";
@@ -78,6 +78,23 @@ export async function becomesReady(
       problem: `${labelOf(sample)} was not Ready within ${inSeconds(trial.timeoutMs)}. ${obstacle}`,
       remedy:
         "have its reconcile end by setting the Ready condition; a sample that needs more than an apiserver belongs in config/samples/drafts",
+    },
+  ];
+}
+
+/** Warns of a sample that counts as Ready only because no condition sums up its others. */
+export async function hasVerdict({ objects }: Trial, sample: UnknownObject): Promise<Finding[]> {
+  const object = await objects.current(sample).catch(() => undefined);
+  const { conditions } = (object?.status ?? {}) as { conditions?: Condition[] };
+  if (!object || !Array.isArray(conditions) || readiness(object).state !== "Ready") return [];
+  if (conditions.some(({ type }) => type === "Ready" || type === "Available")) return [];
+  const unmet = conditions.filter(({ status }) => status !== "True");
+  if (unmet.length === 0) return [];
+  return [
+    {
+      problem: `${labelOf(sample)} has no Ready condition, so it counts as Ready with ${unmet.map(({ type, status }) => `${type}=${status}`).join(", ")}`,
+      remedy: "set a Ready condition that sums up the others",
+      isWarning: true,
     },
   ];
 }

@@ -1,7 +1,9 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { connect } from "kubeloom";
-import { secrets } from "kubeloom/kubernetes/core/v1";
+import { configMaps, secrets } from "kubeloom/kubernetes/core/v1";
+import { schemas as kubernetesSchemas } from "kubeloom/kubernetes/fake";
+import { FakeServer } from "kubeloom/testing";
 import { beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { scoreCommand } from "../../generator/cli/score.js";
 import { LocalOperator } from "../../generator/local/operator.js";
@@ -25,6 +27,26 @@ const problemsOf = (results, name) =>
     .find(({ check }) => check === name)
     .findings.map(({ problem }) => problem)
     .join("\n");
+
+/** A kubeconfig for a cluster that must get no ConfigMap until the test ends. */
+async function usersKubeconfig() {
+  const server = new FakeServer({ schemas: [kubernetesSchemas] });
+  const listener = await server.listen();
+  onTestFinished(async () => {
+    vi.unstubAllEnvs();
+    const { items } = await server.connect().client(configMaps, "default").list();
+    await listener.close();
+    expect(items).toEqual([]);
+  });
+  return listener.kubeconfigPath;
+}
+
+const connecting = (name) => (text) => `${text}
+  const own = await (await import("kubeloom")).connect();
+  await own
+    .request({ method: "POST", path: "/api/v1/namespaces/default/configmaps", body: { metadata: { name: "${name}" } } })
+    .catch(() => {});
+  await own.close();`;
 
 describe("with no operator running", () => {
   const group = "shop.example.com";
@@ -97,6 +119,13 @@ describe("with no operator running", () => {
     ],
   ])("%s fails %j", async ([, failed, changes]) => {
     expect(failures(await score(project(changes), { skip: BEHAVIOUR_CHECKS }))).toEqual(failed);
+  });
+
+  test("code that connects by itself does not reach the user's cluster", async () => {
+    vi.stubEnv("KUBECONFIG", await usersKubeconfig());
+    const root = project({});
+    edit(root, "src/operator.ts", connecting("intruder"));
+    await expect(score(root, { skip: BEHAVIOUR_CHECKS })).rejects.toThrow("starts-no-cluster");
   });
 
   test("the command prints a remedy, and ends with code 1", async () => {
@@ -230,6 +259,24 @@ describeUnless(noControlPlane, "on a control plane", () => {
     });
     const results = await score(root, { plane, env: fromSource, skip: ["stops-writing"] });
     expect(failures(results), reportOf(results)).toEqual([]);
+  });
+
+  test("code that connects by itself gets the throwaway plane, and a lone false condition a warning", async () => {
+    vi.stubEnv("KUBECONFIG", await usersKubeconfig());
+    const group = "unsynced.example.com";
+    const root = writeProject(join(folder, "unsynced"), {
+      name: "unsynced",
+      group,
+      crds: [crdOf(group, "Order")],
+      samples: [sampleOf(group, "Order")],
+      setup: `manager.controller(kind("Order")).reconcile((object, context) =>
+        ready(object, context, { type: "Synced", status: false }));`,
+    });
+    edit(root, "src/operator.ts", connecting("own"));
+    const results = await score(root, { plane, env: fromSource, skip: ["stops-writing"] });
+    await plane.connection.client(configMaps, "default").get("own");
+    expect(failures(results), reportOf(results)).not.toContain("samples-ready");
+    expect(problemsOf(results, "samples-ready")).toMatch(/no Ready condition.*Synced=False/);
   });
 
   test("an operator that does not start fails, with its output", async () => {
