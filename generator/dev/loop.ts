@@ -3,7 +3,7 @@ import { type Crd, InputError } from "../../runtime/manifests/index.js";
 import { ApplyError, type Failure } from "../../runtime/manifests/outcome.js";
 import type { Program, Sandbox } from "../../runtime/testing/envtest/sandbox.js";
 import { CRD_KIND } from "../../runtime/testing/envtest/sources.js";
-import { isApiError } from "../../runtime/transport/api-error.js";
+import { isApiError, isTerminatingNamespace } from "../../runtime/transport/api-error.js";
 import { messageOf } from "../../runtime/util/errors.js";
 import { abortable } from "../../runtime/util/signals.js";
 import type { Plan } from "../cli/load-config.js";
@@ -138,7 +138,9 @@ export class Loop {
     try {
       await this.#operator.install(installation);
     } catch (error) {
-      if (messageOf(error).includes("because it is being terminated"))
+      const causes =
+        error instanceof ApplyError ? error.failures.map((each) => each.error) : [error];
+      if (causes.some(isTerminatingNamespace))
         throw new InputError(`${messageOf(error)}. ${WHILE_TERMINATING}`);
       if (!(error instanceof ApplyError)) throw error;
       const { root, target } = this.#parts;

@@ -47,6 +47,12 @@ export function isExpired(error: unknown): error is ApiError {
   return error instanceof ApiError && error.code === 410;
 }
 
+/** Whether the server refused to create an object because its namespace is being deleted. */
+export function isTerminatingNamespace(error: unknown): boolean {
+  const causes = isApiError(error) ? error.status.details?.causes : undefined;
+  return causes?.some(({ reason }) => reason === "NamespaceTerminating") ?? false;
+}
+
 /** For answers that are no `Status`, such as a proxy's, or the plain 404 of an unknown group. */
 export const REASONS: Readonly<Record<number, StatusReason>> = {
   400: "BadRequest",

@@ -1,5 +1,5 @@
 import { hostname } from "node:os";
-import { isApiError } from "../../transport/api-error.js";
+import { isApiError, isTerminatingNamespace } from "../../transport/api-error.js";
 import type { Connection } from "../../client/connection.js";
 import { ResourceClient } from "../../client/resource-client.js";
 import type { UnknownObject } from "../../meta/object.js";
@@ -124,9 +124,4 @@ export class EventRecorder {
     this.#loggedAt = performance.now();
     this.#connection.logger.warn({ err, droppedInAll: this.#dropped }, "An Event was dropped");
   }
-}
-
-function isTerminatingNamespace(error: unknown): boolean {
-  const causes = isApiError(error) ? error.status.details?.causes : undefined;
-  return causes?.some(({ reason }) => reason === "NamespaceTerminating") ?? false;
 }
