@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
-import type { Condition, UnknownObject } from "../../runtime/meta/object.js";
-import { readiness } from "../../runtime/meta/readiness.js";
+import type { UnknownObject } from "../../runtime/meta/object.js";
+import { conditionsWithoutSummary, readiness } from "../../runtime/meta/readiness.js";
 import type { JsonSchema } from "../../runtime/meta/schema.js";
 import { messageOf } from "../../runtime/util/errors.js";
 import type { Finding } from "../olm/model.js";
@@ -85,10 +85,8 @@ export async function becomesReady(
 /** Warns of a sample that counts as Ready only because no condition sums up its others. */
 export async function hasVerdict({ objects }: Trial, sample: UnknownObject): Promise<Finding[]> {
   const object = await objects.current(sample).catch(() => undefined);
-  const { conditions } = (object?.status ?? {}) as { conditions?: Condition[] };
-  if (!object || !Array.isArray(conditions) || readiness(object).state !== "Ready") return [];
-  if (conditions.some(({ type }) => type === "Ready" || type === "Available")) return [];
-  const unmet = conditions.filter(({ status }) => status !== "True");
+  if (!object || readiness(object).state !== "Ready") return [];
+  const unmet = conditionsWithoutSummary(object).filter(({ status }) => status !== "True");
   if (unmet.length === 0) return [];
   return [
     {

@@ -1,4 +1,5 @@
 import { getField, isObject } from "../util/json.js";
+import type { Condition } from "./object.js";
 import {
   conditionOf,
   explain,
@@ -50,7 +51,7 @@ export function readiness<T extends Judged>(object: T): Readiness {
   if (reconciling) return progressing(`Waiting while it is ${explain(reconciling)}`);
   if (rule) return rule.judge(observed);
 
-  const summary = conditionOf(observed, "Ready") ?? conditionOf(observed, "Available");
+  const summary = summaryOf(observed);
   // With no summary, the newest condition tells how far the controller has come.
   const dated = (summary ? [summary] : observed.conditions).filter(
     (each) => each.observedGeneration !== undefined,
@@ -64,6 +65,16 @@ export function readiness<T extends Judged>(object: T): Readiness {
 /** Whether a custom resource can have a status and has none yet, which `readiness` cannot tell from having nothing to report. */
 export function awaitsStatus({ subresources }: Resource, object: object): boolean {
   return !!subresources?.includes("status") && !("status" in object);
+}
+
+/** An object's conditions, if none of them sums up the others. `readiness` passes over their statuses. */
+export function conditionsWithoutSummary(object: Judged): readonly Partial<Condition>[] {
+  const observed = observe(object);
+  return summaryOf(observed) ? [] : observed.conditions;
+}
+
+function summaryOf(observed: Observed): Partial<Condition> | undefined {
+  return conditionOf(observed, "Ready") ?? conditionOf(observed, "Available");
 }
 
 /** A custom resource may hold anything under these names. */
